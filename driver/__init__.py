@@ -1,0 +1,1 @@
+"""Config, builds, profiling, measuring, searches, the store and the command line."""

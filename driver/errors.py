@@ -1,0 +1,27 @@
+"""Failures that the user can fix. Each message names the cause and the fix; each class carries its exit status."""
+
+
+class LooppunchError(Exception):
+    """The base of every failure that is reported without a traceback."""
+
+    status = 2
+
+
+class UsageError(LooppunchError):
+    """Wrong usage, config or SPEC, or a refused loop."""
+
+
+class StoreError(LooppunchError):
+    """The result store or the work folder cannot be used: damaged, too new, or on a full disk."""
+
+
+class OriginalError(LooppunchError):
+    """The original program fails to build or run."""
+
+    status = 3
+
+
+class MissingToolError(LooppunchError):
+    """A program or Python package that we need is not installed."""
+
+    status = 4

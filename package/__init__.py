@@ -1,0 +1,1 @@
+"""Loop perforation for ordinary C projects."""

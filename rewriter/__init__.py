@@ -1,0 +1,1 @@
+"""C in, edits out. Starts no process and never imports the driver."""

@@ -1,0 +1,1 @@
+"""Jinja templates, and the C text that the driver compiles for its own use."""
