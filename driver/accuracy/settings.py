@@ -32,7 +32,7 @@ _SYNONYMS = {
 _TEXT = ("numbers", "command")
 _READS_OF_KEY = {
     "pattern": _TEXT,
-    "ignore": (*_TEXT, "csv"),
+    "ignore": (*_TEXT, "csv", "json"),
     "decimal": (*_TEXT, "csv"),
     "thousands": (*_TEXT, "csv"),
     "columns": ("csv",),
@@ -98,7 +98,7 @@ class Measure(BaseModel):
     ignore: Strings = ()
     ignore_numbers: Annotated[tuple[int, ...], BeforeValidator(_as_list)] = ()
     decimal: Literal[".", ","] | None = None
-    thousands: Literal[",", ".", "'", "_", " "] | None = None
+    thousands: Literal[",", ".", "'", " "] | None = None
     columns: Annotated[tuple[int | str, ...], BeforeValidator(_as_list)] = ()
     delimiter: str | None = None
     path: Strings = ()
@@ -210,7 +210,9 @@ class Measure(BaseModel):
             raise ValueError('metric = "ssim" compares pictures; it goes with read = "image" or "npy"')
         if self.metric == "ssim" and self.ignore_numbers:
             raise ValueError('metric = "ssim" needs whole pictures; remove `ignore_numbers`')
-        if self.better and (self.against == "input" or self.metric in ("top-k", "psnr", "ssim")):
+        if self.metric == "top-k" and self.better and self.k is None:
+            raise ValueError("to rank scores, say how many of the best matter, such as k = 10")
+        if self.better and (self.against == "input" or self.metric in ("psnr", "ssim")):
             raise ValueError("`better` has no effect here, since this measure knows which way is better; remove it")
         if self.against == "input" and self.read in ("size", "command"):
             raise ValueError(f'against = "input" compares contents, so it does not go with read = "{self.read}"')

@@ -1,0 +1,118 @@
+"""Read the numbers in text, a block of lines at a time.
+
+`pattern` and `ignore` blank the parts of a line that are not wanted and keep the rest where it stood, so a number's
+line and column are the same before and after, and messages can quote the line as it was printed.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from looppunch.driver.accuracy import numerals
+from looppunch.driver.accuracy.output import BadOutput
+from looppunch.driver.accuracy.reading import Place, Reading, check_count, counted, excerpt
+from looppunch.driver.accuracy.settings import Measure
+
+Opener = Callable[[], TextIO]
+
+_BLOCK = 1 << 20
+_FORMATS = {
+    rb"\x89PNG|P[4-6f]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif": 'it is an image; set read = "image"',
+    rb"RIFF....WAVE": 'it is a sound; set read = "wav"',
+    rb"\x93NUMPY": 'it is a NumPy array; set read = "npy"',
+    rb"\xff\xfe|\xfe\xff": "it looks like UTF-16; write it as UTF-8",
+    rb".*\0": 'it holds zero bytes; set read = "binary" with a `dtype`, or read = "size", or use `compare`',
+}
+
+
+def opener(path: Path) -> Opener:
+    with path.open("rb") as file:
+        head = file.read(4096)
+    for magic, advice in _FORMATS.items():
+        if re.match(magic, head, re.DOTALL):
+            raise BadOutput(f"is not plain text: {advice}")
+    return lambda: path.open(encoding="utf-8-sig", errors="replace")
+
+
+def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
+    """`strict` refuses numerals with two readings. The original settles those, so variants are read without it."""
+    parts, count, line, listed, doubt = [np.empty(0)], 0, 1, False, None
+    for block in _blocks(open_text):
+        if measure.pattern or measure.ignore:
+            block = "\n".join(wanted(printed, measure) for printed in block.split("\n"))
+        if strict:
+            listed = listed or numerals.commas_separate(block)
+            if found := numerals.doubt(block, measure, commas=False):
+                raise numerals.ambiguous(line + block.count("\n", 0, found[0]), found[1])
+            if not listed and not doubt and (found := numerals.doubt(block, measure, commas=True)):
+                doubt = numerals.ambiguous(line + block.count("\n", 0, found[0]), found[1])
+            line += block.count("\n")
+        parts.append(numerals.numbers_in(numerals.normalise(block, measure)))
+        count += parts[-1].size
+        check_count(count)
+    if doubt and not listed:
+        raise doubt
+    if not count:
+        raise BadOutput(_why_no_numbers(open_text, measure))
+    return Reading(np.concatenate(parts), counted(count), lambda: _places(open_text, measure))
+
+
+def _blocks(open_text: Opener) -> Iterator[str]:
+    with open_text() as file:
+        while block := file.read(_BLOCK):
+            yield numerals.uncoloured(block + file.readline())
+
+
+def wanted(line: str, measure: Measure) -> str:
+    """The line with blanks over whatever the measure does not read."""
+    hidden = _marked(line, measure.ignore)
+    if not hidden and not measure.pattern:
+        return line
+    shown = _marked(line, measure.pattern) if measure.pattern else [(0, len(line))]
+    if not shown:
+        return ""
+    kept = [" "] * len(line)
+    for start, end in shown:
+        kept[start:end] = line[start:end]
+    for start, end in hidden:
+        kept[start:end] = " " * (end - start)
+    return "".join(kept)
+
+
+def _marked(line: str, expressions: tuple[str, ...]) -> list[tuple[int, int]]:
+    """An expression marks its groups. With none it marks its match, or the whole line if the match holds no number."""
+    marks: list[tuple[int, int]] = []
+    for expression in expressions:
+        for match in re.finditer(expression, line):
+            if match.re.groups:
+                marks += [match.span(group) for group in range(1, match.re.groups + 1) if match[group]]
+            elif next(numerals.spans(match[0]), None):
+                marks.append(match.span())
+            elif match[0]:
+                return [(0, len(line))]
+    return marks
+
+
+def _places(open_text: Opener, measure: Measure) -> Iterator[Place]:
+    with open_text() as file:
+        for number, printed in enumerate(file, 1):
+            line = numerals.uncoloured(printed.rstrip("\n"))
+            kept, quoted, previous = numerals.normalise(wanted(line, measure), measure), excerpt(line), 0
+            for start, end in numerals.spans(kept):
+                yield Place(f"line {number}", number, quoted, kept[previous:start])
+                previous = end
+
+
+def _why_no_numbers(open_text: Opener, measure: Measure) -> str:
+    with open_text() as file:
+        start = excerpt(file.read(200))
+    if not start:
+        return "is empty"
+    if measure.pattern:
+        return f"has no number that `pattern` picks; it is tried on each line, and the text starts: {start}"
+    if measure.ignore:
+        return f"has no number left after `ignore`; the text starts: {start}"
+    return f"holds no numbers; print the result as numbers, or use `compare`. The text starts: {start}"
