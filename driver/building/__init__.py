@@ -1,0 +1,1 @@
+"""Copies of the user's tree, and the user's own build run inside them."""

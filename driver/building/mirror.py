@@ -1,0 +1,90 @@
+"""A folder that is made to hold exactly a given table of entries, touching only what differs."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from looppunch.driver.building.blobs import Blobs
+from looppunch.driver.building.snapshot import Entry, relocated
+
+Stamp = tuple[int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def remove(path: Path) -> None:
+    """Removes whatever is at `path`, also where a program has taken the permissions away."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+        return
+    path.chmod(0o700)
+    for folder, names, _ in os.walk(path):
+        for name in names:
+            if not Path(folder, name).is_symlink():
+                Path(folder, name).chmod(0o700)
+    shutil.rmtree(path)
+
+
+def write_entry(path: Path, entry: Entry, blobs: Blobs, root: Path, home: Path) -> None:
+    """Puts `entry` at `path`, in a copy of `root` that will live at `home`. Copies are always writable."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if entry.kind == "folder":
+        path.mkdir(exist_ok=True)
+    elif entry.kind == "link":
+        path.symlink_to(entry.content)
+    elif entry.kind == "large":
+        path.symlink_to(blobs.path(entry.content))
+    else:
+        if entry.relocate:
+            path.write_bytes(relocated(blobs.path(entry.content).read_bytes(), root, home))
+        else:
+            shutil.copyfile(blobs.path(entry.content), path)
+        path.chmod(entry.mode | stat.S_IRUSR | stat.S_IWUSR)
+        if entry.mtime:
+            os.utime(path, ns=(entry.mtime, entry.mtime))
+
+
+class Mirror:
+    def __init__(self, folder: Path, root: Path, blobs: Blobs) -> None:
+        self.folder = folder
+        self._root = root
+        self._blobs = blobs
+        self._written: dict[str, tuple[Entry, Stamp]] = {}
+
+    def scan(self, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+        """Everything in the folder, parents first. A folder that the caller removes is not entered."""
+        for item in list(os.scandir(self.folder / prefix)):
+            yield prefix + item.name, item.stat(follow_symlinks=False)
+            if item.is_dir(follow_symlinks=False) and os.path.isdir(item.path):
+                yield from self.scan(f"{prefix}{item.name}/")
+
+    def untouched(self, name: str, status: os.stat_result) -> Entry | None:
+        """The entry that we wrote at `name`, if nothing has changed it since."""
+        entry, written = self._written.get(name, (None, None))
+        return entry if written == stamp(status) else None
+
+    def put(self, name: str, entry: Entry) -> None:
+        path = self.folder / name
+        if entry.kind != "folder":
+            remove(path)
+        write_entry(path, entry, self._blobs, self._root, self.folder)
+        self._written[name] = entry, stamp(path.lstat())
+
+    def sync(self, entries: Mapping[str, Entry]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.chmod(0o755)
+        present = set()
+        for name, status in self.scan():
+            wanted = entries.get(name)
+            is_usable_folder = stat.S_ISDIR(status.st_mode) and status.st_mode & 0o700 == 0o700
+            if wanted and (is_usable_folder if wanted.kind == "folder" else self.untouched(name, status) == wanted):
+                present.add(name)
+            else:
+                remove(self.folder / name)
+        for name, entry in entries.items():
+            if name not in present:
+                self.put(name, entry)

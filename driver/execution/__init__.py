@@ -1,0 +1,1 @@
+"""Where measuring jobs run: on this machine or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Running, timing and checking programs on one host."""

@@ -1,0 +1,1 @@
+"""Starting other programs within limits, and ending all that they leave behind."""

@@ -1,0 +1,138 @@
+"""Runs commands through keepers (see keeper.py), one keeper for each command that is under way at once."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Literal
+
+
+class Cancelled(Exception):
+    """Work was stopped from outside, by a signal or the end of the budget. It says nothing about a variant."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What a command and all its descendants may use. Zero means no limit."""
+
+    seconds: float = 3600
+    memory: int = 0
+    output: int = 0
+    processes: int = 0
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    stopped: Literal["time", "memory", "output", "processes"] | None
+    wall: float
+    cpu: float
+    memory: int
+    threads: int
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.stopped
+
+    def describe(self) -> str:
+        if self.stopped == "time":
+            return f"was still running after {self.wall:.1f} s, its time limit"
+        if self.stopped:
+            return f"went past its limit on {self.stopped}"
+        if self.status >= 0:
+            return f"exited with status {self.status}"
+        try:
+            return f"was ended by {signal.Signals(-self.status).name} ({signal.strsignal(-self.status)})"
+        except ValueError:
+            return f"was ended by signal {-self.status}"
+
+
+def tail(path: Path, size: int = 4000) -> str:
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - size))
+        return file.read().decode(errors="replace").strip()
+
+
+class Runner:
+    """Thread-safe. `cancel` ends every command under way and refuses new ones."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._lock = threading.Lock()
+        self._idle: list[subprocess.Popen[bytes]] = []
+        self._all: list[subprocess.Popen[bytes]] = []
+        self._cancelled = False
+
+    def run(
+        self,
+        argv: Sequence[str],
+        *,
+        cwd: Path,
+        env: Mapping[str, str],
+        stdout: Path,
+        stderr: Path,
+        limits: Limits,
+        stdin: Path | None = None,
+    ) -> Finished:
+        """Appends to `stdout` and `stderr`, which may be one file. Raises OSError if the command cannot start."""
+        request = {"argv": argv, "cwd": cwd, "env": dict(env), "stdin": stdin, "stdout": stdout, "stderr": stderr}
+        keeper = self._take()
+        assert keeper.stdin and keeper.stdout
+        try:
+            keeper.stdin.write(json.dumps(request | asdict(limits), default=os.fspath).encode() + b"\n")
+            keeper.stdin.flush()
+            answer = json.loads(keeper.stdout.readline())
+        except (OSError, ValueError):
+            raise Cancelled from None
+        with self._lock:
+            self._idle.append(keeper)
+        if "errno" in answer:
+            raise OSError(answer["errno"], os.strerror(answer["errno"]), answer["filename"])
+        return Finished(**answer)
+
+    def capture(
+        self, argv: Sequence[str], cwd: Path, env: Mapping[str, str] | None = None, limits: Limits | None = None
+    ) -> tuple[int, str, str]:
+        """The status, stdout and stderr of a tool. One that cannot start has status 127, as in a shell."""
+        with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
+            out, err = Path(folder, "out"), Path(folder, "err")
+            try:
+                done = self.run(argv, cwd=cwd, env=env or os.environ, stdout=out, stderr=err, limits=limits or Limits())
+            except (FileNotFoundError, PermissionError) as error:
+                return 127, "", f"{argv[0]}: {error.strerror}"
+            complaint = tail(err) + (f"\n{argv[0]} {done.describe()}" if done.stopped else "")
+            return done.status, out.read_text(errors="replace"), complaint
+
+    def cancel(self) -> None:
+        with self._lock:
+            self._cancelled = True
+            keepers, self._all = self._all, []
+        for keeper in keepers:
+            with contextlib.suppress(OSError):
+                assert keeper.stdin
+                keeper.stdin.close()
+        for keeper in keepers:
+            keeper.wait()
+
+    def _take(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._cancelled:
+                raise Cancelled
+            if self._idle:
+                return self._idle.pop()
+            keeper = subprocess.Popen(
+                [sys.executable, "-P", str(Path(__file__).with_name("keeper.py"))],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            self._all.append(keeper)
+            return keeper

@@ -1,0 +1,1 @@
+"""Which loops hold the instructions."""

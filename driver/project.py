@@ -1,0 +1,77 @@
+"""A project as the measuring code sees it: the config, the inputs, and a snapshot of the tree."""
+
+import glob
+import os
+import shlex
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from looppunch.driver.building.blobs import Blobs, digest_of
+from looppunch.driver.building.snapshot import OUT_NAME, Snapshot, take_snapshot
+from looppunch.driver.config import CONFIG_NAME, Arguments, Config
+from looppunch.driver.errors import UsageError
+
+OUTSIDE = ".looppunch-inputs"
+
+
+@dataclass(frozen=True)
+class Input:
+    """A file, at `path` inside every copy of the tree; or words; or neither, for a program that takes no input."""
+
+    name: str
+    path: str | None = None
+    args: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Project:
+    config: Config
+    snapshot: Snapshot
+    train: tuple[Input, ...]
+    test: tuple[Input, ...]
+
+
+def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection[str]) -> Project:
+    train = _inputs(root, config.inputs.train, "train") or (Input("(no input)"),)
+    test = _inputs(root, config.inputs.test, "test")
+    if shared := [each.name for each in test if each in train]:
+        raise UsageError(
+            f"{CONFIG_NAME}: inputs.test: {shared[0]} is a training input too. "
+            "A test input must be one that the search never sees; list it in one place"
+        )
+    files = {each.path: root / each.name for each in train + test if each.path}
+    program = os.path.relpath(root / config.words[0], root)
+    snapshot = take_snapshot(
+        root,
+        blobs,
+        ignore=config.tree.ignore,
+        leave_out={*leave_out, CONFIG_NAME, *map(os.path.normpath, config.output)},
+        program=program,
+        extra=files,
+    )
+    return Project(config, snapshot, train, test)
+
+
+def _inputs(root: Path, listed: Sequence[str | Arguments], key: str) -> tuple[Input, ...]:
+    inputs = []
+    for item in listed:
+        if isinstance(item, Arguments):
+            inputs.append(Input(shlex.join(item.args), args=item.args))
+            continue
+        pattern = os.path.expanduser(item)
+        names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
+        names = sorted(name for name in names if name == pattern or not name.startswith(OUT_NAME + "/"))
+        if not names:
+            hint = "use / in paths" if "\\" in item else f'for arguments that are no file, write {{ args = "{item}" }}'
+            raise UsageError(f"{CONFIG_NAME}: inputs.{key}: no file in {root} matches {item!r}; {hint}")
+        inputs += [_file_input(root, name) for name in names]
+    return tuple(dict.fromkeys(inputs))
+
+
+def _file_input(root: Path, name: str) -> Input:
+    inside = os.path.relpath(root / name, root)
+    if inside.split("/")[0] not in ("..", OUT_NAME):
+        return Input(inside, inside)
+    folder = "in" + digest_of(name)[:8]
+    return Input(name, f"{OUTSIDE}/{folder}/{Path(name).name}")

@@ -1,0 +1,1 @@
+"""The tuning job: stored measurements in, a ranked result out."""
