@@ -5,6 +5,7 @@ header declares before it loads anything, since a perforated program can write a
 """
 
 import struct
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from looppunch.driver.accuracy.output import BadOutput
-from looppunch.driver.accuracy.reading import Reading, check_count, counted
+from looppunch.driver.accuracy.reading import Reading, check_count, counted, too_many_numbers
 from looppunch.driver.accuracy.settings import Measure
 
 _PCM, _FLOAT, _EXTENSIBLE = 1, 3, 0xFFFE
@@ -59,6 +60,7 @@ def read_image(path: Path) -> Reading:
     """Rows × columns × channels. The frames of an animation stand one below the other."""
     from PIL import Image, ImageSequence, UnidentifiedImageError
 
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `check_count` is the limit here
     try:
         with Image.open(path) as image:
             width, height = image.size
@@ -69,6 +71,8 @@ def read_image(path: Path) -> Reading:
             values = np.atleast_3d(np.concatenate(frames))
     except UnidentifiedImageError:
         raise BadOutput('is not an image in a known format; for bare pixels, set read = "binary"') from None
+    except Image.DecompressionBombError:
+        raise too_many_numbers() from None
     except BadOutput:
         raise
     except Exception as error:  # each of Pillow's decoders fails in its own way

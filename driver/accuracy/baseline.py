@@ -22,6 +22,7 @@ class Baseline:
     reading: Reading
     measure: Measure
     peak: float
+    typical: float  # the size that a change from zero is held against
     list_length: int  # of each ranked list, for top-k
 
     def error(self, other: Reading) -> float:
@@ -29,15 +30,16 @@ class Baseline:
             raise BadOutput(f"holds {other.description}, not {self.reading.description}")
         if other.layout != self.reading.layout:
             raise BadOutput("has its numbers under other keys than the original's")
-        if np.array_equal(self.reading.values, other.values):
+        self._refuse_new_specials(other)
+        if ((self.reading.values == other.values) | (other.values != other.values)).all():
             return 0.0
         with np.errstate(all="ignore"):
-            error = self._apply_metric(*self._finite_pair(other))
+            error = self._apply_metric(other)
         return min(max(error, 0.0), LARGEST_ERROR) if math.isfinite(error) else LARGEST_ERROR
 
-    def _finite_pair(self, other: Reading) -> tuple[Floats, Floats]:
+    def _refuse_new_specials(self, other: Reading) -> None:
         """A NaN or an infinity that the original has too is no change; any other makes the output invalid."""
-        original, variant = self.reading.values.astype(np.float64), other.values.astype(np.float64)
+        original, variant = self.reading.values, other.values
         special = ~(np.isfinite(original) & np.isfinite(variant))
         if special.any():
             changed = special & (original != variant) & ~(np.isnan(original) & np.isnan(variant))
@@ -47,28 +49,28 @@ class Baseline:
                     f"has {variant.flat[index]:g} at {other.place(index).name},"
                     f" where the original has {original.flat[index]:g}"
                 )
-            original[special] = variant[special] = 0
-        return original, variant
 
-    def _apply_metric(self, original: Floats, variant: Floats) -> float:
-        measure = self.measure
+    def _apply_metric(self, other: Reading) -> float:
+        measure, original, variant = self.measure, self.reading.values, other.values
         if measure.metric == "top-k":
-            return metrics.missed_share(self._best(original), self._best(variant))
+            return metrics.missed_share(self._best(metrics.finite(original)), self._best(metrics.finite(variant)))
         if measure.better:
             variant = np.maximum(original, variant) if measure.better == "lower" else np.minimum(original, variant)
+        weights = measure.weights or (1.0,)
+        pieces = zip(metrics.in_pieces(original, len(weights)), metrics.in_pieces(variant, len(weights)), strict=True)
         match measure.metric:
             case "distortion":
-                return metrics.distortion(original, variant, measure.weights)
+                return metrics.distortion(pieces, self.typical, weights)
             case "nrmse":
-                return metrics.nrmse(original, variant)
+                return metrics.nrmse(pieces)
             case "max":
-                return float(np.abs(original - variant).max())
+                return metrics.largest_change(pieces)
             case "max-relative":
-                return float(metrics.relative_changes(original, variant).max())
+                return metrics.largest_relative_change(pieces, self.typical)
             case "mismatch":
-                return metrics.mismatch(original, variant, measure.tolerance)
+                return metrics.mismatch(pieces, original.size, measure.tolerance)
             case "psnr":
-                return metrics.noise(original, variant, self.peak)
+                return metrics.noise(pieces, original.size, self.peak)
             case "ssim":
                 return metrics.dissimilarity(original, variant, self.peak)
 
@@ -83,8 +85,7 @@ class Baseline:
 def prepare(reading: Reading, measure: Measure) -> Baseline:
     """Raises BadOutput, with the fix, if the measure does not fit the reading."""
     values = reading.values
-    finite = np.isfinite(values)
-    if not finite.any():
+    if not np.isfinite(values).any():
         raise BadOutput("holds only NaN or infinity" if values.size else "has no number left after `ignore_numbers`")
     if measure.weights and len(measure.weights) != values.size and len(measure.weights) != reading.row_width():
         raise BadOutput(
@@ -95,8 +96,9 @@ def prepare(reading: Reading, measure: Measure) -> Baseline:
         raise BadOutput(f'holds {reading.description}, but SSIM needs a picture of 7×7 or more; try metric = "psnr"')
     peak = measure.peak or reading.peak
     if peak is None and measure.metric in ("psnr", "ssim"):
-        peak = float(np.abs(values[finite].astype(np.float64)).max())
-    return Baseline(reading, measure, peak or 1.0, _list_length(reading, measure) if measure.metric == "top-k" else 0)
+        peak = max(float(np.abs(piece).max()) for piece in metrics.in_pieces(values))
+    list_length = _list_length(reading, measure) if measure.metric == "top-k" else 0
+    return Baseline(reading, measure, peak or 1.0, metrics.typical_size(values), list_length)
 
 
 def _list_length(reading: Reading, measure: Measure) -> int:

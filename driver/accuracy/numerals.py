@@ -84,7 +84,7 @@ def numbers_in(text: str) -> Floats:
 def _numbers_in_piece(text: str) -> Floats:
     if not _NOT_PLAIN.search(text):
         try:
-            return np.array(text.replace(",", " ").replace(";", " ").split(), dtype=np.float64)
+            return np.fromiter(map(float, text.replace(",", " ").replace(";", " ").split()), np.float64)
         except ValueError:
             pass  # A rule of dashes or a date, which the scan can tell from numbers.
     return np.fromiter(map(value, filter(None, _TOKEN.findall(text))), np.float64)

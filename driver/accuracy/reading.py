@@ -68,9 +68,13 @@ def counted(count: int, noun: str = "number") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def too_many_numbers() -> BadOutput:
+    return BadOutput(f"holds over {counted(MAX_NUMBERS)}, the limit; use a smaller input, or `compare`")
+
+
 def check_count(count: int) -> None:
     if count > MAX_NUMBERS:
-        raise BadOutput(f"holds over {counted(MAX_NUMBERS)}, the limit; use a smaller input, or `compare`")
+        raise too_many_numbers()
 
 
 def excerpt(text: str, width: int = 80) -> str:

@@ -29,6 +29,7 @@ _SYNONYMS = {
     "metric": {"rmse": "nrmse", "mse": "nrmse", "l2": "nrmse", "relative": "distortion", "recall": "top-k"},
     "dtype": {"float": "float32", "double": "float64", "int": "int32", "short": "int16", "unsigned char": "uint8"},
 }
+_PLACEHOLDERS = ("input", "output", "reference")
 _TEXT = ("numbers", "command")
 _READS_OF_KEY = {
     "pattern": _TEXT,
@@ -67,7 +68,7 @@ def _one_of(key: str, value: object, choices: tuple[str, ...]) -> object:
     raise ValueError(f'"{value}" is not known; {hint}the choices are {", ".join(choices)}')
 
 
-def _check_command(command: str | None, needs: tuple[str, ...]) -> str | None:
+def _check_command(command: str | None) -> str | None:
     if command is None:
         return None
     try:
@@ -77,9 +78,11 @@ def _check_command(command: str | None, needs: tuple[str, ...]) -> str | None:
     for word in words:
         if word in ("|", "&&", "||", ">", "<", ";"):
             raise ValueError(f"the command runs with no shell, so `{word}` has no effect; put it in a script")
-    for name in needs:
-        if not re.search(rf"\{{{name}(:[^}}]+)?\}}", command):
-            raise ValueError(f"the command does not mention {{{name}}}, so it cannot see that file")
+    for name in re.findall(r"(?<!\$)\{(\w+)[:}]", command):
+        if name not in _PLACEHOLDERS and (close := difflib.get_close_matches(name.lower(), _PLACEHOLDERS, 1, 0.7)):
+            raise ValueError(f"{{{name}}} is no placeholder; did you mean {{{close[0]}}}?")
+    if not re.search(r"\{output(:[^}]+)?\}", command):
+        raise ValueError("the command does not mention {output}, so it cannot see what a variant wrote")
     return command
 
 
@@ -188,8 +191,8 @@ class Measure(BaseModel):
 
     @field_validator("compare", "command")
     @classmethod
-    def _usable_command(cls, command: str | None, info: ValidationInfo) -> str | None:
-        return _check_command(command, ("output",) if info.field_name == "command" else ())
+    def _usable_command(cls, command: str | None) -> str | None:
+        return _check_command(command)
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -245,7 +248,7 @@ class Accuracy(Measure):
 
     @field_validator("bound", "worst", mode="before")
     @classmethod
-    def _written_with_a_unit(cls, value: object) -> object:
+    def _written_with_a_unit(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, bool):
             raise ValueError("a bound is a number, such as 0.10")
         if not isinstance(value, str):
@@ -253,12 +256,17 @@ class Accuracy(Measure):
         written = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%|dB)?\s*", value, re.IGNORECASE)
         if not written:
             raise ValueError(f'"{value}" is not a bound; write a number such as 0.05, or "5%"')
+        unit = _UNITS.get(info.data.get("metric", "")) if info.data.get("against") != "input" else None
+        if written[2] == "%" and unit == "absolute":
+            raise ValueError('metric = "max" is in the output\'s own unit; for a share, set metric = "max-relative"')
+        if written[2] not in (None, "%") and unit != "dB":
+            raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
         return float(written[1]) / (100 if written[2] == "%" else 1)
 
     @field_validator("check")
     @classmethod
     def _usable_check(cls, command: str | None) -> str | None:
-        return _check_command(command, ("output",))
+        return _check_command(command)
 
     @field_validator("measure", mode="before")
     @classmethod

@@ -35,19 +35,25 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     chosen = [_column_index(column, names, width) for column in measure.columns]
     rows = (row for row in _rows(open_text, delimiter, measure) if row[0] > header_line and row[1][0][:1] != "#")
     batches, lines, numeric, count = [], [], set(), 0
+    unread: dict[int, BadOutput] = {}
     while batch := list(islice(rows, _BATCH)):
         cells = list(zip_longest(*(cells for _, cells in batch), fillvalue=""))
         at = [line for line, _ in batch]
-        columns, is_data = {}, np.zeros(len(batch), dtype=bool)
+        columns, is_number, is_data = {}, {}, np.zeros(len(batch), dtype=bool)
         for index in chosen or range(len(cells)):
             if index < len(cells):
-                columns[index], is_number = _column(cells[index], at, measure, strict)
-                is_data |= is_number
-                numeric |= {index} if is_number.any() else set()
+                columns[index], is_number[index] = _column(cells[index], at, measure, strict)
+                is_data |= is_number[index]
+                numeric |= {index} if is_number[index].any() else set()
+        for index in is_number.keys() - unread.keys() if strict else ():
+            if problem := _unread_number(cells[index], at, is_number[index], is_data):
+                unread[index] = problem
         batches.append({index: values[is_data] for index, values in columns.items()})
         lines.append(np.array(at)[is_data])
         count += lines[-1].size * len(numeric)
         check_count(count)
+    for index in sorted(unread.keys() & (chosen or numeric)):
+        raise unread[index]
     for column, index in zip(measure.columns, chosen, strict=True):
         if index not in numeric:
             raise BadOutput(f'has no numbers in the column "{column}"; check `columns` and `delimiter`')
@@ -73,7 +79,7 @@ def _delimiter(open_text: Opener, measure: Measure) -> str:
     """The first that splits most rows. The comma comes late, because it also stands inside numbers."""
     for delimiter in ("\t", ";", "|", ","):
         rows = [cells for _, cells in islice(_rows(open_text, delimiter, measure), _HEAD)]
-        rows = [cells for cells in rows if cells[0][:1] != "#" and any(c.isdigit() for c in "".join(cells))]
+        rows = [cells for cells in rows if cells[0][:1] != "#" and any(c.isdigit() for c in "".join(cells))] or rows
         if rows and 2 * sum(len(cells) > 1 for cells in rows) >= len(rows):
             quoted = any("," in cell for cells in rows for cell in cells)
             return delimiter if delimiter != "," or measure.decimal != "," or quoted else " "
@@ -153,20 +159,38 @@ def _column(
     cells: tuple[str, ...], lines: list[int], measure: Measure, strict: bool
 ) -> tuple[Floats, NDArray[np.bool_]]:
     """The cells' values, and which of them were numbers."""
-    if measure.thousands is None:
+    if measure.thousands is None and "_" not in "".join(cells):  # Python reads 1_2 as twelve
         try:
-            return np.array(cells, dtype=np.float64), np.ones(len(cells), dtype=bool)
+            return np.fromiter(map(float, cells), np.float64), np.ones(len(cells), dtype=bool)
         except ValueError:
             pass  # Some cell needs a closer look.
-    values = [numerals.cell_value(numerals.normalise(cell, measure)) for cell in cells]
-    for line, cell, value in zip(lines, cells, values, strict=True):
+    known = {cell: numerals.cell_value(numerals.normalise(cell, measure)) for cell in dict.fromkeys(cells)}
+    for cell, value in known.items():
         if strict and value is None and _is_punctuated_number(cell):
             raise numerals.ambiguous(
-                line,
+                lines[cells.index(cell)],
                 f'"{excerpt(cell)}" is ambiguous. Under [accuracy], name its marks, such as decimal = ","'
                 ' or thousands = ",", or leave its column out of `columns`',
             )
+    values = [known[cell] for cell in cells]
     return np.array(values, dtype=np.float64), np.array([value is not None for value in values])
+
+
+def _unread_number(
+    cells: tuple[str, ...], lines: list[int], is_number: NDArray[np.bool_], is_data: NDArray[np.bool_]
+) -> BadOutput | None:
+    """A figure such as (7.25) or 3±1 in a measured column would go unmeasured. A footer's prose does no harm."""
+    for row in np.flatnonzero(~is_number).tolist():
+        cell = cells[row]
+        if not any(map(str.isdigit, cell)):
+            continue
+        if not any(map(str.isalpha, cell)) or (is_data[row] and next(numerals.spans(cell), None)):
+            return numerals.ambiguous(
+                lines[row],
+                f'"{excerpt(cell)}" is not one plain number. Blank the rest of it with `ignore`, or leave its column'
+                " out of `columns`",
+            )
+    return None
 
 
 def _is_punctuated_number(cell: str) -> bool:
