@@ -1,8 +1,8 @@
 """Assemble a complete project around real library code: `python benchmarks/programs/prepare.py NAME DEST`.
 
-Each folder here holds a program's own files. The library comes from Debian's libstb-dev and the photos from
-scikit-image's installed files, so neither is committed and nothing is downloaded. Inputs go to train/, test/ and
-unseen/; the config lists the first two, and only the benchmark reads the third.
+Each folder here holds a program's own files. The library comes from Debian's libstb-dev, the fonts from Debian
+too, and the photos from scikit-image's installed files, so none is committed and nothing is downloaded. Inputs go to
+train/, test/ and unseen/; the config lists the first two, and only the benchmark reads the third.
 """
 
 import argparse
@@ -12,8 +12,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 HERE = Path(__file__).resolve().parent
 STB = Path("/usr/include/stb")
+FONT_FOLDER = Path("/usr/share/fonts/truetype")
 FOLDERS = ("train",) * 3 + ("test",) * 2 + ("unseen",) * 3
 
 SLICES = ("0.37", "3.81", "7.52", "12.19", "21.66", "33.43", "47.28", "58.74")
@@ -22,7 +26,14 @@ PHOTOS = (
     *("motorcycle_left.png", "retina.jpg"),
     *("chelsea.png", "ihc.png", "hubble_deep_field.jpg"),
 )
+FONTS = (
+    *("dejavu/DejaVuSans", "dejavu/DejaVuSerif-Bold", "liberation/LiberationSerif-Regular"),
+    *("dejavu/DejaVuSansMono", "liberation/LiberationSans-Bold"),
+    *("dejavu/DejaVuSerif", "liberation/LiberationMono-Regular", "liberation/LiberationSans-Italic"),
+)
+FONT_PACKAGES = {"dejavu": "fonts-dejavu-core", "liberation": "fonts-liberation"}
 LONGEST_SIDE = 768
+LARGE_WIDTH, LARGE_HEIGHT = 1536, 1024
 
 
 class Missing(Exception):
@@ -46,21 +57,37 @@ def _write_slice(depth: str, folder: Path) -> None:
     (folder / f"slice-{depth}.txt").write_text(f"{depth}\n")
 
 
-def _write_photo(name: str, folder: Path) -> None:
-    from PIL import Image
+def _write_font(name: str, folder: Path) -> None:
+    shutil.copy(_installed(FONT_FOLDER / f"{name}.ttf", FONT_PACKAGES[name.partition("/")[0]]), folder)
 
+
+def _photo(name: str) -> Image.Image:
     package = find_spec("skimage")
     if package is None or package.origin is None:
         raise Missing("the photos come from scikit-image; install it with: pip install scikit-image")
     with Image.open(Path(package.origin).parent / "data" / name) as image:
         photo = image.convert("RGB")
     photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
-    photo.save((folder / name).with_suffix(".ppm"))
+    return photo
+
+
+def _write_photo(name: str, folder: Path) -> None:
+    _photo(name).save((folder / name).with_suffix(".ppm"))
+
+
+def _write_large_photo(name: str, folder: Path) -> None:
+    """The photo is mirrored out to the larger size, since enlarging it would smooth away its detail."""
+    photo = _photo(name)
+    margins = ((0, LARGE_HEIGHT - photo.height), (0, LARGE_WIDTH - photo.width), (0, 0))
+    Image.fromarray(np.pad(np.asarray(photo), margins, "symmetric")).save((folder / name).with_suffix(".ppm"))
 
 
 _PROGRAMS = {
     "terrain": Program(("stb_perlin.h",), SLICES, _write_slice),
     "png": Program(("stb_image_write.h",), PHOTOS, _write_photo),
+    "sdf": Program(("stb_truetype.h",), FONTS, _write_font),
+    "resize": Program(("stb_image_resize.h",), PHOTOS, _write_large_photo),
+    "dxt": Program(("stb_dxt.h",), PHOTOS, _write_large_photo),
 }
 PROGRAMS = tuple(_PROGRAMS)
 
