@@ -107,13 +107,13 @@ def read_wav(path: Path) -> Reading:
     else:
         widened = np.zeros((len(data) // size, 4), np.uint8)
         widened[:, 4 - size :] = np.frombuffer(data, np.uint8).reshape(-1, size)
-        samples = widened.view("<i4").astype(np.float64 if bits == 32 else np.float32) / 2**31
+        samples = np.divide(widened.view("<i4"), 2**31, dtype=np.float64 if bits == 32 else np.float32)
     values = samples.reshape(-1, channels)
     return Reading(values, f"{counted(len(values), 'sample')} at {rate} Hz in {counted(channels, 'channel')}", peak=1.0)
 
 
 def _wav_chunks(content: memoryview) -> dict[bytes, memoryview]:
-    if content[:4] != b"RIFF" or content[8:12] != b"WAVE":
+    if bytes(content[:4]) != b"RIFF" or bytes(content[8:12]) != b"WAVE":
         raise BadOutput('is not a WAV file; for bare samples, set read = "binary"')
     chunks: dict[bytes, memoryview] = {}
     position = 12

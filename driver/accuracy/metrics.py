@@ -108,13 +108,13 @@ def missed_share(original: Floats, variant: Floats) -> float:
 def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) -> float:
     """1 − SSIM (Wang et al., 2004) over uniform 7×7 windows, averaged over the channels."""
     original, variant = np.atleast_3d(original), np.atleast_3d(variant)
-    height, width, channels = original.shape
+    height, width, channels = map(int, original.shape)
     margin, step = SSIM_WINDOW - 1, max(PIECE // width, 32)
     total = 0.0
     for top in range(0, height - margin, step):
         x, y = (finite(picture[top : top + step + margin]) / peak for picture in (original, variant))
         total += sum(float(_similarities(x[..., channel], y[..., channel]).sum()) for channel in range(channels))
-    return 1 - total / ((height - margin) * (width - margin) * int(channels))
+    return 1 - total / ((height - margin) * (width - margin) * channels)
 
 
 def _similarities(x: Floats, y: Floats) -> Floats:

@@ -22,7 +22,7 @@ from looppunch.driver.accuracy.text import Opener, wanted
 Row = tuple[int, list[str]]  # the line number and the cells
 
 _HEAD = 100
-_BATCH = 20_000
+_BATCH = 500  # rows; few enough to stay in the cache and out of the garbage collector's way
 
 
 def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
