@@ -1,0 +1,232 @@
+"""Turns GNU and pre-standard C into tokens that pycparser reads, keeping what the analyses need to know.
+
+Each token of the result remembers the position that it came from. A construct with no standard form becomes a call
+or a type that nothing is known about, so the analyses assume the worst of it.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from looppunch.rewriter.source import is_name, word_set
+from looppunch.rewriter.stream import Stream, Unparsable, split_at
+
+UNKNOWN_TYPE = "__looppunch_unknown"
+ASM = "__looppunch_asm"  # called with the address of each output, then with each input
+COMPUTED_GOTO = "__looppunch_goto"
+LABEL_ADDRESS = "__looppunch_label"  # called with the label's name as a string
+
+TAGS = frozenset(("struct", "union", "enum"))
+TYPE_WORDS = word_set(
+    "void char short int long float double signed unsigned _Bool _Complex __signed __signed__ __complex__"
+)
+TYPE_OPERATORS = word_set("typeof __typeof __typeof__ typeof_unqual _Atomic _BitInt _ExtInt")
+BUILTIN_TYPES = word_set("""__builtin_va_list __builtin_ms_va_list __builtin_sysv_va_list __int128 __int128_t __uint128_t __float128
+    __float80 __fp16 __bf16 __auto_type _Decimal32 _Decimal64 _Decimal128""") | {UNKNOWN_TYPE}
+_ATTRIBUTES = word_set("__attribute__ __attribute __declspec _Alignas")
+_ASM_WORDS = frozenset(("asm", "__asm", "__asm__"))
+ANNOTATIONS = _ATTRIBUTES | _ASM_WORDS
+_ERASED = word_set("""__extension__ __restrict __restrict__ __inline __inline__ _Noreturn __thread _Thread_local _Nullable _Nonnull
+    _Null_unspecified __seg_fs __seg_gs __cdecl""")
+_RENAMED = {
+    **{f"__{word}{tail}": word for word in ("const", "volatile", "signed") for tail in ("", "__")},
+    **dict.fromkeys(("__alignof", "__alignof__", "_Alignof"), "sizeof"),
+    **dict.fromkeys(("__real", "__real__", "__imag", "__imag__"), "+"),
+    "__complex__": "_Complex",
+    "__auto_type": UNKNOWN_TYPE,
+    "offsetof": "__looppunch_offsetof",
+}
+_STORAGE = word_set("typedef extern static auto register const volatile")
+MODIFIERS = _STORAGE | _ERASED | {"inline", "restrict", "__const", "__const__", "__volatile", "__volatile__"}
+_CONSTANT_BUILTINS = frozenset(("__builtin_offsetof", "__builtin_types_compatible_p", "__builtin_has_attribute"))
+_TYPED_BUILTINS = frozenset(("__builtin_va_arg", "__builtin_convertvector"))
+_GCC_FLOAT = re.compile(r"_Float(?:16|32|64|128)x?")
+_INTEGER = re.compile(
+    r"(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9][0-9]*)(?:[uU]?(?:ll|LL|[lL])?|(?:ll|LL|[lL])[uU])"
+)
+_FLOAT = re.compile(r"(?:[0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?[fFlL]?")
+_OPERAND_ENDS = frozenset((")", "]", "}", "++", "--"))
+_MAX_INITIALISER = 2000
+
+
+@dataclass
+class Standard:
+    """Standard C tokens, each with its position in the stream, and the pairs of brackets among them."""
+
+    words: list[str] = field(default_factory=list)
+    positions: list[int] = field(default_factory=list)
+    partner: dict[int, int] = field(default_factory=dict)
+
+    def add(self, position: int, *words: str) -> None:
+        self.words += words
+        self.positions += [position] * len(words)
+
+
+def is_builtin_type(word: str) -> bool:
+    return word in BUILTIN_TYPES or _GCC_FLOAT.fullmatch(word) is not None
+
+
+def identifier(word: str) -> str:
+    """An identifier in the ASCII that pycparser wants."""
+    return re.sub(r"[^0-9A-Za-z_$]", lambda m: f"_x{ord(m[0]):02x}", word)
+
+
+def standardise(stream: Stream, tokens: range, typedefs: Collection[str]) -> Standard:
+    out = Standard()
+    try:
+        _translate(stream, tokens, typedefs, out)
+    except (IndexError, KeyError):
+        raise Unparsable("its brackets do not match") from None
+    stack = []
+    for index, word in enumerate(out.words):
+        if word in ("(", "[", "{"):
+            stack.append(index)
+        elif word in (")", "]", "}") and stack:
+            out.partner[index] = stack.pop()
+            out.partner[out.partner[index]] = index
+    return out
+
+
+def _translate(stream: Stream, tokens: range, typedefs: Collection[str], out: Standard) -> None:
+    position = tokens.start
+    while position < tokens.stop:
+        word = stream.words[position]
+        head = word[0]
+        if word[-1] in "\"'" and len(word) > 1:
+            plain = word[-1] == "'" and len(word) == 3 and word.isascii()
+            out.add(position, word if plain else '""' if word[-1] == '"' else "'\\?'")
+        elif head.isdigit() or (head == "." and word[1:2].isdigit()):
+            out.add(position, word if _INTEGER.fullmatch(word) or _FLOAT.fullmatch(word) else "1.0")
+        elif is_name(word):
+            position = _translate_name(stream, position, typedefs, out)
+        else:
+            position = _translate_punctuation(stream, position, out)
+        position += 1
+
+
+def _translate_name(stream: Stream, position: int, typedefs: Collection[str], out: Standard) -> int:
+    """Adds what stands for the construct that starts here, and returns the position of its last token."""
+    words, partner, word = stream.words, stream.partner, stream.words[position]
+    following = words[position + 1]
+    previous = out.words[-1] if out.words else ""
+    if word in _ERASED:
+        pass
+    elif word in _ATTRIBUTES:
+        return partner[position + 1]
+    elif word in _ASM_WORDS and (
+        word != "asm" or following == "(" or following in ("volatile", "__volatile__", "goto")
+    ):
+        return _translate_asm(stream, position, typedefs, out)
+    elif word in TYPE_OPERATORS and following == "(":
+        out.add(position, *(("volatile",) if word == "_Atomic" else ()), UNKNOWN_TYPE)
+        return partner[position + 1]
+    elif word == "_Atomic":
+        out.add(position, "volatile")
+    elif word in _CONSTANT_BUILTINS:
+        out.add(position, "sizeof", "(", UNKNOWN_TYPE)
+        out.add(partner[position + 1], ")")
+        return partner[position + 1]
+    elif word in _TYPED_BUILTINS:
+        close = partner[position + 1]
+        out.add(position, "__looppunch" + word, "(", "&", "(")
+        _translate(stream, split_at(words, partner, range(position + 2, close), ",")[0], typedefs, out)
+        out.add(close, ")", ")")
+        return close
+    elif word in ("__label__", "_Static_assert"):
+        out.add(position, "int")  # an empty declaration keeps the place of one
+        out.add(position, f"__looppunch_{position}")
+        return words.index(";", position) - 1 if word == "__label__" else partner[position + 1]
+    elif word == "goto" and following == "*":
+        out.add(position, COMPUTED_GOTO, "(", ")", ",")
+    elif word in ("inline", "restrict") and following not in TYPE_WORDS and not is_name(following):
+        out.add(position, *(() if previous in ("*", "[", "const") else (word + "_",)))  # a name in C89
+    elif previous in ("{", ",") and following == ":" and _in_initialiser(out):
+        out.add(position, ".", identifier(word), "=")
+        return position + 1
+    elif word[0] == "_" and word != "__int128" and is_builtin_type(word):
+        if previous == "_Complex":
+            del out.words[-1], out.positions[-1]
+        # Compilers that lack `_Float32` get it as a typedef.
+        out.add(position, word if previous in TYPE_WORDS else UNKNOWN_TYPE)
+        return position + (following == "_Complex")
+    else:
+        if previous in _STORAGE and following in ("=", ",", ";", "[") and _lacks_type(out, word, typedefs):
+            out.add(position, "int")
+        out.add(position, _RENAMED.get(word) or (word if word.isascii() and "\\" not in word else identifier(word)))
+    return position
+
+
+def _lacks_type(out: Standard, word: str, typedefs: Collection[str]) -> bool:
+    """Whether this is the name in a declaration with an implicit `int`, such as `register i;`."""
+    before = next((w for w in reversed(out.words) if w not in _STORAGE), ";")
+    if before == "}" and out.words[-1] in ("const", "volatile"):
+        return False
+    return before in (";", "{", "}", ")") and word not in typedefs and word not in TYPE_WORDS
+
+
+def _in_initialiser(out: Standard) -> bool:
+    """Whether the innermost open bracket starts an initialiser, where `name:` is an old designator."""
+    depth = 0
+    for index in range(len(out.words) - 1, max(len(out.words) - _MAX_INITIALISER, 0), -1):
+        word = out.words[index]
+        depth += (word in (")", "]", "}")) - (word in ("(", "[", "{"))
+        if word == "?" and depth == 0:
+            return False
+        if depth < 0:
+            return word == "{" and out.words[index - 1] in ("=", ",")
+    return False
+
+
+def _translate_punctuation(stream: Stream, position: int, out: Standard) -> int:
+    words, word = stream.words, stream.words[position]
+    previous = out.words[-1] if out.words else ""
+    if word == "?" and words[position + 1] == ":":
+        out.add(position, "?", ASM)
+    elif word == "..." and previous not in (",", "("):
+        out.add(position, "|")  # a range in a case label or a designator
+    elif word == "&&" and _takes_label_address(out, previous):
+        out.add(position, LABEL_ADDRESS, "(", f'"{identifier(words[position + 1])}"')
+        out.add(position + 1, ")")
+        return position + 1
+    elif word == "[" and words[position + 1] == "[":
+        return stream.partner[position]
+    elif word == "{" and previous == "=" and stream.partner[position] - position > _MAX_INITIALISER:
+        inside = words[position : stream.partner[position]]
+        if {"&", "&&", "++", "--", ";"}.isdisjoint(inside):
+            out.add(position, "{", ASM)  # a table: its values do not matter, and are slow to parse
+            return stream.partner[position] - 1
+        out.add(position, word)
+    elif word == "}" and previous == ":":
+        out.add(position - 1, ";")
+        out.add(position, word)
+    else:
+        out.add(position, word)
+    return position
+
+
+def _takes_label_address(out: Standard, previous: str) -> bool:
+    if previous == ")":
+        return out.words[-2] == "*"  # after a cast to a pointer
+    return previous == "return" or not (
+        previous in _OPERAND_ENDS or previous[-1:] in "\"'._$" or previous[-1].isalnum()
+    )
+
+
+def _translate_asm(stream: Stream, position: int, typedefs: Collection[str], out: Standard) -> int:
+    words, partner = stream.words, stream.partner
+    opener = words.index("(", position)
+    close = partner[opener]
+    previous = out.words[-1] if out.words else ""
+    after_header = previous == ")" and words[partner.get(out.positions[-1], 1) - 1] in ("if", "for", "while", "switch")
+    if previous not in (";", "{", "}", ":", "else", "do") and not after_header:
+        return close  # the assembler name of a declaration
+    out.add(position, COMPUTED_GOTO if "goto" in words[position:opener] else ASM, "(", "0")
+    for number, section in enumerate(split_at(words, partner, range(opener + 1, close), ":")):
+        for operand in split_at(words, partner, section, ","):
+            if operand and number in (1, 2) and words[operand[-1]] == ")":
+                out.add(operand.start, ",", *(("&",) if number == 1 else ()))
+                _translate(stream, range(partner[operand[-1]], operand.stop), typedefs, out)
+            elif operand and number == 4:
+                out.add(operand.start, ",", LABEL_ADDRESS, "(", f'"{identifier(words[operand.start])}"', ")")
+    out.add(close, ")")
+    return close

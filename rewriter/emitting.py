@@ -1,0 +1,74 @@
+"""Fills in the template of a loop's form, and adds what its repairs ask for."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from looppunch.rewriter import forms, hook
+from looppunch.rewriter.assembly import Parts
+from looppunch.rewriter.catalog import Catalog, Entry
+from looppunch.rewriter.rendering import exports, render
+from looppunch.rewriter.source import Source
+from looppunch.rewriter.spec import Perforation
+
+_LISTS = ("counters", "declarations", "before", "top", "after")
+_CLAUSES = ("start", "bound", "condition", "step", "guard")
+
+
+@dataclass(frozen=True)
+class Emitted:
+    parts: Parts
+    preamble: tuple[str, ...]  # directives for the top of the file
+
+
+def namer(entry: Entry) -> Callable[[str], str]:
+    """Makes the names of a loop's variables. The line keeps those of nested loops apart."""
+    return lambda word: f"looppunch_{word}_{entry.suffix}"
+
+
+def emit(catalog: Catalog, source: Source, perforation: Perforation, variant: str = "") -> Emitted:
+    """`variant` keeps the macros apart when a file holds several edits of one loop."""
+    entry = catalog.entries[perforation.loop]
+    shape, rate = entry.shape, perforation.rate
+    assert shape is not None
+    kind = perforation.strategy
+    if kind == "stride" and not forms.keeps_one_in(rate):
+        kind = "skip-every"
+    context: dict[str, Any] = {
+        "shape": shape,
+        "count": shape.count,
+        "name": namer(entry),
+        "tag": entry.tag + variant,
+        "kind": "cap" if kind == "once" else kind,
+        "rate": rate or 1,
+    }
+    context["counts"] = counts = exports("counts.c.j2", **context)
+    context["rule"] = rule = exports("rules.c.j2", **context)
+    additions = hook.Additions()
+    if perforation.repairs and (repairs := hook.repairs()):
+        total = counts.total() if shape.count else None
+        frame = hook.Frame(perforation, shape, source, namer(entry), counts.number(), total, rule.skips)
+        additions = repairs.emit(entry.findings, frame)
+    form = forms.choose(
+        shape, perforation.strategy, rate, guard=bool(additions.guard or additions.skipped or additions.flag)
+    )
+    parts = fill_parts(f"forms/{form}.c.j2", perforation.setting, additions=additions, **context)
+    parts.declarations += additions.declarations
+    parts.before[:0] = additions.before
+    parts.top += additions.top
+    parts.after += additions.after
+    parts.splices += additions.splices
+    where = entry.loop.macro or entry.loop.function
+    settings = render("settings.c.j2", where=where.encode("ascii", "replace").decode(), line=entry.loop.line, **context)
+    return Emitted(parts, (settings, *additions.preamble))
+
+
+def fill_parts(template: str, label: str, **context: object) -> Parts:
+    """A form's template sets a variable for each part of the edit, with one statement a line."""
+    slots = exports(template, **context)
+    parts = Parts(exports("block.c.j2").label(label), takes_init=getattr(slots, "takes_init", False))
+    for name in _LISTS:
+        getattr(parts, name).extend(filter(None, map(str.strip, getattr(slots, name, "").split("\n"))))
+    for name in _CLAUSES:
+        setattr(parts, name, " ".join(filter(None, map(str.strip, getattr(slots, name, "").split("\n")))) or None)
+    return parts

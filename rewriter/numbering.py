@@ -1,0 +1,89 @@
+"""Keeps `__LINE__` at its value although an edit adds lines.
+
+A `#line` goes before the first use after each shift. Where the only uses are in system macros such as `assert`, it
+is there just for -DLOOPPUNCH_OFF, so that a failure in the perforated file names the line that a reader will find.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from looppunch.rewriter.rendering import render
+from looppunch.rewriter.shape import Shape
+from looppunch.rewriter.source import END, Source
+from looppunch.rewriter.splice import Splice
+
+_SEEDS = frozenset(("__LINE__", "__builtin_LINE"))
+
+
+@dataclass(frozen=True)
+class LineMacros:
+    """The macros that lead to `__LINE__`, and those of them that do so through the project's own text."""
+
+    every: frozenset[str] = _SEEDS
+    own: frozenset[str] = _SEEDS
+
+
+def leading_to_line(macros: Mapping[str, str]) -> frozenset[str]:
+    found, new = set(_SEEDS), set(_SEEDS)
+    while new:
+        pattern = re.compile(r"\b(?:" + "|".join(map(re.escape, sorted(new))) + r")\b")
+        new = {name for name, text in macros.items() if name not in found and pattern.search(text)}
+        found |= new
+    return frozenset(found)
+
+
+class LineUses:
+    def __init__(self, source: Source, macros: LineMacros) -> None:
+        self.source = source
+        words = source.words
+        self.tokens = [t for t, word in enumerate(words) if word in macros.every and not source.directive_of(t)]
+        self.lines = {source.line_of(source.starts[token]) for token in self.tokens}
+        self.always = any(words[token] in macros.own for token in self.tokens)
+
+    def touch(self, shape: Shape) -> bool:
+        """Whether a use shares a line with a place where the loop's edit would add one."""
+        offsets = [shape.keyword, shape.end, *((shape.body.after_header, shape.body.inside) if shape.body else ())]
+        return any(offset is not None and self.source.line_of(offset) in self.lines for offset in offsets)
+
+    def pins(self, splices: Sequence[Splice]) -> list[Splice]:
+        if not self.tokens:
+            return []
+        source, pins = self.source, []
+        shifts = sorted(s.start for s in splices if "\n" in s.text or source.line_of(s.start) != source.line_of(s.end))
+        starts = self._statement_starts()
+        pinned, groups = -1, ()  # type: int, tuple[int, ...]
+        for use in self.tokens:
+            index = bisect_left(starts, use + 1) - 1
+            if index < 0:
+                continue
+            token = starts[index]
+            offset = source.line_start(source.starts[token])
+            shifted = bisect_left(shifts, offset + 1) > bisect_left(shifts, pinned + 1)
+            inherited = source.groups_of(token)[: len(groups)] == groups
+            if shifted or not inherited:
+                pinned, groups = offset, source.groups_of(token)
+                text = render("line.c.j2", line=self._presumed_line(token), always=self.always)
+                pins.append(Splice(offset, offset, text.rstrip("\n") + "\n", indent="", owner=len(source.text)))
+        return pins
+
+    def _statement_starts(self) -> list[int]:
+        """The tokens before whose line a directive can stand: not inside a macro's arguments."""
+        source, starts, depth, previous = self.source, [], 0, END
+        for token, word in enumerate(source.words):
+            if source.directive_of(token):
+                continue
+            fresh = previous in (";", "{", "}", ")", ":", ",", "else", "do", END) or source.words[token - 1] == END
+            if depth == 0 and fresh and word != "(" and source.leads_line(source.starts[token]):
+                starts.append(token)
+            depth, previous = max(depth + (word == "(") - (word == ")"), 0), word
+        return starts
+
+    def _presumed_line(self, token: int) -> int:
+        source, line = self.source, self.source.line_of(self.source.starts[token])
+        for directive in reversed(source.directives_between(-1, token)):
+            number = source.words[directive.first + 1 + (directive.name == "line")]
+            if number.isdigit() and (directive.name == "line" or directive.name.isdigit()):
+                return int(number) + line - source.line_of(source.ends[directive.last]) - 1
+        return line

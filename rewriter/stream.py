@@ -1,0 +1,157 @@
+"""A preprocessed unit as one list of tokens, with its marks, pragmas and macro names in side tables.
+
+A position is an index into that list. A mark or a pragma has the position of the token that follows it.
+"""
+
+import re
+from dataclasses import dataclass, field
+
+from looppunch.rewriter.marking import MARK, Mark, strip_marks
+from looppunch.rewriter.source import CLOSERS, DIGRAPHS, OPENERS, TOKEN, is_name
+
+_PIECE = re.compile(rf"^[ \t]*\#[^\n]* | {MARK} | /\*[\s\S]*?\*/ | {TOKEN}", re.VERBOSE | re.MULTILINE)
+_DEFINE = re.compile(r"\s*#\s*define\s+([^\s(]+)(.*)", re.DOTALL)
+_LINE_MARKER = re.compile(r'\s*#\s*(?:line\s+)?[0-9]+\s+"((?:[^"\\]|\\.)*)"((?: [0-9])*)')
+_ESCAPE = re.compile(r"\\([0-7]{1,3}|.)")
+_SPECIAL = frozenset("()[]{}#` \t\"'uULR/<%:")
+
+
+class Unparsable(Exception):
+    """A function or declaration cannot be read. The message says why."""
+
+
+@dataclass
+class Stream:
+    words: list[str] = field(default_factory=list)
+    partner: dict[int, int] = field(default_factory=dict)  # of each bracket
+    trail: list[tuple[int, Mark]] = field(default_factory=list)  # every mark, in order
+    positions: dict[Mark, list[int]] = field(default_factory=dict)
+    pragmas: dict[int, list[str]] = field(default_factory=dict)
+    macros: dict[str, str] = field(default_factory=dict)  # every name that is ever defined, and its last text
+    nested_files: set[str] = field(default_factory=set)  # included inside a function or an initialiser
+
+    def number(self, macro: str, default: int) -> int:
+        """The value of a predefined macro such as `__SIZEOF_LONG__`."""
+        text = self.macros.get(macro, "").strip().rstrip("L")
+        return int(text) if text.isdigit() else default
+
+
+def included_files(text: str) -> list[str]:
+    """The files that preprocessed text says were entered, spelled as the compiler opened them."""
+    markers = (_LINE_MARKER.match(line) for line in re.findall(r"^#[ 0-9]+\"[^\n]*", text, re.MULTILINE))
+    return list(dict.fromkeys(_unescape(m[1]) for m in markers if m and "1" in m[2]))
+
+
+def _unescape(name: str) -> str:
+    named = {"n": "\n", "t": "\t"}
+    return _ESCAPE.sub(lambda m: chr(int(m[1], 8)) if m[1][0] in "01234567" else named.get(m[1], m[1]), name)
+
+
+def read_stream(text: str) -> Stream:
+    stream = Stream()
+    words, partner = stream.words, stream.partner
+    open_brackets: list[int] = []
+    for word in _PIECE.findall(text):
+        head = word[0]
+        if head in _SPECIAL:
+            if head == "`" and len(word) > 1:
+                number, _, token = word[2:-2].partition(".")
+                mark = (int(number), int(token))
+                stream.trail.append((len(words), mark))
+                stream.positions.setdefault(mark, []).append(len(words))
+                continue
+            if head in "# \t":
+                _read_directive(stream, word, bool(open_brackets))
+                continue
+            if word.startswith("/*"):
+                continue
+            word = strip_marks(word) if "`" in word else DIGRAPHS.get(word, word)
+            if word in OPENERS:
+                open_brackets.append(len(words))
+            elif word in CLOSERS and open_brackets:
+                opener = open_brackets.pop()
+                partner[opener], partner[len(words)] = len(words), opener
+        words.append(word)
+    return stream
+
+
+def _read_directive(stream: Stream, line: str, nested: bool) -> None:
+    if define := _DEFINE.match(line):
+        stream.macros[define[1]] = define[2]
+    elif marker := _LINE_MARKER.match(line):
+        if nested and "1" in marker[2]:
+            stream.nested_files.add(_unescape(marker[1]))
+    elif re.match(r"\s*#\s*(pragma|ident)\b", line):
+        stream.pragmas.setdefault(len(stream.words), []).append(strip_marks(line).strip())
+
+
+def statement_end(words: list[str], partner: dict[int, int], position: int) -> int:
+    """The position of the last token of the statement that starts here. It needs no parser, and no recursion."""
+    pending: list[str] = []
+    try:
+        while True:
+            word = words[position]
+            if word in ("if", "for", "while", "switch"):
+                pending.append(word)
+                position = partner[position + 1] + 1
+            elif word == "do":
+                pending.append(word)
+                position += 1
+            elif word == "case" or (words[position + 1] == ":" and is_name(word)):
+                position = _label_end(words, partner, position) + 1
+            else:
+                position = partner[position] if word == "{" else _semicolon(words, partner, position)
+                while pending:
+                    word = pending.pop()
+                    if word == "do":
+                        position = partner[position + 2] + 1
+                    elif word == "if" and words[position + 1] == "else":
+                        position += 2
+                        break
+                else:
+                    return position
+    except (IndexError, KeyError):
+        raise Unparsable("a statement is not closed") from None
+
+
+def _semicolon(words: list[str], partner: dict[int, int], position: int) -> int:
+    while words[position] != ";":
+        if words[position] in CLOSERS:
+            return position - 1
+        position = partner.get(position, position) + 1
+    return position
+
+
+def _label_end(words: list[str], partner: dict[int, int], position: int) -> int:
+    questions = 0
+    while words[position] != ":" or questions:
+        questions += (words[position] == "?") - (words[position] == ":")
+        position = (partner[position] if words[position] in OPENERS else position) + 1
+    return position
+
+
+def split_at(words: list[str], partner: dict[int, int], inside: range, separator: str) -> list[range]:
+    """Cuts a range at each separator that is not inside brackets."""
+    parts, start, position = [], inside.start, inside.start
+    while position < inside.stop:
+        if words[position] == separator:
+            parts.append(range(start, position))
+            start = position + 1
+        position = max(partner.get(position, position), position) + 1
+    return [*parts, range(start, inside.stop)]
+
+
+def find_loops(stream: Stream, body: range) -> dict[int, int]:
+    """The first and last position of each loop in a function's body. A `do … while (0)` is no loop."""
+    words, loops, tails = stream.words, {}, set()
+    for position in body:
+        word = words[position]
+        if word in ("for", "while", "do") and position not in tails:
+            last = statement_end(words, stream.partner, position)
+            if word == "do":
+                opener = stream.partner.get(last - 1, last)
+                tails.add(opener - 1)
+                if all(w in ("(", ")", "0", "void", ",") for w in words[opener:last]):
+                    continue
+            loops[position] = last
+    return loops
