@@ -16,6 +16,7 @@ class Parts:
     label: str  # the comment that tells a reader what was done
     counters: list[str] = field(default_factory=list)  # the names of `unsigned long`s that start at zero
     declarations: list[str] = field(default_factory=list)
+    scope: str | None = None  # declares them in a header, where the loop's end is not at hand to close a block
     before: list[str] = field(default_factory=list)
     takes_init: bool = False  # `before` and `after` use the index, so the `for`'s first clause must precede them
     start: str | None = None
@@ -46,7 +47,7 @@ def assemble(source: Source, shape: Shape, parts: Parts, *, inline: bool = False
     else:
         assert shape.opening is not None
         if shape.end is None:
-            lines = [parts.label, text.header_scope(parts.counters)]
+            lines = [parts.label, parts.scope or text.header_scope(parts.counters)]
         else:
             lines = [f"{{ {parts.label}", *map(text.counter, parts.counters), *parts.declarations]
             init = shape.clauses.init if shape.clauses else None
@@ -56,12 +57,12 @@ def assemble(source: Source, shape: Shape, parts: Parts, *, inline: bool = False
                 openers.append(Splice(init.start, init.end, ""))
             lines += parts.before
             closers.append(Splice(shape.end, shape.end, gap + gap.join([*parts.after, "}"]), True, indent))
-        openers.insert(0, _opening(source, shape, lines, gap))
+        openers.insert(0, opening(source, shape, lines, gap))
     own = [*openers, *parts.splices, *closers]
     return [replace(splice, owner=shape.keyword) for splice in own]
 
 
-def _opening(source: Source, shape: Shape, lines: list[str], gap: str) -> Splice:
+def opening(source: Source, shape: Shape, lines: list[str], gap: str) -> Splice:
     assert shape.opening is not None
     indent = source.indent_at(shape.keyword)
     if source.text[shape.opening] in "#%":  # a directive, which must keep a line to itself

@@ -21,13 +21,17 @@ TYPE_WORDS = word_set(
     "void char short int long float double signed unsigned _Bool _Complex __signed __signed__ __complex__"
 )
 TYPE_OPERATORS = word_set("typeof __typeof __typeof__ typeof_unqual _Atomic _BitInt _ExtInt")
-BUILTIN_TYPES = word_set("""__builtin_va_list __builtin_ms_va_list __builtin_sysv_va_list __int128 __int128_t __uint128_t __float128
-    __float80 __fp16 __bf16 __auto_type _Decimal32 _Decimal64 _Decimal128""") | {UNKNOWN_TYPE}
+BUILTIN_TYPES = word_set(
+    """__builtin_va_list __builtin_ms_va_list __builtin_sysv_va_list __int128 __int128_t __uint128_t __float128
+    __float80 __fp16 __bf16 __auto_type _Decimal32 _Decimal64 _Decimal128"""
+) | {UNKNOWN_TYPE}
 _ATTRIBUTES = word_set("__attribute__ __attribute __declspec _Alignas")
 _ASM_WORDS = frozenset(("asm", "__asm", "__asm__"))
 ANNOTATIONS = _ATTRIBUTES | _ASM_WORDS
-_ERASED = word_set("""__extension__ __restrict __restrict__ __inline __inline__ _Noreturn __thread _Thread_local _Nullable _Nonnull
-    _Null_unspecified __seg_fs __seg_gs __cdecl""")
+_ERASED = word_set(
+    """__extension__ __restrict __restrict__ __inline __inline__ _Noreturn __thread _Thread_local _Nullable
+    _Nonnull _Null_unspecified __seg_fs __seg_gs __cdecl"""
+)
 _RENAMED = {
     **{f"__{word}{tail}": word for word in ("const", "volatile", "signed") for tail in ("", "__")},
     **dict.fromkeys(("__alignof", "__alignof__", "_Alignof"), "sizeof"),

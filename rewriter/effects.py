@@ -10,8 +10,10 @@ from looppunch.rewriter.source import word_set
 from looppunch.rewriter.syntax import Node, children, walk
 
 INCREMENTS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
-_MATH = word_set("""sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc
-    fabs floor ceil round trunc rint lrint lround fmin fmax fmod hypot fma copysign ldexp""")
+_MATH = word_set(
+    """sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc
+    fabs floor ceil round trunc rint lrint lround fmin fmax fmod hypot fma copysign ldexp"""
+)
 # Library functions that write nothing but errno. A project's own function of the same name is judged by its text.
 PURE_CALLS = frozenset(
     prefix + name

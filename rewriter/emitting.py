@@ -12,7 +12,7 @@ from looppunch.rewriter.source import Source
 from looppunch.rewriter.spec import Perforation
 
 _LISTS = ("counters", "declarations", "before", "top", "after")
-_CLAUSES = ("start", "bound", "condition", "step", "guard")
+_CLAUSES = ("scope", "start", "bound", "condition", "step", "guard")
 
 
 @dataclass(frozen=True)
@@ -26,20 +26,24 @@ def namer(entry: Entry) -> Callable[[str], str]:
     return lambda word: f"looppunch_{word}_{entry.suffix}"
 
 
+def kind_of(perforation: Perforation) -> str:
+    """The strategy as the templates know it: `once` is a cap of one, and a stride has two kinds."""
+    if perforation.strategy == "stride" and not forms.keeps_one_in(perforation.rate):
+        return "skip-every"
+    return "cap" if perforation.strategy == "once" else perforation.strategy
+
+
 def emit(catalog: Catalog, source: Source, perforation: Perforation, variant: str = "") -> Emitted:
     """`variant` keeps the macros apart when a file holds several edits of one loop."""
     entry = catalog.entries[perforation.loop]
     shape, rate = entry.shape, perforation.rate
     assert shape is not None
-    kind = perforation.strategy
-    if kind == "stride" and not forms.keeps_one_in(rate):
-        kind = "skip-every"
     context: dict[str, Any] = {
         "shape": shape,
         "count": shape.count,
         "name": namer(entry),
         "tag": entry.tag + variant,
-        "kind": "cap" if kind == "once" else kind,
+        "kind": kind_of(perforation),
         "rate": rate or 1,
     }
     context["counts"] = counts = exports("counts.c.j2", **context)

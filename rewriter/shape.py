@@ -87,6 +87,7 @@ class Shape:
     empty: bool
     under_if: bool  # an `else` after the header would look ambiguous
     c99: bool
+    labels: tuple[str, ...] | None  # those in its body; None if the loop cannot be written out twice
 
     @property
     def enclosable(self) -> bool:
@@ -103,7 +104,7 @@ def merge(shapes: Sequence[Shape]) -> Shape:
         unskippable = "its body advances different things in different uses, so no one edit keeps them all right"
     return replace(
         first,
-        **{name: _agreed(shapes, name) for name in ("opening", "end", "clauses", "leaps")},
+        **{name: _agreed(shapes, name) for name in ("opening", "end", "clauses", "leaps", "labels")},
         **_flags(any, shapes, ("exits", "parallel", "under_if")),
         **_flags(all, shapes, ("empty", "c99")),
         body=_merge_bodies([shape.body for shape in shapes]),

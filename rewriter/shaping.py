@@ -72,7 +72,17 @@ def make_shape(site: Site, books: Bookkeeping, counted: Counted | None, setting:
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
         c99=setting.c99,
+        labels=_labels(site),
     )
+
+
+def _labels(site: Site) -> tuple[str, ...] | None:
+    for symbol in site.effects.declared:
+        if symbol.storage == "static" and symbol.declaration is not None and "const" not in symbol.declaration.quals:
+            return None  # each copy would have a variable of its own
+    if site.redefines_macros:
+        return None
+    return tuple(sorted({node.name for node in walk(site.node.stmt) if isinstance(node, c_ast.Label)}))
 
 
 def mixes_declarations(function: Function) -> bool:

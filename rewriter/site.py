@@ -69,7 +69,7 @@ class Site:
         if there is one, or else the expanded tokens."""
         positions = self.function.syntax.extent(node)
         excerpt = self.excerpt_of(positions)
-        if excerpt and not self._redefines_macros:
+        if excerpt and not self.redefines_macros:
             return excerpt.text
         words = self.function.program.stream.words[positions.start : positions.stop]
         pairs = zip(["(", *words], words, strict=False)
@@ -88,7 +88,7 @@ class Site:
         return text if text[0] == "(" and tokens and _is_group(self.source, *tokens) else f"({text})"
 
     @cached_property
-    def _redefines_macros(self) -> bool:
+    def redefines_macros(self) -> bool:
         last = max(self.alignment.lasts.values(), default=self.keyword)
         return any(d.name in ("define", "undef") for d in self.source.directives_between(self.keyword, last))
 

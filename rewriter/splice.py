@@ -26,6 +26,7 @@ class Splice:
     closes: bool = False
     indent: str | None = None
     owner: int = 0
+    verbatim: bool = False  # the text has the file's line ends already
 
 
 def _order(splice: Splice) -> tuple[int, int, bool, int]:
@@ -60,7 +61,7 @@ def in_define(source: Source, offset: int) -> bool:
 
 
 def _laid_out(source: Source, splice: Splice) -> str:
-    if "\n" not in splice.text:
+    if splice.verbatim or "\n" not in splice.text:
         return splice.text
     indent = source.indent_at(splice.start) if splice.indent is None else splice.indent
     continuation = " \\" if in_define(source, splice.start) else ""

@@ -1,0 +1,47 @@
+"""A guard whose strategy and rate are chosen at run time. It skips exactly what the static edit would."""
+
+from dataclasses import dataclass
+
+from looppunch.rewriter import forms
+from looppunch.rewriter.assembly import Parts
+from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.emitting import fill_parts, kind_of, namer
+from looppunch.rewriter.rendering import exports
+from looppunch.rewriter.spec import Perforation, Refused
+
+KINDS = ("exact", "stride", "skip-every", "cap", "drop-first", "drop-last", "random")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A setting as the C code reads it: an index into KINDS, and a rate's numerator and denominator."""
+
+    kind: int
+    part: int
+    whole: int
+
+
+def rule_of(perforation: Perforation) -> Rule:
+    rate = perforation.rate or 1
+    return Rule(KINDS.index(kind_of(perforation)), rate.numerator, rate.denominator)
+
+
+def switchable_strategies(catalog: Catalog, loop_id: str) -> tuple[str, ...]:
+    entry = catalog.entries[loop_id]
+    if entry.shape is None or entry.loop.file in catalog.fragments:
+        return ()  # a file that is included inside a function has no place for the run-time code
+    fitting = []
+    for strategy in entry.loop.strategies:
+        try:
+            forms.choose(entry.shape, strategy, None, guard=True)
+        except Refused:
+            continue
+        fitting.append(strategy)
+    return tuple(fitting)
+
+
+def dynamic_parts(catalog: Catalog, loop_id: str, label: str) -> Parts:
+    entry, shape = catalog.entries[loop_id], catalog.shape(loop_id)
+    context = {"shape": shape, "count": shape.count, "name": namer(entry), "tag": entry.tag.lower()}
+    drops = "drop-last" in switchable_strategies(catalog, loop_id)
+    return fill_parts("forms/dynamic.c.j2", label, counts=exports("counts.c.j2", **context), drops=drops, **context)
