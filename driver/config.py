@@ -12,8 +12,8 @@ from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, Va
 
 from looppunch.driver.accuracy.settings import Accuracy
 from looppunch.driver.errors import UsageError
+from looppunch.driver.home import CONFIG_NAME
 
-CONFIG_NAME = "looppunch.toml"
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]+\d*)\}")
 SHELL_OPERATORS = {"<", ">", ">>", "2>", "2>&1", "|", "&&", "||", ";"}
 
@@ -58,14 +58,14 @@ class Inputs(Table):
 class Loops(Table):
     include: Names = ()
     exclude: Names = ()
-    min_share: float = Field(0.01, ge=0, le=1)
-    max_candidates: int = Field(25, ge=1)
+    min_share: float = Field(default=0.01, ge=0, le=1)
+    max_candidates: int = Field(default=25, ge=1)
 
 
 class Measure(Table):
     clock: Literal["auto", "cpu", "wall", "instructions"] = "auto"
-    min_gain: float = Field(0.03, ge=0, lt=1)
-    max_pairs: int = Field(60, ge=6)
+    min_gain: float = Field(default=0.03, ge=0, lt=1)
+    max_pairs: int = Field(default=60, ge=6)
     memcheck: Literal["lazy", "all"] = "lazy"
     checker: Literal["auto", "valgrind", "sanitizers"] = "auto"
     allow_varying_output: bool = False
@@ -130,15 +130,17 @@ class Config(Table):
         return self
 
 
-def load_config(root: Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """The project's config, with `overrides` (shaped like the file) laid over it. They may stand in for the file."""
+def load_config(
+    root: Path, overrides: Mapping[str, Any] | None = None, fallback: Mapping[str, Any] | None = None
+) -> Config:
+    """The project's config, or else `fallback`, with `overrides` laid over it. Both are shaped like the file."""
     path = root / CONFIG_NAME
-    if not path.exists() and "run" not in (overrides or {}):
+    data = merged(_read(path) if path.exists() else fallback or {}, overrides or {})
+    if not path.exists() and "run" not in data:
         raise UsageError(
             f"there is no {CONFIG_NAME} in {root}.\n"
             'Write one with `looppunch init`, or give the essentials as flags: looppunch tune --run "./prog"'
         )
-    data = _merged(_read(path) if path.exists() else {}, overrides or {})
     try:
         return Config.model_validate(data)
     except ValidationError as error:
@@ -174,12 +176,12 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{CONFIG_NAME}: {error}\n    {line}\n{hint}".rstrip()) from None
 
 
-def _merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    merged = dict(base)
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    whole = dict(base)
     for key, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(merged.get(key), Mapping)
-        merged[key] = _merged(merged[key], value) if both else value
-    return merged
+        both = isinstance(value, Mapping) and isinstance(whole.get(key), Mapping)
+        whole[key] = merged(whole[key], value) if both else value
+    return whole
 
 
 def _keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, str]]:

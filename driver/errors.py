@@ -1,5 +1,7 @@
 """Failures that the user can fix. Each message names the cause and the fix; each class carries its exit status."""
 
+from pathlib import Path
+
 
 class LooppunchError(Exception):
     """The base of every failure that is reported without a traceback."""
@@ -25,3 +27,10 @@ class MissingToolError(LooppunchError):
     """A program or Python package that we need is not installed."""
 
     status = 4
+
+
+def disk_full(folder: Path) -> StoreError:
+    return StoreError(
+        f"the disk that holds {folder} is full. Free some space and run the same command again: "
+        "what was measured is kept"
+    )

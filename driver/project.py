@@ -9,8 +9,9 @@ from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs, digest_of
 from looppunch.driver.building.snapshot import OUT_NAME, Snapshot, take_snapshot
-from looppunch.driver.config import CONFIG_NAME, Arguments, Config
+from looppunch.driver.config import Arguments, Config
 from looppunch.driver.errors import UsageError
+from looppunch.driver.home import CONFIG_NAME
 
 OUTSIDE = ".looppunch-inputs"
 

@@ -1,0 +1,3 @@
+from looppunch.driver.cli.main import main
+
+main()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import threading
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
@@ -27,10 +28,16 @@ class Interceptor:
     def __init__(self, home: Path, root: Path, blobs: Path, runner: Runner) -> None:
         self._home = home
         self._runner = runner
+        self._lock = threading.Lock()
         self._places = {"LOOPPUNCH_ROOT": str(root), "LOOPPUNCH_HOME": str(home), "LOOPPUNCH_BLOBS": str(blobs)}
 
-    @cached_property
+    @property
     def _library(self) -> str:
+        with self._lock:
+            return self._built
+
+    @cached_property
+    def _built(self) -> str:
         text = driver_text("intercept.c")
         library = self._home / "cache" / f"intercept-{digest(text.encode())[:12]}-{os.uname().machine}.so"
         if not library.exists():
@@ -62,4 +69,5 @@ class Interceptor:
             "LOOPPUNCH_PYTHON": sys.executable,
             "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper.py")),
             "CCACHE_DISABLE": "1",
+            "LSAN_OPTIONS": "detect_leaks=0",  # a generator that the build compiles and runs may leak
         }

@@ -150,7 +150,9 @@ class Slot:
                 inside = target.is_relative_to(self.folder)
                 entry = Entry("link", os.path.relpath(target, path.parent) if inside else str(target))
             elif stat.S_ISREG(status.st_mode) and not name.endswith(NOT_NEEDED_TO_RUN):
-                entry = replace(file_entry(path.read_bytes(), name, status, self._blobs, self.folder, snapshot.root), mtime=0)
+                entry = replace(
+                    file_entry(path.read_bytes(), name, status, self._blobs, self.folder, snapshot.root), mtime=0
+                )
             else:
                 continue
             if entry != snapshot.entries.get(name):

@@ -126,7 +126,9 @@ class Wrapper:
         subject = ["-x", language, source]
         listing = self.scratch + ".d"
         text = subprocess.run(
-            [self.compiler, *flags, "-E", "-MD", "-MF", listing, "-MT", "x", *subject], env=self.env, capture_output=True
+            [self.compiler, *flags, "-E", "-MD", "-MF", listing, "-MT", "x", *subject],
+            env=self.env,
+            capture_output=True,
         )
         if text.returncode:
             self.call([*flags, "-c", *subject, "-o", target])  # fails in the compiler's own words

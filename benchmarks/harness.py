@@ -1,0 +1,65 @@
+"""What the benchmarks share: scratch copies of the programs, and a timing that owes nothing to looppunch's own."""
+
+import os
+import shutil
+import statistics
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from programs.prepare import PROGRAMS, prepare
+
+from looppunch.driver.config import Config
+from looppunch.driver.measuring.desk import command_line
+from looppunch.driver.project import Input
+
+ROOT = Path(__file__).resolve().parent.parent
+SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml"))
+REAL = list(PROGRAMS)
+
+
+@contextmanager
+def project(name: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix="looppunch-bench-") as scratch:
+        root = Path(scratch, name)
+        if name in SAMPLES:
+            shutil.copytree(ROOT / "samples" / name, root, ignore=shutil.ignore_patterns("looppunch.out"))
+        else:
+            prepare(name, root)
+        yield root
+
+
+def make(tree: Path, config: Config) -> None:
+    subprocess.run(config.build, shell=True, cwd=tree, check=True, capture_output=True)
+
+
+def run(tree: Path, config: Config, given: Path, outdir: Path, prefix: Sequence[str] = (), timeout: int = 0) -> float:
+    """The CPU seconds of one run. Stdout goes to a file of that name in `outdir`."""
+    outdir.mkdir(exist_ok=True)
+    words, _, env = command_line(config, Input(given.name, str(given)), str(tree), str(outdir))
+    limit = ["timeout", "-s", "KILL", str(timeout)] if timeout else []
+    with (outdir / "stdout").open("wb") as stdout:
+        child = subprocess.Popen(
+            [*limit, *prefix, *words], cwd=tree, env=os.environ | env, stdout=stdout, stderr=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, words)
+    return usage.ru_utime + usage.ru_stime
+
+
+def speedup(original: Path, variant: Path, config: Config, inputs: Sequence[Path], pairs: int) -> float:
+    """The mean over inputs of the median ratio of `pairs` interleaved runs."""
+    medians = []
+    with tempfile.TemporaryDirectory() as outdir:
+        for given in inputs:
+            ratios = []
+            for number in range(pairs):
+                order = (original, variant) if number % 2 else (variant, original)
+                seconds = {tree: run(tree, config, given, Path(outdir)) for tree in order}
+                ratios.append(seconds[original] / seconds[variant])
+            medians.append(statistics.median(ratios))
+    return statistics.fmean(medians)

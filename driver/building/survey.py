@@ -1,0 +1,137 @@
+"""Builds the original once, to learn what is compiled and how, and catalogues the loops of those units."""
+
+import contextlib
+import os
+import pickle
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from looppunch.driver.building.blobs import digest, digest_of, write_whole
+from looppunch.driver.building.slot import Flavour, Slot
+from looppunch.driver.discovery import Unit, discover
+from looppunch.driver.errors import OriginalError
+from looppunch.driver.measuring.workshop import Workshop
+from looppunch.driver.project import Project
+from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.layout import Layout
+
+BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS", "CPATH", "C_INCLUDE_PATH")
+
+Stamps = dict[str, tuple[int, int]]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`outside` stamps the compilers and the headers beyond the tree. `generated` files cannot be edited."""
+
+    catalog: Catalog
+    compilers: tuple[str, ...]
+    outside: Stamps
+    generated: frozenset[str]
+    notes: tuple[str, ...]
+
+    @property
+    def toolchain(self) -> str:
+        return digest_of(self.outside, _surroundings())
+
+
+@dataclass(frozen=True)
+class LaidOut:
+    """A unit ready for profiling. `key` is the compiler wrapper's name for it."""
+
+    key: str
+    unit: Unit
+    layout: Layout
+
+
+def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey, list[LaidOut]]:
+    with workshop.slots.borrow() as slot:
+        built = slot.build({}, Flavour(), afresh=True)
+        workshop.count("builds")
+        if built.problem:
+            raise workshop.original_failed(built)
+        compiles = [step for step in slot.steps.values() if step["kind"] == "compile"]
+        units = {
+            step["unit"]: Unit((step["compiler"],), tuple(step["flags"]), Path(step["directory"]), Path(step["source"]))
+            for step in compiles
+            if step["language"] == "c" and os.path.exists(step["source"])
+        }
+        if not units:
+            raise OriginalError(
+                f"the build compiled no C file:\n  $ {workshop.project.config.build}\n"
+                + "".join(f"    {line}\n" for line in built.log.splitlines()[-5:])
+                + "`build` must compile the program from its sources, with a compiler called cc, gcc or clang. "
+                "If it finds everything up to date, make it clean first."
+            )
+        scratch = workshop.home.work / "discovery"
+        scratch.mkdir(exist_ok=True)
+        found = discover(slot.folder, list(units.values()), scratch, jobs=jobs, layouts=layouts)
+        generated = _generated(workshop.project, found.catalog.sources)
+        notes = _notes(slot, found.problems)
+    compilers = tuple(sorted({step["compiler"] for step in compiles}))
+    reads = {path for step in compiles for path in step["reads"] if not path.startswith(f"{workshop.home.folder}/")}
+    survey = Survey(found.catalog, compilers, _stamps({*compilers, *reads}), generated, notes)
+    workshop.toolchain = survey.toolchain
+    workshop.adopt_original(built)
+    write_whole(_record(workshop), pickle.dumps(survey))
+    return survey, [LaidOut(key, unit, found.layouts[unit]) for key, unit in units.items() if unit in found.layouts]
+
+
+def cached_survey(workshop: Workshop) -> Survey | None:
+    record = _record(workshop)
+    try:
+        survey: Survey = pickle.loads(record.read_bytes())
+    except (OSError, EOFError, pickle.UnpicklingError):
+        return None
+    if survey.outside != _stamps(set(survey.outside)):
+        return None
+    with contextlib.suppress(OSError):
+        record.touch()
+    workshop.toolchain = survey.toolchain
+    return survey
+
+
+def _record(workshop: Workshop) -> Path:
+    package = Path(str(files("looppunch.rewriter")))
+    code = _stamps({*map(str, package.rglob("*.py")), __file__})
+    project = workshop.project
+    return (
+        workshop.home.cache / "builds" / digest_of(project.snapshot.digest, project.config.build, _surroundings(), code)
+    )
+
+
+def _surroundings() -> list[str | None]:
+    return [*map(os.environ.get, BUILD_VARIABLES), *map(shutil.which, ("cc", "gcc", "clang"))]
+
+
+def _stamps(paths: set[str]) -> Stamps:
+    statuses = {path: os.stat(path) for path in paths if os.path.exists(path)}
+    return {path: (status.st_size, status.st_mtime_ns) for path, status in statuses.items()}
+
+
+def _generated(project: Project, sources: Mapping[str, bytes]) -> frozenset[str]:
+    entries = project.snapshot.entries
+    return frozenset(
+        name for name, text in sources.items() if name not in entries or entries[name].content != digest(text)
+    )
+
+
+def _notes(slot: Slot, problems: Mapping[Unit, str]) -> tuple[str, ...]:
+    foreign = {step["source"] for step in slot.steps.values() if step["kind"] == "compile" and step["language"] != "c"}
+    for step in slot.steps.values():
+        foreign |= {name for name in step.get("sources", ()) if name.endswith((".s", ".asm"))}
+    names = sorted(name.removeprefix(f"{slot.folder}/") for name in foreign)
+    notes = [
+        f"{os.path.relpath(unit.directory / unit.source, slot.folder)} could not be read, so its loops are left alone: "
+        + problem.replace(f"{slot.folder}/", "")
+        for unit, problem in problems.items()
+    ]
+    if names:
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+        notes.append(
+            f"C++ and assembly files are compiled and left alone, and the profile does not count them: {listed}"
+        )
+    return tuple(notes)

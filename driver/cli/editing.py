@@ -1,0 +1,88 @@
+"""The commands that read and edit source: loops, diff and generate."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from looppunch.driver.cli.options import Cflags, Chosen, Json, Specs
+
+
+def loops(
+    files: Annotated[list[str] | None, Argument(metavar="[FILE]...", show_default=False)] = None,
+    cflags: Cflags = None,
+    as_json: Json = False,
+) -> None:
+    """List every loop, and what can be done to it."""
+    from looppunch.driver.api import editing
+    from looppunch.driver.cli.live import live_progress
+
+    with live_progress() as progress:
+        listing = editing.loops(files or (), cflags=cflags, progress=progress)
+    if as_json:
+        print(listing.to_json())
+    else:
+        from looppunch.driver.reporting.listings import print_loops
+
+        print_loops(listing)
+
+
+def diff(
+    selection: Chosen = None,
+    specs: Specs = None,
+    side_by_side: Annotated[bool, Option("-y", "--side-by-side", help="Show the two versions in columns.")] = False,
+    cflags: Cflags = None,
+    as_json: Json = False,
+) -> None:
+    """Print a variant's unified diff."""
+    from looppunch.driver.api import editing
+    from looppunch.driver.cli.live import live_progress
+
+    with live_progress() as progress:
+        patch = editing.diff(selection, loops=specs or (), cflags=cflags, progress=progress)
+    if as_json:
+        print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
+    elif side_by_side or sys.stdout.isatty():
+        from looppunch.driver.reporting.diffs import print_diff
+
+        print_diff(patch, side_by_side=side_by_side)
+    else:
+        sys.stdout.buffer.write(patch)
+
+
+def generate(
+    output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")],
+    selection: Chosen = None,
+    specs: Specs = None,
+    switchable: Annotated[
+        bool, Option("--switchable", help="Hold the front's variants as levels, chosen at run time.")
+    ] = False,
+    force: Annotated[bool, Option("--force", help="Replace DIR if it has files in it.")] = False,
+    cflags: Cflags = None,
+    as_json: Json = False,
+) -> None:
+    """Write a perforated source tree."""
+    from looppunch.driver.api import editing
+    from looppunch.driver.cli.live import live_progress
+    from looppunch.driver.reporting.text import printable
+
+    with live_progress() as progress:
+        made = editing.generate(
+            selection,
+            output=output,
+            loops=specs or (),
+            switchable=switchable,
+            force=force,
+            cflags=cflags,
+            progress=progress,
+        )
+    if as_json:
+        print(made.to_json())
+        return
+    lines = [f"Wrote {output}, with edits in {', '.join(made.files)}. Build it as you build the project."]
+    if switchable:
+        lines += ["Choose a level with LOOPPUNCH_LEVEL=N, or by calling looppunch_set_level(N):", "  0  exact"]
+        lines += [f"  {number + 1}  {' '.join(specs)}" for number, specs in enumerate(made.levels)]
+    print(printable("\n".join(lines)))

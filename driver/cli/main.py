@@ -1,0 +1,74 @@
+"""The entry point: the list of commands, signals, and errors turned into messages and exit statuses.
+
+Commands import what they need when they run, so that `--help` answers at once.
+"""
+
+import contextlib
+import errno
+import json
+import os
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from looppunch.driver.cli import editing, measuring
+from looppunch.driver.errors import LooppunchError
+
+INTERRUPTED = 130
+
+app = typer.Typer(
+    help="Trade a measured error for speed, by skipping iterations of a C project's hot loops.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+for command in (editing.loops, measuring.profile, measuring.tune, editing.diff, editing.generate, measuring.build):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"looppunch {version('looppunch')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Holds the options that come before a command."""
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="looppunch")
+    except LooppunchError as error:
+        _fail(str(error), error.status)
+    except KeyboardInterrupt:
+        _fail("interrupted", INTERRUPTED)
+    except OSError as error:
+        if error.errno == errno.EPIPE:
+            os._exit(1)
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), LooppunchError.status)
+
+
+def _fail(message: str, status: int) -> None:
+    from looppunch.driver.reporting.text import printable
+
+    print(f"looppunch: {printable(message)}", file=sys.stderr)
+    if "--json" in sys.argv:
+        print(json.dumps({"schema": 1, "error": message, "status": status}))
+    sys.exit(status)

@@ -1,0 +1,18 @@
+"""Options that several commands share."""
+
+from typing import Annotated
+
+from typer import Argument, Option
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Jobs = Annotated[int | None, Option("-j", "--jobs", min=1, metavar="N", help="Jobs at once. Default: every core.")]
+Fresh = Annotated[bool, Option("--fresh", help="Measure again, whatever is stored.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask cluster.")]
+Cflags = Annotated[
+    str | None, Option(metavar="FLAGS", help="Preprocess with cc and these flags, and do not run the project's build.")
+]
+Chosen = Annotated[str | None, Argument(metavar="[SELECTION]", help="`best`, or a variant's id.", show_default=False)]
+Specs = Annotated[
+    list[str] | None,
+    Option("--loop", metavar="SPEC", help="A perforation, as in blur.c:42=stride:0.75+fill. Repeatable."),
+]

@@ -1,0 +1,138 @@
+"""The folder looppunch.out: what lives where in it, and the lock that lets one command at a time work there.
+
+store.sqlite   results; the only part that cannot be made again
+cache/         file contents, objects and finished builds, pruned to CACHE_BYTES
+work/          copies of the tree, gone when the command ends
+"""
+
+import contextlib
+import json
+import os
+import shutil
+import stat
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from looppunch.driver.building.blobs import prune
+from looppunch.driver.building.mirror import remove
+from looppunch.driver.building.snapshot import OUT_NAME
+from looppunch.driver.errors import StoreError, disk_full
+from looppunch.driver.store import Store
+
+CONFIG_NAME = "looppunch.toml"
+CACHE_BYTES = 1 << 30
+NEARLY_FULL = 1 << 20
+
+
+@dataclass(frozen=True)
+class Home:
+    folder: Path
+
+    @classmethod
+    def of(cls, root: Path) -> "Home":
+        return cls(root / OUT_NAME)
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store.sqlite"
+
+    @property
+    def cache(self) -> Path:
+        return self.folder / "cache"
+
+    @property
+    def work(self) -> Path:
+        return self.folder / "work"
+
+    def create(self) -> None:
+        try:
+            self.folder.mkdir(exist_ok=True)
+            if not (self.folder / ".gitignore").exists():
+                (self.folder / ".gitignore").write_text("*\n")
+        except OSError as error:
+            raise StoreError(f"{self.folder} cannot be written: {error.strerror}") from None
+
+    @contextlib.contextmanager
+    def occupied(self, say: Callable[[str], None]) -> Iterator[None]:
+        """Waits for any other command in this folder. The lock dies with its holder, so it is never stale."""
+        self.create()
+        lock = FileLock(self.folder / "lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            say("Another looppunch is working in this folder; waiting for it to end.")
+            lock.acquire()
+        try:
+            remove(self.work)
+            for folder in (self.work, self.cache / "objects", self.cache / "builds"):
+                folder.mkdir(parents=True, exist_ok=True)
+            yield
+        finally:
+            with contextlib.suppress(OSError):
+                remove(self.work)
+                prune(self.cache, CACHE_BYTES)
+            lock.release()
+
+    def require_space(self) -> None:
+        """Called before a failure is blamed on a program."""
+        if shutil.disk_usage(self.folder).free < NEARLY_FULL:
+            raise disk_full(self.folder)
+
+
+def redirected_streams(root: Path) -> set[str]:
+    """Files in the tree that our own stdout and stderr go to, as in `looppunch tune --json > result.json`."""
+    names = set()
+    for number in (1, 2):
+        with contextlib.suppress(OSError):
+            path = Path(os.readlink(f"/proc/self/fd/{number}"))
+            if stat.S_ISREG(os.fstat(number).st_mode) and path.is_relative_to(root):
+                names.add(str(path.relative_to(root)))
+    return names
+
+
+@contextlib.contextmanager
+def stored(root: Path) -> Iterator[Store | None]:
+    """The store, if there is one, for commands that only read it. They need not wait for a tune."""
+    path = Home.of(root).store
+    if not path.exists():
+        yield None
+        return
+    with contextlib.closing(Store(path)) as store:
+        our_files(root.resolve(), store)
+        yield store
+
+
+def remembered_flags(root: Path) -> dict[str, Any]:
+    """What the last tune was given in place of a config file."""
+    if (root / CONFIG_NAME).exists():
+        return {}
+    with stored(root) as store:
+        return dict(json.loads((store and store.document("flags")) or "{}"))
+
+
+def our_files(root: Path, store: Store) -> set[str]:
+    """Paths in the project that hold our own output. They are no part of it, so they change no key."""
+    names = store.written()
+    for name in redirected_streams(root) - names:
+        store.note_written(name)
+        names.add(name)
+    for name in [name for name in names if not (root / name).exists()]:
+        store.forget_written(name)
+        names.remove(name)
+    return names
+
+
+def note_output(root: Path, path: Path) -> None:
+    """Call before writing a new file or folder that the user named."""
+    path = path.resolve()
+    is_new = not path.exists() or (path.is_dir() and not any(path.iterdir()))
+    if is_new and path != root and path.is_relative_to(root):
+        while not path.parent.exists():
+            path = path.parent
+        Home.of(root).create()
+        with contextlib.closing(Store(Home.of(root).store)) as store:
+            store.note_written(str(path.relative_to(root)))

@@ -1,0 +1,76 @@
+"""What each source line costs each time it runs, read from the compiler's assembly: its instructions and its calls."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+CALLS = {"call", "callq", "calll", "bl", "blr", "jal", "jalr"}
+COVERAGE = re.compile(r"__gcov|llvm_gcov|llvm_gcda")
+SYMBOL = re.compile(r"(?<![%\w.])[A-Za-z_][\w.]*")
+FUNCTION = re.compile(r"\.type\s+([\w.$]+),\s*[@%]function")
+
+# Instructions for one call of glibc, rounded from Callgrind's counts for ordinary arguments.
+LIBRARY = (
+    (r"f?(abs|min|max|floor|ceil|trunc|copysign)[fl]?|l{0,2}(rint|round)[fl]?|__errno_location|__ctype\w+", 10),
+    (r"sqrt[fl]?", 8),
+    (r"(sin|cos|exp2?|log2?)f", 28),
+    (r"exp2?|log2?|hypotf?|powf|fmodf?|rand(om)?|[dl]rand48", 55),
+    (r"sin|cos|sincosf?|erfc?f?|log1[0p]f?|expm1f?|cbrtf?|tanh?f|a(sin|cos|tan2?)f", 85),
+    (r"pow|tanh?|sinh|cosh|a(sin|cos|tan2?)|[lt]gamma", 120),
+    (r"(__isoc\d+_|__)?v?[fs]?n?(printf|scanf)(_chk)?", 1200),
+    (r"strto[dfl]l?|ato[fil]", 400),
+    (r"(m|c|re)alloc|free", 70),
+    (r"f(read|write|gets|puts)|puts", 130),
+    (r"qsort", 3000),
+)
+OTHER_LIBRARY_CALL = 30
+
+
+@dataclass
+class Line:
+    """`calls` names the callees, with None for a call through a pointer; `mentions` are the other symbols used."""
+
+    instructions: int = 0
+    calls: list[str | None] = field(default_factory=list)
+    mentions: set[str] = field(default_factory=set)
+
+
+def library_cost(name: str) -> int:
+    return next((cost for pattern, cost in LIBRARY if re.fullmatch(pattern, name)), OTHER_LIBRARY_CALL)
+
+
+def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:
+    """Each function's lines, without the instructions that count for gcov, and the names that other units see."""
+    functions: dict[str, dict[int, Line]] = {}
+    names = set(FUNCTION.findall(text))
+    lines: dict[int, Line] = defaultdict(Line)
+    number = 0
+    for statement in _statements(text):
+        word, *rest = statement.split(None, 1)
+        operands = rest[0] if rest else ""
+        if word == ".loc":
+            number = int(operands.split()[1]) or number
+        elif word.endswith(":"):
+            if word[:-1] in names and not word.endswith(".cold:"):
+                lines = functions[word[:-1]] = defaultdict(Line)
+        elif not word.startswith(".") and not COVERAGE.search(operands):
+            line = lines[number]
+            line.instructions += 1
+            symbols = SYMBOL.findall(operands.partition("@")[0])
+            if word not in CALLS:
+                line.mentions.update(symbols)
+            elif word in ("blr", "jalr") or (operands.startswith("*") and "@GOT" not in operands) or not symbols:
+                line.calls.append(None)
+            else:
+                line.calls.append(symbols[-1])
+    exported = set(re.findall(r"\.(?:globl|global|weak)\s+([\w.$]+)", text))
+    return {name: dict(body) for name, body in functions.items() if not COVERAGE.search(name)}, exported
+
+
+def _statements(text: str) -> Iterator[str]:
+    for line in text.splitlines():
+        if line.startswith((".section\t.debug_info", "\t.section\t.debug_info")):
+            return
+        if statement := re.split(r"#\s|#[A-Z#]|//", line, maxsplit=1)[0].strip():
+            yield statement

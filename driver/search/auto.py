@@ -1,0 +1,113 @@
+"""`--search auto`: climb from the original, then revisit each choice and climb again with the error that it frees.
+
+Valgrind sees the variant when it has doubled in speed, and at the end. When it objects, halving finds the loop at
+fault, that rung is ruled out, and the search goes on without it.
+"""
+
+from collections.abc import Iterator
+
+from looppunch.driver.search.climb import Climber, State, Step, variant_of
+from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
+from looppunch.driver.search.space import Family, Space
+
+FIRST_MILESTONE = 1.25
+NEXT_MILESTONE = 2.5
+WORTH_CHANGING = 1.02
+LEAST_REVISITS = 150  # steps that revisiting may always try
+
+
+def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, thorough: bool = False) -> Variant:
+    """Revisiting may try as many steps as the first climb did; if `thorough`, it goes on until nothing improves."""
+    search = _Search(Climber(evaluator, space, max_loops))
+    try:
+        search.run(thorough)
+    except OutOfTime as stop:
+        raise OutOfTime(search.best.variant) from stop
+    return search.best.variant
+
+
+class _Search:
+    def __init__(self, climber: Climber) -> None:
+        self.best = State()
+        self._climber = climber
+        self._evaluator = climber.evaluator
+        self._clean: Variant = frozenset()
+        self._next_milestone = FIRST_MILESTONE
+
+    def run(self, thorough: bool) -> None:
+        climber = self._climber
+        self.best = self._finish(climber.climb(State(), (), self._on_the_way))
+        allowance = climber.tried + max(climber.tried, LEAST_REVISITS)
+        visited: set[tuple[Step, bool]] = set()
+        while thorough or climber.tried < allowance:
+            retreat = next(self._retreats(visited), None)
+            if not retreat:
+                return
+            start, barred = retreat
+            if start.chosen and not climber.fits(start.seen):
+                continue
+            found = climber.climb(climber.climb(start, barred, lambda state: state), (), lambda state: state)
+            if self._beats_best(found) and self._beats_best(found := self._finish(found)):
+                self.best = found
+                if thorough:
+                    visited.clear()
+
+    def _retreats(self, visited: set[tuple[Step, bool]]) -> Iterator[tuple[State, list[Family]]]:
+        """The best variant with one loop a rung lower, or without that family; the loops with most error first."""
+        best = self.best
+        for wholly in (False, True):
+            for loop in sorted(best.chosen, key=lambda loop: -best.burdens[loop]):
+                family, rung = step = best.chosen[loop]
+                is_cheap = best.burdens[loop] < 0.03 * self._evaluator.bound
+                if (step, wholly) in visited or is_cheap or not (wholly or rung):
+                    continue
+                visited.add((step, wholly))
+                chosen = {name: each for name, each in best.chosen.items() if name != loop}
+                burdens = {**best.burdens, loop: 0.0}
+                if not wholly:
+                    chosen[loop], burdens[loop] = (family, rung - 1), 0.7 * best.burdens[loop]
+                yield self._climber.settle(chosen, burdens), [family]
+
+    def _beats_best(self, state: State) -> bool:
+        if not state.chosen or self._climber.cost(state) * WORTH_CHANGING > self._climber.cost(self.best):
+            return False
+        new, old = self._climber.time(state), self.best.chosen and self._evaluator.time([self.best.variant])[0]
+        return new is not None and new.speedup > (old.speedup if old else 1)
+
+    def _on_the_way(self, state: State) -> State:
+        if 1 / self._climber.cost(state) >= self._next_milestone:
+            state = self._cleaned(state)
+            self._next_milestone = max(FIRST_MILESTONE, NEXT_MILESTONE / self._climber.cost(state))
+        self.best = state
+        return state
+
+    def _finish(self, state: State) -> State:
+        while (clean := self._cleaned(state)) is not state:
+            state = self._climber.climb(clean, (), lambda state: state)
+        return state
+
+    def _cleaned(self, state: State) -> State:
+        while state.chosen and not (self._climber.time(state) and self._evaluator.is_clean(state.variant)):
+            family, rung = self._culprit(state)
+            was_clean = [index for index, each in enumerate(family.rungs) if each in self._clean and index < rung]
+            self._climber.ceilings[family] = was_clean[0] + 1 if was_clean else 0
+            self._evaluator.note("dropped", family.rungs[rung], state.variant, "with it the whole fails its checks")
+            chosen = {loop: step for loop, step in state.chosen.items() if loop != family.loop}
+            state = self._climber.settle(chosen, {**state.burdens, family.loop: 0})
+            while state.chosen and not self._climber.fits(state.seen):
+                state = self._climber.settle(dict(list(state.chosen.items())[:-1]), state.burdens)
+        if state.chosen:
+            self._clean = state.variant
+            self._evaluator.milestone(state.variant)
+        return state
+
+    def _culprit(self, state: State) -> Step:
+        """The step that ends the shortest prefix with a memory error; or the last, if the fault was another."""
+        steps = sorted(state.chosen.values(), key=lambda step: step[0].rungs[step[1]] not in self._clean)
+        low = min(len(steps) - 1, len(state.variant & self._clean))
+        high = len(steps)
+        while high - low > 1 and self._evaluator.time([state.variant])[0]:
+            middle = (low + high) // 2
+            is_clean = self._evaluator.is_clean(variant_of({step[0].loop: step for step in steps[:middle]}))
+            low, high = (middle, high) if is_clean else (low, middle)
+        return steps[high - 1]

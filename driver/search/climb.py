@@ -1,0 +1,200 @@
+"""One climb of `auto`: from a variant, take the step that buys most time for its error, until none fits.
+
+A step moves one loop to a higher rung, of its own family or another. Steps are always tried on top of the current
+variant, so nested loops share their gain and errors combine as they really do. Trying is lazy: steps wait in the
+order of an optimistic estimate, and one is taken once its measured worth beats every estimate.
+
+Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), each
+family is timed when it first enters, and any shortfall is charged to it from then on.
+"""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+
+from looppunch.driver.measuring.timing import Speed
+from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
+from looppunch.driver.search.space import Family, Space
+
+LEAST_GAIN = 0.004
+FREE_ERROR = 0.02  # of the bound: what a step is taken to cost even when it adds no error
+REFUND = 0.3  # the gain that freeing the whole bound is worth
+FUTILE_TRIES = 3
+WORTH_TIMING = 1.3
+UNSEEN_INPUTS = 3
+
+Step = tuple[Family, int]
+
+
+@dataclass(frozen=True)
+class State:
+    """A variant on the way. `chosen` is in order of entry. `burdens` is the error that each loop brought."""
+
+    chosen: Mapping[str, Step] = field(default_factory=dict)
+    seen: Screened = field(default_factory=lambda: Screened(True, 0, (), 1))
+    burdens: Mapping[str, float] = field(default_factory=dict)
+
+    @property
+    def variant(self) -> Variant:
+        return variant_of(self.chosen)
+
+
+def variant_of(chosen: Mapping[str, Step]) -> Variant:
+    return frozenset(family.rungs[rung] for family, rung in chosen.values())
+
+
+def margin(errors: tuple[float, ...]) -> float:
+    """How far the mean error of a few unseen inputs may well lie above the mean of these."""
+    mean = statistics.fmean(errors)
+    if len(errors) == 1:
+        return 0.1 * mean
+    return max(0.03 * mean, 1.3 * statistics.stdev(errors) * math.sqrt(1 / len(errors) + 1 / UNSEEN_INPUTS))
+
+
+class Climber:
+    """Remembers, from climb to climb, what steps have cost in error and what families cost in time."""
+
+    def __init__(self, evaluator: Evaluator, space: Space, max_loops: int | None) -> None:
+        self.evaluator = evaluator
+        self.space = space
+        self.tried = 0
+        self.ceilings: dict[Family, int] = {}  # the lowest rung that is ruled out for good
+        self._max_loops = max_loops or len(space.families)
+        self._burdens: dict[Family, dict[int, float]] = {family: {} for family in space.families}
+        self._overheads: dict[Family, float] = {}
+        self._timed: tuple[State, Speed] = State(), Speed.exact(1)
+
+    def fits(self, seen: Screened) -> bool:
+        if not seen.within:
+            return False
+        worst, room = self.evaluator.worst, margin(seen.errors)
+        return seen.error + room < self.evaluator.bound and (not worst or max(seen.errors) + room < worst)
+
+    def cost(self, state: State) -> float:
+        """The share of the original's time that a variant is expected to take."""
+        predicted = self.space.profile.work(state.seen.kept)
+        return predicted + sum(
+            self._overheads[family] * self._entries(state, loop)
+            for loop, (family, _) in state.chosen.items()
+            if self._overheads.get(family)
+        )
+
+    def settle(self, chosen: Mapping[str, Step], burdens: Mapping[str, float]) -> State:
+        return State(chosen, self.evaluator.screen([variant_of(chosen)])[0], burdens) if chosen else State()
+
+    def climb(self, state: State, barred: Collection[Family], after_step: Callable[[State], State]) -> State:
+        rungs = {family: family.middle for family in self.space.families if family not in barred}
+        failed: dict[Family, int] = {}
+        futile: Counter[Family] = Counter()
+        fresh: dict[Step, State] = {}
+        while True:
+            shares = self.space.shares(state.seen.kept)
+            hot = self._hot_loops(state, shares)
+            worth: dict[Step, float] = {}
+            for family in [family for family in rungs if family.loop in hot and futile[family] < FUTILE_TRIES]:
+                ceiling = min(failed.get(family, len(family.rungs)), self.ceilings.get(family, len(family.rungs)))
+                rung = self._next_rung(state, family, rungs[family], ceiling)
+                if rung is not None and (step := (family, rung)) in fresh:
+                    worth[step] = self._worth(state, fresh[step])
+                elif rung is not None and (hope := self._hope(state, step, shares[family.loop])):
+                    worth[step] = hope
+            if not worth:
+                return state
+            order = sorted(worth, key=lambda step: -worth[step])
+            if order[0] not in fresh:
+                fresh |= self._try(state, [step for step in order if step not in fresh][: self.evaluator.width])
+            elif self._bears_out(new := fresh[order[0]], order[0][0]):
+                family, rung = order[0]
+                if self._worth(state, new) >= worth[order[0]]:
+                    self.evaluator.note("kept", family.rungs[rung], new.variant)
+                    state, fresh, rungs[family] = after_step(new), {}, rung + 1
+            else:
+                failed[order[0][0]] = 0
+            for (family, rung), new in list(fresh.items()):
+                if not self.fits(new.seen):
+                    failed[family] = min(rung, failed.get(family, rung))
+                elif not self._worth(state, new):
+                    rungs[family] = rung + 2  # a loop with an early exit may pay only from a high rate on
+                    futile[family] += 1 + (rung + 1 == len(family.rungs) or family in failed) * FUTILE_TRIES
+                else:
+                    continue
+                del fresh[family, rung]
+
+    def time(self, state: State) -> Speed | None:
+        speed = self.evaluator.time([state.variant])[0]
+        if speed:
+            self._timed = state, speed
+        return speed
+
+    def _hot_loops(self, state: State, shares: Mapping[str, float]) -> set[str]:
+        if len(state.chosen) >= self._max_loops:
+            return set(state.chosen)
+        loops = sorted(dict.fromkeys(family.loop for family in self.space.families), key=lambda loop: -shares[loop])
+        return {*state.chosen, *(loop for loop in loops[: self.space.most] if shares[loop] >= self.space.min_share)}
+
+    def _next_rung(self, state: State, family: Family, wanted: int, ceiling: int) -> int | None:
+        """The nearest to `wanted` that is under the ceiling and keeps no more of the loop than `state` does."""
+        floor = 0
+        if family.loop in state.chosen:
+            current, rung = state.chosen[family.loop]
+            floor = rung + 1 if current == family else sum(kept > current.kept[rung] * 1.001 for kept in family.kept)
+            wanted = min(wanted, floor) if wanted == family.middle else wanted
+        return max(floor, min(wanted, ceiling - 1)) if floor < ceiling else None
+
+    def _hope(self, state: State, step: Step, share: float) -> float:
+        """An optimistic worth for a step that has not been tried on top of `state`; 0 if it is not worth trying."""
+        family, rung = step
+        known, bound = self._burdens[family], self.evaluator.bound
+        below, above = [r for r in known if r <= rung], [r for r in known if r > rung]
+        burden = 0.0
+        if below:
+            burden = known[max(below)]
+        elif above:
+            burden = known[min(above)] * (1 - family.kept[rung]) / (1 - family.kept[min(above)])
+        added = max(0, burden - state.burdens.get(family.loop, 0))
+        if state.seen.error + added / 2 >= bound and not (above and not below and burden < bound / 2):
+            return 0
+        current = state.chosen.get(family.loop)
+        gain = -math.log(1 - share * max(0.1, 1 - family.kept[rung] / (current[0].kept[current[1]] if current else 1)))
+        return gain / (added / 2 / bound + FREE_ERROR) if gain >= LEAST_GAIN else 0
+
+    def _try(self, state: State, steps: list[Step]) -> dict[Step, State]:
+        choices = [{**state.chosen, step[0].loop: step} for step in steps]
+        tried = {}
+        self.tried += len(steps)
+        for step, chosen, seen in zip(
+            steps, choices, self.evaluator.screen(list(map(variant_of, choices))), strict=True
+        ):
+            family, rung = step
+            burden = max(0, seen.error - state.seen.error + state.burdens.get(family.loop, 0))
+            self._burdens[family][rung] = burden
+            tried[step] = State(chosen, seen, {**state.burdens, family.loop: burden})
+        return tried
+
+    def _worth(self, state: State, new: State) -> float:
+        """Gain for error; 0 for a step that neither saves time nor frees some of the bound for nothing."""
+        gain = math.log(self.cost(state) / self.cost(new))
+        added = (new.seen.error - state.seen.error) / self.evaluator.bound
+        if gain < LEAST_GAIN and not (gain > -LEAST_GAIN and added < -2 * FREE_ERROR):
+            return 0
+        return (gain + REFUND * max(0, -added)) / (max(0, added) + FREE_ERROR)
+
+    def _bears_out(self, new: State, family: Family) -> bool:
+        """Times a step if its family is new or much has been gained, and charges the family with any shortfall."""
+        before, known = self._timed
+        expected = known.speedup * self.cost(before) / self.cost(new)
+        if family in self._overheads and expected < WORTH_TIMING * known.speedup:
+            return True
+        speed = self.time(new)
+        if speed and family not in self._overheads:
+            doubt = math.hypot(speed.spread, known.spread) / 2
+            shortfall = max(0, expected / (speed.speedup * (1 + doubt)) - 1) * self.cost(new)
+            self._overheads[family] = shortfall / self._entries(new, family.loop)
+        return speed is not None
+
+    def _entries(self, state: State, loop: str) -> float:
+        """How often the loop is still entered, as a part of the original's count."""
+        others = [each for each in state.variant if each.loop != loop]
+        return max(1e-4, self.space.profile.predict(others, [loop])[loop])

@@ -1,0 +1,59 @@
+"""What a search may ask about a variant, from the cheapest question to the dearest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol
+
+from looppunch.driver.measuring.timing import Speed
+from looppunch.rewriter.spec import Perforation
+
+Variant = frozenset[Perforation]
+Action = Literal["kept", "dropped"]
+
+
+class OutOfTime(Exception):
+    """The search's part of the budget is spent. Its arguments are variants that the search had not yet timed."""
+
+
+@dataclass(frozen=True)
+class Screened:
+    """A variant's error, and a repeatable count of its work.
+
+    `errors` stops at the input that settled the matter. `work` is the share of the original's that is left, and `kept`
+    the part of each hot loop's iterations; `work` is None where only timing can tell.
+    """
+
+    within: bool
+    error: float
+    errors: tuple[float, ...] = ()
+    work: float | None = None
+    kept: Mapping[str, float] = field(default_factory=dict)
+
+
+class Evaluator(Protocol):
+    """Answers are remembered, so asking again costs nothing. `width` questions can be answered at once."""
+
+    bound: float
+    worst: float | None
+    min_gain: float
+    width: int
+
+    def screen(self, variants: Sequence[Variant]) -> list[Screened]: ...
+
+    def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
+        """None for a variant whose own build fails, or is not within the bound."""
+
+    def is_clean(self, variant: Variant) -> bool:
+        """Whether it has no memory error that the original lacks, on any training input."""
+
+    def milestone(self, variant: Variant) -> None:
+        """Says that a clean variant is the search's best so far, and worth having if the search is cut short."""
+
+    def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
+        """Records a step of the search, for `show`."""
+
+    def affordable(self) -> int:
+        """How many combinations may be tried exhaustively as part of a larger search."""
+
+    def announce(self, combinations: int, loops: int) -> None:
+        """Tells the user what an exhaustive search will cost. Raises UsageError if it could never end."""

@@ -1,0 +1,114 @@
+"""The searches over tunable pairs. `pairs` come with the costliest loop first.
+
+Valgrind is asked last, and only where its answer could change the outcome, so each search returns what it would if
+every pair had been checked beforehand.
+"""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from looppunch.driver.measuring.timing import Speed
+from looppunch.driver.search.criticality import Pair, by_loop
+from looppunch.driver.search.evaluator import Evaluator, Variant
+from looppunch.driver.search.ranking import pareto
+
+BATCH = 64
+NOTHING: Variant = frozenset()
+
+
+def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING) -> Variant:
+    """Takes each loop's best-scoring clean pair, by falling score, and keeps those that the whole can bear."""
+    variant, speed = start, (evaluator.time([start])[0] if start else None) or Speed.exact(1)
+    settled = {each.loop for each in start}
+    turned_down: dict[str, list[Pair]] = defaultdict(list)  # a loop gets another rate only if these are not clean
+    for pair in sorted(pairs, key=lambda pair: -pair.score):
+        if pair.loop in settled:
+            continue
+        larger, earlier = variant | pair.alone, turned_down[pair.loop]
+        if not evaluator.screen([larger])[0].within:
+            reason = "the whole would pass the bound, or fail"
+        elif any(evaluator.is_clean(each.alone) for each in earlier):
+            settled.add(pair.loop)
+            continue
+        elif not (new := evaluator.time([larger])[0]) or new.high < speed.speedup:
+            reason = "it makes the whole slower"
+        elif not evaluator.is_clean(pair.alone):
+            evaluator.note("dropped", pair.perforation, pair.alone, "it has a memory error")
+            continue
+        elif not evaluator.is_clean(larger):
+            reason = "it brings a memory error to the whole"
+        else:
+            variant, speed = larger, new
+            settled.add(pair.loop)
+            evaluator.note("kept", pair.perforation, variant)
+            evaluator.milestone(variant)
+            continue
+        if not earlier:
+            evaluator.note("dropped", pair.perforation, larger, reason)
+        earlier.append(pair)
+    return variant
+
+
+def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
+    """The Pareto front of all combinations, the fastest first."""
+    choices = [[NOTHING, *(pair.alone for pair in rates)] for rates in by_loop(pairs).values()]
+    evaluator.announce(math.prod(map(len, choices)) - 1, len(choices))
+    combinations = filter(None, (NOTHING.union(*parts) for parts in itertools.product(*reversed(choices))))
+    figures: dict[Variant, tuple[float, float]] = {}
+    while batch := list(itertools.islice(combinations, max(BATCH, 4 * evaluator.width))):
+        within = [variant for variant, seen in zip(batch, evaluator.screen(batch), strict=True) if seen.within]
+        for variant, speed, seen in zip(within, evaluator.time(within), evaluator.screen(within), strict=True):
+            if speed and speed.low > 1 + evaluator.min_gain:
+                figures[variant] = speed.speedup, seen.error
+    while True:
+        front = pareto(figures, figures.__getitem__)
+        parts = (part for variant in front for part in [*(frozenset({p}) for p in sorted(variant, key=str)), variant])
+        dirty = next((part for part in parts if not evaluator.is_clean(part)), None)
+        if dirty is None:
+            return front
+        figures = {v: each for v, each in figures.items() if not (dirty <= v if len(dirty) == 1 else dirty == v)}
+
+
+def hybrid(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
+    """Exhaustive over as many of the costliest loops as is affordable, then greedy over the rest."""
+    head: list[Pair] = []
+    combinations = 1
+    for rates in by_loop(pairs).values():
+        clean = [pair for pair in rates if evaluator.is_clean(pair.alone)]
+        combinations *= len(clean) + 1
+        if head and combinations - 1 > evaluator.affordable():
+            break
+        head += clean
+    fastest = next(iter(exhaustive(evaluator, head)), NOTHING)
+    for each in sorted(fastest, key=str):
+        evaluator.note("kept", each, fastest, "in the fastest combination of the costliest loops")
+    if fastest:
+        evaluator.milestone(fastest)
+    return greedy(evaluator, [pair for pair in pairs if pair.loop not in by_loop(head)], fastest)
+
+
+def bisect(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
+    """Sorts each loop's fastest clean pair by rising error, and halves its way to the longest prefix that holds."""
+    fastest = [
+        next((pair for pair in sorted(rates, key=lambda pair: -pair.speedup) if evaluator.is_clean(pair.alone)), None)
+        for rates in by_loop(pairs).values()
+    ]
+    order = [pair.perforation for pair in sorted(filter(None, fastest), key=lambda pair: pair.error)]
+    low, high = 0, len(order)
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if evaluator.screen([frozenset(order[:middle])])[0].within else (low, middle - 1)
+    while low and not (evaluator.time([frozenset(order[:low])])[0] and evaluator.is_clean(frozenset(order[:low]))):
+        low -= 1
+    variant = frozenset(order[:low])
+    for each in order:
+        evaluator.note(
+            *(
+                ("kept", each, variant)
+                if each in variant
+                else ("dropped", each, variant, "it lies past the longest prefix that holds")
+            )
+        )
+    return variant

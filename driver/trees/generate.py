@@ -1,0 +1,72 @@
+"""Writes a perforated copy of the project. It is made aside and renamed into place, so it is whole or absent."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from looppunch.driver.building.blobs import Blobs
+from looppunch.driver.building.mirror import remove, write_entry
+from looppunch.driver.building.snapshot import take_snapshot
+from looppunch.driver.errors import UsageError
+from looppunch.driver.home import Home, note_output, our_files, stored
+
+
+def check_target(root: Path, target: Path, force: bool) -> None:
+    home = Home.of(root)
+    if root.is_relative_to(target):
+        raise UsageError(f"{target} holds the project itself, which is never changed. Name a new folder")
+    if target == home.folder or any(target.is_relative_to(each) for each in (home.cache, home.work)):
+        raise UsageError(f"{target} is looppunch's own. Name a new folder")
+    if target.exists() and not target.is_dir():
+        raise UsageError(f"{target} is a file. Name a new folder")
+    if target.exists() and any(target.iterdir()):
+        with stored(root) as store:
+            ours = [home.folder, *(root / name for name in (our_files(root, store) if store else ()))]
+        is_source = (
+            target.is_relative_to(root) and not any(map(target.is_relative_to, ours)) and any(target.rglob("*.[ch]"))
+        )
+        if is_source:
+            raise UsageError(f"{target} holds sources of the project, which are never changed. Name a new folder")
+        if not force:
+            raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace it")
+
+
+def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: str) -> None:
+    """Old objects and the old program stay behind, so the project's own build cannot miss the edit."""
+    note_output(root, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with stored(root) as store:
+        leave_out = {*(our_files(root, store) if store else ()), os.path.relpath(target, root)}
+    scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix=".looppunch-"))
+    try:
+        blobs, tree = Blobs(scratch / "blobs"), scratch / "tree"
+        snapshot = take_snapshot(root, blobs, leave_out=leave_out | {os.path.relpath(scratch, root)}, program=program)
+        tree.mkdir()
+        if lost := [name for name in edited if name not in snapshot.entries]:
+            raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
+        for name, entry in snapshot.entries.items():
+            if name in edited:
+                entry = replace(entry, kind="file", content=blobs.put(edited[name]), mtime=0, relocate=False)
+            if entry.kind == "large":
+                (tree / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy2(blobs.path(entry.content), tree / name)
+            else:
+                write_entry(tree / name, entry, blobs, root, target)
+            if entry.kind == "file":
+                (tree / name).chmod(entry.mode)
+        _swap(tree, target, scratch / "replaced")
+    finally:
+        remove(scratch)
+
+
+def _swap(tree: Path, target: Path, aside: Path) -> None:
+    try:
+        if target.exists():
+            target.rename(aside)
+        tree.rename(target)
+    finally:
+        if aside.exists() and not target.exists():
+            aside.rename(target)

@@ -1,0 +1,131 @@
+"""The project's loops, for the commands that need no config.
+
+With a config they come from the project's own build. Without one, or with --cflags, the files are preprocessed as
+compile_commands.json says, or else with `cc`.
+"""
+
+import json
+import os
+import shlex
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from looppunch.driver.building.interceptor import host_compiler
+from looppunch.driver.building.snapshot import NEVER_COPIED
+from looppunch.driver.building.wrapper import parse
+from looppunch.driver.discovery import Unit, discover
+from looppunch.driver.errors import UsageError
+from looppunch.driver.home import CONFIG_NAME, our_files, remembered_flags, stored
+from looppunch.driver.progress import Progress
+from looppunch.rewriter.catalog import Catalog
+
+DATABASES = ("compile_commands.json", "*/compile_commands.json")
+GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
+LAUNCHERS = ("ccache", "sccache", "distcc")
+
+
+@dataclass(frozen=True)
+class Sources:
+    """`generated` files are written by the build. `program` is the executable that it makes, where that is known."""
+
+    catalog: Catalog
+    generated: frozenset[str] = frozenset()
+    program: str = ""
+
+
+def project_path(root: Path, name: str | os.PathLike[str]) -> str:
+    """The catalog's name for a file or folder that the user named."""
+    path = root / name
+    if not path.exists():
+        raise UsageError(f"{name}: there is no such file in {root}")
+    for spelling in (path.resolve(), Path(os.path.normpath(path))):
+        if spelling.is_relative_to(root):
+            return spelling.relative_to(root).as_posix()
+    raise UsageError(f"{name} is outside the project. Run looppunch in a folder that holds it, or copy it here")
+
+
+def find_sources(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Sources:
+    """`wanted` are the files that matter; none means all."""
+    if cflags is None and ((root / CONFIG_NAME).exists() or remembered_flags(root)):
+        from looppunch.driver.session import Options, open_session
+
+        with open_session(root, Options(progress=progress)) as session:
+            survey, program = session.survey(), os.path.normpath(session.config.words[0])
+        if not wanted or any(name in survey.catalog.sources for name in wanted):
+            return Sources(survey.catalog, survey.generated, program)
+    return Sources(_preprocess(root, wanted, cflags, progress))
+
+
+def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Catalog:
+    try:
+        flags = tuple(parse(shlex.split(cflags or "")).flags)
+    except ValueError:
+        raise UsageError("--cflags: a quote is never closed") from None
+    compiler = tuple(shlex.split(os.environ.get("CC", ""))) or (host_compiler(),)
+    guesses = ("-I.", *(["-Iinclude"] if (root / "include").is_dir() else []))
+
+    def unit(name: str) -> Unit:
+        return Unit(compiler, flags + guesses, root, root / name)
+
+    units = list(_database(root)) if cflags is None else []
+    units = units or [unit(name) for name in _c_files(root)]
+    if wanted and all(name.endswith(".c") for name in wanted):
+        units = [each for each in units if os.path.relpath(each.directory / each.source, root) in wanted]
+    with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
+        jobs = len(os.sched_getaffinity(0))
+        found = discover(root, units, Path(scratch), jobs=jobs)
+        failed = {os.path.relpath(each.directory / each.source, root) for each in found.problems}
+        if unseen := [name for name in wanted if name not in found.catalog.sources and name not in failed]:
+            units = list(dict.fromkeys([*units, *map(unit, unseen)]))
+            (Path(scratch) / "again").mkdir()
+            found = discover(root, units, Path(scratch) / "again", jobs=jobs)
+    if not units:
+        raise UsageError(f"there is no C file in {root}. Run looppunch in the project's folder, or name a header")
+    for each, problem in found.problems.items():
+        name = os.path.relpath(each.directory / each.source, root)
+        message = f"{name} cannot be preprocessed:\n{problem.strip()}\n"
+        if name in wanted or len(found.problems) == len(units):
+            raise UsageError(message + 'Give its flags, as in --cflags "-Iinclude -DNAME", or run `looppunch init`.')
+        progress.say(f"Note: {message}Its loops are left out; --cflags gives it flags.")
+    return found.catalog
+
+
+def _c_files(root: Path) -> list[str]:
+    with stored(root) as store:
+        ours = our_files(root, store) if store else set()
+    names = []
+    for folder, folders, files in os.walk(root):
+        here = Path(folder).relative_to(root)
+        folders[:] = [
+            name
+            for name in folders
+            if name not in {*NEVER_COPIED, "CMakeFiles", "meson-private"}
+            and name[0] != "."
+            and str(here / name) not in ours
+        ]
+        names += [
+            str(here / name)
+            for name in files
+            if name.endswith(".c") and name[0] != "." and (root / here / name).is_file()
+        ]
+    return sorted(names)
+
+
+def _database(root: Path) -> Iterator[Unit]:
+    path = next((path for pattern in DATABASES for path in sorted(root.glob(pattern))), None)
+    if not path:
+        return
+    try:
+        for entry in json.loads(path.read_text(encoding="utf-8-sig")):
+            words: Sequence[str] = entry.get("arguments") or shlex.split(entry["command"])
+            words = words[Path(words[0]).name in LAUNCHERS :]
+            directory = (path.parent / entry["directory"]).resolve()
+            source = Path(os.path.normpath(directory / entry["file"]))
+            if source.suffix == ".c" and source.is_relative_to(root) and source.exists() and directory.is_dir():
+                yield Unit((words[0],), tuple(parse(list(words[1:])).flags), directory, source)
+    except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
+        raise UsageError(
+            f"{path.relative_to(root)} is no compilation database ({error!r}); make it again, or give --cflags"
+        ) from None

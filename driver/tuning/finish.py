@@ -1,0 +1,67 @@
+"""After a search: confirm the variants worth reporting, and find the best.
+
+Confirming costs a Valgrind run of every input and a fresh timing, so it goes to the fastest variant and to a few
+that are spread along the front. One that fails, or turns out slower, makes way for the next.
+"""
+
+import math
+
+from looppunch.driver.search.ranking import pareto
+from looppunch.driver.tuning.ledger import Ledger
+from looppunch.driver.tuning.record import Record
+
+TIE = 1.02
+APART = 1.08
+MOST_ON_THE_FRONT = 5
+
+
+def front_of(records: list[Record]) -> list[Record]:
+    return pareto(records, lambda record: (record.speedup, record.train.error))
+
+
+def best_of(ledger: Ledger) -> Record | None:
+    holding = [record for record in ledger.having("ok") if not record.test or record.test.within]
+    return max(holding, key=lambda record: (record.speedup, -record.train.error), default=None)
+
+
+def confirm_best(ledger: Ledger) -> None:
+    """A variant that fails on the test inputs is confirmed only if it is the fastest, to say that it failed."""
+    passed_over: set[int] = set()
+    while True:
+        best = best_of(ledger)
+        tie = TIE if best and best.train.speed and best.train.speed.pairs else 1
+        faster = [
+            r for r in _waiting(ledger) if r.speedup > (best.speedup * tie if best else 1) and id(r) not in passed_over
+        ]
+        if not faster:
+            return
+        fastest = max(faster, key=lambda record: record.speedup)
+        is_beaten = any(record.speedup > fastest.speedup for record in ledger.having("ok"))
+        if ledger.test(fastest.variant) or not is_beaten:
+            ledger.confirm(fastest.variant)
+        passed_over.add(id(fastest))
+
+
+def confirm_front(ledger: Ledger, *, whole: bool) -> None:
+    while True:
+        confirmed, waiting = ledger.having("ok"), _waiting(ledger)
+        known = [1.0, *(record.speedup for record in front_of(confirmed))]
+        gaps = [
+            (min(abs(math.log(record.speedup / speedup)) for speedup in known), record)
+            for record in front_of(confirmed + waiting)
+            if not record.retimed
+        ]
+        if not whole:
+            gaps = [gap for gap in gaps if gap[0] >= math.log(APART) and len(known) <= MOST_ON_THE_FRONT]
+        if not gaps:
+            return
+        ledger.confirm(max(gaps, key=lambda gap: (gap[1].checker is not None, gap[0]))[1].variant)
+
+
+def confirm_all(ledger: Ledger) -> None:
+    for record in _waiting(ledger):
+        ledger.confirm(record.variant)
+
+
+def _waiting(ledger: Ledger) -> list[Record]:
+    return [record for record in ledger.having("unconfirmed") if record.train.speed]

@@ -1,0 +1,211 @@
+"""The evaluator that searches run on: it answers with real measurements, and keeps a record of every variant."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from looppunch.driver.errors import UsageError
+from looppunch.driver.measuring.jobs import Failure, Trial
+from looppunch.driver.measuring.timing import Goal, Speed
+from looppunch.driver.project import Input
+from looppunch.driver.search.evaluator import Action, Screened, Variant
+from looppunch.driver.tuning.examiner import Examiner
+from looppunch.driver.tuning.record import Measured, Record, Standard
+from looppunch.driver.tuning.subject import Subject
+from looppunch.driver.tuning.switchboard import Switchboard
+from looppunch.rewriter.spec import Perforation, Refused
+
+MILESTONE_GAIN = 1.1
+AFFORDABLE = 125
+ENDLESS = 30 * 86_400
+
+
+@dataclass(frozen=True)
+class Note:
+    action: Action
+    perforation: Perforation
+    variant: Variant
+    reason: str
+
+
+class Ledger:
+    """`deadline`, on the monotonic clock, is only for planning; `Measurements.before_work` enforces it."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        examiner: Examiner,
+        switchboard: Switchboard | None,
+        standard: Standard,
+        deadline: float | None = None,
+    ) -> None:
+        self.subject = subject
+        self.examiner = examiner
+        self.switchboard = switchboard
+        self.standard = standard
+        self.bound, self.worst, self.min_gain = standard.bound, standard.worst, standard.min_gain
+        self.width = max(2, subject.session.executor.capacity)
+        self.records: dict[Variant, Record] = {}
+        self.notes: list[Note] = []
+        self.slowest_confirmation = 0.0
+        self._deadline = deadline
+        self._session = subject.session
+        self._train, self._test = subject.session.project.train, subject.session.project.test
+        most, threshold = subject.config.measure.max_pairs, 1 + standard.min_gain
+        self._rough = Goal(threshold, spread=0.10, min_pairs=6, max_pairs=max(6, most * 2 // 5))
+        self._fine = Goal(threshold, spread=0.045, min_pairs=min(most, 12), max_pairs=most)
+
+    def screen(self, variants: Sequence[Variant]) -> list[Screened]:
+        new = [variant for variant in dict.fromkeys(variants) if variant not in self.records]
+        self._for_each("screening", "Screening", self._screen_one, new)
+        for variant in new if self.subject.config.measure.memcheck == "all" else ():
+            if self.records[variant].train.within:
+                self.is_clean(variant)
+        return [self.records[variant].screened for variant in variants]
+
+    def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
+        self.screen(variants)
+        self._build(variants)
+        untimed = [
+            v for v in dict.fromkeys(variants) if self.records[v].train.within and not self.records[v].train.speed
+        ]
+        self._for_each("timing", "Timing", self._time_one, untimed)
+        return [self.records[v].train.speed if self.records[v].train.within else None for v in variants]
+
+    def is_clean(self, variant: Variant) -> bool:
+        self.screen([variant])
+        self._build([variant])
+        record = self.records[variant]
+        if not record.checker and not record.train.failure:
+            self._stage("Checking memory")
+            with self._session.phase("memory checks"):
+                failure = self.examiner.memory_error(variant, self._train, self._session.executor.capacity)
+            if failure:
+                record.train.fail(failure)
+            else:
+                record.checker = self.examiner.checker
+        return not record.train.failure
+
+    def milestone(self, variant: Variant) -> None:
+        if self.records[variant].speedup >= MILESTONE_GAIN * max(
+            (each.speedup for each in self.having("ok")), default=1
+        ):
+            self.confirm(variant)
+
+    def confirm(self, variant: Variant) -> None:
+        """The last checks before a variant is reported: memory, the test inputs, and a timing on fresh runs."""
+        began, record = time.monotonic(), self.records[variant]
+        if record.retimed or not self.time([variant])[0] or not self.is_clean(variant):
+            return
+        self.test(variant)
+        self._stage("Timing again on fresh runs")
+        recipe = self.subject.recipe(variant)
+        with self._session.phase("timing"):
+            self.examiner.time(record.train, recipe, self._train, self._fine, "confirmation")
+            record.retimed = True
+            if record.test and not record.test.failure and record.verdict(self.standard) == "ok":
+                self.examiner.time(record.test, recipe, self._test, self._rough, "test")
+        self.slowest_confirmation = max(self.slowest_confirmation, time.monotonic() - began)
+
+    def test(self, variant: Variant) -> bool:
+        """Whether the bound holds on the test inputs, if there are any. No search calls this."""
+        record = self.records[variant]
+        if self._test and not record.test:
+            with self._session.phase("screening"):
+                record.test = self.measure(variant, self._test)
+        return not record.test or record.test.within
+
+    def measure(self, variant: Variant, inputs: Sequence[Input]) -> Measured:
+        """The errors of the variant's own build on all of `inputs`."""
+        trials = [Trial(self.subject.recipe(variant), given) for given in inputs]
+        measured, _ = self.examiner.judge(trials, Standard(math.inf, None, 0), len(trials))
+        measured.within = measured.within and not self.standard.is_missed(measured.errors, len(inputs))
+        return measured
+
+    def having(self, *verdicts: str) -> list[Record]:
+        return [record for record in list(self.records.values()) if record.verdict(self.standard) in verdicts]
+
+    def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
+        self.notes.append(Note(action, perforation, variant, reason))
+
+    def affordable(self) -> int:
+        if self._deadline is None:
+            return AFFORDABLE
+        return int((self._deadline - time.monotonic()) / 2 / self._seconds_a_combination())
+
+    def announce(self, combinations: int, loops: int) -> None:
+        seconds = combinations * self._seconds_a_combination()
+        plan = f"{combinations:,} combinations of {loops} loops, in up to about {_duration(seconds)}"
+        if seconds > ENDLESS and self._deadline is None:
+            raise UsageError(f"an exhaustive search would try {plan}. Add --max-loops 4, or use --search hybrid")
+        self._session.progress.say(f"Exhaustive search: {plan}." + " --max-loops makes it fewer." * (seconds > 600))
+
+    def _seconds_a_combination(self) -> float:
+        """If it is within the bound: a run of each input to screen, a build, another run of each, and the pairs."""
+        runs = [each.wall for each in self.subject.habits]
+        phases, tally = self._session.phases, self._session.tally()
+        build = phases.get("building", 0) / tally["builds"] if phases.get("building") and tally["builds"] else 1
+        return 2 * sum(runs) / self.width + build + 2 * self._rough.min_pairs * 1.5 * sum(runs) / len(runs)
+
+    def _screen_one(self, variant: Variant, at_once: int) -> None:
+        profile = self.subject.profile
+        kept, work, board = profile.predict(variant), None, self.switchboard
+        trials = board.trials(variant, self._train) if board else None
+        if board and trials:
+            measured, runs = self.examiner.judge(trials, self.standard, at_once)
+            if measured.within and (counted := board.kept(runs)):
+                kept |= counted
+                work = None if board.looks_slower(runs) else profile.work(kept)
+        else:
+            measured = self._judge_own_build(variant, at_once)
+        untimed = self.subject.clock != "instructions" and all(each.loop in profile.watched for each in variant)
+        self.records[variant] = Record(variant, measured, not trials, kept if measured.within else {}, work, untimed)
+
+    def _judge_own_build(self, variant: Variant, at_once: int) -> Measured:
+        try:
+            recipe = self.subject.recipe(variant)
+        except Refused as refusal:
+            return Measured(failure=Failure("build-failed", f"the edits cannot be combined: {refusal}"))
+        return self.examiner.judge([Trial(recipe, given) for given in self._train], self.standard, at_once)[0]
+
+    def _build(self, variants: Sequence[Variant]) -> None:
+        """Replaces the switchable binary's figures for survivors with those of their own builds."""
+
+        def rebuild(variant: Variant, at_once: int) -> None:
+            self.records[variant].train = self._judge_own_build(variant, at_once)
+            self.records[variant].own_build = True
+
+        wanted = [v for v in dict.fromkeys(variants) if self.records[v].train.within and not self.records[v].own_build]
+        self._for_each("building", "Building", rebuild, wanted)
+
+    def _time_one(self, variant: Variant, _: int) -> None:
+        self.examiner.time(
+            self.records[variant].train, self.subject.recipe(variant), self._train, self._rough, "search"
+        )
+
+    def _for_each(self, phase: str, title: str, work: Callable[[Variant, int], None], variants: list[Variant]) -> None:
+        """Where there are fewer variants than places, each runs several inputs at once."""
+        if not variants:
+            return
+        self._stage(title, len(variants))
+        at_once = max(1, self._session.executor.capacity // len(variants))
+
+        def counted(variant: Variant) -> None:
+            work(variant, at_once)
+            self._session.progress.advance()
+
+        with self._session.phase(phase):
+            self._session.each(counted, variants)
+
+    def _stage(self, title: str, total: int | None = None) -> None:
+        best = max((each.speedup for each in self.records.values() if each.retimed and each.train.within), default=0)
+        so_far = f"{len(self.records)} tried" + (f", best {best:.2f}×" if best else "")
+        self._session.progress.stage(f"{title} ({so_far})", total)
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"
