@@ -6,6 +6,7 @@ run reads the overlay, and its output goes to the rewriter.
 """
 
 import ctypes
+import gc
 import hashlib
 import multiprocessing
 import os
@@ -13,8 +14,9 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -221,6 +223,19 @@ def _in_overlay(work: _Work, unit: Unit) -> Unit:
     return Unit(compiler, tuple(flags), _inside(work.overlay, unit.directory.resolve()), Path(moved(str(unit.source))))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A survey makes millions of objects and drops none, so collecting during one only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:
     try:
         text = _preprocess(_in_overlay(work, unit), "-dD")

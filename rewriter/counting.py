@@ -36,7 +36,7 @@ class Counted:
 
 
 def leaves_early(site: Site) -> bool:
-    inside = {node.name for node in walk(site.node.stmt) if isinstance(node, c_ast.Label)}
+    inside = {node.name for node in walk(site.node.stmt) if isinstance(node, c_ast.Label)} if site.jumps else ()
     return any(
         not isinstance(jump, c_ast.Continue) and getattr(jump, "name", None) not in inside for jump in site.jumps
     )

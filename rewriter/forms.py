@@ -28,6 +28,8 @@ def choose(shape: Shape, strategy: str, rate: Fraction | None, *, guard: bool = 
         raise Refused("it is an OpenMP loop whose start, bound and step cannot all be read from its header")
     if strategy == "cap" and count and not shape.exits:
         raise Refused("it is counted and has no early exit, so drop-last does what a cap would")
+    if strategy in CAPS and shape.endless:
+        raise Refused("it has no condition and no break, so leaving it would reach code that cannot be reached now")
     if strategy in CAPS and not count:
         return _guarded(shape, "leave")
     if shape.unskippable:
@@ -51,7 +53,7 @@ def strategies(shape: Shape) -> tuple[tuple[str, ...], str | None]:
             fitting.append(strategy)
         except Refused as refusal:
             reasons.append(str(refusal))
-    return tuple(fitting), None if fitting else reasons[0]
+    return tuple(fitting), None if fitting else "; ".join(dict.fromkeys(reasons[:2]))
 
 
 def knows_total(shape: Shape) -> bool:

@@ -197,6 +197,8 @@ class Scope:
         self.symbols[node] = self._names[node.name] = Symbol(node.name, kind, storage, node)
 
     def bind(self, node: Node) -> None:
+        if isinstance(node, c_ast.Constant):
+            return
         if isinstance(node, c_ast.ID):
             symbol = self._find(node.name) or Symbol(node.name, UNKNOWN, "global")
             self.symbols[node] = (
@@ -396,7 +398,7 @@ class Function(Scope):
         stack = [self.node.body]
         while stack:
             node = stack.pop()
-            if isinstance(node, c_ast.ID) and node in self.symbols:
+            if type(node) is c_ast.ID and node in self.symbols:
                 self.uses.setdefault(self.symbols[node], []).append(node)
             below = children(node)
             self.parents.update(dict.fromkeys(below, node))

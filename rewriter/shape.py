@@ -83,6 +83,7 @@ class Shape:
     count: Count | None
     leaps: tuple[Leap, ...] | None  # all that advances besides the index, if all of it is linear
     exits: bool  # the body has a break, a return or a goto out of it
+    endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool
     empty: bool
     under_if: bool  # an `else` after the header would look ambiguous
@@ -105,7 +106,7 @@ def merge(shapes: Sequence[Shape]) -> Shape:
     return replace(
         first,
         **{name: _agreed(shapes, name) for name in ("opening", "end", "clauses", "leaps", "labels")},
-        **_flags(any, shapes, ("exits", "parallel", "under_if")),
+        **_flags(any, shapes, ("exits", "endless", "parallel", "under_if")),
         **_flags(all, shapes, ("empty", "c99")),
         body=_merge_bodies([shape.body for shape in shapes]),
         unskippable=unskippable,

@@ -33,6 +33,8 @@ class Setting:
 
 def entered_from_outside(site: Site) -> str | None:
     """Why control can reach the body without passing the header, if it can."""
+    if {c_ast.Case, c_ast.Default, c_ast.Label}.isdisjoint(map(type, walk(site.node.stmt))):
+        return None
     labels, stack = set(), [(site.node.stmt, False)]
     while stack:
         node, in_switch = stack.pop()
@@ -68,6 +70,8 @@ def make_shape(site: Site, books: Bookkeeping, counted: Counted | None, setting:
         count=_count(site, counted, leaps == ()) if counted else None,
         leaps=leaps,
         exits=leaves_early(site) or any(_calls(call, COMPUTED_GOTO) for call in site.effects.calls),
+        endless=(node.cond is None or bool(function.constant(node.cond)))
+        and not any(isinstance(jump, c_ast.Break) for jump in site.jumps),
         parallel=setting.parallel,
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,

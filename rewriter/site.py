@@ -13,8 +13,9 @@ from looppunch.rewriter.alignment import Alignment
 from looppunch.rewriter.effects import Effects, effects_of
 from looppunch.rewriter.semantics import Function
 from looppunch.rewriter.source import Source, is_name
-from looppunch.rewriter.syntax import LOOPS, Node, children
+from looppunch.rewriter.syntax import LOOPS, Node, children, walk
 
+_JUMPS = frozenset((c_ast.Return, c_ast.Goto, c_ast.Continue, c_ast.Break))
 _TIGHT_BEFORE = frozenset((")", "]", "[", ",", ";", ".", "->"))
 _TIGHT_AFTER = frozenset(("(", "[", ".", "->"))
 
@@ -95,6 +96,8 @@ class Site:
 
 def jumps_in(node: Node) -> list[Node]:
     """The jump statements that can take control out of a statement, and every `goto` in it."""
+    if _JUMPS.isdisjoint(map(type, walk(node))):
+        return []
     jumps, stack = [], [(node, False, False)]
     while stack:
         node, in_loop, in_switch = stack.pop()

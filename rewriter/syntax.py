@@ -9,6 +9,7 @@ import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 from pycparser import c_ast, c_parser
@@ -38,14 +39,21 @@ def deep_recursion() -> Iterator[None]:
 
 def walk(node: Node) -> Iterator[Node]:
     """The node and everything under it, parents first, in source order."""
-    stack = [node] if node is not None else []
+    return iter(_descendants(node))
+
+
+@lru_cache(maxsize=2048)
+def _descendants(node: Node) -> list[Node]:
+    found, stack = [], [node] if node is not None else []
     while stack:
-        node = stack.pop()
-        yield node
-        stack += reversed(children(node))
+        found.append(stack.pop())
+        stack += reversed(children(found[-1]))
+    return found
 
 
+@lru_cache(maxsize=1 << 16)
 def children(node: Node) -> list[Node]:
+    """The list is shared between callers, so it must not be changed."""
     kind = type(node)
     if kind is c_ast.ID or kind is c_ast.Constant:
         return []
@@ -153,6 +161,12 @@ class Syntax:
         return first, last
 
 
+@lru_cache(maxsize=1024)
+def _tree(text: str) -> Node:
+    """Trees are never changed, so the units that include a header can share those of its declarations."""
+    return c_parser.CParser().parse(text)
+
+
 def parse(stream: Stream, tokens: range, typedefs: Collection[str], ending: str = "") -> Syntax:
     if len(tokens) > MAX_TOKENS:
         raise Unparsable(f"it has more than {MAX_TOKENS:,} tokens after preprocessing")
@@ -164,9 +178,9 @@ def parse(stream: Stream, tokens: range, typedefs: Collection[str], ending: str 
             raise Unparsable(f"its brackets nest more than {MAX_NESTING} deep")
     used = {identifier(word) for word in set(stream.words[tokens.start : tokens.stop]) if word in typedefs}
     used = (used | {w for w in set(standard.words) if w in typedefs}) - {"__int128"}
-    prelude = "".join(f"typedef int {name};" for name in used)
+    prelude = "".join(f"typedef int {name};" for name in sorted(used))
     try:
-        tree = c_parser.CParser().parse("\n".join([prelude, *standard.words, ending]))
+        tree = _tree("\n".join([prelude, *standard.words, ending]))
     except RecursionError:
         raise Unparsable("its statements or expressions nest too deeply") from None
     except (c_parser.ParseError, ValueError, AssertionError, AttributeError) as error:

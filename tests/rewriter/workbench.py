@@ -74,10 +74,10 @@ class Workbench:
             elif setting.startswith("random"):
                 rest = iter(before)
                 assert all(value in rest for value in after) and after[:1] == before[:1], where
-            elif not (setting.startswith("drop") and "cap" in loop.strategies):
+            elif name == "with_break" and setting.startswith("drop"):  # the share is of the 40 that its header allows
+                assert after == [before[k] for k in thinned(range(40), setting) if k < len(before)], where
+            else:
                 assert after == thinned(before, setting), where
-            else:  # it breaks before its bound, which is what the share is taken of
-                assert " ".join(after) in " ".join(before), where
             if loop.counted or not setting.startswith(("once", "cap")):
                 assert new_state == state, where
 

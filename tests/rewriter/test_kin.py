@@ -1,0 +1,43 @@
+"""Shapes beyond the 21: advances in odd places, extreme indices, labels, and macros of every kind."""
+
+import pytest
+from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench
+
+UNCOUNTED = {
+    "meeting",
+    "float_counter",
+    "global_index",
+    "list_in_body",
+    "shifting",
+    "under_labels",
+    "else_inside",
+    "list_macro",
+    "macro_body",
+    "recursive",
+}
+
+
+@pytest.fixture(scope="module")
+def kin(tmp_path_factory):
+    return Workbench(tmp_path_factory.mktemp("kin"), (CASES / "kin.c").read_bytes(), "-std=c99")
+
+
+def test_every_shape_takes_a_stride_and_only_those_without_a_count_lack_the_drops(kin):
+    assert len(kin.cases) == kin.files["main.c"].count(b"case: ")
+    assert [name for name, loop in kin.cases.items() if "stride" not in loop.strategies] == []
+    assert {name for name, loop in kin.cases.items() if "drop-last" not in loop.strategies} == UNCOUNTED
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["stride:1/3", "stride:0.5", "stride:0.875", "once", "cap:3", "drop-first:0.6", "drop-last:0.5", "random:0.5"],
+)
+def test_every_shape_is_thinned_rightly(kin, setting):
+    kin.check(setting, *SANITIZE, *STRICT)
+
+
+@pytest.mark.parametrize(
+    "setting", ["stride:0.25", "stride:0.75", "once", "drop-first:0.5", "drop-last:0.5", "random:0.5"]
+)
+def test_clang_agrees_and_has_no_warning(kin, setting):
+    kin.check(setting, *STRICT, compiler="clang")
