@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 CALLS = {"call", "callq", "calll", "bl", "blr", "jal", "jalr"}
+FRAME = re.compile(r"(push|pop|ret)[lq]?|endbr64")  # with calls, what inlining removes wherever it would matter
 COVERAGE = re.compile(r"__gcov|llvm_gcov|llvm_gcda")
 SYMBOL = re.compile(r"(?<![%\w.])[A-Za-z_][\w.]*")
 FUNCTION = re.compile(r"\.type\s+([\w.$]+),\s*[@%]function")
@@ -56,7 +57,7 @@ def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:
                 lines = functions[word[:-1]] = defaultdict(Line)
         elif not word.startswith(".") and not COVERAGE.search(operands):
             line = lines[number]
-            line.instructions += 1
+            line.instructions += word not in CALLS and not FRAME.fullmatch(word)
             symbols = SYMBOL.findall(operands.partition("@")[0])
             if word not in CALLS:
                 line.mentions.update(symbols)

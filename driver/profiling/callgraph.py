@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 Loops = tuple[str, ...]  # around a line, outermost first
-DAMPING = 1 - 1e-12  # keeps the system regular where functions are entered only from each other
+DAMPING = 1 - 1e-15  # keeps the system regular where functions are entered only from each other
 
 
 @dataclass(frozen=True)

@@ -17,8 +17,9 @@ from looppunch.driver.errors import MissingToolError, OriginalError
 from looppunch.driver.execution.executor import in_parallel
 from looppunch.driver.measuring.jobs import run_failure, under_valgrind
 from looppunch.driver.measuring.workshop import Workshop
-from looppunch.driver.profiling.instrument import Compiled, compile_all, compiler_line, link
+from looppunch.driver.profiling.instrument import Compiled, assemble, compile_all, link
 from looppunch.driver.profiling.profile import Heat, Profile, loops_by_line
+from looppunch.driver.profiling.vectors import compile_optimised, with_lines_restored
 from looppunch.driver.project import Input
 from looppunch.rewriter.layout import PROBE
 
@@ -72,10 +73,12 @@ def profile_with_callgrind(workshop: Workshop, units: Sequence[LaidOut], *, jobs
 def _compile(workshop: Workshop, each: Compiled) -> str | None:
     layout = each.laid_out.layout
     text = layout.text.replace(PROBE, b"").replace(f'"{layout.name}"'.encode(), f'"{each.stem.name}.c"'.encode())
-    each.file(".i").write_bytes(text)
-    argv = [*compiler_line(each.laid_out), "-c", "-x", "cpp-output", str(each.file(".i")), "-o", str(each.file(".o"))]
-    status, _, complaint = workshop.runner.capture(argv, each.stem.parent)
-    return complaint if status else None
+    complaint, widths = compile_optimised(workshop, each, text)
+    if complaint is not None:
+        return complaint
+    assembly = each.file(".real.s").read_text(encoding="latin-1")
+    each.file(".s").write_text(with_lines_restored(assembly, layout.loops, widths), encoding="latin-1")
+    return assemble(workshop, each, ".s")
 
 
 def _read(text: str, trace: Trace) -> None:

@@ -17,9 +17,10 @@ from looppunch.driver.measuring.jobs import run_failure
 from looppunch.driver.measuring.workshop import Recipe, Workshop
 from looppunch.driver.profiling.assembly import Line, library_cost, read_assembly
 from looppunch.driver.profiling.callgraph import Call, CallGraph, Loops
-from looppunch.driver.profiling.gcov import Counts, Gcov, find_gcov, read_counts
-from looppunch.driver.profiling.instrument import Compiled, compile_all, compiler_line, link
+from looppunch.driver.profiling.gcov import Counts, find_gcov, read_counts
+from looppunch.driver.profiling.instrument import Compiled, assemble, compile_all, compiler_line, link
 from looppunch.driver.profiling.profile import WATCHED, WATCHED_SHARE, Heat, Profile, loops_by_line
+from looppunch.driver.profiling.vectors import compile_optimised, discounts
 from looppunch.rewriter.layout import PROBE
 
 SLOWDOWN = 100
@@ -33,6 +34,7 @@ class Measured:
     counts: Counts
     functions: dict[str, dict[int, Line]]
     exported: set[str]
+    discounts: dict[int, float]
 
 
 def profile_with_gcov(workshop: Workshop, units: Sequence[LaidOut], *, jobs: int) -> Profile:
@@ -60,20 +62,19 @@ def profile_with_gcov(workshop: Workshop, units: Sequence[LaidOut], *, jobs: int
             + "".join(f"\n{n}" for n in notes)
         )
 
-    def measure(each: Compiled) -> Measured:
-        counts = read_counts(workshop.runner, tools[each.laid_out.unit.compiler], each.file(".gcda"))
-        text = each.file(".s").read_text(errors="replace") if any(counts.functions.values()) else ""
-        return Measured(each, counts, *read_assembly(text))
+    def count(each: Compiled) -> Counts:
+        return read_counts(workshop.runner, tools[each.laid_out.unit.compiler], each.file(".gcda"))
 
-    measured = in_parallel(measure, counted, jobs, workshop.runner.cancel)
-    everything = sum(sum(each.counts.lines.values()) for each in measured)
-
-    def discounts(each: Measured) -> dict[int, float]:
-        is_hot = sum(each.counts.lines.values()) >= WORTH_A_SECOND_LOOK * everything
-        return _vector_discounts(workshop, each.compiled, tools[each.compiled.laid_out.unit.compiler]) if is_hot else {}
-
-    graph = _graph(measured, in_parallel(discounts, measured, jobs, workshop.runner.cancel))
-    return _summarise(graph, measured, notes)
+    counts = in_parallel(count, counted, jobs, workshop.runner.cancel)
+    hot = WORTH_A_SECOND_LOOK * sum(each.lines.total() for each in counts)
+    ran_units = [pair for pair in zip(counted, counts, strict=True) if pair[1].functions.total()]
+    measured = in_parallel(
+        lambda pair: _weigh(workshop, *pair, is_hot=pair[1].lines.total() >= hot),
+        ran_units,
+        jobs,
+        workshop.runner.cancel,
+    )
+    return _summarise(_graph(measured), measured, notes)
 
 
 def _may_use_threads(workshop: Workshop) -> bool:
@@ -84,63 +85,44 @@ def _may_use_threads(workshop: Workshop) -> bool:
     return any(run.threads > 1 for run in runs) or any(STARTS_THREADS.search(binary) for binary in binaries)
 
 
-def _compile(workshop: Workshop, threaded: bool, each: Compiled) -> str | None:
-    each.file(".i").write_bytes(each.laid_out.layout.text)
-    line, folder = compiler_line(each.laid_out), each.stem.parent
-    counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single"), "-O1"]
-    for flags in ([*counting, "-fno-inline"], counting):  # some inline assembly needs its function inlined
-        argv = [*line, *flags, "-S", "-x", "cpp-output", str(each.file(".i")), "-o", str(each.file(".s"))]
-        status, _, complaint = workshop.runner.capture(argv, folder)
-        if not status:
-            status, _, complaint = workshop.runner.capture(
-                [*line, "-g0", "-c", str(each.file(".s")), "-o", str(each.file(".o"))], folder
-            )
+def _plainly(workshop: Workshop, each: Compiled, flags: Sequence[str], suffix: str) -> str | None:
+    """Compiles to assembly in which each line's instructions are its own. Returns any complaint."""
+    line = compiler_line(each.laid_out)
+    is_optimised = [word for word in line if word.startswith("-O")][-1:] not in ([], ["-O0"])
+    line += [
+        "-O1" if is_optimised else "-O0",
+        "-fno-math-errno",
+        *flags,
+        "-S",
+        "-x",
+        "cpp-output",
+        str(each.file(".i")),
+    ]
+    for inlining in (["-fno-inline"], []):  # some inline assembly needs its function inlined
+        status, _, complaint = workshop.runner.capture(
+            [*line, *inlining, "-o", str(each.file(suffix))], each.stem.parent
+        )
         if not status:
             return None
     return complaint
 
 
-def _vector_discounts(workshop: Workshop, each: Compiled, gcov: Gcov) -> dict[int, float]:
-    """By line, from the compiler's own report on the unit at the project's flags."""
-    source = each.stem.with_name(each.stem.name + "-plain.i")
-    source.write_bytes(each.laid_out.layout.text.replace(PROBE, b""))
-    report = source.with_suffix(".report")
-    option = "-Rpass=loop-vectorize" if gcov.is_llvm else f"-fdump-tree-vect-optimized-note={report}"
-    line = [word for word in compiler_line(each.laid_out) if word != "-w"]
-    argv = [
-        "sh",
-        "-c",
-        '"$@" 2>>"$0"',
-        str(report),
-        *line,
-        option,
-        "-S",
-        "-x",
-        "cpp-output",
-        str(source),
-        "-o",
-        "/dev/null",
-    ]
-    workshop.runner.capture(argv, source.parent)
-    widths: dict[int, int] = {}
-    pattern = rb":(\d+):\d+: .*?(?:vectorization width: (\d+)|vectorization_factor = (\d+)|(loop vectorized using))"
-    factor = 1
-    with report.open("rb") as lines:
-        for found in filter(None, (re.search(pattern, text) for text in lines if b"vectoriz" in text)):
-            factor = int(found[2] or found[3] or factor)
-            if not found[3]:
-                widths[int(found[1])] = max(widths.get(int(found[1]), 1), factor)
-    report.unlink()
-    discounts: dict[int, float] = {}
-    for number, width in widths.items():
-        around = [span for span in each.laid_out.layout.loops if span.first_line <= number <= span.last_line]
-        if span := max(around, key=lambda span: span.first_line, default=None):
-            # Widening, reducing and the scalar remainder give back about half of the width.
-            discounts |= dict.fromkeys(range(span.first_line + 1, span.last_line + 1), 2 / (width + 1))
-    return discounts
+def _compile(workshop: Workshop, threaded: bool, each: Compiled) -> str | None:
+    each.file(".i").write_bytes(each.laid_out.layout.text)
+    counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
+    return _plainly(workshop, each, counting, ".s") or assemble(workshop, each, ".s")
 
 
-def _graph(measured: Sequence[Measured], discounts: Sequence[dict[int, float]]) -> CallGraph:
+def _weigh(workshop: Workshop, each: Compiled, counts: Counts, *, is_hot: bool) -> Measured:
+    """Counting disturbs the code around it, so a hot unit is compiled again without."""
+    if not is_hot or _plainly(workshop, each, (), ".plain.s"):
+        return Measured(each, counts, *read_assembly(each.file(".s").read_text(errors="replace")), {})
+    _, widths = compile_optimised(workshop, each, each.laid_out.layout.text.replace(PROBE, b""))
+    functions, exported = read_assembly(each.file(".plain.s").read_text(errors="replace"))
+    return Measured(each, counts, functions, exported, discounts(widths))
+
+
+def _graph(measured: Sequence[Measured]) -> CallGraph:
     numbers = {(u, name): n for n, (u, name) in enumerate((u, f) for u, m in enumerate(measured) for f in m.functions)}
     exported = {name: n for (u, name), n in numbers.items() if name in measured[u].exported}
     entries = {n: measured[u].counts.functions[name] for (u, name), n in numbers.items()}
@@ -159,7 +141,7 @@ def _graph(measured: Sequence[Measured], discounts: Sequence[dict[int, float]]) 
                 if not count:
                     continue
                 place = caller, around.get(number, ())
-                costs[place] += count * line.instructions * discounts[u].get(number, 1)
+                costs[place] += count * line.instructions * unit.discounts.get(number, 1)
                 for callee in line.calls:
                     known = numbers.get((u, callee or ""), exported.get(callee or ""))
                     if callee is None:

@@ -48,6 +48,8 @@ def find_gcov(runner: Runner, compiler: Sequence[str], cwd: Path) -> Gcov:
 
 
 def read_counts(runner: Runner, gcov: Gcov, data: Path) -> Counts:
+    notes = data.with_suffix(".gcno")  # gcov passes over functions marked artificial, which hold OpenMP's loops
+    notes.write_bytes(re.sub(rb"(\._omp_fn\.\d+\0+)\x01(?=\0\0\0)", lambda found: found[1] + b"\0", notes.read_bytes()))
     options = ["-i"] if gcov.is_llvm else ["--json-format", "--stdout"]
     status, printed, complaint = runner.capture([*gcov.argv, *options, data.name], data.parent)
     if status:

@@ -40,6 +40,13 @@ def is_clang(workshop: Workshop, compiler: Sequence[str]) -> bool:
     return "clang" in workshop.runner.capture([*compiler, "--version"], workshop.home.work)[1]
 
 
+def assemble(workshop: Workshop, each: Compiled, suffix: str) -> str | None:
+    """Returns any complaint."""
+    argv = [*compiler_line(each.laid_out), "-c", str(each.file(suffix)), "-o", str(each.file(".o"))]
+    status, _, complaint = workshop.runner.capture(argv, each.stem.parent)
+    return complaint if status else None
+
+
 def compile_all(
     workshop: Workshop, units: Sequence[LaidOut], compile_one: Callable[[Compiled], str | None], jobs: int
 ) -> tuple[list[Compiled], list[str]]:

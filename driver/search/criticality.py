@@ -3,6 +3,7 @@
 Valgrind's part of the test is left to the searches, which ask for it only about the pairs that they would keep.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -36,7 +37,7 @@ def promising_pairs(evaluator: Evaluator, perforations: Sequence[Perforation]) -
     """In the order given. A gain too small to time is taken from the count of work, and timed in combination."""
     alone = [frozenset({each}) for each in perforations]
     within = {variant: seen for variant, seen in zip(alone, evaluator.screen(alone), strict=True) if seen.within}
-    timeable = [v for v, seen in within.items() if not seen.work or 1 / seen.work > 1 + evaluator.min_gain / 2]
+    timeable = [variant for variant, seen in within.items() if not _is_slight(seen, evaluator.min_gain)]
     speeds = dict(zip(timeable, evaluator.time(timeable), strict=True))
     survivors = [variant for variant in within if speeds.get(variant, True)]
     pairs = []
@@ -47,10 +48,18 @@ def promising_pairs(evaluator: Evaluator, perforations: Sequence[Perforation]) -
     return pairs
 
 
+def _is_slight(seen: Screened, min_gain: float) -> bool:
+    return seen.work is not None and not seen.doubted and 1 / seen.work <= 1 + min_gain / 2
+
+
 def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:
-    if speed and (not speed.pairs or speed.low > 1 + min_gain):
+    """Where timing could not decide, the count of work does, unless the timing speaks against it."""
+    counted = 1 / (seen.work or 1)
+    if not speed:
+        return counted
+    if not speed.pairs or speed.low > 1 + min_gain:
         return speed.speedup
-    return min(1 / (seen.work or 1), 1 + min_gain, speed.high if speed else 1 + min_gain)
+    return min(counted, speed.high, math.sqrt(counted * speed.speedup)) if speed.speedup > 1 - speed.spread / 4 else 1
 
 
 def by_loop(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:

@@ -32,7 +32,7 @@ def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING
         elif any(evaluator.is_clean(each.alone) for each in earlier):
             settled.add(pair.loop)
             continue
-        elif not (new := evaluator.time([larger])[0]) or new.high < speed.speedup:
+        elif not (new := evaluator.time([larger])[0]) or new.speedup * (1 + new.spread / 2) < speed.speedup:
             reason = "it makes the whole slower"
         elif not evaluator.is_clean(pair.alone):
             evaluator.note("dropped", pair.perforation, pair.alone, "it has a memory error")

@@ -151,16 +151,16 @@ class Ledger:
     def _screen_one(self, variant: Variant, at_once: int) -> None:
         profile = self.subject.profile
         kept, work, board = profile.predict(variant), None, self.switchboard
+        doubted = self.subject.clock == "instructions" or any(each.loop not in profile.watched for each in variant)
         trials = board.trials(variant, self._train) if board else None
         if board and trials:
             measured, runs = self.examiner.judge(trials, self.standard, at_once)
             if measured.within and (counted := board.kept(runs)):
                 kept |= counted
-                work = None if board.looks_slower(runs) else profile.work(kept)
+                work, doubted = profile.work(kept), doubted or board.looks_slower(runs)
         else:
             measured = self._judge_own_build(variant, at_once)
-        untimed = self.subject.clock != "instructions" and all(each.loop in profile.watched for each in variant)
-        self.records[variant] = Record(variant, measured, not trials, kept if measured.within else {}, work, untimed)
+        self.records[variant] = Record(variant, measured, not trials, kept if measured.within else {}, work, doubted)
 
     def _judge_own_build(self, variant: Variant, at_once: int) -> Measured:
         try:

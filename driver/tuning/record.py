@@ -53,7 +53,7 @@ class Record:
     own_build: bool
     kept: dict[str, float]
     work: float | None  # counted, not predicted
-    may_go_untimed: bool
+    doubted: bool
     checker: Checker | None = None
     retimed: bool = False
     test: Measured | None = None
@@ -61,8 +61,7 @@ class Record:
     @property
     def screened(self) -> Screened:
         error = math.inf if self.train.failure else self.train.error
-        work = self.work if self.may_go_untimed else None
-        return Screened(self.train.within, error, tuple(self.train.errors), work, self.kept)
+        return Screened(self.train.within, error, tuple(self.train.errors), self.work, self.kept, self.doubted)
 
     @property
     def speedup(self) -> float:

@@ -37,6 +37,7 @@ class Subject:
         self.survey = self.session.survey()
         self.catalog = self.survey.catalog
         self.config = self.session.config
+        self._recipes: dict[frozenset[Perforation], Recipe] = {}
         self.loops = {loop.id: loop for loop in self.catalog.loops}
 
     def warn(self, message: str) -> None:
@@ -44,7 +45,9 @@ class Subject:
             self.warnings.append(message)
 
     def recipe(self, perforations: Collection[Perforation]) -> Recipe:
-        return self.recipe_for(rewrite(self.catalog, sorted(perforations, key=str)))
+        if (key := frozenset(perforations)) not in self._recipes:
+            self._recipes[key] = self.recipe_for(rewrite(self.catalog, sorted(perforations, key=str)))
+        return self._recipes[key]
 
     def recipe_for(self, files: dict[str, bytes]) -> Recipe:
         return Recipe(tuple((name, self.session.workshop.blobs.put(text)) for name, text in sorted(files.items())))
