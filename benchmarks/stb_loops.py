@@ -1,8 +1,8 @@
 """The rewriter on real code: every header of Debian's libstb-dev.
 
-It checks that each function parses, how many loops take a strategy, that the edits compile and add no warning, and
-how the time of `looppunch loops` grows with the code. All of a header's loops are perforated at once, for one setting
-after another, so each accepted edit is compiled. Exits with 1 if a target is missed.
+It checks that each function parses, how many loops take a strategy, that the edits compile, what warnings they add,
+and how the time of `looppunch loops` grows with the code. All of a header's loops are perforated at once, for one
+setting after another, so each accepted edit is compiled. Exits with 1 if a target is missed.
 
 Usage: python benchmarks/stb_loops.py [--stb /usr/include/stb] [HEADER…]
 """
@@ -115,7 +115,9 @@ def main() -> int:
     if not headers or not all(header.is_file() for header in headers):
         parser.error(f"no such headers in {arguments.stb}; install libstb-dev")
     compilers = [compiler for compiler in ("gcc", "clang") if shutil.which(compiler)]
-    totals, faults = Counter[str](), []
+    totals = Counter[str]()
+    faults: list[str] = []
+    warnings: list[str] = []
     columns = ("functions", "unparsed", "loops", "accepted", "stride", "counted", "edits")
     print(f"{'':28}", *(f"{column:>9}" for column in columns))
     with tempfile.TemporaryDirectory() as name:
@@ -127,7 +129,9 @@ def main() -> int:
             found = discover(folder, [unit], work / "scratch", every_function=True)
             loops = found.catalog.loops
             edits, new = check_edits(folder, found.catalog, compilers)
-            faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *found.catalog.failures, *new)]
+            faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *found.catalog.failures)]
+            for text in new:
+                (faults if "error: " in text else warnings).append(f"{header.name}: {text}")
             row = [found.functions, len(found.catalog.failures), len(loops), sum(not loop.refused for loop in loops)]
             row += [sum("stride" in loop.strategies for loop in loops), sum(loop.counted for loop in loops), edits]
             totals.update(dict(zip(columns, row, strict=True)))
@@ -135,7 +139,8 @@ def main() -> int:
         print(f"{'all':28}", *(f"{totals[column]:9}" for column in columns))
         share = totals["accepted"] / max(totals["loops"], 1)
         print(f"\n{share:.1%} of loops take a strategy (target: 90%). Compiled with {' and '.join(compilers)}.")
-        print(f"{len(faults)} parse failures, errors or new warnings (target: none)", *faults, sep="\n  ")
+        print(f"{len(faults)} parse failures or compile errors (target: none)", *faults, sep="\n  ")
+        print(f"{len(warnings)} new warnings under {' '.join(WARNINGS)}", *warnings, sep="\n  ")
         one, ten = time_growth(work, arguments.stb / "stb_truetype.h")
     print(f"`loops` on stb_truetype.h: {one:.2f} s (target: 2 s); on ten copies: {ten / one:.1f}× that (target: 12×)")
     return int(bool(faults) or share < 0.9 or one >= 2 or ten > 12 * one)

@@ -23,7 +23,7 @@ from pathlib import Path
 from looppunch.rewriter.catalog import Catalog, build_catalog, loop_ids
 from looppunch.rewriter.layout import Layout, lay_out
 from looppunch.rewriter.marking import MarkedFile, mark_file, strip_marks
-from looppunch.rewriter.numbering import LineMacros, leading_to_line
+from looppunch.rewriter.numbering import leading_to_line
 from looppunch.rewriter.semantics import Program
 from looppunch.rewriter.stream import included_files, read_stream
 from looppunch.rewriter.survey import Survey, Surveyor
@@ -115,17 +115,10 @@ def discover(
 def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]) -> Discovery:
     surveys = [result.survey for result in results.values()]
     sightings = [sighting for survey in surveys for sighting in survey.sightings]
-    defines = {
-        directive.macro: file.source.one_line(directive.body, directive.last)
-        for file in work.files
-        for directive in file.source.directives
-        if directive.macro
-    }
-    every = LineMacros().every.union(*(result.line_macros for result in results.values()))
     fragments = {path for result in results.values() for path in result.fragments if path.is_relative_to(work.root)}
     catalog = replace(
         build_catalog(work.files, sightings, (failure for survey in surveys for failure in survey.failures)),
-        line_macros=LineMacros(every, leading_to_line(defines)),
+        line_macros=frozenset(name for result in results.values() for name in result.line_macros),
         fragments=frozenset(path.relative_to(work.root).as_posix() for path in fragments),
     )
     ids = {str(mark): name for mark, name in loop_ids(work.files, {s.mark for s in sightings}).items()}

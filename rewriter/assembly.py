@@ -22,7 +22,7 @@ class Parts:
     start: str | None = None
     bound: str | None = None
     condition: str | None = None
-    step: str | None = None
+    step: str | None = None  # a newline shows where it may be broken
     guard: str | None = None  # an `if` statement
     top: list[str] = field(default_factory=list)
     after: list[str] = field(default_factory=list)
@@ -34,7 +34,7 @@ def assemble(source: Source, shape: Shape, parts: Parts, *, inline: bool = False
     text = exports("block.c.j2")
     indent = source.indent_at(shape.keyword)
     gap = "\n" if source.leads_line(shape.keyword) and not inline else " "
-    openers = _header(source, shape, parts)
+    openers = _header(source, shape, parts, wrap=gap == "\n")
     closers: list[Splice] = []
     if parts.guard or parts.top or parts.after:
         assert shape.body is not None
@@ -71,19 +71,20 @@ def opening(source: Source, shape: Shape, lines: list[str], gap: str) -> Splice:
     return Splice(shape.opening, shape.opening, gap.join(lines) + gap, indent=indent)
 
 
-def _header(source: Source, shape: Shape, parts: Parts) -> list[Splice]:
+def _header(source: Source, shape: Shape, parts: Parts, wrap: bool) -> list[Splice]:
     count, clauses = shape.count, shape.clauses
     if count is None or clauses is None:
         return []
-    if shape.kind == "while" and parts.step:
-        text = exports("block.c.j2").for_clauses(parts.condition or clauses.condition.text, parts.step)
+    step = parts.step and parts.step.replace("\n", "\n" + " " * len("for (") if wrap else " ")
+    if shape.kind == "while" and step:
+        text = exports("block.c.j2").for_clauses(parts.condition or clauses.condition.text, step)
         keyword = Splice(shape.keyword, shape.keyword + len(shape.kind), "for")
         return [keyword, Splice(clauses.condition.start, clauses.condition.end, text)]
     changes: list[tuple[Excerpt | None, str | None]] = [
         (count.start_at, parts.start),
         (count.bound_at, parts.bound),
         (clauses.condition, parts.condition),
-        (clauses.step, parts.step),
+        (clauses.step, step),
     ]
     return [Splice(at.start, at.end, new if at.text else " " + new) for at, new in changes if at and new]
 
@@ -106,5 +107,5 @@ def _fill_body(
     elif body.end is not None:
         openers.append(Splice(body.after_header, body.after_header, " {" + text, indent=inner))
         closers.append(Splice(body.end, body.end, gap + "}", True, indent))
-    else:
+    elif parts.guard:
         openers.append(Splice(body.after_header, body.after_header, f" {parts.guard} else"))

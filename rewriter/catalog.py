@@ -15,7 +15,6 @@ from typing import Any
 
 from looppunch.rewriter import forms, hook
 from looppunch.rewriter.marking import Mark, MarkedFile, is_loop_keyword
-from looppunch.rewriter.numbering import LineMacros
 from looppunch.rewriter.shape import Shape, merge
 from looppunch.rewriter.source import Source, read_source, readable
 from looppunch.rewriter.spec import Perforation, Refused, SpecError, parse_place
@@ -69,7 +68,7 @@ class Catalog:
     failures: tuple[Failure, ...] = ()
     sources: dict[str, bytes] = field(default_factory=dict)
     uncompiled: tuple[str, ...] = ()  # places of loops under an inactive #if or in a macro that is never used
-    line_macros: LineMacros = field(default_factory=LineMacros)
+    line_macros: frozenset[str] = frozenset()  # those that lead to __LINE__
     fragments: frozenset[str] = frozenset()  # files that are included inside a function
 
     @property
@@ -256,5 +255,5 @@ def _starts_real_loop(source: Source, token: int) -> bool:
     """Judges text that was never parsed, so it leaves out `do`, and a `while` that may be the end of one."""
     words = source.words
     if words[token] != "while":
-        return words[token] == "for"
+        return words[token : token + 2] == ["for", "("]
     return words[token - 1] != "}" and words[token + 1 : token + 4] != ["(", "0", ")"]

@@ -10,7 +10,8 @@ from pycparser import c_ast
 
 from looppunch.rewriter.bookkeeping import Advance, Bookkeeping, as_advance
 from looppunch.rewriter.effects import Stability, effects_of, is_lvalue, path, variable, written
-from looppunch.rewriter.semantics import INT, Function, Symbol, Type
+from looppunch.rewriter.liveness import is_dead_after
+from looppunch.rewriter.semantics import INT, Function, Type
 from looppunch.rewriter.site import Site
 from looppunch.rewriter.syntax import Node, operands, walk
 
@@ -42,7 +43,8 @@ def leaves_early(site: Site) -> bool:
     )
 
 
-def find_counted(site: Site, bookkeeping: Bookkeeping) -> Counted | None:
+def find_counted(site: Site, bookkeeping: Bookkeeping, parallel: bool = False) -> Counted | None:
+    """OpenMP promises that a `parallel` loop's header keeps its values, so less needs proving."""
     cond = site.node.cond
     if cond is None or bookkeeping.problem:
         return None
@@ -50,17 +52,20 @@ def find_counted(site: Site, bookkeeping: Bookkeeping) -> Counted | None:
         readings = [(cond.left, cond.op, cond.right), (cond.right, _MIRRORED[cond.op], cond.left)]
     else:
         readings = [(cond, "!=", None)]
-    return next(filter(None, (_read(site, bookkeeping, *reading) for reading in readings)), None)
+    needed = Stability.LIKELY if parallel else Stability.PROVEN
+    return next(filter(None, (_read(site, bookkeeping, needed, *reading) for reading in readings)), None)
 
 
-def _read(site: Site, bookkeeping: Bookkeeping, tested: Node, op: str, bound: Node | None) -> Counted | None:
+def _read(
+    site: Site, bookkeeping: Bookkeeping, needed: Stability, tested: Node, op: str, bound: Node | None
+) -> Counted | None:
     function, effects = site.function, site.effects
     index, stability = tested, Stability.PROVEN if bound is None else effects.stability(bound)
     if isinstance(tested, c_ast.BinaryOp) and tested.op in ("+", "-"):
         index, stability = tested.left, min(stability, effects.stability(tested.right))
     elif isinstance(tested, c_ast.UnaryOp) and written(tested) is not None:
         index = tested.expr
-    if not stability or not is_lvalue(index) or not _moves_only_as_written(site, index):
+    if not stability or not is_lvalue(index) or not _moves_only_as_written(site, index, needed):
         return None
     writes = effects.writes.get(path(function, index), [])
     advance = as_advance(function, writes[0]) if len(writes) == 1 else None
@@ -77,7 +82,7 @@ def _read(site: Site, bookkeeping: Bookkeeping, tested: Node, op: str, bound: No
         return None
     if step is None:
         whole = function.type_of(advance.amount).kind == "int"
-        if not whole or effects.stability(advance.amount) < Stability.PROVEN or op == "!=":
+        if not whole or effects.stability(advance.amount) < needed or op == "!=":
             return None
     upward = (advance.sign > 0) == (step is None or step > 0)
     kind = _comparison_type(function, index, tested, bound)
@@ -92,7 +97,7 @@ def _read(site: Site, bookkeeping: Bookkeeping, tested: Node, op: str, bound: No
         bound=bound,
         step=step and abs(step),
         upward=upward,
-        start=_start(site, index),
+        start=_start(site, index, needed),
         type=kind,
         proven=stability == Stability.PROVEN,
         dead_after=is_dead_after(site, index),
@@ -100,11 +105,11 @@ def _read(site: Site, bookkeeping: Bookkeeping, tested: Node, op: str, bound: No
     return None if _may_wrap(site, counted) else counted
 
 
-def _moves_only_as_written(site: Site, index: Node) -> bool:
+def _moves_only_as_written(site: Site, index: Node, needed: Stability) -> bool:
     symbol = variable(site.function, index)
     if symbol is None or not isinstance(index, c_ast.ID) or symbol.type.volatile:
         return False
-    return symbol not in site.effects.exposed and not site.effects.hidden_writes(index)
+    return symbol not in site.effects.exposed and (needed < Stability.PROVEN or not site.effects.hidden_writes(index))
 
 
 def _comparison_type(function: Function, index: Node, tested: Node, bound: Node | None) -> Type | None:
@@ -145,7 +150,7 @@ def _stops_at_bound(site: Site, counted: Counted, own: Type) -> bool:
     return fits and counted.step == 1 and counted.op in ("<", ">")
 
 
-def _start(site: Site, index: Node) -> Node | None:
+def _start(site: Site, index: Node, needed: Stability) -> Node | None:
     function, init = site.function, getattr(site.node, "init", None)
     symbol, values = function.symbols[index], []
     if isinstance(init, c_ast.DeclList) and len(init.decls) == 1:
@@ -155,39 +160,4 @@ def _start(site: Site, index: Node) -> Node | None:
     if not values or values[0] is None or isinstance(values[0], c_ast.InitList):
         return None
     fixed = min(effects.stability(values[0]) for effects in (site.effects, effects_of(function, init)))
-    return values[0] if fixed == Stability.PROVEN else None
-
-
-def is_dead_after(site: Site, lvalue: Node) -> bool:
-    """Whether a variable's value after the loop is never read: every use of it is in a `for` that first sets it."""
-    function = site.function
-    symbol = function.symbols.get(lvalue) if isinstance(lvalue, c_ast.ID) else None
-    if symbol is None or not symbol.is_private or not _initialises(function, site.node, symbol):
-        return False
-    if isinstance(site.node.init, c_ast.DeclList):
-        return True
-    outer = set()
-    node = site.node
-    while node := function.parents.get(node):
-        outer.add(node)
-    if len(function.uses[symbol]) > 2000:
-        return False
-    for node in function.uses[symbol]:
-        while node is not None and not _initialises(function, node, symbol):
-            node = function.parents.get(node)
-        if node is None or node in outer:
-            return False
-    return True
-
-
-def _initialises(function: Function, loop: Node, symbol: Symbol) -> bool:
-    if not isinstance(loop, c_ast.For):
-        return False
-    if isinstance(loop.init, c_ast.DeclList):
-        return any(function.symbols.get(decl) is symbol for decl in loop.init.decls)
-    for part in operands(loop.init):
-        uses = sum(function.symbols.get(node) is symbol for node in walk(part))
-        if uses:
-            plain = isinstance(part, c_ast.Assignment) and part.op == "="
-            return plain and uses == 1 and function.symbols.get(part.lvalue) is symbol
-    return False
+    return values[0] if fixed >= needed else None

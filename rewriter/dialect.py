@@ -77,6 +77,10 @@ def identifier(word: str) -> str:
 
 def standardise(stream: Stream, tokens: range, typedefs: Collection[str]) -> Standard:
     out = Standard()
+    first = stream.words[tokens.start]
+    is_specifier = first in TYPE_OPERATORS or first in ANNOTATIONS or first in TYPE_WORDS or first in MODIFIERS
+    if stream.words[tokens.start + 1 : tokens.start + 2] == ["("] and not is_specifier and first not in typedefs:
+        out.add(tokens.start, "int")  # a function with no return type
     try:
         _translate(stream, tokens, typedefs, out)
     except (IndexError, KeyError):

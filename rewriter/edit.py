@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from looppunch.rewriter.assembly import assemble
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.emitting import emit
-from looppunch.rewriter.numbering import LineUses
+from looppunch.rewriter.numbering import LineUses, line_uses
 from looppunch.rewriter.rendering import render
 from looppunch.rewriter.source import Source
 from looppunch.rewriter.spec import Perforation, SpecError
@@ -18,7 +18,7 @@ def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, 
     edited = {}
     for path, chosen in by_file(catalog, perforations).items():
         source = catalog.source(path)
-        uses = LineUses(source, catalog.line_macros)
+        uses = line_uses(source, catalog.line_macros)
         splices: list[Splice] = []
         preamble: list[str] = []
         for perforation in chosen:

@@ -92,6 +92,8 @@ class Effects:
     def hidden_writes(self, lvalue: Node) -> bool:
         """Whether the code might change an lvalue without naming it."""
         symbol, kind = variable(self.function, lvalue), self.function.type_of(lvalue)
+        if _in_union(self.function, lvalue):
+            return True
         if symbol and (symbol.is_private or symbol.storage in ("constant", "function")):
             return False
         if symbol and symbol.declaration is not None and "const" in symbol.declaration.quals and kind.kind == "int":
@@ -121,7 +123,9 @@ def effects_of(function: Function, *nodes: Node | None) -> Effects:
             effects.writes.setdefault(path(function, lvalue), []).append(node)
             symbol = variable(function, lvalue)
             if not symbol or not symbol.is_private:
-                (effects.shared if symbol else effects.stored).add(function.type_of(lvalue))
+                (effects.shared if symbol or _in_named_array(function, lvalue) else effects.stored).add(
+                    function.type_of(lvalue)
+                )
         elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
             effects.calls.append(node)
         elif isinstance(node, c_ast.Decl) and node in function.symbols:
@@ -129,6 +133,22 @@ def effects_of(function: Function, *nodes: Node | None) -> Effects:
         elif isinstance(node, c_ast.UnaryOp) and node.op == "&" and (symbol := variable(function, node.expr)):
             effects.exposed.update([] if symbol.type.kind in ("array", "struct") else [symbol])
     return effects
+
+
+def _in_union(function: Function, lvalue: Node) -> bool:
+    while isinstance(lvalue, c_ast.StructRef):
+        lvalue, kind = lvalue.name, function.type_of(lvalue.name)
+        tag = function.program.lookup((kind.target or kind).name)
+        if tag and tag.overlapping:
+            return True
+    return False
+
+
+def _in_named_array(function: Function, lvalue: Node) -> bool:
+    """Whether an lvalue is an element of a declared array, and so cannot be any other variable."""
+    while isinstance(lvalue, c_ast.ArrayRef) and function.type_of(lvalue.name).kind == "array":
+        lvalue = lvalue.name
+    return isinstance(lvalue, c_ast.ID)
 
 
 def _may_alias(read: Type, stored: Type) -> bool:

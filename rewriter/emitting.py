@@ -74,5 +74,6 @@ def fill_parts(template: str, label: str, **context: object) -> Parts:
     for name in _LISTS:
         getattr(parts, name).extend(filter(None, map(str.strip, getattr(slots, name, "").split("\n"))))
     for name in _CLAUSES:
-        setattr(parts, name, " ".join(filter(None, map(str.strip, getattr(slots, name, "").split("\n")))) or None)
+        separator = "\n" if name == "step" else " "
+        setattr(parts, name, separator.join(filter(None, map(str.strip, getattr(slots, name, "").split("\n")))) or None)
     return parts

@@ -6,7 +6,7 @@
 | leap    | the step also moves everything that advances over the skipped iterations  | other counted loops       |
 | bounds  | the start or the bound moves                                              | the index alone advances  |
 | counter | the kept iterations are counted, and a bare copy of the loop does the rest | other counted loops       |
-| leave   | the loop is left after so many iterations                                 | loops with no count       |
+| leave   | the loop is left after so many iterations                                 | no state is left to keep  |
 | guard   | each iteration tests whether it is skipped                                | the rest                  |
 """
 
@@ -93,6 +93,8 @@ def _counted_form(shape: Shape, strategy: str, rate: Fraction | None) -> str | N
     steady = count.proven or (shape.parallel and not count.may_fill_range)
     if movable and count.alone and count.start and steady and (count.type or count.pointer):
         return "bounds"
+    if has_block and strategy in CAPS and count.alone and count.dead_after and shape.body and shape.body.end:
+        return "leave"
     return "counter" if has_block else None
 
 

@@ -13,7 +13,7 @@ from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.dynamic import KINDS, dynamic_parts, rule_of, switchable_strategies
 from looppunch.rewriter.edit import by_file, finish
 from looppunch.rewriter.emitting import emit
-from looppunch.rewriter.numbering import LineUses
+from looppunch.rewriter.numbering import LineUses, line_uses
 from looppunch.rewriter.rendering import exports, render
 from looppunch.rewriter.shape import Shape
 from looppunch.rewriter.source import Source
@@ -45,7 +45,7 @@ def _edit(catalog: Catalog, path: str, chosen: _Levels, highest: int) -> bytes:
     if path in catalog.fragments:
         raise Refused(f"{path} is included inside a function, so it has no place for the code that holds the level")
     file = _File(catalog, catalog.source(path), preamble=[render("runtime/levels.c.j2", highest=highest)])
-    uses = LineUses(file.source, catalog.line_macros)
+    uses = line_uses(file.source, catalog.line_macros)
     loops = {perforation.loop for perforations in chosen.values() for perforation in perforations}
     roots = {root for loop in loops if (root := _copyable(catalog, loop))}
     groups: dict[str, _Levels] = {}

@@ -1,46 +1,44 @@
-"""Keeps `__LINE__` at its value although an edit adds lines.
+"""Keeps `__LINE__` at its value although an edit adds lines: a `#line` goes before the first use after each shift.
 
-A `#line` goes before the first use after each shift. Where the only uses are in system macros such as `assert`, it
-is there just for -DLOOPPUNCH_OFF, so that a failure in the perforated file names the line that a reader will find.
+A use in the standard `assert` does not count. Its message should name the line that a reader will find, and such
+directives would be scattered all over a diff.
 """
 
 import re
 from bisect import bisect_left
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
-from looppunch.rewriter.rendering import render
+from looppunch.rewriter.rendering import exports
 from looppunch.rewriter.shape import Shape
 from looppunch.rewriter.source import END, Source
 from looppunch.rewriter.splice import Splice
 
 _SEEDS = frozenset(("__LINE__", "__builtin_LINE"))
-
-
-@dataclass(frozen=True)
-class LineMacros:
-    """The macros that lead to `__LINE__`, and those of them that do so through the project's own text."""
-
-    every: frozenset[str] = _SEEDS
-    own: frozenset[str] = _SEEDS
+_ASSERTS = frozenset(("assert", "assert_perror"))
 
 
 def leading_to_line(macros: Mapping[str, str]) -> frozenset[str]:
+    """The names whose expansion may hold the line's number."""
     found, new = set(_SEEDS), set(_SEEDS)
     while new:
         pattern = re.compile(r"\b(?:" + "|".join(map(re.escape, sorted(new))) + r")\b")
-        new = {name for name, text in macros.items() if name not in found and pattern.search(text)}
+        new = {name for name, text in macros.items() if name not in found and pattern.search(text)} - _ASSERTS
         found |= new
     return frozenset(found)
 
 
+@lru_cache(maxsize=32)
+def line_uses(source: Source, macros: frozenset[str]) -> "LineUses":
+    return LineUses(source, macros)
+
+
 class LineUses:
-    def __init__(self, source: Source, macros: LineMacros) -> None:
+    def __init__(self, source: Source, macros: frozenset[str]) -> None:
         self.source = source
         words = source.words
-        self.tokens = [t for t, word in enumerate(words) if word in macros.every and not source.directive_of(t)]
+        self.tokens = [t for t, word in enumerate(words) if word in macros and not source.directive_of(t)]
         self.lines = {source.line_of(source.starts[token]) for token in self.tokens}
-        self.always = any(words[token] in macros.own for token in self.tokens)
 
     def touch(self, shape: Shape) -> bool:
         """Whether a use shares a line with a place where the loop's edit would add one."""
@@ -52,7 +50,7 @@ class LineUses:
             return []
         source, pins = self.source, []
         shifts = sorted(s.start for s in splices if "\n" in s.text or source.line_of(s.start) != source.line_of(s.end))
-        starts = self._statement_starts()
+        starts = self._statement_starts
         pinned, groups = -1, ()  # type: int, tuple[int, ...]
         for use in self.tokens:
             index = bisect_left(starts, use + 1) - 1
@@ -64,10 +62,11 @@ class LineUses:
             inherited = source.groups_of(token)[: len(groups)] == groups
             if shifted or not inherited:
                 pinned, groups = offset, source.groups_of(token)
-                text = render("line.c.j2", line=self._presumed_line(token), always=self.always)
-                pins.append(Splice(offset, offset, text.rstrip("\n") + "\n", indent="", owner=len(source.text)))
+                text = exports("block.c.j2").line(self._presumed_line(token))
+                pins.append(Splice(offset, offset, text + "\n", indent="", owner=len(source.text)))
         return pins
 
+    @cached_property
     def _statement_starts(self) -> list[int]:
         """The tokens before whose line a directive can stand: not inside a macro's arguments."""
         source, starts, depth, previous = self.source, [], 0, END

@@ -18,6 +18,11 @@ def binds_to_loop(pragma: str) -> bool:
     return bool(_PARALLEL.match(pragma) or _HINT.match(pragma))
 
 
+def leads_block(pragma: str) -> bool:
+    """Whether it must come before every statement of its block."""
+    return bool(re.match(r"#\s*pragma\s+(?:STDC|clang\s+fp|float_control)\b", pragma))
+
+
 def parallel_depth(pragmas: list[str]) -> int:
     """How many loops of a nest these pragmas share out among threads or lanes."""
     depths = [0]

@@ -26,4 +26,5 @@ def render(name: str, /, **context: object) -> str:
 
 def exports(name: str, /, **context: object) -> Any:
     """The variables and macros that a template sets, as attributes."""
-    return _environment().get_template(name).make_module(context)
+    template = _environment().get_template(name)
+    return template.make_module(context) if context else template.module

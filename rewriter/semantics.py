@@ -68,6 +68,7 @@ class Symbol:
     address_taken: bool = False
     value: int | None = None
     members: dict[str, Type] = field(default_factory=dict)
+    overlapping: bool = False  # some of a tag's members share their storage
 
     @property
     def is_private(self) -> bool:
@@ -283,6 +284,7 @@ class Scope:
         )
         if key not in self.program.symbols:
             symbol = self.program.symbols[key] = Symbol(key, Type("struct", key), "tag", node)
+            symbol.overlapping = isinstance(node, c_ast.Union) or not all(getattr(m, "name", 1) for m in node.decls)
             if node.name:
                 self._names[tag] = symbol
             for member in (m for m in node.decls if isinstance(m, c_ast.Decl)):

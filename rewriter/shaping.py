@@ -9,7 +9,7 @@ from looppunch.rewriter.bookkeeping import Advance, Bookkeeping, as_advance, rea
 from looppunch.rewriter.counting import Counted, leaves_early
 from looppunch.rewriter.dialect import COMPUTED_GOTO, LABEL_ADDRESS
 from looppunch.rewriter.effects import is_pure, path
-from looppunch.rewriter.pragmas import binds_to_loop, operator_start, written_pragmas
+from looppunch.rewriter.pragmas import binds_to_loop, leads_block, operator_start, written_pragmas
 from looppunch.rewriter.semantics import INT, Function
 from looppunch.rewriter.shape import Body, Clauses, Count, Leap, Shape
 from looppunch.rewriter.site import Excerpt, Site
@@ -17,6 +17,7 @@ from looppunch.rewriter.spec import MAX_DENOMINATOR
 from looppunch.rewriter.stream import split_at
 from looppunch.rewriter.syntax import LOOPS, Node, children, operands, walk
 
+_LOOK_BACK = 5000  # tokens
 _DECLARATIONS = (c_ast.Decl, c_ast.Typedef)
 
 
@@ -149,10 +150,22 @@ def _clauses(site: Site) -> Clauses | None:
             return None
         start = source.starts[first] if first <= last else source.ends[last]
         excerpts.append(Excerpt(start, source.ends[last], source.one_line(first, last)))
+    if len(excerpts) == 3 and "," in excerpts[0].text and _in_parentheses(site):
+        return None  # outside the header, the first clause's comma would split a macro's argument
     if len(excerpts) == 3:
         return Clauses(*excerpts)
     start, end = excerpts[0].start, excerpts[0].end
     return Clauses(Excerpt(start, start, ""), excerpts[0], Excerpt(end, end, ""))
+
+
+def _in_parentheses(site: Site) -> bool:
+    source, depth = site.source, 0
+    define = source.directive_of(site.keyword)
+    for token in range(site.keyword, define.body - 1 if define else max(site.keyword - _LOOK_BACK, -1), -1):
+        depth += (source.words[token] == ")") - (source.words[token] == "(")
+        if depth < 0:
+            return True
+    return False
 
 
 def _body(site: Site, mixed_declarations: bool) -> Body | None:
@@ -171,7 +184,9 @@ def _body(site: Site, mixed_declarations: bool) -> Body | None:
         items = stmt.block_items or [None]
         if isinstance(items[0], _DECLARATIONS) or source.words[first + 1] == "#":
             inside = None
-    if "__label__" in stream.words[positions.start + 1 : positions.start + 2]:
+    if stream.words[positions.start + 1] == "__label__" or any(
+        map(leads_block, stream.pragmas.get(positions.start + 1, ()))
+    ):
         inside = None
     return Body(after_header, inside, None if first is None else source.starts[first], _end(site, positions), braced)
 

@@ -56,8 +56,7 @@ class Site:
 
         With `statement`, an expression comes with its `;`.
         """
-        syntax = self.function.syntax
-        return self.excerpt_of(syntax.statement(node) if statement else syntax.extent(node))
+        return self.excerpt_of(self.function.syntax.statement(node) if statement else self._written_extent(node))
 
     def excerpt_of(self, positions: range) -> Excerpt | None:
         tokens = self.alignment.tokens(positions)
@@ -68,7 +67,7 @@ class Site:
     def text(self, node: Node) -> str:
         """C for a node that means the same anywhere in the loop where its variables are in scope: the written text
         if there is one, or else the expanded tokens."""
-        positions = self.function.syntax.extent(node)
+        positions = self._written_extent(node)
         excerpt = self.excerpt_of(positions)
         if excerpt and not self.redefines_macros:
             return excerpt.text
@@ -78,8 +77,9 @@ class Site:
 
     def operand(self, node: Node) -> str:
         """The text, in parentheses unless it can stand after a cast or beside any operator."""
-        text, positions = self.text(node), self.function.syntax.extent(node)
+        text, positions = self.text(node), self._written_extent(node)
         tight = isinstance(node, c_ast.ID | c_ast.Constant | c_ast.ArrayRef | c_ast.StructRef | c_ast.FuncCall)
+        tight = tight or positions != self.function.syntax.extent(node)
         tokens = self.alignment.tokens(positions)
         from_macro = tokens is not None and positions.start not in self.alignment.literal
         in_define = self.source.directive_of(self.keyword) is not None
@@ -87,6 +87,17 @@ class Site:
         if tight and not (from_macro and in_define):
             return text
         return text if text[0] == "(" and tokens and _is_group(self.source, *tokens) else f"({text})"
+
+    def _written_extent(self, node: Node) -> range:
+        """A node's positions, with the parentheses that a macro puts round it, so that `N` stays `N` in an edit."""
+        stream = self.function.program.stream
+        positions = wider = self.function.syntax.extent(node)
+        while self.alignment.tokens(wider) is None:
+            before = wider.start - 1
+            if stream.words[before] != "(" or stream.partner[before] != wider.stop or before in self.alignment.literal:
+                return positions
+            wider = range(before, wider.stop + 1)
+        return wider
 
     @cached_property
     def redefines_macros(self) -> bool:

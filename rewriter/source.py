@@ -67,7 +67,7 @@ class Comment:
     next_token: int
 
 
-@dataclass
+@dataclass(eq=False)
 class Source:
     path: str
     text: str

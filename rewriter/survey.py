@@ -87,7 +87,17 @@ class Surveyor:
                 if index < len(self.mark_positions) and self.mark_positions[index] < definition.tokens.stop:
                     self.result.functions += 1
                     self._survey_function(definition, every_function)
+        self._report_strays()
         return self.result
+
+    def _report_strays(self) -> None:
+        """Lists the loops of functions whose heads were not recognised, so that none goes missing in silence."""
+        functions = self.program.outline.functions
+        for position, mark in self.keywords.items():
+            index = bisect_right(functions, position, key=lambda definition: definition.brace) - 1
+            if index < 0 or position not in functions[index].tokens:
+                reason = "it is not inside anything that reads as a function"
+                self.result.sightings.append(Sighting(mark, "?", None, mark[1], reason))
 
     def _survey_function(self, definition: Definition, always: bool) -> None:
         body, name = range(definition.brace, definition.tokens.stop), readable(definition.name)
@@ -147,7 +157,7 @@ class Surveyor:
 
     def _study(self, site: Site, setting: Setting, sighting: Sighting) -> None:
         books = find_bookkeeping(site)
-        counted = find_counted(site, books)
+        counted = find_counted(site, books, setting.parallel)
         sighting.shape = make_shape(site, books, counted, setting)
         if (repairs := hook.repairs()) and can_set_up(sighting.shape):
             sighting.findings = repairs.analyse(hook.Study(site, books, counted, sighting.shape))
@@ -182,7 +192,8 @@ class Surveyor:
 
     def _written_at(self, position: int) -> tuple[MarkedFile, int]:
         """The last marked token outside any macro that is not after a position."""
-        _, (number, token) = self.code[max(bisect_right(self.code, position, key=lambda item: item[0]) - 1, 0)]
+        marks = self.code or self.stream.trail
+        _, (number, token) = marks[max(bisect_right(marks, position, key=lambda item: item[0]) - 1, 0)]
         return self.files[number], token
 
 

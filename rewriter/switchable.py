@@ -12,7 +12,7 @@ from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.dynamic import KINDS, dynamic_parts, rule_of, switchable_strategies
 from looppunch.rewriter.edit import finish
 from looppunch.rewriter.levels import levels
-from looppunch.rewriter.numbering import LineUses
+from looppunch.rewriter.numbering import line_uses
 from looppunch.rewriter.rendering import render
 from looppunch.rewriter.spec import Perforation
 
@@ -53,7 +53,7 @@ def switchable(catalog: Catalog, ids: Sequence[str]) -> Switchable:
     files = {}
     for path in dict.fromkeys(entry.loop.file for entry in entries):
         source = catalog.source(path)
-        uses, splices = LineUses(source, catalog.line_macros), []
+        uses, splices = line_uses(source, catalog.line_macros), []
         preamble = [render("runtime/rules.c.j2", kinds=KINDS, counting=True)]
         for entry in (entry for entry in entries if entry.loop.file == path):
             shape = catalog.shape(entry.loop.id)

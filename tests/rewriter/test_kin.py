@@ -12,6 +12,7 @@ UNCOUNTED = {
     "under_labels",
     "else_inside",
     "list_macro",
+    "comma_in_argument",
     "macro_body",
     "recursive",
 }

@@ -28,7 +28,7 @@ class Workbench:
         write_tree(self.root, self.files)
         self.units = [Unit((compiler,), flags, self.root, Path(name)) for name in self.files if name.endswith(".c")]
         self.found = discover(self.root, self.units, folder / "scratch", layouts=True)
-        assert not self.found.problems
+        assert not self.found.problems, self.found.problems
         self.catalog = self.found.catalog
         self.cases: dict[str, Loop] = {}
         for loop in self.catalog.loops:

@@ -281,6 +281,10 @@ int main(int argc, char **argv) {
     TIMED(for (i = 0; i < n; i++) { visit(*p++); }); /* case: in_argument */
     end(p - table);
 
+    begin("comma_in_argument");
+    TIMED(for (i = 0, j = 9; i < n; i++, j--) visit(j);); /* case: comma_in_argument */
+    end(j);
+
     begin("macro_body");
     for (i = 1; i < 999; i *= 2) SHOW(i) /* case: macro_body */
     TIMED(end(i););
