@@ -61,18 +61,25 @@ def _write_font(name: str, folder: Path) -> None:
     shutil.copy(_installed(FONT_FOLDER / f"{name}.ttf", FONT_PACKAGES[name.partition("/")[0]]), folder)
 
 
-def _photo(name: str) -> Image.Image:
+def _photo(name: str, longest_side: int = LONGEST_SIDE) -> Image.Image:
     package = find_spec("skimage")
     if package is None or package.origin is None:
         raise Missing("the photos come from scikit-image; install it with: pip install scikit-image")
     with Image.open(Path(package.origin).parent / "data" / name) as image:
         photo = image.convert("RGB")
-    photo.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
+    photo.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
     return photo
 
 
 def _write_photo(name: str, folder: Path) -> None:
     _photo(name).save((folder / name).with_suffix(".ppm"))
+
+
+def _write_megapixel_photo(name: str, folder: Path) -> None:
+    photo = _photo(name, longest_side=2000)
+    scale = (1e6 / photo.width / photo.height) ** 0.5
+    size = round(scale * photo.width), round(scale * photo.height)
+    photo.resize(size, Image.Resampling.LANCZOS).save((folder / name).with_suffix(".ppm"))
 
 
 def _write_large_photo(name: str, folder: Path) -> None:
@@ -84,7 +91,7 @@ def _write_large_photo(name: str, folder: Path) -> None:
 
 _PROGRAMS = {
     "terrain": Program(("stb_perlin.h",), SLICES, _write_slice),
-    "png": Program(("stb_image_write.h",), PHOTOS, _write_photo),
+    "png": Program(("stb_image_write.h",), PHOTOS, _write_megapixel_photo),
     "sdf": Program(("stb_truetype.h",), FONTS, _write_font),
     "resize": Program(("stb_image_resize.h",), PHOTOS, _write_large_photo),
     "dxt": Program(("stb_dxt.h",), PHOTOS, _write_large_photo),

@@ -42,7 +42,7 @@ class Speed:
 
 @dataclass(frozen=True)
 class Goal:
-    """Sample until the interval lies under `threshold`, or over it and within `spread`."""
+    """Sample until the interval lies over `threshold` and within `spread`, or has little hope of getting there."""
 
     threshold: float
     spread: float
@@ -50,7 +50,8 @@ class Goal:
     max_pairs: int
 
     def is_met(self, speed: Speed) -> bool:
-        is_clear = speed.high < self.threshold or (speed.low > self.threshold and speed.spread <= self.spread)
+        is_hopeless = speed.speedup * (1 + speed.spread / 2) < self.threshold
+        is_clear = is_hopeless or (speed.low > self.threshold and speed.spread <= self.spread)
         return speed.pairs >= self.max_pairs or (speed.pairs >= self.min_pairs and is_clear)
 
 

@@ -90,7 +90,7 @@ class _Search:
         while state.chosen and not (self._climber.time(state) and self._evaluator.is_clean(state.variant)):
             family, rung = self._culprit(state)
             was_clean = [index for index, each in enumerate(family.rungs) if each in self._clean and index < rung]
-            self._climber.ceilings[family] = was_clean[0] + 1 if was_clean else 0
+            self._climber.ceilings[family] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
             self._evaluator.note("dropped", family.rungs[rung], state.variant, "with it the whole fails its checks")
             chosen = {loop: step for loop, step in state.chosen.items() if loop != family.loop}
             state = self._climber.settle(chosen, {**state.burdens, family.loop: 0})

@@ -13,6 +13,7 @@ from looppunch.driver.search.ranking import score
 from looppunch.rewriter.spec import Perforation
 
 LEAST_GAIN = 1.003
+TIMEABLE = 2.5  # an interval is about as wide as the minimum gain, so smaller gains than this many seldom clear it
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def promising_pairs(evaluator: Evaluator, perforations: Sequence[Perforation]) -
 
 
 def _is_slight(seen: Screened, min_gain: float) -> bool:
-    return seen.work is not None and not seen.doubted and 1 / seen.work <= 1 + min_gain / 2
+    return seen.work is not None and not seen.doubted and 1 / seen.work <= 1 + TIMEABLE * min_gain
 
 
 def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:

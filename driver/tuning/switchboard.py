@@ -12,7 +12,7 @@ from looppunch.rewriter.spec import Refused
 from looppunch.rewriter.switchable import Switchable, switchable
 
 FIRST_SLOWDOWN = 30
-SLOWER = 1.15
+SLOWER = 1.2
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,115 @@
+"""`auto` on a model program, whose best variant can be found by brute force."""
+
+import itertools
+import math
+
+import pytest
+
+from looppunch.driver.measuring.timing import Speed
+from looppunch.driver.profiling.profile import Heat, Profile, kept_share
+from looppunch.driver.search.auto import auto
+from looppunch.driver.search.evaluator import Screened
+from looppunch.driver.search.space import Space, families_of
+from looppunch.rewriter.catalog import Offer
+
+# Rows hold columns, which hold eight octaves. The last loop is too cool to be a candidate until the others shrink.
+LOOPS = {
+    "a.c:1": Heat(0.99, 1, 600, 0.002),
+    "a.c:2": Heat(0.988, 600, 360_000, 0.088, {"a.c:1": 1}),
+    "a.c:3": Heat(0.9, 360_000, 2_880_000, 0.9, {"a.c:1": 1, "a.c:2": 1}),
+    "a.c:9": Heat(0.008, 1, 1000, 0.008),
+}
+OFFERS = [Offer("stride", ()), Offer("stride", ("fill",)), Offer("drop-last", ())]
+PROFILE = Profile("gcov", 1e9, LOOPS, tuple(LOOPS))
+SPACE = Space(
+    PROFILE, tuple(f for name, heat in LOOPS.items() for f in families_of(name, OFFERS, heat.trips)), 0.01, 25
+)
+
+
+class Model:
+    worst, min_gain, width = None, 0.03, 2
+
+    def __init__(self, bound, spread=0.0, dirty=lambda each: False, slow=lambda each: False):
+        self.bound, self.spread, self.dirty, self.slow = bound, spread, dirty, slow
+        self.screened, self.checked, self.milestones = set(), set(), []
+
+    def harm(self, each):
+        kept = kept_share(each, LOOPS[each.loop].trips)
+        if each.loop == "a.c:3":
+            return 0.6 ** (8 * kept) / 2 if each.strategy == "drop-last" else 0.3
+        if each.loop == "a.c:9":
+            return 0.002 * (1 - kept)
+        return 0.012 * (1 / kept - 1) ** 0.8 if each.repairs else 1 - kept
+
+    def error(self, variant):
+        return math.hypot(*map(self.harm, variant))
+
+    def speedup(self, variant):
+        return 1 / PROFILE.work(PROFILE.predict(variant)) / (8 if any(map(self.slow, variant)) else 1)
+
+    def screen(self, variants):
+        self.screened.update(variants)
+        return [
+            Screened(e < self.bound, e, (e * (1 - self.spread), e, e * (1 + self.spread)), None, PROFILE.predict(v))
+            for v, e in zip(variants, map(self.error, variants), strict=True)
+        ]
+
+    def time(self, variants):
+        return [Speed.exact(self.speedup(each)) if self.error(each) < self.bound else None for each in variants]
+
+    def is_clean(self, variant):
+        self.checked.add(variant)
+        return not any(map(self.dirty, variant))
+
+    def milestone(self, variant):
+        assert not any(map(self.dirty, variant))
+        self.milestones.append(variant)
+
+    def note(self, action, perforation, variant, reason=""):
+        assert action == "kept" or reason
+
+    def best_possible(self):
+        def fitting(loop):
+            rungs = [r for f in SPACE.families if f.loop == loop for r in f.rungs if self.harm(r) < self.bound]
+            return [None, *(r for r in rungs if not self.dirty(r) and not self.slow(r))]
+
+        choices = [fitting(loop) for loop in list(LOOPS)[:3]] + [fitting("a.c:9")[-1:]]
+        variants = (frozenset(filter(None, parts)) for parts in itertools.product(*choices))
+        return max(self.speedup(each) for each in variants if 1.03 * self.error(each) < self.bound)
+
+
+@pytest.mark.parametrize("bound", [0.02, 0.05, 0.1])
+def test_auto_comes_near_the_optimum_with_few_trials_and_fewer_memory_checks(bound):
+    model = Model(bound)
+    found = auto(model, SPACE)
+    assert model.error(found) < bound
+    assert model.speedup(found) > 0.9 * model.best_possible()
+    assert len(model.screened) < 400
+    assert len(model.checked) < 12
+    assert model.speedup(model.milestones[0]) < model.speedup(found) / 1.5
+
+
+def test_a_loop_that_becomes_hot_is_taken_up():
+    assert "a.c:9" in {each.loop for each in auto(Model(0.1), SPACE)}
+
+
+def test_a_wide_spread_over_inputs_leaves_a_wide_margin():
+    steady, scattered = Model(0.1), Model(0.1, spread=0.5)
+    assert scattered.error(auto(scattered, SPACE)) < 0.07 < steady.error(auto(steady, SPACE))
+
+
+def test_the_search_goes_on_when_valgrind_objects():
+    model = Model(0.1, dirty=lambda each: each.loop == "a.c:2" and each.rate > 0.7)
+    found = auto(model, SPACE)
+    assert found in model.checked
+    assert not any(map(model.dirty, found))
+    assert model.speedup(found) > 0.7 * model.best_possible()
+
+
+def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():
+    model = Model(0.1, slow=lambda each: each.loop == "a.c:2")
+    assert model.speedup(auto(model, SPACE)) > 0.9 * model.best_possible()
+
+
+def test_max_loops_is_kept():
+    assert len(auto(Model(0.1), SPACE, max_loops=2)) == 2
