@@ -141,10 +141,13 @@ def load_config(
             f"there is no {CONFIG_NAME} in {root}.\n"
             'Write one with `looppunch init`, or give the essentials as flags: looppunch tune --run "./prog"'
         )
+    return validate(data, CONFIG_NAME if path.exists() else "the options")
+
+
+def validate(data: Mapping[str, Any], source: str) -> Config:
     try:
         return Config.model_validate(data)
     except ValidationError as error:
-        source = CONFIG_NAME if path.exists() else "the options"
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise UsageError("\n".join(dict.fromkeys(f"{source}: {_explain(p)}" for p in problems))) from None
 

@@ -110,9 +110,10 @@ class Session:
 
 
 @contextmanager
-def open_session(root: Path, options: Options) -> Iterator[Session]:
+def open_session(root: Path, options: Options, config: Config | None = None) -> Iterator[Session]:
+    """`config` takes the place of the project's own."""
     root, home = root.resolve(), Home.of(root.resolve())
-    config = project_config(root, options.overrides)
+    config = config or project_config(root, options.overrides)
     host_compiler()
     try:
         with ExitStack() as stack:

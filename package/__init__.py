@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from looppunch.driver.api.editing import Generated, Listing, diff, generate, loops
     from looppunch.driver.api.measuring import Hotspots, build, profile, tune
+    from looppunch.driver.api.setup import Check, Diagnosis, Starter, check, doctor, init
     from looppunch.driver.errors import LooppunchError, MissingToolError, OriginalError, StoreError, UsageError
     from looppunch.driver.progress import Progress
     from looppunch.driver.result import Result, Variant
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Batch",
+    "Check",
+    "Diagnosis",
     "Generated",
     "Hotspots",
     "Listing",
@@ -21,18 +24,22 @@ __all__ = [
     "OriginalError",
     "Progress",
     "Result",
+    "Starter",
     "StoreError",
     "UsageError",
     "Variant",
     "build",
+    "check",
     "diff",
+    "doctor",
     "generate",
+    "init",
     "loops",
     "profile",
     "tune",
 ]
 
-_MODULES = ("errors", "progress", "api.editing", "result", "api.measuring")  # the lightest first
+_MODULES = ("errors", "progress", "api.editing", "result", "api.measuring", "api.setup")  # the lightest first
 
 
 def __getattr__(name: str) -> Any:

@@ -14,6 +14,7 @@ from looppunch.driver.progress import Progress
 from looppunch.driver.result import Candidate, Result, Search
 from looppunch.driver.saved import latest_result
 from looppunch.driver.session import Options, open_session
+from looppunch.driver.setup.starter import complete
 from looppunch.driver.trees.batch import Batch, build_batch
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
@@ -59,6 +60,7 @@ def profile(
 
 
 def tune(
+    files: Sequence[PathLike] = (),
     *,
     bound: float | Sequence[float] = (),
     search: Search | None = None,
@@ -74,12 +76,14 @@ def tune(
 ) -> Result:
     """Profiles, searches, confirms and ranks. `config` is laid over looppunch.toml, or stands in for it.
 
+    Without a config, `files` are the C files of a program, and `build` and `run` are worked out.
     `budget` is in seconds. With several bounds, the result is for the first, and its `also` has the others. Ctrl-C
     returns what has been confirmed, with `stopped` set.
     """
     began = time.monotonic()
     plan = Plan(tuple(bound) if isinstance(bound, Sequence) else (bound,), search, paper, max_loops, budget)
-    with open_session(Path(root), Options(config or {}, jobs, scheduler, fresh, progress or Progress())) as session:
+    config = complete(Path(root).resolve(), list(map(str, files)), config or {}, progress or Progress(), fresh)
+    with open_session(Path(root), Options(config, jobs, scheduler, fresh, progress or Progress())) as session:
         return run_tune(session, plan, began)
 
 

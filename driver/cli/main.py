@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from looppunch.driver.cli import editing, measuring
+from looppunch.driver.cli import editing, measuring, setup
 from looppunch.driver.errors import LooppunchError
 
 INTERRUPTED = 130
@@ -27,7 +27,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-for command in (editing.loops, measuring.profile, measuring.tune, editing.diff, editing.generate, measuring.build):
+for command in (
+    setup.init,
+    setup.doctor,
+    editing.loops,
+    measuring.profile,
+    measuring.tune,
+    editing.diff,
+    editing.generate,
+    measuring.build,
+    setup.check,
+):
     app.command()(command)
 
 

@@ -43,6 +43,10 @@ def profile(
 
 
 def tune(
+    files: Annotated[
+        list[str] | None,
+        Argument(metavar="[FILE.c]...", help="The program's C files, where there is no config.", show_default=False),
+    ] = None,
     bound: Annotated[
         list[str] | None, Option(metavar="B", help="The largest error, as 0.05 or 5%. Repeatable.")
     ] = None,
@@ -81,11 +85,14 @@ def tune(
         output=output,
         stdin=stdin,
         inputs=_given(train=train, test=test),
-        accuracy=_given(read=read, metric=metric, bound=bounds[0] if bounds and metric else None),
+        accuracy=_given(
+            read=read, metric=metric, bound=bounds[0] if bounds and (metric or (files and bounds[0] <= 1)) else None
+        ),
         measure=_given(clock=clock, memcheck=memcheck),
     )
     with live_progress() as progress:
         result = measuring.tune(
+            files or (),
             bound=bounds,
             search=search.value if search else None,
             paper=paper,

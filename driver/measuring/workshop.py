@@ -92,7 +92,7 @@ class Workshop:
         self.blobs = blobs = Blobs(home.cache / "blobs")
         self.runner = runner = Runner(home.work)
         self.judge = Judge(project.config.accuracy, self._run_for_judge)
-        hook = Interceptor(home.folder, project.snapshot.root, blobs.folder, runner)
+        self.interceptor = hook = Interceptor(home.folder, project.snapshot.root, blobs.folder, runner)
         objects = home.cache / "objects"
         self.slots = Pool(lambda name: Slot(home.work / "slots" / name, project, blobs, objects, runner, hook))
         self.desks = Pool(lambda name: Desk(home.work / "desks" / name, project, blobs, runner, hook))
@@ -126,10 +126,10 @@ class Workshop:
         self._builds[Recipe()] = built
         self._keep(Recipe(), built)
 
-    def original_failed(self, built: Built) -> OriginalError | MissingToolError:
+    def original_failed(self, built: Built, command: str = "") -> OriginalError | MissingToolError:
         self.home.require_space()
         last = "\n".join("    " + line for line in built.log.splitlines()[-25:])
-        shown = f"the original does not build: {built.problem}.\n  $ {self.project.config.build}\n{last}\n"
+        shown = f"the original does not build: {built.problem}.\n  $ {command or self.project.config.build}\n{last}\n"
         if built.status == COMMAND_NOT_FOUND or f"Error {COMMAND_NOT_FOUND}" in last:
             return MissingToolError(shown + "Install the missing program, or correct `build`.")
         if re.search(r"\.\./.*(No such file|not found)|No rule to make target '\.\./", last):

@@ -1,11 +1,10 @@
-"""A SELECTION: `best`, a variant's id, or SPECs."""
+"""A SELECTION: `best`, a variant's id, a saved file, or SPECs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looppunch.driver.errors import UsageError
-from looppunch.driver.home import stored
 from looppunch.driver.trees.sources import GENERATED, Sources, project_path
 from looppunch.rewriter.spec import Perforation, parse_place, parse_spec
 
@@ -26,19 +25,17 @@ class Selection:
     def files(self) -> set[str]:
         """Also fails early, before any build, on a selection that can never be met."""
         if self.variant:
-            from looppunch.driver.saved import load_variant
+            from looppunch.driver.setup.pinned import find_variant
 
-            with stored(self.root) as store:
-                names = {parse_place(parse_spec(each.spec).loop)[0] for each in load_variant(store, self.variant).loops}
+            names = {parse_place(parse_spec(each.spec).loop)[0] for each in find_variant(self.root, self.variant).loops}
             return names if all((self.root / name).exists() for name in names) else set()
         return {parse_place(each.loop)[0] for each in self._parsed()}
 
     def resolve(self, sources: Sources) -> list[Perforation]:
         if self.variant:
-            from looppunch.driver.saved import load_variant
+            from looppunch.driver.setup.pinned import find_variant
 
-            with stored(self.root) as store:
-                wanted = load_variant(store, self.variant).locate(sources.catalog)
+            wanted = find_variant(self.root, self.variant).locate(sources.catalog)
         else:
             wanted = self._parsed()
         chosen: dict[str, Perforation] = {}

@@ -1,0 +1,74 @@
+"""A variant as a small file that users commit, for machines that have no looppunch.out."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import ConfigDict, Field, ValidationError
+
+from looppunch.driver.building.blobs import write_whole
+from looppunch.driver.errors import UsageError
+from looppunch.driver.home import note_output, stored
+from looppunch.driver.saved import SavedVariant, load_variant
+
+SCHEMA = 1
+LARGEST = 1 << 20
+
+
+class Pinned(SavedVariant):
+    """`metric` is what `bound` was meant for. `config` stands in for looppunch.toml where the tune had only flags."""
+
+    model_config = ConfigDict(populate_by_name=True)
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    metric: str | None = None
+    config: dict[str, Any] = Field(default_factory=dict)
+
+
+def find_variant(root: Path, name: str) -> Pinned:
+    """`name` is `best`, an id, or a file."""
+    if name.endswith(".json") or (name != "best" and (root / name).is_file()):
+        return _read(root / name, name)
+    with stored(root) as store:
+        return Pinned.model_validate(load_variant(store, name).model_dump())
+
+
+def require_free(path: Path) -> None:
+    """Only an earlier saved variant is ever replaced."""
+    if path.exists() and not is_saved_variant(path):
+        raise UsageError(f"{path} exists, and is no saved variant. Name another file")
+
+
+def is_saved_variant(path: Path) -> bool:
+    try:
+        return path.stat().st_size < LARGEST and bool(_read(path, path.name))
+    except UsageError:
+        return False
+
+
+def write(root: Path, path: Path, pinned: Pinned) -> None:
+    note_output(root, path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    data = {"schema": SCHEMA} | pinned.model_dump(exclude_defaults=True)
+    write_whole(path, (json.dumps(data, indent=2) + "\n").encode())
+    path.chmod(0o644)
+
+
+def _read(path: Path, name: str) -> Pinned:
+    fix = "Write it with `looppunch check best --save FILE`"
+    try:
+        data = json.loads(path.read_bytes())
+        if isinstance(data, dict) and data.get("schema", SCHEMA) != SCHEMA:
+            raise UsageError(f"{name} has schema {data['schema']}, and this looppunch reads {SCHEMA}. Upgrade it")
+        pinned = Pinned.model_validate(data)
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}. {fix}") from None
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise UsageError(f"{name} is no saved variant ({where}: {problem['msg'].lower()}). {fix}") from None
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name} is not JSON ({error}). {fix}") from None
+    if not pinned.loops:
+        raise UsageError(f"{name} lists no loops. {fix}")
+    return pinned

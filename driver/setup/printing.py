@@ -1,0 +1,69 @@
+"""What `init`, `doctor` and `check` print. Commands and program output are not wrapped, so they can be copied."""
+
+import json
+import textwrap
+from typing import TYPE_CHECKING
+
+from looppunch.driver.reporting.terminal import console, plain
+
+if TYPE_CHECKING:
+    from looppunch.driver.api.setup import Starter
+    from looppunch.driver.setup.check import Check
+    from looppunch.driver.setup.doctor import Diagnosis
+
+STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
+
+
+def _hang(label: str, text: str, style: str = "") -> None:
+    """`text` beside `label`. Its indented lines are quoted from elsewhere."""
+    out, lines = console(), []
+    for line in text.splitlines():
+        width = max(30, out.width - len(label))
+        is_quoted = line.startswith(" ")
+        lines += [line] if is_quoted else textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+    out.print(plain(label, style) + plain(f"\n{' ' * len(label)}".join(lines)), soft_wrap=True)
+
+
+def print_starter(starter: "Starter") -> None:
+    _hang("", f"Wrote {starter.path.name}:")
+    for key, value in starter.config.items():
+        for name, each in value.items() if isinstance(value, dict) else [("", value)]:
+            _hang("", f"  {key}{'.' if name else ''}{name} = {json.dumps(each, ensure_ascii=False)}")
+    for note in starter.notes:
+        _hang("Note: ", note)
+    for todo in starter.todo:
+        _hang("To do: ", todo, "yellow")
+    _hang("", f"{'Fill that in' if starter.todo else 'Set the bound'}, then run `looppunch doctor`.")
+
+
+def print_diagnosis(diagnosis: "Diagnosis") -> None:
+    for each in diagnosis.checks:
+        if each.state != "skipped":
+            _hang(f"{each.state:8}{each.check:14}", each.message, STYLES[each.state])
+    if skipped := [each.check for each in diagnosis.checks if each.state == "skipped"]:
+        _hang(f"{'skipped':8}", ", ".join(skipped), STYLES["skipped"])
+    _hang("", "Fix what failed, and run it again." if diagnosis.status else "Ready for `looppunch tune`.")
+
+
+def print_check(check: "Check") -> None:
+    describe = check.accuracy.describe
+    _hang(f"{'variant':9}", f"{check.id}: {' '.join(check.perforations)}")
+    if check.error is not None:
+        rows = "".join(f"\n  {describe(error):>10}  {name}" for name, error in check.errors.items())
+        _hang(f"{'error':9}", f"{describe(check.error)}, against a bound of {describe(check.error_bound)}{rows}")
+    if check.checker and check.holds:
+        _hang(f"{'memory':9}", f"no new errors under {check.checker}")
+    if check.speedup is not None:
+        is_counted = check.clock == "instructions"
+        how = (
+            "in instructions"
+            if is_counted
+            else f"({check.speedup_low:.2f} to {check.speedup_high:.2f}), {check.clock} time"
+        )
+        _hang(f"{'speedup':9}", f"{check.speedup:.2f}× {how}")
+    for warning in check.warnings:
+        _hang("Warning: ", warning, "yellow")
+    if check.holds:
+        _hang("The bound holds. ", f"Saved to {check.saved}." if check.saved else "", "green")
+    else:
+        _hang("Failed: ", f"{check.verdict}: {check.reason}.\n{textwrap.indent(check.detail, '  ')}", "bold red")

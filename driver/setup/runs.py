@@ -1,0 +1,177 @@
+"""Guesses how a program is run and what it writes, by running it in a copy of the tree.
+
+The usual command lines are tried on the project's likeliest data files. The first that exits with 0, prints no
+usage message and writes something is taken, and the output's first bytes choose the reader.
+"""
+
+import glob
+import re
+import shlex
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from looppunch.driver.building.snapshot import Snapshot
+from looppunch.driver.config import Config, merged
+from looppunch.driver.errors import OriginalError
+from looppunch.driver.measuring.desk import Desk, shell_line
+from looppunch.driver.measuring.workshop import Workshop
+from looppunch.driver.processes.runner import Limits
+from looppunch.driver.project import Input
+from looppunch.driver.setup.systems import source_text
+from looppunch.driver.setup.trial import TrialBuild
+
+Settings = dict[str, Any]  # shaped like looppunch.toml
+
+ONE_RUN = Limits(seconds=10, memory=4 << 30, output=512 << 20, processes=256)
+ALL_RUNS_SECONDS = 25
+MOST_GROUPS, MOST_TRAIN, MOST_TEST = 3, 3, 2
+DATA_SUFFIX = re.compile(r"\.(txt|dat|in|csv|tsv|json|p[bgpn]m|png|jpe?g|bmp|tga|wav|npy|bin|raw|y4m|yuv|obj|mtx|fa)")
+DATA_FOLDER = re.compile(r"(^|/)(data|inputs?|train\w*|samples?|images?|scenes?)(/|$)", re.IGNORECASE)
+HELD_OUT = re.compile(r"(^|/)(tests?|held.?out)(/|$)", re.IGNORECASE)
+NOT_DATA = re.compile(
+    r"(^|/)(\.|docs?/|CMake|meson|Makefile|README|LICEN[CS]E|COPYING|CHANGE|NEWS|AUTHORS|TODO|requirements|compile_c)"
+    r"|\.(c|h|cc|cpp|md|py|sh|am|ac|pc|toml)(\.in)?$",
+    re.IGNORECASE,
+)
+USAGE = re.compile(r"^.{0,40}\busage\b", re.IGNORECASE | re.MULTILINE)
+READS_STDIN = re.compile(r"\b(stdin|STDIN_FILENO|getchar|scanf)\b")
+IMAGE = re.compile(rb"P[1-6]\s+[#\d]|\x89PNG|\xff\xd8\xff|GIF8|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class TrialRun:
+    """`left` says what the user must still settle. Where the run `works`, that is only a matter of quality."""
+
+    settings: Settings
+    works: bool
+    left: list[str]
+    is_slow: bool = False
+
+
+def find_run(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping[str, Any]) -> TrialRun:
+    """What is `given` is kept. Where nothing works, the plainest command line is returned, with what it printed."""
+    deadline, failed = time.monotonic() + ALL_RUNS_SECONDS, []
+    for settings in _command_lines(workshop, trial, program, given):
+        tried = _attempt(workshop, trial, settings)
+        if tried.works:
+            return tried
+        failed.append(tried)
+        if time.monotonic() > deadline:
+            break
+    return min(failed, key=lambda each: "inputs" in each.settings)
+
+
+def _command_lines(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping[str, Any]) -> Iterator[Settings]:
+    snapshot, start = workshop.project.snapshot, shlex.quote(f"./{program}")
+    if "run" in given:
+        yield dict(given)
+        return
+    text = "".join(source_text(snapshot.root / name) for name in trial.sources)
+    takes_arguments = bool(re.search(r"\bmain\s*\(\s*(const\s+)?(int\s+)?\w+\s*,", text))
+    groups = [given["inputs"]] if "inputs" in given else list(islice(_input_groups(snapshot), MOST_GROUPS))
+    outputs = [" {output}", ""] if "output" in given and takes_arguments else [""]
+    lines: list[Settings] = []
+    for inputs in groups:
+        if "inputs" in given or takes_arguments:
+            lines += [{"run": f"{start} {{input}}{end}", "inputs": inputs} for end in outputs if "stdin" not in given]
+        if takes_arguments and not given.keys() & {"output", "stdin"}:
+            name = "out" + Path(str(_first(inputs["train"]))).suffix.strip("*")
+            lines.append({"run": f"{start} {{input}} {{output}}", "inputs": inputs, "output": name})
+        if READS_STDIN.search(text) or "{input}" in given.get("stdin", ""):
+            lines += [{"run": start + end, "stdin": "{input}", "inputs": inputs} for end in outputs]
+    plain = [] if "inputs" in given else [{"run": start + end} for end in outputs]
+    # A program that ignores its arguments seems to take any input, so one that runs without any is believed.
+    for line in lines + plain if READS_STDIN.search(text) and not takes_arguments else plain + lines:
+        yield merged(line, given)
+
+
+def _first(listed: str | Sequence[object]) -> object:
+    return listed if isinstance(listed, str) else listed[0]
+
+
+def _input_groups(snapshot: Snapshot) -> Iterator[Settings]:
+    """Files of one kind in one folder. Some are held out, unless a test folder has files of that kind."""
+    groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, entry in snapshot.entries.items():
+        folder, suffix = str(Path(name).parent), Path(name).suffix.lower()
+        is_likely = DATA_SUFFIX.fullmatch(suffix) or DATA_FOLDER.search(folder)
+        if entry.kind in ("file", "large") and is_likely and not NOT_DATA.search(name) and not entry.mode & 0o100:
+            groups[folder, suffix].append(glob.escape(name))
+    order = sorted(groups, key=lambda k: (bool(HELD_OUT.search(k[0])), not DATA_FOLDER.search(k[0]), -len(groups[k])))
+    for key in order:
+        names = groups[key]
+        held = next((groups[k] for k in order if k != key and k[1] == key[1] and HELD_OUT.search(k[0])), None)
+        cut = MOST_TRAIN if held else min(MOST_TRAIN, max(1, len(names) - 1))
+        test = (held or names[cut:])[:MOST_TEST]
+        yield {"train": names[:cut]} | ({"test": test} if test else {})
+
+
+def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> TrialRun:
+    project = workshop.project
+    config = Config.model_validate(settings | {"build": trial.guess.command})
+    given = project.train[0]
+    if config.inputs.train and not project.config.inputs.train:
+        name = glob.glob(str(config.inputs.train[0]), root_dir=project.snapshot.root)[0]
+        given = Input(name, name)
+    folder, project = workshop.home.work / "trial-run", replace(project, config=config)
+    desk = Desk(folder, project, workshop.blobs, workshop.runner, workshop.interceptor)
+    desk.lay(trial.built.files)
+    before, line = _stamps(desk.tree), shell_line(config, given)
+    try:
+        ran = desk.run(trial.built.files, given, ONE_RUN)
+    except OriginalError as error:
+        return TrialRun(settings, False, [str(error)])
+    said = (_head(ran.output.stdout).decode(errors="replace") + ran.complaint()).replace(f"{desk.tree}/", "")
+    written = [name for name, stamp in _stamps(desk.tree).items() if before.get(name) != stamp]
+    if ran.finished.stopped == "time":
+        slow = f"run: `{line}` takes over {ONE_RUN.seconds:g} s. Give it arguments that take 0.1 to 2 s, and `output`."
+        return TrialRun(settings, False, [slow], is_slow=True)
+    files = dict(zip(ran.output.names, ran.output.files, strict=True))
+    if written and not config.output and not IMAGE.match(_head(ran.output.stdout)):
+        name = max(written, key=lambda name: (desk.tree / name).stat().st_size)
+        settings, files = settings | {"output": name}, {name: desk.tree / name}
+    heads = {name: _head(path) for name, path in files.items()}
+    if not ran.finished.ok or USAGE.search(said) or not all(heads.values()):
+        how = "writes no result" if ran.finished.ok else ran.finished.describe()
+        shown = "".join(f"\n    {each}" for each in said.strip().splitlines()[:12])
+        ask = "Give it its arguments; {input} stands for each of [inputs], and {output} for the file named in `output`."
+        return TrialRun(settings, False, [f"run: `{line}` {how}{':' if shown else '.'}{shown}\n{ask}"])
+    name, head = next(iter(heads.items()))
+    accuracy = _reader(name, head, "bound" in settings.get("accuracy", {}))
+    if accuracy is None and not settings.get("accuracy", {}).keys() - {"bound"}:
+        ask = 'set dtype = "float32" or the like for a raw array, read = "size", or a `command` that scores it'
+        return TrialRun(settings, True, [f"accuracy: {name} is in no format that is known; {ask}."])
+    chosen = settings.get("accuracy", {}).keys() - {"bound"}
+    return TrialRun(merged({"accuracy": accuracy}, settings) if accuracy and not chosen else settings, True, [])
+
+
+def _stamps(tree: Path) -> dict[str, tuple[int, int]]:
+    statuses = {path: path.lstat() for path in tree.rglob("*") if path.is_file()}
+    return {str(path.relative_to(tree)): (each.st_size, each.st_mtime_ns) for path, each in statuses.items()}
+
+
+def _head(path: Path) -> bytes:
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def _reader(name: str, head: bytes, has_bound: bool) -> Settings | None:
+    """The [accuracy] table for an output that starts so. None for unknown bytes. A bound given alone is a ratio."""
+    if IMAGE.match(head) or name.endswith(".tga"):
+        return {"read": "image", "metric": "nrmse" if has_bound else "psnr"}
+    if head.startswith(b"RIFF") and head[8:12] == b"WAVE":
+        return {"read": "wav", "metric": "nrmse"}
+    if head.startswith(b"\x93NUMPY"):
+        return {"read": "npy", "metric": "nrmse"}
+    if b"\0" in head or head.decode(errors="replace").count("\ufffd") > len(head) / 10:
+        return None
+    if name.endswith((".json", ".jsonl")) or re.match(rb'\s*\[?\s*\{\s*"', head):
+        return {"read": "json"}
+    return {"read": "csv"} if name.endswith((".csv", ".tsv")) else {}

@@ -1,0 +1,87 @@
+"""Tries guessed build commands in a copy of the tree, and sees what they really make."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from looppunch.driver.building.slot import Built, Flavour, Slot
+from looppunch.driver.errors import LooppunchError, OriginalError, UsageError
+from looppunch.driver.measuring.workshop import Workshop
+from looppunch.driver.progress import Progress
+from looppunch.driver.setup.systems import Guess, likeliest
+
+NOT_A_PROGRAM = re.compile(r"(^|/)(CMakeFiles|meson-private)/|\.so(\.|$)")
+UNOPTIMISED = "is compiled without optimisation, so its speedups would not carry over to a release build"
+
+
+@dataclass(frozen=True)
+class TrialBuild:
+    """`programs` has the likeliest first. `problem` is set where there is none."""
+
+    guess: Guess
+    built: Built
+    programs: list[str]
+    sources: list[str]
+    unoptimised: list[str]
+    compiler: str
+    problem: LooppunchError | None
+
+
+def is_optimised(flags: Sequence[str]) -> bool:
+    return [flag for flag in flags if flag.startswith("-O")][-1:] not in ([], ["-O0"], ["-Og"])
+
+
+def find_build(workshop: Workshop, guesses: Iterable[Guess], progress: Progress, program: str | None) -> TrialBuild:
+    """The first guess that makes a program, or the named `program`. Failing that, the first guess."""
+    failed = []
+    for guess in guesses:
+        progress.stage(f"Trying {guess.command}")
+        trial = _build(workshop, guess, program)
+        if trial.problem:
+            failed.append(trial)
+            continue
+        if trial.unoptimised and guess.system in ("Make", "configure"):
+            # CC rather than CFLAGS, which often holds the -I and -D that the build needs.
+            command = f"{guess.command} CC={shlex.quote(f'{trial.compiler} -O2')}"
+            better = _build(workshop, replace(guess, command=command), program)
+            if not better.problem and len(better.unoptimised) < len(trial.unoptimised):
+                return better
+        return trial
+    if not failed:
+        raise UsageError(
+            f"found no Makefile, CMakeLists.txt, meson.build, configure or C file with a main in "
+            f"{workshop.project.snapshot.root}.\nRun looppunch in the project's top folder, or give the command, as "
+            'in --build "sh build.sh"'
+        )
+    return failed[0]
+
+
+def _build(workshop: Workshop, guess: Guess, program: str | None) -> TrialBuild:
+    project, home = workshop.project, workshop.home
+    project = replace(project, config=project.config.model_copy(update={"build": guess.command}))
+    folder = home.work / "trial"
+    slot = Slot(folder, project, workshop.blobs, home.cache / "objects", workshop.runner, workshop.interceptor)
+    built = slot.build({}, Flavour())
+    steps = {
+        os.path.relpath(Path(step["directory"], step["source"]), folder): step
+        for step in slot.steps.values()
+        if step["kind"] == "compile" and step["language"] == "c"
+    }
+    sources = [name for name in steps if name in project.snapshot.entries]
+    made = [re.sub(r"(^|/)\.libs/(lt-)?", r"\1", name) for name in built.linked if not NOT_A_PROGRAM.search(name)]
+    programs = likeliest(project.snapshot.root, [name for name in made if name in built.files], program)
+    problem: LooppunchError | None = None
+    if built.problem:
+        problem = workshop.original_failed(built, guess.command)
+    elif not programs or (program and program not in built.files):
+        lack = f"{', '.join(programs[:5])}, not {program}" if programs else "no executable"
+        problem = OriginalError(
+            f"the build makes {lack}.\n  $ {guess.command}\n"
+            "`build` must compile the program that `run` starts; a library needs a small program that calls it."
+        )
+    unoptimised = [name for name in sources if not is_optimised(steps[name]["flags"])]
+    compiler = Path(steps[sources[0]]["compiler"]).name if sources else "cc"
+    return TrialBuild(guess, built, programs, sources, unoptimised, compiler, problem)
