@@ -7,44 +7,20 @@ type UNKNOWN, which no analysis takes for an integer or a pointer.
 import operator
 from collections import ChainMap
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from pycparser import c_ast
 
 from looppunch.rewriter.dialect import identifier
 from looppunch.rewriter.stream import Stream, Unparsable
+from looppunch.rewriter.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.syntax import Node, Syntax, children, parse
 from looppunch.rewriter.toplevel import Definition, outline
 
+__all__ = ["COMPARISONS", "INT", "UNKNOWN", "Function", "Program", "Scope", "Symbol", "Type"]
 
-@dataclass(frozen=True)
-class Type:
-    """`kind` is int, float, pointer, array, function, struct, void or unknown.
-
-    `name` spells an int or a float without typedefs, and is a struct's key in the scope. `target` is what a
-    pointer points to, an array holds or a function returns.
-    """
-
-    kind: str
-    name: str = ""
-    bits: int = 0
-    signed: bool = True
-    target: "Type | None" = None
-    volatile: bool = False
-
-    @property
-    def is_pointer(self) -> bool:
-        return self.kind in ("pointer", "array")
-
-    @property
-    def limits(self) -> tuple[int, int]:
-        return (-(1 << self.bits - 1), (1 << self.bits - 1) - 1) if self.signed else (0, (1 << self.bits) - 1)
-
-
-UNKNOWN = Type("unknown")
-INT = Type("int", "int", 32)
 _FLOATS = {"float": 32, "double": 64, "long double": 128}
-_COMPARISONS = frozenset(("<", "<=", ">", ">=", "==", "!=", "&&", "||"))
+COMPARISONS = frozenset(("<", "<=", ">", ">=", "==", "!=", "&&", "||"))
 _FOLDS: dict[str, Callable[[int, int], int]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -55,25 +31,6 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
     "<<": lambda a, b: a << b if 0 <= b < 64 else 1 << 200,
     ">>": lambda a, b: a >> b if 0 <= b < 64 else 1 << 200,
 }
-
-
-@dataclass(eq=False)
-class Symbol:
-    """`storage` is local, parameter, static, global, function, constant (an enumerator), typedef or tag."""
-
-    name: str
-    type: Type
-    storage: str
-    declaration: Node | None = None
-    address_taken: bool = False
-    value: int | None = None
-    members: dict[str, Type] = field(default_factory=dict)
-    overlapping: bool = False  # some of a tag's members share their storage
-
-    @property
-    def is_private(self) -> bool:
-        """Whether nothing but its name can reach this variable."""
-        return self.storage in ("local", "parameter") and not self.address_taken and self.type.kind != "array"
 
 
 class Program:
@@ -356,7 +313,7 @@ class Scope:
             case c_ast.UnaryOp():
                 return self._unary_type(node)
             case c_ast.BinaryOp():
-                return INT if node.op in _COMPARISONS else self._binary_type(node)
+                return INT if node.op in COMPARISONS else self._binary_type(node)
             case c_ast.TernaryOp():
                 left, right = self.type_of(node.iftrue), self.type_of(node.iffalse)
                 return left if left.is_pointer or left.kind == "struct" else self.common_type(left, right)

@@ -37,7 +37,7 @@ class Count:
     constant: bool  # so are the start and the bound
     from_zero_up: bool  # the index rises from a constant that is not negative
     plain_int: bool  # the index and the bound are both `int`
-    never_negative: bool  # the bound's type is unsigned
+    never_negative: bool  # the bound is unsigned, or a truth value
     may_fill_range: bool  # the count may be one more than its type holds
 
 

@@ -10,7 +10,7 @@ from looppunch.rewriter.counting import Counted, leaves_early
 from looppunch.rewriter.dialect import COMPUTED_GOTO, LABEL_ADDRESS
 from looppunch.rewriter.effects import is_pure, path
 from looppunch.rewriter.pragmas import binds_to_loop, leads_block, operator_start, written_pragmas
-from looppunch.rewriter.semantics import INT, Function
+from looppunch.rewriter.semantics import COMPARISONS, INT, Function
 from looppunch.rewriter.shape import Body, Clauses, Count, Leap, Shape
 from looppunch.rewriter.site import Excerpt, Site
 from looppunch.rewriter.spec import MAX_DENOMINATOR
@@ -68,7 +68,7 @@ def make_shape(site: Site, books: Bookkeeping, counted: Counted | None, setting:
         body=_body(setting.innermost, setting.mixed_declarations) if setting.innermost else None,
         bookkeeping=() if books.problem else replay(site, books.steps),
         unskippable=books.problem or _no_progress(site, books),
-        count=_count(site, counted, leaps == ()) if counted else None,
+        count=_count(site, counted, leaps == (), setting.parallel) if counted else None,
         leaps=leaps,
         exits=leaves_early(site) or any(_calls(call, COMPUTED_GOTO) for call in site.effects.calls),
         endless=(node.cond is None or bool(function.constant(node.cond)))
@@ -217,7 +217,7 @@ def _leaps(site: Site, books: Bookkeeping, counted: Counted) -> tuple[Leap, ...]
     )
 
 
-def _count(site: Site, counted: Counted, alone: bool) -> Count:
+def _count(site: Site, counted: Counted, alone: bool, parallel: bool) -> Count:
     function, common, index = site.function, counted.type, site.operand(counted.index)
     own, pointer = function.type_of(counted.index), counted.type.kind == "pointer"
     bound_type = function.type_of(counted.bound) if counted.bound else own
@@ -234,6 +234,13 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
     mixed = not common.signed and (left_type.signed or (bound_type.signed and (limit is None or limit < 0)))
     start = counted.start if plain and counted.place == "step" else None
     first = function.constant(start) if start else None
+    if (
+        start
+        and first is None
+        and limit is not None
+        and (_is_truth(start) or 0 < function.type_of(start).bits < own.bits)
+    ):
+        start = start if parallel else None  # comparing it with a constant would draw a warning
     room = MAX_DENOMINATOR * (counted.step or 1 << 64)
     low, high = (limit, limit) if limit is not None else (0, 0) if pointer else bound_type.limits
     return Count(
@@ -262,10 +269,14 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
         and (high + room <= own.limits[1] if counted.upward else low - room >= own.limits[0]),
         constant=first is not None and limit is not None and counted.step is not None,
         from_zero_up=counted.upward and first is not None and 0 <= first <= own.limits[1] and not pointer,
-        plain_int=own == bound_type == INT,
-        never_negative=not pointer and not bound_type.signed,
+        plain_int=own == bound_type == INT and not _is_truth(counted.bound),
+        never_negative=(not pointer and not bound_type.signed) or _is_truth(counted.bound),
         may_fill_range=counted.op in ("<=", ">=") and not pointer and limit is None and leaves_early(site),
     )
+
+
+def _is_truth(node: Node | None) -> bool:
+    return getattr(node, "op", None) in (*COMPARISONS, "!")
 
 
 def _start_text(site: Site, counted: Counted, start: Node, value: int | None) -> str | None:

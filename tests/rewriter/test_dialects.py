@@ -107,6 +107,15 @@ static void rows(const short *p, int n, unsigned width, struct node *at) {
     if (n)
         for (s = 0; s <= width; s++) VISIT(s); /* case: inclusive */
     END(0);
+    BEGIN("truth_bound");
+    for (i = 0; i <= (n > 2); i++) VISIT(i); /* case: truth_bound */
+    END(0);
+    BEGIN("unsigned_step");
+    for (i = 0; i < n; i += sizeof *p) VISIT(i); /* case: unsigned_step */
+    END(0);
+    BEGIN("truth_start");
+    for (i = !!n; i < 7; i++) VISIT(i); /* case: truth_start */
+    END(0);
     BEGIN("down");
     do VISIT(n); while (--n > 0); /* case: down */
     END(n);

@@ -1,11 +1,15 @@
 """Finding loops with the project's own preprocessor, naming them, and laying units out for gcov."""
 
+import contextlib
 import gzip
 import json
+import multiprocessing
 import pickle
 import subprocess
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 from rewriter.workbench import CASES, Workbench, run, write_tree
 
@@ -52,6 +56,37 @@ def test_units_that_cannot_be_preprocessed_are_named_and_the_rest_are_read_in_pa
     assert [loop.id for loop in found.catalog.loops] == ["a.c:3", "b.h:3"]
     causes = ["absent.h", "UTF-16", "missing.c", "cannot run no-such-compiler"]
     assert all(cause in found.problems[unit] for cause, unit in zip(causes, units[2:], strict=True))
+
+
+def test_workers_die_when_their_parent_is_killed(tmp_path):
+    script = b'#!/bin/sh\ncase "$*" in *-dD*) touch NOTES.$$; exec sleep 60;; esac\nexec gcc "$@"\n'
+    root, notes = tmp_path / "project", tmp_path / "worker"
+    write_tree(root, {"a.c": function("a"), "b.c": function("b"), "cc": script.replace(b"NOTES", bytes(notes))})
+    (root / "cc").chmod(0o755)
+    units = [Unit(("./cc",), (), root, Path(name)) for name in ("a.c", "b.c")]
+    parent = multiprocessing.get_context("fork").Process(
+        target=discover, args=(root, units, tmp_path / "scratch"), kwargs={"jobs": 2}
+    )
+    parent.start()
+    deadline = time.monotonic() + 60
+    while len(list(tmp_path.glob("worker.*"))) < 2 and time.monotonic() < deadline:
+        time.sleep(0.02)
+    workers = psutil.Process(parent.pid).children()
+    compilers = [child for worker in workers for child in worker.children()]
+    parent.kill()
+    parent.join()
+
+    def alive(process: psutil.Process) -> bool:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+        return False
+
+    while any(map(alive, workers)) and time.monotonic() < deadline - 30:
+        time.sleep(0.02)
+    survivors = list(filter(alive, workers))
+    for process in [*compilers, *survivors]:
+        process.kill()
+    assert len(workers) == 2 and not survivors
 
 
 def test_a_place_that_names_no_loop_gets_suggestions(tmp_path):
