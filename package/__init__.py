@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from looppunch.driver.api.editing import Generated, Listing, diff, generate, loops
     from looppunch.driver.api.measuring import Hotspots, build, profile, tune
+    from looppunch.driver.api.results import Explanation, report, show
     from looppunch.driver.api.setup import Check, Diagnosis, Starter, check, doctor, init
     from looppunch.driver.errors import LooppunchError, MissingToolError, OriginalError, StoreError, UsageError
     from looppunch.driver.progress import Progress
@@ -16,6 +17,7 @@ __all__ = [
     "Batch",
     "Check",
     "Diagnosis",
+    "Explanation",
     "Generated",
     "Hotspots",
     "Listing",
@@ -36,10 +38,20 @@ __all__ = [
     "init",
     "loops",
     "profile",
+    "report",
+    "show",
     "tune",
 ]
 
-_MODULES = ("errors", "progress", "api.editing", "result", "api.measuring", "api.setup")  # the lightest first
+_MODULES = (
+    "errors",
+    "progress",
+    "api.editing",
+    "result",
+    "api.results",
+    "api.measuring",
+    "api.setup",
+)  # the lightest first
 
 
 def __getattr__(name: str) -> Any:

@@ -13,7 +13,7 @@ from typing import Annotated
 
 import typer
 
-from looppunch.driver.cli import editing, measuring, setup
+from looppunch.driver.cli import editing, measuring, results, setup
 from looppunch.driver.errors import LooppunchError
 
 INTERRUPTED = 130
@@ -36,6 +36,8 @@ for command in (
     editing.diff,
     editing.generate,
     measuring.build,
+    results.show,
+    results.report,
     setup.check,
 ):
     app.command()(command)

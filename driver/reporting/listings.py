@@ -3,7 +3,9 @@
 import os
 from typing import TYPE_CHECKING
 
-from looppunch.driver.reporting.terminal import console, plain, table
+from looppunch.driver.reporting.blocks import Block, cell, paragraph, table
+from looppunch.driver.reporting.terminal import print_blocks
+from looppunch.driver.reporting.text import counted
 
 if TYPE_CHECKING:
     from looppunch.driver.api.editing import Listing
@@ -11,64 +13,72 @@ if TYPE_CHECKING:
     from looppunch.driver.trees.batch import Batch
 
 
+def place_of(function: str | None, macro: str | None) -> str:
+    return f"#define {macro}" if macro else function or ""
+
+
 def print_loops(listing: "Listing") -> None:
-    out = console()
     rows = [
         (
             each.loop,
-            f"#define {each.macro}" if each.macro else each.function or "",
-            plain(f"refused: {each.refused}", "yellow")
+            place_of(each.function, each.macro),
+            cell(f"refused: {each.refused}", tone="warn")
             if each.refused
             else " ".join([*each.strategies, *(f"+{name}" for name in each.repairs)]),
         )
         for each in listing.loops
     ]
-    if rows:
-        out.print(table(("loop…", "in…", "takes…"), rows))
-    for each in listing.unparsed:
-        out.print(plain(f"{each.place}: {each.function or 'a function'} could not be parsed: {each.reason}", "yellow"))
+    blocks: list[Block] = [table(("loop", "in", "takes"), rows)] if rows else []
+    blocks += [
+        paragraph(f"{each.place}: {each.function or 'a function'} could not be parsed: {each.reason}", "warn")
+        for each in listing.unparsed
+    ]
     refused = sum(each.refused is not None for each in listing.loops)
-    out.print(f"{len(rows)} loop{'s' * (len(rows) != 1)}, {refused} refused.")
+    print_blocks([*blocks, paragraph(f"{counted(len(rows), 'loop')}, {refused} refused.")])
 
 
 def print_hotspots(hotspots: "Hotspots") -> None:
-    out = console()
     rows = [
         (
             f"{each.share:.1%}",
-            each.loop,
-            f"#define {each.macro}" if each.macro else each.function or "",
             f"{each.trips:,.0f}" if each.trips else "",
-            each.outcome,
+            each.loop,
+            cell(
+                *filter(None, (place_of(each.function, each.macro), each.outcome)), tone="warn" if each.outcome else ""
+            ),
         )
         for each in hotspots.candidates
     ]
-    out.print(
-        table((">share", "loop…", "in…", ">trips", "…"), rows) if rows else "No loop is hot enough to be a candidate."
-    )
     how = "counted by Callgrind" if hotspots.profiler == "callgrind" else "estimated from gcov's counts"
-    out.print(f"Shares of {hotspots.instructions:,} instructions, callees included, {how}.")
-    for warning in hotspots.warnings:
-        out.print(plain(f"Warning: {warning}", "yellow"))
+    print_blocks(
+        [
+            table((">share", ">trips", "loop", "in"), rows)
+            if rows
+            else paragraph("No loop is hot enough to be a candidate."),
+            paragraph(f"Shares of {hotspots.instructions:,} instructions, callees included, {how}.", "faint"),
+            *(paragraph(f"Warning: {warning}", "warn") for warning in hotspots.warnings),
+        ]
+    )
 
 
 def print_batch(batch: "Batch") -> None:
-    out = console()
     rows = [
         (
             each.id,
-            "\n".join(each.perforations),
-            plain(each.problem, "red") if each.problem else "ok",
-            f"{each.compiled}",
+            cell("failed", tone="bad") if each.problem else cell("ok", tone="good"),
+            str(each.compiled),
             f"{each.seconds:.1f} s",
+            cell(*each.perforations),
         )
         for each in batch.variants
     ]
-    out.print(table(("id", "perforations…", "result…", ">compiled", ">time"), rows))
-    built = len(rows) - len(batch.failures)
-    out.print(
-        plain(
-            f"{built} built, {len(batch.failures)} failed. Binaries, patches and logs: "
-            f"{os.path.relpath(batch.folder)}/ID/"
-        )
+    folder, failures = min(os.path.relpath(batch.folder), str(batch.folder), key=len), batch.failures
+    print_blocks(
+        [
+            table(("id", "result", ">compiled", ">time", "perforations"), rows),
+            *(paragraph(f"{each.id}: {each.problem} (see {folder}/{each.log})", "bad") for each in failures),
+            paragraph(
+                f"{len(rows) - len(failures)} built, {len(failures)} failed. Binaries, patches and logs: {folder}/ID/"
+            ),
+        ]
     )

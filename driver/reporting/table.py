@@ -1,64 +1,118 @@
-"""A result for the terminal: the ranked table, why each other candidate fell, and the next command."""
+"""A result at a glance: the ranked table, why each other candidate fell, the warnings, and the next command."""
 
-from typing import TextIO
+from collections import Counter
+from collections.abc import Iterator
 
-from rich.console import Console
+from looppunch.driver.reporting import wording
+from looppunch.driver.reporting.blocks import Block, Table, cell, code, heading, paragraph, table
+from looppunch.driver.reporting.terminal import print_blocks
+from looppunch.driver.reporting.text import counted, shell_word
+from looppunch.driver.reporting.trials import loop_of
+from looppunch.driver.result import Result, Variant
 
-from looppunch.driver.reporting.terminal import console, plain, table
-from looppunch.driver.result import Figures, Result
-
-
-def speedup(figures: Figures) -> str:
-    if figures.speedup is None:
-        return "-"
-    is_point = figures.speedup_low == figures.speedup_high
-    return f"{figures.speedup:.2f}×" + ("" if is_point else f" ({figures.speedup_low:.2f}–{figures.speedup_high:.2f})")
+MOST_ROWS = 10
 
 
-def print_result(result: Result, file: TextIO | None = None) -> None:
-    out = console(file)
+def print_result(result: Result) -> None:
+    print_blocks(overview(result))
+
+
+def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
+    """Beyond the first `most` confirmed variants, only the front and the best are listed."""
     for each in (result, *result.also):
-        _print_one(out, each, "best" if each is result else each.best)
-    cost = result.cost
-    out.print(
-        f"{cost.seconds:.0f} s: {cost.builds} builds, {cost.runs} runs, {cost.valgrind_runs} Valgrind runs.",
-        style="dim",
+        yield heading(f"Bound {each.describe(each.error_bound)}: {effort(each)}")
+        yield from _ranking(each, most)
+        yield from _fallen(each)
+        yield from (paragraph(f"Warning: {warning}", "warn") for warning in each.warnings)
+        yield heading(headline(each))
+        if each.best:
+            yield paragraph(assurance(each, each.variant(each.best)))
+        yield from map(paragraph, each.advice)
+    yield heading("Next")
+    yield code("\n".join(_next_commands(result)))
+
+
+def effort(result: Result) -> str:
+    return (
+        f"{counted(len(result.variants), 'variant')} tried by the {result.search} search" + " (--paper)" * result.paper
     )
 
 
-def _print_one(out: Console, result: Result, name: str | None) -> None:
-    out.print(
-        plain(
-            f"Bound {result.describe(result.error_bound)}, search {result.search}, "
-            f"{len(result.variants)} variants tried",
-            "bold",
+def cost(result: Result) -> str:
+    spent = result.cost
+    counts = counted(spent.builds, "build"), counted(spent.runs, "run"), counted(spent.valgrind_runs, "Valgrind run")
+    return f"{spent.seconds:.0f} s: {', '.join(counts)}"
+
+
+def headline(result: Result) -> str:
+    if not result.best:
+        return "No variant met the bound"
+    best = result.variant(result.best)
+    return f"Best: {best.id}, {wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
+
+
+def assurance(result: Result, best: Variant) -> str:
+    """What stands behind the headline."""
+    sentences = []
+    if len(best.errors) > 1:
+        sentences.append(
+            f"Its worst training input is {wording.worst_input(best)}, at {result.describe(best.worst_error)}."
         )
-    )
+    if test := best.test:
+        gain = f"{wording.times(test.speedup)}, " if test.speedup else ""
+        worst = f"; the worst is {wording.worst_input(test)}, at {result.describe(test.worst_error)}"
+        sentences.append(
+            f"On {counted(len(result.test_inputs), 'test input')}: {gain}{wording.error_word(result)} "
+            f"{result.describe(test.error)}{worst * (len(test.errors) > 1)}."
+        )
+    clock = wording.CLOCKS.get(result.clock, result.clock)
+    return " ".join([*sentences, f"Speedups are from {clock}."] if clock else sentences)
+
+
+def ranked_table(result: Result, variants: list[Variant]) -> Table:
+    front = set(result.front)
     rows = [
         (
-            ("*" if each.id == result.best else " ") + each.id,
+            cell(("*" if each.id == result.best else "") + ("+" if each.id in front else ""), tone="good"),
+            cell(each.id, tone="good" if each.id == result.best else ""),
             f"{each.score:.2f}" if each.score else "-",
-            speedup(each),
+            wording.speedup(each),
             result.describe(each.error),
-            result.describe(each.test.error) if each.test else "-",
-            "\n".join(each.perforations),
+            result.describe(each.worst_error),
+            wording.held_out_cell(result, each),
+            cell(*each.perforations),
         )
-        for each in result.variants
-        if each.verdict == "ok"
+        for each in variants
     ]
-    if rows:
-        out.print(table((" id", ">score", "speedup", ">error", ">test", "perforations…"), rows))
-    if result.candidates:
-        out.print()
-        out.print(
-            table(("loop…", ">share", "outcome…"), [(c.loop, f"{c.share:.0%}", c.outcome) for c in result.candidates])
-        )
-    out.print()
-    for warning in result.warnings:
-        out.print(plain(f"Warning: {warning}", "yellow"))
-    for line in result.advice:
-        out.print(plain(line))
-    if result.best:
-        best = result.variant(result.best)
-        out.print(plain(f"Best: {best.id}, {speedup(best)} at an error of {result.describe(best.error)}", "bold green"))
-        out.print(f"Next: looppunch diff {name}    or    looppunch generate {name} -o perforated")
+    return table(
+        ("", "id", ">score", "speedup", f">{wording.error_word(result)}", ">worst", ">test", "perforations"), rows
+    )
+
+
+def _ranking(result: Result, most: int) -> Iterator[Block]:
+    confirmed, always = [each for each in result.variants if each.verdict == "ok"], {*result.front, result.best}
+    shown = [each for place, each in enumerate(confirmed) if place < most or each.id in always]
+    if shown:
+        yield ranked_table(result, shown)
+        yield paragraph("* the best   + on the front   worst: the worst training input", "faint")
+        rest = Counter(each.verdict for each in result.variants) - Counter(each.verdict for each in shown)
+        if rest:
+            tally = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.most_common())
+            yield paragraph(f"Not listed: {tally}.", "faint")
+    yield paragraph(f"The tune took {cost(result)}.", "faint")
+
+
+def _fallen(result: Result) -> Iterator[Block]:
+    chosen = set(map(loop_of, result.variant(result.best).perforations)) if result.best else set()
+    if others := [each for each in result.candidates if each.loop not in chosen]:
+        yield heading("The other candidates" if chosen else "The candidates")
+        yield table(("loop", ">share", "outcome"), [(each.loop, f"{each.share:.0%}", each.outcome) for each in others])
+
+
+def _next_commands(result: Result) -> Iterator[str]:
+    name = "best" if result.best else next((each.best for each in result.also if each.best), None)
+    if name:
+        yield from (f"looppunch show {name}", f"looppunch diff {name}", f"looppunch generate {name} -o perforated")
+    elif result.candidates:
+        yield f"looppunch show {shell_word(result.candidates[0].loop)}"
+    yield "looppunch report -o report.html" if result.variants else "looppunch profile"

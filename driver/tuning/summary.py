@@ -7,7 +7,10 @@ from typing import Any
 
 from looppunch.driver.profiling.profile import Heat
 from looppunch.driver.project import Input
-from looppunch.driver.result import Candidate, TestFigures, Variant, Verdict
+from looppunch.driver.reporting import wording
+from looppunch.driver.reporting.text import counted
+from looppunch.driver.reporting.trials import loop_of, setting_of, what_changed
+from looppunch.driver.result import Candidate, TestFigures, Variant
 from looppunch.driver.saved import in_order
 from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.search.ranking import score
@@ -15,17 +18,8 @@ from looppunch.driver.tuning.ledger import Ledger
 from looppunch.driver.tuning.record import Measured, Record, Standard
 from looppunch.driver.tuning.subject import Subject
 
-NEAREST_MISS: tuple[Verdict, ...] = (
-    "ok",
-    "unconfirmed",
-    "memory-error",
-    "not-faster",
-    "too-inaccurate",
-    "bad-output",
-    "timeout",
-    "crash",
-    "build-failed",
-)
+rank = wording.rank
+Trials = dict[str, list[tuple[str, Perforations]]]
 
 
 def finite(value: float) -> float | None:
@@ -52,12 +46,13 @@ def why_missed(subject: Subject, standard: Standard, measured: Measured, inputs:
         return measured.failure.reason
     if measured.within:
         return ""
+    word = "quality" if subject.config.accuracy.unit in ("dB", "similarity") else "error"
     if standard.worst is not None and (worst := max(measured.errors)) >= standard.worst:
         name = inputs[measured.errors.index(worst)].name
-        return f"its error on {name} is {describe(worst)}, past the limit of {describe(standard.worst)} for one input"
+        return f"its {word} on {name} is {describe(worst)}, past the limit of {describe(standard.worst)} for one input"
     count = len(measured.errors)
     partial = f" on {count} of {len(inputs)} inputs, which settles it" if count < len(inputs) else ""
-    return f"its error is {describe(measured.error)}{partial}; the bound is {describe(standard.bound)}"
+    return f"its {word} is {describe(measured.error)}{partial}; the bound is {describe(standard.bound)}"
 
 
 def variant_entry(ledger: Ledger, record: Record, name: str) -> Variant:
@@ -91,11 +86,6 @@ def variant_entry(ledger: Ledger, record: Record, name: str) -> Variant:
     )
 
 
-def rank(variant: Variant) -> tuple[float, int, float, str]:
-    error = math.inf if variant.error is None else variant.error
-    return -(variant.score or 0), NEAREST_MISS.index(variant.verdict), error, variant.id
-
-
 def candidate_entry(subject: Subject, name: str, heat: Heat, outcome: str = "", *, late: bool = False) -> Candidate:
     loop = subject.loops[name]
     return Candidate(
@@ -110,42 +100,46 @@ def candidate_entry(subject: Subject, name: str, heat: Heat, outcome: str = "", 
 
 
 def outcome(
-    ledger: Ledger,
-    loop: str,
-    best: Record | None,
-    entries: dict[Perforations, Variant],
-    subjects: dict[Perforations, str],
+    ledger: Ledger, loop: str, best: Record | None, entries: dict[Perforations, Variant], trials: Trials
 ) -> str:
     """Why a loop is not in the best variant: what the search noted, or else the nearest miss among its trials."""
     if refusal := ledger.subject.refusal(loop):
         return f"refused: {refusal}"
     if chosen := next((each for each in best.variant if each.loop == loop), None) if best else None:
         return f"in the best variant, as {chosen.setting}"
-    about = [(variant, entries[variant]) for variant, subject in subjects.items() if subject == loop]
+    about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
     if not about:
         return "not tried: too little of its time was left, or the search ended first"
-    variant, entry = min(about, key=lambda pair: (NEAREST_MISS.index(pair[1].verdict), rank(pair[1])))
-    setting = next(each.setting for each in variant if each.loop == loop) + " on top of others" * (len(variant) > 1)
+    setting, entry = min(about, key=lambda pair: wording.nearest_miss(pair[1]))
     if entry.verdict not in ("ok", "unconfirmed"):
-        return f"{entry.verdict}: at {setting}, {entry.reason}"
-    dropped = [note for note in ledger.notes if note.action == "dropped" and note.perforation.loop == loop]
-    if dropped:
-        return f"left out: at {dropped[0].perforation.setting}, {dropped[0].reason}"
-    return f"left out: {setting} is within the bound, but other loops bought more with the same error"
+        others = len(entry.perforations) - 1
+        company = f", with {counted(others, 'other loop')}" if others else ""
+        return f"{entry.verdict} ({setting}{company}): {entry.reason}"
+    notes = [note for note in ledger.notes if note.perforation.loop == loop]
+    if notes and notes[-1].action == "kept":
+        holding = (each for variant, each in entries.items() if notes[-1].perforation in variant)
+        if failed := next(filter(wording.failed_test, holding), None):
+            return f"left out ({notes[-1].perforation.setting}): kept in training, but {failed.id} failed on the test inputs"
+        return f"left out ({notes[-1].perforation.setting}): kept for a time, but nothing faster was confirmed with it"
+    if notes:
+        dropped = next(note for note in notes if note.action == "dropped")
+        return f"left out ({dropped.perforation.setting}): {dropped.reason}"
+    if entry.test and not entry.test.holds:
+        return f"left out ({setting}): on the test inputs, {entry.test.reason}"
+    return f"left out ({setting}): within the bound, but the search found no gain in it that was worth its error"
 
 
-def subjects_of(ledger: Ledger) -> dict[Perforations, str]:
-    """For each variant that is one step from an earlier one, the loop that the step changed."""
-    known: set[Perforations] = {frozenset()}
-    subjects = {}
-    steps = {note.variant for note in ledger.notes if note.action == "kept"}
-    for variant in ledger.records:
-        new = [each for each in variant if variant - {each} in known]
-        if new:
-            subjects[variant] = min(new, key=str).loop
-        if variant in steps:
-            known.add(variant)
-    return subjects
+def subjects_of(ledger: Ledger) -> Trials:
+    """For each loop, the variants that are a trial of it, each with the loop's setting there."""
+    variants = {frozenset(map(str, variant)): variant for variant in list(ledger.records)}
+    kept = [
+        (str(note.perforation), frozenset(map(str, note.variant))) for note in ledger.notes if note.action == "kept"
+    ]
+    trials: Trials = {}
+    for whole, specs in what_changed(variants, kept).items():
+        for spec in specs:
+            trials.setdefault(loop_of(spec), []).append((setting_of(spec), variants[whole]))
+    return trials
 
 
 def advice(ledger: Ledger, candidates: Sequence[Candidate], variants: Sequence[Variant], paper: bool) -> list[str]:
@@ -166,16 +160,25 @@ def advice(ledger: Ledger, candidates: Sequence[Candidate], variants: Sequence[V
             "Every variant that held in training failed on the test inputs. Add training inputs that are more like "
             "the test inputs, or tune with a tighter bound."
         ]
+    if not variants:
+        return ["No step looked worth trying: the hot loops run too few iterations to skip any. Try a larger input."]
     counts = Counter(each.verdict for each in variants)
     lines = [
-        f"Of {len(variants)} variants, " + ", ".join(f"{n} {verdict}" for verdict, n in counts.most_common()) + "."
+        f"Of {counted(len(variants), 'variant')}: "
+        + ", ".join(f"{n} {verdict}" for verdict, n in counts.most_common())
+        + "."
     ]
     near = [v for v in variants if v.verdict == "too-inaccurate" and v.error is not None]
     if near:
         nearest = min(near, key=lambda each: each.error or 0)
         lines.append(
-            f"The nearest miss is {' '.join(nearest.perforations)}, with an error of {describe(nearest.error or 0)}. "
+            f"The nearest miss is {' '.join(nearest.perforations)}, at {describe(nearest.error or 0)}. "
             "If that would do, loosen --bound; if the measure counts what users never see, change [accuracy]."
+        )
+    if counts["unconfirmed"]:
+        lines.append(
+            "The unconfirmed ones are within the bound, but their gain was too small, or their error too near the "
+            "bound, for the search to keep them. Loosen --bound a little, or add training inputs."
         )
     if counts["not-faster"]:
         lines.append(
@@ -185,6 +188,14 @@ def advice(ledger: Ledger, candidates: Sequence[Candidate], variants: Sequence[V
         lines.append(
             "Skipping changes the output's shape. Measure a summary of it that survives (see docs/quality.md)."
         )
+    if counts["crash"] + counts["memory-error"] + counts["timeout"] > len(variants) / 3:
+        lines.append(
+            "Later code relies on what the skipped iterations do. `looppunch show FILE:LINE` has the signal or the "
+            "stack; giving the arrays that the loop fills a starting value often lets it in."
+        )
+    if counts["build-failed"]:
+        failed = next(each for each in variants if each.verdict == "build-failed")
+        lines.append(f"`looppunch show {failed.id}` has the compiler's message for a variant that did not build.")
     if paper:
         lines.append("Without --paper, looppunch also tries other strategies, and repairs for skipped stores and sums.")
     return lines

@@ -1,0 +1,66 @@
+"""The commands that read stored results: show and report."""
+
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from looppunch.driver.cli.options import Json
+from looppunch.driver.errors import UsageError
+
+
+class Format(StrEnum):
+    table = "table"
+    json = "json"
+    csv = "csv"
+    md = "md"
+    html = "html"
+
+
+def show(
+    name: Annotated[str, Argument(metavar="[ID]", help="`best`, a variant's id, or a loop as FILE:LINE.")] = "best",
+    as_json: Json = False,
+) -> None:
+    """Explain a variant or a loop."""
+    from looppunch.driver.api import results
+    from looppunch.driver.reporting.terminal import print_blocks
+
+    explanation = results.show(name)
+    if as_json:
+        print(explanation.to_json())
+    else:
+        print_blocks(explanation.blocks)
+
+
+def report(
+    form: Annotated[Format | None, Option("--format", help="Default: by FILE's suffix, or table.")] = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write here.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Render the last tune's result."""
+    from looppunch.driver.api import results
+    from looppunch.driver.home import stored
+    from looppunch.driver.reporting.table import print_result
+    from looppunch.driver.reporting.text import one_line
+    from looppunch.driver.saved import latest_result
+
+    if output and str(output) != "-":
+        is_named = output.suffix.lower() in results.SUFFIXES
+        results.report(form.value if form else "json" if as_json and not is_named else None, output=output)
+        if as_json:
+            print(json.dumps({"schema": 1, "output": str(output)}))
+        else:
+            print(f"Wrote {one_line(str(output))}.", file=sys.stderr)
+    elif as_json and form not in (None, Format.json):
+        raise UsageError(f"--json and --format {form} both want stdout; drop one, or add -o FILE")
+    elif form == Format.html and sys.stdout.isatty():
+        raise UsageError("the page is megabytes of HTML; write it to a file, with -o report.html")
+    elif as_json or form not in (None, Format.table):
+        sys.stdout.buffer.write(results.report(form.value if form else "json").encode())
+        sys.stdout.buffer.flush()
+    else:
+        with stored(Path.cwd()) as store:
+            print_result(latest_result(store))

@@ -1,0 +1,62 @@
+"""What is to be said, apart from how it looks. The terminal, Markdown and the HTML page each draw these blocks.
+
+Blocks hold plain text, and the functions that make them escape control characters, so a format need only guard
+against its own markup.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from looppunch.driver.reporting.text import one_line, printable
+
+Tone = Literal["", "good", "warn", "bad", "faint", "strong"]
+
+
+@dataclass(frozen=True)
+class Prose:
+    """`link` is the id of a variant that the words stand for. Only a cell or `code` has several lines."""
+
+    kind: Literal["heading", "paragraph", "code", "cell"]
+    text: str
+    tone: Tone = ""
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The last column may wrap. `right` says which columns are aligned right."""
+
+    headings: list[str]
+    right: list[bool]
+    rows: list[list[Prose]]
+
+
+Block = Prose | Table
+
+
+def heading(text: str) -> Prose:
+    return Prose("heading", one_line(text))
+
+
+def paragraph(text: str, tone: Tone = "") -> Prose:
+    return Prose("paragraph", one_line(text.replace("\n", " ")), tone)
+
+
+def code(text: str) -> Prose:
+    return Prose("code", printable(text).rstrip())
+
+
+def cell(*lines: str, tone: Tone = "", link: str = "") -> Prose:
+    return Prose("cell", "\n".join(map(one_line, lines)), tone, link)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str | Prose]]) -> Table:
+    """A heading that starts with > is aligned right. A column with nothing in it is left out."""
+    cells = [[cell(each) if isinstance(each, str) else each for each in row] for row in rows]
+    used = [n for n in range(len(headings)) if any(row[n].text not in ("", "-") for row in cells)]
+    return Table(
+        [headings[n].lstrip(">") for n in used],
+        [headings[n].startswith(">") for n in used],
+        [[row[n] for n in used] for row in cells],
+    )
