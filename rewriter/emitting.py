@@ -51,29 +51,31 @@ def emit(catalog: Catalog, source: Source, perforation: Perforation, variant: st
     additions = hook.Additions()
     if perforation.repairs and (repairs := hook.repairs()):
         total = counts.total() if shape.count else None
-        frame = hook.Frame(perforation, shape, source, namer(entry), counts.number(), total, rule.skips)
+        name, kind = namer(entry), kind_of(perforation)
+        kept, stride = None if kind == "random" else rule.kept, rule.stride if kind == "stride" else None
+        frame = hook.Frame(perforation.repairs, shape, source, name, name("k"), total, rule.skips, kept, stride)
         additions = repairs.emit(entry.findings, frame)
     form = forms.choose(
         shape, perforation.strategy, rate, guard=bool(additions.guard or additions.skipped or additions.flag)
     )
     parts = fill_parts(f"forms/{form}.c.j2", perforation.setting, additions=additions, **context)
-    parts.declarations += additions.declarations
-    parts.before[:0] = additions.before
-    parts.top += additions.top
-    parts.after += additions.after
-    parts.splices += additions.splices
     where = entry.loop.macro or entry.loop.function
     settings = render("settings.c.j2", where=where.encode("ascii", "replace").decode(), line=entry.loop.line, **context)
     return Emitted(parts, (settings, *additions.preamble))
 
 
-def fill_parts(template: str, label: str, **context: object) -> Parts:
+def fill_parts(template: str, label: str, additions: hook.Additions, **context: object) -> Parts:
     """A form's template sets a variable for each part of the edit, with one statement a line."""
-    slots = exports(template, **context)
+    slots = exports(template, additions=additions, **context)
     parts = Parts(exports("block.c.j2").label(label), takes_init=getattr(slots, "takes_init", False))
     for name in _LISTS:
         getattr(parts, name).extend(filter(None, map(str.strip, getattr(slots, name, "").split("\n"))))
     for name in _CLAUSES:
         separator = "\n" if name == "step" else " "
         setattr(parts, name, separator.join(filter(None, map(str.strip, getattr(slots, name, "").split("\n")))) or None)
+    parts.declarations += additions.declarations
+    parts.before[:0] = additions.before
+    parts.top += additions.top
+    parts.after += additions.after
+    parts.splices += additions.splices
     return parts

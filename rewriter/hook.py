@@ -18,7 +18,6 @@ from looppunch.rewriter.counting import Counted
 from looppunch.rewriter.shape import Shape
 from looppunch.rewriter.site import Site
 from looppunch.rewriter.source import Source
-from looppunch.rewriter.spec import Perforation
 from looppunch.rewriter.splice import Splice
 
 
@@ -36,13 +35,16 @@ class Study:
 class Frame:
     """The edit that a repair adds to. Its texts are C expressions of the type `unsigned long`."""
 
-    perforation: Perforation
+    repairs: tuple[str, ...]
     shape: Shape
     source: Source
     name: Callable[[str], str]  # makes an identifier that is this loop's alone
-    number: str  # the current iteration's k; reading it needs `Additions.guard`
+    begun: str  # how many iterations have begun, skipped or not; reading it needs `Additions.guard`
     total: str | None  # a counted loop's iterations; valid in `before`, so keep it in a variable
     skips: Callable[[str, str], str]  # given k and the total, whether that iteration is skipped
+    kept: Callable[[str], str] | None = None  # given the total, how many run, where a formula tells
+    stride: str | None = None  # n, where one iteration in n runs
+    switch: Callable[[str], str] | None = None  # in a switchable tree, which holds every repair: whether one is on
 
 
 @dataclass(frozen=True)

@@ -6,10 +6,11 @@ guard that looks its setting up.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from looppunch.rewriter.assembly import assemble, opening
+from looppunch.rewriter.assembly import assemble
 from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.copying import can_copy, holds, with_copies
 from looppunch.rewriter.dynamic import KINDS, dynamic_parts, rule_of, switchable_strategies
 from looppunch.rewriter.edit import by_file, finish
 from looppunch.rewriter.emitting import emit
@@ -18,7 +19,7 @@ from looppunch.rewriter.rendering import exports, render
 from looppunch.rewriter.shape import Shape
 from looppunch.rewriter.source import Source
 from looppunch.rewriter.spec import Perforation, Refused
-from looppunch.rewriter.splice import Splice, apply
+from looppunch.rewriter.splice import Splice
 
 _Levels = dict[int, list[Perforation]]
 
@@ -51,7 +52,7 @@ def _edit(catalog: Catalog, path: str, chosen: _Levels, highest: int) -> bytes:
     groups: dict[str, _Levels] = {}
     for level, perforations in chosen.items():
         for perforation in perforations:
-            around = [root for root in roots if _holds(catalog, root, perforation.loop)]
+            around = [root for root in roots if holds(_shape(catalog, root), _shape(catalog, perforation.loop))]
             owner = min(around, key=lambda root: _shape(catalog, root).keyword, default=perforation.loop)
             groups.setdefault(owner, {}).setdefault(level, []).append(perforation)
     for owner in sorted(groups, key=lambda loop: _shape(catalog, loop).keyword):
@@ -68,30 +69,22 @@ def _shape(catalog: Catalog, loop: str) -> Shape:
     return shape
 
 
-def _holds(catalog: Catalog, outer: str, inner: str) -> bool:
-    shape = _shape(catalog, outer)
-    return shape.end is not None and shape.keyword <= _shape(catalog, inner).keyword < shape.end
-
-
 def _copyable(catalog: Catalog, loop: str) -> str | None:
     """The loop to copy: itself, or for an inner loop of an OpenMP `collapse` the outermost one."""
     entry = catalog.entries[loop]
     while entry.shape and entry.shape.parallel and entry.shape.opening is None and entry.loop.parent:
         entry = catalog.entries[entry.loop.parent]
-    fits = entry.shape and entry.shape.enclosable and entry.shape.labels is not None
+    fits = entry.shape and can_copy(entry.shape) and holds(entry.shape, _shape(catalog, loop))
     same_file = entry.loop.file == catalog.entries[loop].loop.file
-    return entry.loop.id if fits and same_file and _holds(catalog, entry.loop.id, loop) else None
+    return entry.loop.id if fits and same_file else None
 
 
 def _add_copies(file: _File, shape: Shape, chosen: _Levels) -> None:
-    assert shape.opening is not None and shape.end is not None
-    source, text = file.source, exports("runtime/copies.c.j2", labels=shape.labels)
-    head = replace(opening(source, shape, [text.head], "\n"), owner=shape.keyword)
-    indent, end = source.indent_at(shape.keyword), shape.end
+    source, text = file.source, exports("runtime/copies.c.j2")
     alike: dict[tuple[Perforation, ...], list[int]] = {}
     for level, perforations in chosen.items():
         alike.setdefault(tuple(perforations), []).append(level)
-    tail = [Splice(end, end, text.original_end, True, indent)]
+    copies = []
     for variant, numbers in alike.items():
         splices = []
         for perforation in variant:
@@ -99,14 +92,8 @@ def _add_copies(file: _File, shape: Shape, chosen: _Levels) -> None:
             emitted = emit(file.catalog, source, perforation, f"_LEVEL{level}")
             splices += assemble(source, file.catalog.shape(perforation.loop), emitted.parts)
             file.preamble += emitted.preamble
-        tail += [
-            Splice(end, end, text.case(numbers), True, indent),
-            Splice(end, end, "\n", True, "" if head.start < shape.opening else head.indent),
-            Splice(end, end, apply(source, splices, head.start, end), True, verbatim=True),
-            Splice(end, end, text.case_end, True, indent),
-        ]
-    tail.append(Splice(end, end, text.end, True, indent))
-    file.splices += [head, *(replace(splice, owner=shape.keyword) for splice in tail)]
+        copies.append((text.next_level(numbers), splices))
+    file.splices += with_copies(source, shape, [text.first_level], [], copies, text.last_level)
 
 
 def _add_guard(file: _File, loop: str, chosen: _Levels, uses: LineUses) -> None:

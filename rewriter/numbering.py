@@ -45,6 +45,10 @@ class LineUses:
         offsets = [shape.keyword, shape.end, *((shape.body.after_header, shape.body.inside) if shape.body else ())]
         return any(offset is not None and self.source.line_of(offset) in self.lines for offset in offsets)
 
+    def inside(self, shape: Shape) -> bool:
+        """Whether the loop holds a use, which would have another value in a copy of it."""
+        return any(shape.keyword <= self.source.starts[token] < (shape.end or 0) for token in self.tokens)
+
     def pins(self, splices: Sequence[Splice]) -> list[Splice]:
         if not self.tokens:
             return []

@@ -18,6 +18,10 @@ def binds_to_loop(pragma: str) -> bool:
     return bool(_PARALLEL.match(pragma) or _HINT.match(pragma))
 
 
+def is_openmp(pragma: str) -> bool:
+    return bool(re.match(r"#\s*pragma\s+(?:omp|acc)\b", pragma))
+
+
 def leads_block(pragma: str) -> bool:
     """Whether it must come before every statement of its block."""
     return bool(re.match(r"#\s*pragma\s+(?:STDC|clang\s+fp|float_control)\b", pragma))

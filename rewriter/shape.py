@@ -85,6 +85,7 @@ class Shape:
     exits: bool  # the body has a break, a return or a goto out of it
     endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool
+    threaded: bool  # it holds an OpenMP construct
     empty: bool
     under_if: bool  # an `else` after the header would look ambiguous
     c99: bool
@@ -106,7 +107,7 @@ def merge(shapes: Sequence[Shape]) -> Shape:
     return replace(
         first,
         **{name: _agreed(shapes, name) for name in ("opening", "end", "clauses", "leaps", "labels")},
-        **_flags(any, shapes, ("exits", "endless", "parallel", "under_if")),
+        **_flags(any, shapes, ("exits", "endless", "parallel", "threaded", "under_if")),
         **_flags(all, shapes, ("empty", "c99")),
         body=_merge_bodies([shape.body for shape in shapes]),
         unskippable=unskippable,

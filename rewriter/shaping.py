@@ -9,7 +9,7 @@ from looppunch.rewriter.bookkeeping import Advance, Bookkeeping, as_advance, rea
 from looppunch.rewriter.counting import Counted, leaves_early
 from looppunch.rewriter.dialect import COMPUTED_GOTO, LABEL_ADDRESS
 from looppunch.rewriter.effects import is_pure, path
-from looppunch.rewriter.pragmas import binds_to_loop, leads_block, operator_start, written_pragmas
+from looppunch.rewriter.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
 from looppunch.rewriter.semantics import COMPARISONS, INT, Function
 from looppunch.rewriter.shape import Body, Clauses, Count, Leap, Shape
 from looppunch.rewriter.site import Excerpt, Site
@@ -74,6 +74,10 @@ def make_shape(site: Site, books: Bookkeeping, counted: Counted | None, setting:
         endless=(node.cond is None or bool(function.constant(node.cond)))
         and not any(isinstance(jump, c_ast.Break) for jump in site.jumps),
         parallel=setting.parallel,
+        threaded=any(
+            position in function.syntax.extent(node) and any(map(is_openmp, pragmas))
+            for position, pragmas in function.program.stream.pragmas.items()
+        ),
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
         c99=setting.c99,

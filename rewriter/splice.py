@@ -39,6 +39,8 @@ def apply(source: Source, splices: Iterable[Splice], start: int = 0, end: int | 
     end = len(text) if end is None else end
     for (first, last), group in groupby(sorted(splices, key=_order), key=lambda splice: (splice.start, splice.end)):
         together = list(group)
+        if first < last:  # nested loops' repairs may ask for the same replacement
+            together = list({splice.text: splice for splice in together}.values())
         if first < done or (first < last and len(together) > 1):
             raise Refused(f"two edits overlap at {source.path}:{source.line_of(first)}")
         parts += [text[done:first]]

@@ -2,19 +2,26 @@
 
 A search screens variants with it, since that needs no rebuild. The run-time code is weak or inline and sits at the
 top of each edited file, so the project needs no new file or flag.
+
+Each nest of listed loops is written twice. While all of them are off, the written text runs, with only local counters
+added, so it is unrolled and vectorised as before. In the second copy, the innermost loops are written twice again.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from looppunch.rewriter.assembly import assemble
-from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.assembly import Parts, assemble
+from looppunch.rewriter.catalog import Catalog, Entry
+from looppunch.rewriter.copying import can_copy, holds, with_copies
 from looppunch.rewriter.dynamic import KINDS, dynamic_parts, rule_of, switchable_strategies
 from looppunch.rewriter.edit import finish
+from looppunch.rewriter.emitting import namer
 from looppunch.rewriter.levels import levels
 from looppunch.rewriter.numbering import line_uses
-from looppunch.rewriter.rendering import render
+from looppunch.rewriter.rendering import exports, render
+from looppunch.rewriter.shape import Shape
 from looppunch.rewriter.spec import Perforation
+from looppunch.rewriter.splice import Splice
 
 __all__ = ["Switchable", "levels", "switchable"]
 
@@ -52,13 +59,65 @@ def switchable(catalog: Catalog, ids: Sequence[str]) -> Switchable:
     entries = [catalog.entries[loop] for loop, fitting in strategies.items() if fitting]
     files = {}
     for path in dict.fromkeys(entry.loop.file for entry in entries):
-        source = catalog.source(path)
-        uses, splices = line_uses(source, catalog.line_macros), []
-        preamble = [render("runtime/rules.c.j2", kinds=KINDS, counting=True)]
-        for entry in (entry for entry in entries if entry.loop.file == path):
-            shape = catalog.shape(entry.loop.id)
-            parts = dynamic_parts(catalog, entry.loop.id, "switch")
-            splices += assemble(source, shape, parts, inline=uses.touch(shape))
-            preamble.append(render("runtime/switch.c.j2", tag=entry.tag.lower(), parallel=shape.parallel))
-        files[path] = finish(source, uses, splices, preamble)
+        files[path] = _File(catalog, path).edited([entry for entry in entries if entry.loop.file == path])
     return Switchable(files, {entry.loop.id: entry.tag for entry in entries}, strategies)
+
+
+class _File:
+    def __init__(self, catalog: Catalog, path: str) -> None:
+        self.catalog, self.source = catalog, catalog.source(path)
+        self.uses = line_uses(self.source, catalog.line_macros)
+        self.text = exports("runtime/copies.c.j2")
+
+    def edited(self, entries: list[Entry]) -> bytes:
+        preamble = [render("runtime/rules.c.j2", kinds=KINDS, counting=True)]
+        preamble += [
+            render("runtime/switch.c.j2", tag=e.tag.lower(), parallel=self._shape(e).parallel) for e in entries
+        ]
+        splices: list[Splice] = []
+        waiting = entries
+        while waiting:
+            first = waiting[0]
+            nest = [e for e in waiting if holds(self._shape(first), self._shape(e))] if self._copied(first) else [first]
+            splices += self._nest(nest) if self._copied(first) else self._alone(first)
+            waiting = waiting[len(nest) :]
+        return finish(self.source, self.uses, splices, preamble)
+
+    def _shape(self, entry: Entry) -> Shape:
+        return self.catalog.shape(entry.loop.id)
+
+    def _copied(self, entry: Entry) -> bool:
+        shape = self._shape(entry)
+        whole = can_copy(shape) and shape.body is not None and shape.body.end is not None
+        return whole and not (shape.parallel or shape.threaded or self.uses.inside(shape))
+
+    def _alone(self, entry: Entry) -> list[Splice]:
+        shape, parts = self._shape(entry), dynamic_parts(self.catalog, entry.loop.id, "switch")
+        return assemble(self.source, shape, parts, inline=self.uses.touch(shape))
+
+    def _nest(self, nest: list[Entry]) -> list[Splice]:
+        """The first loop holds the others."""
+        counted = [entry for entry in nest if self._copied(entry)]
+        off = [splice for entry in nest if entry not in counted for splice in self._alone(entry)]
+        on = list(off)
+        for entry in counted:
+            shape = self._shape(entry)
+            idle, active = self._counting(entry, False), self._counting(entry, True)
+            off += idle
+            if entry is not nest[0] and sum(holds(shape, self._shape(other)) for other in nest) == 1:
+                test = self.text.if_off([entry.tag.lower()])
+                active = with_copies(self.source, shape, ["{", test], idle, [(self.text.otherwise, active)], "} }")
+            on += active
+        tallies = [self.text.tally(namer(entry)("tally"), entry.tag.lower()) for entry in counted]
+        head = ["{", *tallies, self.text.if_off([entry.tag.lower() for entry in counted])]
+        return with_copies(self.source, self._shape(nest[0]), head, off, [(self.text.otherwise, on)], "} }")
+
+    def _counting(self, entry: Entry, active: bool) -> list[Splice]:
+        tally = namer(entry)("tally")
+        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", tally) if active else Parts("")
+        if parts.before:
+            parts.before.append(self.text.entered(tally))
+        else:  # the last declaration may be a statement, and unlike `before` it leaves the `for`'s first clause alone
+            parts.declarations.append(self.text.entered(tally))
+        parts.top.append(self.text.iterated(tally))
+        return assemble(self.source, self._shape(entry), parts)

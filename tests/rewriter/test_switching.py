@@ -75,6 +75,18 @@ def test_the_switchable_binary_imitates_every_strategy_on_every_shape(forms, sta
         assert run(program, **switch.environment(forms.perforations(setting))) == static[setting], setting
 
 
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_the_switchable_binary_keeps_the_oracle_of_harder_shapes_with_every_loop_listed(tmp_path, compiler):
+    kin = Workbench(tmp_path, (CASES / "kin.c").read_bytes(), "-std=c99")
+    switch = switchable(kin.catalog, [loop.id for loop in kin.catalog.loops])
+    program = kin.build(
+        switch.files, "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error", *STRICT, compiler=compiler
+    )
+    assert run(program) == kin.output({})
+    for setting in SETTINGS:
+        assert run(program, **switch.environment(kin.perforations(setting))) == kin.output(kin.edit(setting)), setting
+
+
 def test_each_level_is_its_variant_and_level_zero_is_exact(forms, static):
     program = forms.build(levels(forms.catalog, [forms.perforations(setting) for setting in SETTINGS]), *STRICT)
     assert run(program) == run(program, LOOPPUNCH_LEVEL="0") == forms.output({})
