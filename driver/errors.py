@@ -17,6 +17,10 @@ class StoreError(LooppunchError):
     """The result store or the work folder cannot be used: damaged, too new, or on a full disk."""
 
 
+class ClusterError(LooppunchError):
+    """The cluster has lost its scheduler, or its workers."""
+
+
 class OriginalError(LooppunchError):
     """The original program fails to build or run."""
 

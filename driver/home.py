@@ -127,7 +127,7 @@ def our_files(root: Path, store: Store) -> set[str]:
 
 
 def note_output(root: Path, path: Path) -> None:
-    """Call before writing a new file or folder that the user named."""
+    """Call just before writing a new file or folder that the user named: a note on an absent path is soon dropped."""
     path = path.resolve()
     is_new = not path.exists() or (path.is_dir() and not any(path.iterdir()))
     if is_new and path != root and path.is_relative_to(root):

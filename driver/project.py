@@ -3,8 +3,8 @@
 import glob
 import os
 import shlex
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs, digest_of
@@ -14,6 +14,9 @@ from looppunch.driver.errors import UsageError
 from looppunch.driver.home import CONFIG_NAME
 
 OUTSIDE = ".looppunch-inputs"
+BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS", "CPATH", "C_INCLUDE_PATH")
+# Dask sets these for its workers, where they would change how the user's program runs.
+RUN_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_")
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,13 @@ class Project:
     snapshot: Snapshot
     train: tuple[Input, ...]
     test: tuple[Input, ...]
+    variables: Mapping[str, str | None] = field(
+        default_factory=lambda: {name: os.environ.get(name) for name in BUILD_VARIABLES + RUN_VARIABLES}
+    )
+
+    def environment(self) -> dict[str, str]:
+        """This host's, but with `variables` as the user has them, set or not."""
+        return {name: value for name, value in {**os.environ, **self.variables}.items() if value is not None}
 
 
 def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection[str]) -> Project:

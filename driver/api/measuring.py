@@ -112,6 +112,7 @@ def build(
             selection.files()
         if output:
             note_output(home, folder)
+            folder.mkdir(parents=True, exist_ok=True)
         with open_session(home, Options({}, jobs, scheduler, False, progress or Progress())) as session:
             if front:
                 names = latest_result(session.store).front

@@ -67,6 +67,11 @@ class Mirror:
         entry, written = self._written.get(name, (None, None))
         return entry if written == stamp(status) else None
 
+    def holds(self, name: str) -> bool:
+        """Whether `name` is still as we wrote it."""
+        path = self.folder / name
+        return os.path.lexists(path) and self.untouched(name, path.lstat()) is not None
+
     def put(self, name: str, entry: Entry) -> None:
         path = self.folder / name
         if entry.kind != "folder":

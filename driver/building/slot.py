@@ -127,7 +127,7 @@ class Slot:
         plan.write_text(json.dumps(details))
         steps.touch()
         config, root = self._project.config, self._project.snapshot.root
-        env = {name: value for name, value in os.environ.items() if name not in OUTER_MAKE}
+        env = {name: value for name, value in self._project.environment().items() if name not in OUTER_MAKE}
         env |= self._interceptor.wrapping(plan) | {"PWD": str(self.folder)}
         command = os.fsdecode(relocated(os.fsencode(config.build), root, self.folder))
         done = self._runner.run(

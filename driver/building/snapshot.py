@@ -127,6 +127,23 @@ def take_snapshot(
     return Snapshot(root, dict(sorted(entries.items())))
 
 
+def archives_holding(snapshot: Snapshot, blobs: Blobs, sources: Collection[str]) -> dict[str, list[str]]:
+    """The static libraries in the tree that have a member named after one of the C `sources`, with those sources."""
+    found = {}
+    for name, entry in snapshot.entries.items():
+        if name.endswith(".a") and entry.kind == "file":
+            members = set(re.findall(rb"([\w+-]+)(?:\.c)?\.o/", blobs.path(entry.content).read_bytes()))
+            if held := [each for each in sources if each.endswith(".c") and os.fsencode(Path(each).stem) in members]:
+                found[name] = held
+    return found
+
+
+def links_to(names: Collection[str], entries: Mapping[str, Entry]) -> dict[str, str]:
+    """The links that lead to one of `names`, with their text."""
+    links = {name: entry.content for name, entry in entries.items() if entry.kind == "link"}
+    return {name: text for name, text in links.items() if os.path.normpath(Path(name).parent / text) in names}
+
+
 def _is_source(path: Path) -> bool:
     return path.suffix in SOURCE_SUFFIXES
 

@@ -4,21 +4,20 @@ import contextlib
 import os
 import pickle
 import shutil
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from importlib.resources import files
 from pathlib import Path
 
 from looppunch.driver.building.blobs import digest, digest_of, write_whole
 from looppunch.driver.building.slot import Flavour, Slot
+from looppunch.driver.building.snapshot import archives_holding
 from looppunch.driver.discovery import Unit, discover
 from looppunch.driver.errors import OriginalError
 from looppunch.driver.measuring.workshop import Workshop
-from looppunch.driver.project import Project
+from looppunch.driver.project import BUILD_VARIABLES
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.layout import Layout
-
-BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS", "CPATH", "C_INCLUDE_PATH")
 
 Stamps = dict[str, tuple[int, int]]
 
@@ -69,8 +68,8 @@ def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey
         scratch = workshop.home.work / "discovery"
         scratch.mkdir(exist_ok=True)
         found = discover(slot.folder, list(units.values()), scratch, jobs=jobs, layouts=layouts)
-        generated = _generated(workshop.project, found.catalog.sources)
-        notes = _notes(slot, found.problems)
+        notes = _notes(slot, found.problems) + _stale_libraries(workshop, slot, found.catalog.sources)
+        generated = _generated(workshop, slot, found.catalog.sources)
     compilers = tuple(sorted({step["compiler"] for step in compiles}))
     reads = {path for step in compiles for path in step["reads"] if not path.startswith(f"{workshop.home.folder}/")}
     survey = Survey(found.catalog, compilers, _stamps({*compilers, *reads}), generated, notes)
@@ -112,26 +111,49 @@ def _stamps(paths: set[str]) -> Stamps:
     return {path: (status.st_size, status.st_mtime_ns) for path, status in statuses.items()}
 
 
-def _generated(project: Project, sources: Mapping[str, bytes]) -> frozenset[str]:
-    entries = project.snapshot.entries
-    return frozenset(
-        name for name, text in sources.items() if name not in entries or entries[name].content != digest(text)
+def _generated(workshop: Workshop, slot: Slot, sources: Mapping[str, bytes]) -> frozenset[str]:
+    """A file that the build wrote again as it was looks like one that it only touched, until it is given an edit."""
+    entries = workshop.project.snapshot.entries
+    generated = {name for name, text in sources.items() if name not in entries or entries[name].content != digest(text)}
+    doubtful = {name: sources[name] + b"\n" for name in sources.keys() - generated if not slot.mirror.holds(name)}
+    if doubtful:
+        slot.build({name: workshop.blobs.put(text) for name, text in doubtful.items()}, Flavour(), afresh=True)
+        workshop.count("builds")
+        paths = {name: slot.folder / name for name in doubtful}
+        generated |= {name for name, path in paths.items() if not path.exists() or path.read_bytes() != doubtful[name]}
+    return frozenset(generated)
+
+
+def _stale_libraries(workshop: Workshop, slot: Slot, compiled: Collection[str]) -> tuple[str, ...]:
+    snapshot = workshop.project.snapshot
+    archives = archives_holding(snapshot, workshop.blobs, snapshot.entries.keys() - set(compiled))
+    return tuple(
+        f"the build did not make {name} again, so the loops of {_some(sources)} are left alone. "
+        "To include them, delete that library, or have `build` make it."
+        for name, sources in archives.items()
+        if slot.mirror.holds(name)
     )
+
+
+def _some(names: Collection[str]) -> str:
+    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _notes(slot: Slot, problems: Mapping[Unit, str]) -> tuple[str, ...]:
     foreign = {step["source"] for step in slot.steps.values() if step["kind"] == "compile" and step["language"] != "c"}
+    paths = [Path(name) for name, _ in slot.mirror.scan()]
+    objects = {path.name.partition(".")[0] for path in paths if path.suffix == ".o"}
+    names = {name.removeprefix(f"{slot.folder}/") for name in foreign}
+    names |= {str(path) for path in paths if path.suffix in (".s", ".asm") and path.stem in objects}  # by as, or nasm
     for step in slot.steps.values():
-        foreign |= {name for name in step.get("sources", ()) if name.endswith((".s", ".asm"))}
-    names = sorted(name.removeprefix(f"{slot.folder}/") for name in foreign)
+        names |= {name.removeprefix(f"{slot.folder}/") for name in step.get("sources", ()) if name.endswith(".s")}
     notes = [
         f"{os.path.relpath(unit.directory / unit.source, slot.folder)} could not be read, so its loops are left alone: "
         + problem.replace(f"{slot.folder}/", "")
         for unit, problem in problems.items()
     ]
     if names:
-        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
         notes.append(
-            f"C++ and assembly files are compiled and left alone, and the profile does not count them: {listed}"
+            f"C++ and assembly files are compiled and left alone, and the profile does not count them: {_some(names)}"
         )
     return tuple(notes)

@@ -190,7 +190,8 @@ class Wrapper:
         self.call([*(word for word in words if word != "-s"), *self.plan["link_flags"], "-o", output])
         if os.path.isfile(output):
             marks = sorted({mark.decode() for mark in re.findall(MARK.encode() + rb"[0-9a-f]{32}", _read(output))})
-            self.log(kind="link", output=output, marks=marks)
+            given = [os.path.abspath(word) for word in words if word.endswith(".s")]
+            self.log(kind="link", output=output, marks=marks, sources=given)
 
     def movable(self, word: str, output: str) -> str:
         """Makes a run path into this copy relative, or the binary would load whichever variant is built here next."""
@@ -215,7 +216,7 @@ def main() -> None:
     if not command.is_ours or (files and not command.links):
         wrapper.call(arguments)
         if command.output:
-            wrapper.log(kind="other", output=os.path.abspath(command.output), sources=files)
+            wrapper.log(kind="other", output=os.path.abspath(command.output), sources=[*map(os.path.abspath, files)])
     elif command.links:
         wrapper.link(command)
     else:

@@ -39,12 +39,13 @@ def cores() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def host_name() -> str:
+def processor() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
-    model = next(
-        (line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine()
-    )
-    return f"{platform.node()} ({model})"
+    return next((line.partition(":")[2].strip() for line in lines if line.startswith("model name")), platform.machine())
+
+
+def host_name() -> str:
+    return f"{platform.node()} ({processor()})"
 
 
 class LocalExecutor:

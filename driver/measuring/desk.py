@@ -77,7 +77,7 @@ class Desk:
 
     def environment(self) -> dict[str, str]:
         guard = self._interceptor.guarding() if self._project.snapshot.has_large_files else {}
-        inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOOPPUNCH_")}
+        inherited = {k: v for k, v in self._project.environment().items() if not k.startswith("LOOPPUNCH_")}
         return inherited | guard | {"PWD": str(self.tree)}
 
     def run(

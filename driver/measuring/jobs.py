@@ -14,6 +14,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 
 from looppunch.driver.accuracy.output import BadOutput
 from looppunch.driver.building.slot import Built
+from looppunch.driver.building.snapshot import links_to
 from looppunch.driver.errors import MissingToolError, OriginalError, UsageError
 from looppunch.driver.measuring import timing
 from looppunch.driver.measuring.desk import Desk, Ran, shell_line
@@ -78,6 +79,7 @@ class Compiled:
     compiled: int
     reused: int
     binaries: dict[str, bytes] = field(default_factory=dict)
+    links: dict[str, str] = field(default_factory=dict)  # the binaries' other names, such as a library's soname
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,8 @@ class Build(Job[Compiled]):
             built = workshop.build(self.recipe)
         names = built.linked if self.fetch and not built.problem else ()
         binaries = {name: workshop.blobs.path(built.files[name].content).read_bytes() for name in names}
-        return Compiled(build_failure(built), built.log, built.seconds, built.compiled, built.reused, binaries)
+        links = links_to(names, {**workshop.project.snapshot.entries, **built.files})
+        return Compiled(build_failure(built), built.log, built.seconds, built.compiled, built.reused, binaries, links)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ import psutil
 PR_SET_CHILD_SUBREAPER = 36
 FIRST_LOOK = 0.02
 LOOK_EVERY = 0.05
+SHUTDOWN = 0.3
 
 
 def end_descendants() -> None:
@@ -101,6 +102,8 @@ def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, An
             if ready:
                 os.read(wakeup, 4096)
     wall = time.perf_counter() - began
+    if child.returncode in (-signal.SIGTERM, -signal.SIGKILL):
+        time.sleep(SHUTDOWN)  # if all of a batch job is being ended, we are next, and the command is not to blame
     if stopped:
         with contextlib.suppress(OSError):
             os.killpg(child.pid, signal.SIGKILL)

@@ -72,6 +72,9 @@ def build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fol
             (place / path).parent.mkdir(parents=True, exist_ok=True)
             write_whole(place / path, data)
             (place / path).chmod(0o755)
+        for path, text in built.links.items():
+            (place / path).parent.mkdir(parents=True, exist_ok=True)
+            (place / path).symlink_to(text)
         session.progress.advance()
         binaries = [f"{name}/{path}" for path in built.binaries]
         return BuiltVariant(name, specs, problem, binaries, patch, log, built.seconds, built.compiled, built.reused)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs
 from looppunch.driver.building.mirror import remove, write_entry
-from looppunch.driver.building.snapshot import take_snapshot
+from looppunch.driver.building.snapshot import archives_holding, take_snapshot
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output, our_files, stored
 
@@ -35,11 +35,11 @@ def check_target(root: Path, target: Path, force: bool) -> None:
 
 
 def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: str) -> None:
-    """Old objects and the old program stay behind, so the project's own build cannot miss the edit."""
-    note_output(root, target)
-    target.parent.mkdir(parents=True, exist_ok=True)
+    """Old objects, archives of edited files and the old program stay behind, so the build cannot miss the edit."""
     with stored(root) as store:
         leave_out = {*(our_files(root, store) if store else ()), os.path.relpath(target, root)}
+    note_output(root, target)
+    target.parent.mkdir(parents=True, exist_ok=True)
     scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix=".looppunch-"))
     try:
         blobs, tree = Blobs(scratch / "blobs"), scratch / "tree"
@@ -47,7 +47,10 @@ def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: s
         tree.mkdir()
         if lost := [name for name in edited if name not in snapshot.entries]:
             raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
+        stale = archives_holding(snapshot, blobs, edited)
         for name, entry in snapshot.entries.items():
+            if name in stale:
+                continue
             if name in edited:
                 entry = replace(entry, kind="file", content=blobs.put(edited[name]), mtime=0, relocate=False)
             if entry.kind == "large":

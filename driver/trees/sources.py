@@ -76,8 +76,8 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
     with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
         jobs = len(os.sched_getaffinity(0))
         found = discover(root, units, Path(scratch), jobs=jobs)
-        failed = {os.path.relpath(each.directory / each.source, root) for each in found.problems}
-        if unseen := [name for name in wanted if name not in found.catalog.sources and name not in failed]:
+        tried = {os.path.relpath(each.directory / each.source, root) for each in units}
+        if unseen := [name for name in wanted if name not in found.catalog.sources and name not in tried]:
             units = list(dict.fromkeys([*units, *map(unit, unseen)]))
             (Path(scratch) / "again").mkdir()
             found = discover(root, units, Path(scratch) / "again", jobs=jobs)

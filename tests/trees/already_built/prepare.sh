@@ -1,0 +1,2 @@
+make
+touch -d tomorrow main.o work.o prog

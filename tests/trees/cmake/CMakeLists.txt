@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.16)
+project(prog C)
+add_library(work SHARED work.c)
+add_executable(prog main.c)
+target_link_libraries(prog work)

@@ -1,0 +1,2 @@
+project('prog', 'c')
+executable('prog', 'main.c', 'work.c')

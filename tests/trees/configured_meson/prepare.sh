@@ -1,0 +1,2 @@
+meson setup build
+ninja -C build

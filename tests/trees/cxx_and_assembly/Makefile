@@ -1,0 +1,2 @@
+prog: main.o work.o shape.o plain.o preprocessed.o
+	$(CXX) $^ -o $@

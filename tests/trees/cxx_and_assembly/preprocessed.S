@@ -1,0 +1,4 @@
+#define VALUE 2
+.data
+.long VALUE
+.section .note.GNU-stack,"",%progbits

@@ -1,0 +1,3 @@
+prog: main.o work.o
+	test -s data/huge.bin
+	$(CC) $^ -o $@

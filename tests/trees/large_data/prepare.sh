@@ -1,0 +1,2 @@
+mkdir data
+truncate -s 65M data/huge.bin

@@ -1,0 +1,2 @@
+prog: main.o work.o
+	$(CC) $^ -o $@

@@ -1,0 +1,3 @@
+all:
+	$(MAKE) -C lib
+	cd app && $(MAKE)

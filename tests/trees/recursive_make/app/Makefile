@@ -1,0 +1,3 @@
+CPPFLAGS = -I../lib
+prog: main.o
+	$(CC) main.o ../lib/work.o -o $@

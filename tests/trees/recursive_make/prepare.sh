@@ -1,0 +1,2 @@
+mv work.c work.h lib
+mv main.c app
