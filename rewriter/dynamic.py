@@ -42,9 +42,13 @@ def switchable_strategies(catalog: Catalog, loop_id: str) -> tuple[str, ...]:
     return tuple(fitting)
 
 
-def dynamic_parts(catalog: Catalog, loop_id: str, label: str, additions: hook.Additions | None = None) -> Parts:
-    drops = "drop-last" in switchable_strategies(catalog, loop_id)
-    return fill_parts("forms/dynamic.c.j2", label, additions or hook.Additions(), drops=drops, **_context(catalog, loop_id))
+def dynamic_parts(
+    catalog: Catalog, loop_id: str, label: str, tally: str | None = None, additions: hook.Additions | None = None
+) -> Parts:
+    """`tally` names the variable that counts for the loop, where that is declared further out."""
+    context = _context(catalog, loop_id)
+    context["drops"] = "drop-last" in switchable_strategies(catalog, loop_id)
+    return fill_parts("forms/dynamic.c.j2", label, additions or hook.Additions(), tally=tally, **context)
 
 
 def switched_repairs(catalog: Catalog, loop_id: str) -> hook.Additions:

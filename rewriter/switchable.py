@@ -8,14 +8,22 @@ added, so it is unrolled and vectorised as before. In the second copy, the inner
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from looppunch.rewriter.assembly import Parts, assemble
 from looppunch.rewriter.catalog import Catalog, Entry
 from looppunch.rewriter.copying import can_copy, holds, with_copies
-from looppunch.rewriter.dynamic import KINDS, dynamic_parts, rule_of, switchable_strategies
+from looppunch.rewriter.dynamic import (
+    KINDS,
+    REPAIR_BITS,
+    dynamic_parts,
+    rule_of,
+    switchable_strategies,
+    switched_repairs,
+)
 from looppunch.rewriter.edit import finish
 from looppunch.rewriter.emitting import namer
+from looppunch.rewriter.hook import Additions
 from looppunch.rewriter.levels import levels
 from looppunch.rewriter.numbering import line_uses
 from looppunch.rewriter.rendering import exports, render
@@ -36,10 +44,11 @@ class Switchable:
         """The variables that make the binary act as a variant, or None if it cannot do so exactly."""
         variables = {}
         for perforation in perforations:
-            if perforation.repairs or perforation.strategy not in self.strategies.get(perforation.loop, ()):
+            if perforation.strategy not in self.strategies.get(perforation.loop, ()):
                 return None
+            bits = sum(REPAIR_BITS[repair] for repair in perforation.repairs)
             rule = rule_of(perforation)
-            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.loop]}"] = f"{rule.kind} {rule.part} {rule.whole}"
+            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.loop]}"] = f"{rule.kind} {rule.part} {rule.whole} {bits}"
         return variables
 
     def read_counts(self, text: str) -> dict[str, tuple[int, int]]:
@@ -68,12 +77,15 @@ class _File:
         self.catalog, self.source = catalog, catalog.source(path)
         self.uses = line_uses(self.source, catalog.line_macros)
         self.text = exports("runtime/copies.c.j2")
+        self.repairs: dict[str, Additions] = {}
 
     def edited(self, entries: list[Entry]) -> bytes:
         preamble = [render("runtime/rules.c.j2", kinds=KINDS, counting=True)]
         preamble += [
             render("runtime/switch.c.j2", tag=e.tag.lower(), parallel=self._shape(e).parallel) for e in entries
         ]
+        self.repairs = {entry.loop.id: switched_repairs(self.catalog, entry.loop.id) for entry in entries}
+        preamble += [block for additions in self.repairs.values() for block in additions.preamble]
         splices: list[Splice] = []
         waiting = entries
         while waiting:
@@ -92,7 +104,8 @@ class _File:
         return whole and not (shape.parallel or shape.threaded or self.uses.inside(shape))
 
     def _alone(self, entry: Entry) -> list[Splice]:
-        shape, parts = self._shape(entry), dynamic_parts(self.catalog, entry.loop.id, "switch")
+        shape = self._shape(entry)
+        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", None, self.repairs[entry.loop.id])
         return assemble(self.source, shape, parts, inline=self.uses.touch(shape))
 
     def _nest(self, nest: list[Entry]) -> list[Splice]:
@@ -106,15 +119,28 @@ class _File:
             off += idle
             if entry is not nest[0] and sum(holds(shape, self._shape(other)) for other in nest) == 1:
                 test = self.text.if_off([entry.tag.lower()])
+                active += self._inherited(shape)
                 active = with_copies(self.source, shape, ["{", test], idle, [(self.text.otherwise, active)], "} }")
             on += active
+        on += self._inherited(self._shape(nest[0]))
         tallies = [self.text.tally(namer(entry)("tally"), entry.tag.lower()) for entry in counted]
         head = ["{", *tallies, self.text.if_off([entry.tag.lower() for entry in counted])]
         return with_copies(self.source, self._shape(nest[0]), head, off, [(self.text.otherwise, on)], "} }")
 
+    def _inherited(self, shape: Shape) -> list[Splice]:
+        """What the repairs of the loops around a loop change inside it. A copy of it needs that too."""
+        outer = {loop: self.catalog.shape(loop).keyword for loop in self.repairs}
+        inside = range(shape.keyword + 1, shape.end or 0)
+        return [
+            replace(splice, owner=keyword)
+            for loop, keyword in outer.items()
+            for splice in self.repairs[loop].splices
+            if keyword < shape.keyword and splice.start in inside
+        ]
+
     def _counting(self, entry: Entry, active: bool) -> list[Splice]:
-        tally = namer(entry)("tally")
-        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", tally) if active else Parts("")
+        tally, repairs = namer(entry)("tally"), self.repairs[entry.loop.id]
+        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", tally, repairs) if active else Parts("")
         if parts.before:
             parts.before.append(self.text.entered(tally))
         else:  # the last declaration may be a statement, and unlike `before` it leaves the `for`'s first clause alone
