@@ -15,7 +15,15 @@ from looppunch.driver.errors import UsageError
 from looppunch.driver.home import CONFIG_NAME
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]+\d*)\}")
-SHELL_OPERATORS = {"<", ">", ">>", "2>", "2>&1", "|", "&&", "||", ";"}
+SHELL_OPERATOR = re.compile(r"(?<!\S)(?:[12&]?>+|<|\|\|?|&&|;(?!\S))")
+QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+PLAIN_WORDS = {
+    "string_too_short": "a command",
+    "string_type": "one string",
+    "model_type": "a table",
+    "dict_type": "a table",
+    "tuple_type": "a list",
+}
 
 
 def parse_duration(value: object) -> object:
@@ -106,7 +114,7 @@ class Config(Table):
             raise ValueError("run: a quote is never closed") from None
         if not words:
             raise ValueError('run: it is empty; name the program, as in run = "./blur {input}"')
-        if operators := SHELL_OPERATORS.intersection(words):
+        if operators := set(SHELL_OPERATOR.findall(re.sub(QUOTED, "_", self.run))):
             raise ValueError(
                 f"run: there is no shell, so {min(operators)!r} would reach the program as an argument. "
                 'Stdout is captured already; to feed stdin, set stdin = "{input}"; for a pipeline, run a script'
@@ -169,9 +177,12 @@ def _read(path: Path) -> dict[str, Any]:
         hints = {
             "[“”‘’]": "Use straight quotes, not typographic ones.",
             "\xa0": "The line holds a no-break space; use a plain one.",
+            "^\\s*```": "Take out the lines with ```, which came along from Markdown.",
             "\0": "Save the file as UTF-8.",
             r"=\s*[\d.]+\s*%": "Write a share as a fraction: 0.10 for 10%.",
             r"=\s*\d+,\d": "Write decimals with a point: 0.10.",
+            r"=\s*\.\d": "Put a digit before the point: 0.5, not .5.",
+            r"^\s*\w+\s*:": "Write each setting as key = value.",
             r"\\": "Use / in paths, and 'single quotes' around text with backslashes.",
             r"=\s*[A-Za-z./]": 'Text needs "quotes".',
         }
@@ -187,12 +198,12 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return whole
 
 
-def _keys(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, str]]:
+def keys_of(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, str]]:
     for name, field in model.model_fields.items():
         yield table, field.alias or name
         for kind in (field.annotation, *get_args(field.annotation)):
             if isinstance(kind, type) and issubclass(kind, BaseModel):
-                yield from _keys(kind, f"{table}.{field.alias or name}".lstrip("."))
+                yield from keys_of(kind, f"{table}.{field.alias or name}".lstrip("."))
 
 
 def _explain(problem: Mapping[str, Any]) -> str:
@@ -202,7 +213,7 @@ def _explain(problem: Mapping[str, Any]) -> str:
         example = {"build": '"make"', "run": '"./prog {input}"'}.get(key)
         return f"{key} is missing" + (f"; add {key} = {example} above the first [table]" if example else "")
     if problem["type"] == "extra_forbidden":
-        keys = list(_keys(Config))
+        keys = list(keys_of(Config))
         here = [name for home, name in keys if home == table]
         homes = [home for home, name in keys if name == parts[-1]]
         close = difflib.get_close_matches(parts[-1].lower(), here, 1)
@@ -210,6 +221,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
             return f"{key}: {parts[-1]} belongs " + (f"under [{homes[0]}]" if homes[0] else "above the first [table]")
         return f"{key} is not a key; " + (f"did you mean {close[0]}?" if close else f"the keys are {', '.join(here)}")
     message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
+    if problem["type"] in PLAIN_WORDS:
+        message = f"it should be {PLAIN_WORDS[problem['type']]}"
     if problem["type"] != "value_error":
         message += f", not {problem['input']!r}"
     if problem["type"] == "literal_error" and (

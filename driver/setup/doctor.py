@@ -93,7 +93,7 @@ def diagnose(root: Path, progress: Progress) -> Diagnosis:
             with chart.checking("config"):
                 session = stack.enter_context(open_session(root, Options(fresh=True, progress=progress)))
                 project = session.project
-                counts = f"{len(project.train)} training and {len(project.test)} test inputs"
+                counts = f"inputs: {len(project.train)} for training, {len(project.test)} for testing"
                 chart.note("config", counts if session.config.inputs.train else "the program takes no input")
         if chart.passed("config"):
             _examine(session, chart)

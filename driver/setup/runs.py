@@ -73,7 +73,7 @@ def _command_lines(workshop: Workshop, trial: TrialBuild, program: str, given: M
         return
     text = "".join(source_text(snapshot.root / name) for name in trial.sources)
     takes_arguments = bool(re.search(r"\bmain\s*\(\s*(const\s+)?(int\s+)?\w+\s*,", text))
-    groups = [given["inputs"]] if "inputs" in given else list(islice(_input_groups(snapshot), MOST_GROUPS))
+    groups = [given["inputs"]] if "inputs" in given else list(islice(input_groups(snapshot), MOST_GROUPS))
     outputs = [" {output}", ""] if "output" in given and takes_arguments else [""]
     lines: list[Settings] = []
     for inputs in groups:
@@ -94,7 +94,7 @@ def _first(listed: str | Sequence[object]) -> object:
     return listed if isinstance(listed, str) else listed[0]
 
 
-def _input_groups(snapshot: Snapshot) -> Iterator[Settings]:
+def input_groups(snapshot: Snapshot) -> Iterator[Settings]:
     """Files of one kind in one folder. Some are held out, unless a test folder has files of that kind."""
     groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for name, entry in snapshot.entries.items():

@@ -16,7 +16,7 @@ from looppunch.driver.errors import UsageError
 from looppunch.driver.home import CONFIG_NAME, remembered_flags
 from looppunch.driver.progress import Progress
 from looppunch.driver.session import Options, Session, open_session
-from looppunch.driver.setup.runs import Settings, find_run
+from looppunch.driver.setup.runs import Settings, find_run, input_groups
 from looppunch.driver.setup.systems import Guess, compile_files, guess_builds, has_main
 from looppunch.driver.setup.trial import UNOPTIMISED, TrialBuild, find_build
 from looppunch.driver.trees.sources import project_path
@@ -51,12 +51,12 @@ def draft(root: Path, build: str | None, progress: Progress) -> Draft:
                 break
     run = runs[-1] if runs[-1].works else runs[0]
     settings |= run.settings
-    notes = []
-    if trial.unoptimised:
-        notes.append(f"{trial.unoptimised[0]} {UNOPTIMISED}. Make `build` pass -O2.")
+    notes = _doubts(trial)
     if others := [name for name in trial.programs if f"./{name}" != shlex.split(settings["run"])[0]]:
         notes.append(f"The build also makes {', '.join(others[:8])}. To tune one of those, change `run`.")
-    if "test" not in settings.get("inputs", {}):
+    if not run.works and (data := next(input_groups(session.project.snapshot), None)):
+        notes.append(f"These look like inputs: {', '.join(name for names in data.values() for name in names)}.")
+    if run.works and "test" not in settings.get("inputs", {}):
         notes.append("There are no test inputs, so nothing will show that the bound holds on others.")
     return Draft(trial.guess.system, trial.programs, settings, run.left, notes)
 
@@ -97,9 +97,16 @@ def complete(root: Path, files: Sequence[str], given: Mapping[str, Any], progres
             raise type(trial.problem)(f"{trial.problem}\nThat command was a guess; give the right one with --build.")
         settings = dict(given) if "run" in given else _run_of(session, trial, given)
     progress.say(f"Building with: {trial.guess.command}")
-    if trial.unoptimised:
-        progress.say(f"Note: {trial.unoptimised[0]} {UNOPTIMISED}. Give a --build that passes -O2.")
+    for note in _doubts(trial):
+        progress.say(f"Note: {note}")
     return settings | {"build": trial.guess.command}
+
+
+def _doubts(trial: TrialBuild) -> list[str]:
+    notes = [f"{name} {UNOPTIMISED}. Make the build pass -O2." for name in trial.unoptimised[:1]]
+    if own := [each.command for each in trial.passed_over if each.system != trial.guess.system]:
+        notes.append(f"`{own[0]}` failed or did not make the program, so the build may lack flags that it sets.")
+    return notes
 
 
 def _open(root: Path, given: Mapping[str, Any], progress: Progress) -> AbstractContextManager[Session]:

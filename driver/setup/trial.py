@@ -19,7 +19,7 @@ UNOPTIMISED = "is compiled without optimisation, so its speedups would not carry
 
 @dataclass(frozen=True)
 class TrialBuild:
-    """`programs` has the likeliest first. `problem` is set where there is none."""
+    """`programs` has the likeliest first. `problem` is set where there is none. `passed_over` guesses failed."""
 
     guess: Guess
     built: Built
@@ -28,6 +28,7 @@ class TrialBuild:
     unoptimised: list[str]
     compiler: str
     problem: LooppunchError | None
+    passed_over: tuple[Guess, ...] = ()
 
 
 def is_optimised(flags: Sequence[str]) -> bool:
@@ -48,8 +49,8 @@ def find_build(workshop: Workshop, guesses: Iterable[Guess], progress: Progress,
             command = f"{guess.command} CC={shlex.quote(f'{trial.compiler} -O2')}"
             better = _build(workshop, replace(guess, command=command), program)
             if not better.problem and len(better.unoptimised) < len(trial.unoptimised):
-                return better
-        return trial
+                trial = better
+        return replace(trial, passed_over=tuple(each.guess for each in failed))
     if not failed:
         raise UsageError(
             f"found no Makefile, CMakeLists.txt, meson.build, configure or C file with a main in "

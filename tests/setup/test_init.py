@@ -1,0 +1,145 @@
+"""`init` finds the build, the program, its inputs and its output by trying them."""
+
+import subprocess
+
+import pytest
+from support import MEAN_AND_SUM, fingerprint, looppunch, looppunch_json, write
+
+import looppunch as api
+from looppunch.driver.config import load_config
+
+HELLO = '#include <stdio.h>\nint main(void) { for (int i = 0; i < 3; i++) printf("%d\\n", i + 1); return 0; }\n'
+CMAKE = "cmake_minimum_required(VERSION 3.13)\nproject(p C)\nadd_executable(sim sim.c)\nadd_executable(a_test sim.c)\n"
+AUTOCONF = "AC_INIT([p], [1])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
+COPY = """#include <stdio.h>
+int main(int argc, char **argv) {
+    if (argc != 3) return puts("Usage: copy IN OUT") < 0;
+    FILE *in = fopen(argv[1], "r"), *out = fopen(argv[2], "w");
+    for (int c; (c = getc(in)) != EOF;) putc(c, out);
+    return fclose(out);
+}
+"""
+PGM = b"P5 2 2 255\n\1\2\3\4"
+
+
+def init(root, files):
+    before = fingerprint(write(root, files))
+    starter = api.init(root=root)
+    after = fingerprint(root)
+    del after[starter.path]
+    assert after == before
+    config = load_config(root)
+    assert (config.build, config.run) == (starter.config["build"], starter.config["run"])
+    return starter, config
+
+
+@pytest.mark.parametrize(
+    ("files", "system", "flag", "run"),
+    [
+        ({"Makefile": "sim: sim.c\n\t$(CC) -O3 sim.c -o sim\n"}, "Make", "make", "./sim"),
+        ({"Makefile": "CFLAGS = -g\nsim: sim.c\n"}, "Make", "CC='cc -O2'", "./sim"),
+        ({"CMakeLists.txt": CMAKE}, "CMake", "=Release", "./build-release/sim"),
+        (
+            {"meson.build": "project('p', 'c')\nexecutable('sim', 'sim.c')\n"},
+            "Meson",
+            "=release",
+            "./build-release/sim",
+        ),
+        ({"configure.ac": AUTOCONF, "Makefile.in": "CFLAGS = -O2\nsim: sim.c\n"}, "configure", "autoreconf", "./sim"),
+        ({}, "C files", "-O2 sim.c", "./sim"),
+        ({"src/part.c": "/* main() { */ int part;\n"}, "C files", "sim.c src/part.c", "./sim"),
+        ({"Makefile": "all:\n\tfalse\n"}, "C files", "-O2", "./sim"),
+    ],
+)
+def test_the_build_system_and_its_program_are_found(tmp_path, files, system, flag, run):
+    starter, config = init(tmp_path, files | {"sim.c": HELLO})
+    assert (starter.system, config.run, starter.todo) == (system, run, [])
+    assert flag in config.build
+    assert any("`make` failed" in note for note in starter.notes) == ("false" in files.get("Makefile", ""))
+    assert not any("optimisation" in note for note in starter.notes)
+
+
+def test_a_program_that_was_built_already_is_still_found(tmp_path):
+    write(tmp_path, {"sim.c": HELLO, "Makefile": "CFLAGS = -O2\nsim: sim.c\n"})
+    subprocess.run(["make"], cwd=tmp_path, check=True)
+    starter, _ = init(tmp_path, {})
+    assert (starter.system, starter.programs) == ("Make", ["sim"])
+
+
+def test_a_build_that_insists_on_no_optimisation_is_pointed_out(tmp_path):
+    starter, config = init(tmp_path, {"sim.c": HELLO, "Makefile": "CFLAGS = -O0\nsim: sim.c\n"})
+    assert config.build == "make"
+    assert "sim.c is compiled without optimisation" in starter.notes[0]
+
+
+def test_an_image_filter_gets_its_inputs_its_output_and_an_image_metric(tmp_path):
+    images = {"data/a [1].pgm": PGM, "data/b.pgm": PGM, "test/c.pgm": PGM, "README.txt": "1"}
+    starter, config = init(tmp_path, {"copy.c": COPY} | images)
+    assert (config.run, config.output, config.accuracy.metric) == ("./copy {input} {output}", ("out.pgm",), "psnr")
+    assert starter.config["inputs"] == {"train": ["data/a [[]1].pgm", "data/b.pgm"], "test": ["test/c.pgm"]}
+
+
+def test_a_program_that_reads_stdin_is_fed_the_data(tmp_path):
+    source = '#include <stdio.h>\nint main(void) { int n = 0; scanf("%d", &n); return printf("%d", n) < 0; }\n'
+    _, config = init(tmp_path, {"sum.c": source, "a.txt": "4"})
+    assert (config.run, config.stdin, config.inputs.train) == ("./sum", "{input}", ("a.txt",))
+
+
+def test_a_file_that_the_program_names_itself_is_the_output(tmp_path):
+    source = '#include <stdio.h>\nint main(void) { fputs("a,b\\n1,2\\n", fopen("r.csv", "w")); puts("done 1"); }\n'
+    _, config = init(tmp_path, {"sim.c": source, "r.csv": "old"})
+    assert (config.run, config.output, config.accuracy.read) == ("./sim", ("r.csv",), "csv")
+
+
+def test_what_cannot_be_guessed_is_left_to_do_with_what_the_program_said(tmp_path):
+    starter, _ = init(tmp_path, {"copy.c": COPY})
+    assert "Usage: copy IN OUT" in starter.todo[0]
+    assert "#       Usage: copy IN OUT" in starter.path.read_text()
+
+
+def test_a_failing_build_is_left_to_do_with_the_compilers_words(tmp_path):
+    starter, _ = init(tmp_path, {"sim.c": '#include "absent.h"\nint main(void) { return 0; }\n'})
+    assert "absent.h" in starter.todo[0]
+
+
+def test_init_needs_a_project_and_keeps_a_config_unless_forced(tmp_path):
+    assert "top folder" in looppunch(tmp_path, "init", status=2).stderr
+    write(tmp_path, {"sim.c": HELLO, "looppunch.toml": "mine"})
+    assert "--force" in looppunch(tmp_path, "init", status=2).stderr
+    assert (tmp_path / "looppunch.toml").read_text() == "mine"
+    assert looppunch_json(tmp_path, "init", "--force")["config"]["run"] == "./sim"
+
+
+def test_one_c_file_needs_no_config_from_tune_to_check(tmp_path):
+    root = write(tmp_path / "project", {"prog.c": MEAN_AND_SUM, "a.txt": "0.1\n"})
+    flags = ["--train", "a.txt", "--clock", "instructions", "--paper", "--max-loops", "1"]
+    result = looppunch_json(root, "tune", "prog.c", *flags)
+    assert result["runs"] == {"a.txt": "./prog a.txt"}
+    assert b"+++ b/prog.c" in api.diff("best", root=root)
+    assert api.generate("best", output=tmp_path / "fast", root=root).files == ["prog.c"]
+    assert not api.build(["best"], root=root).failures
+    assert api.check(root=root, save="kept.json").holds
+    clone = write(tmp_path / "clone", {name: (root / name).read_text() for name in ("prog.c", "a.txt", "kept.json")})
+    assert api.check("kept.json", root=clone, bound=1e-12).verdict == "too-inaccurate"
+
+
+def test_run_alone_implies_the_build_that_makes_that_program(tmp_path):
+    write(tmp_path, {"one.c": HELLO, "two.c": "int main(void) { return 7; }\n"})
+    said = looppunch(tmp_path, "tune", "--run", "./two", status=3).stderr
+    assert "Building with: cc -O2 two.c -o two -lm" in said
+    assert "exited with status 7" in said
+
+
+@pytest.mark.parametrize(
+    ("files", "name", "said"),
+    [
+        ({}, "absent.c", "no such file"),
+        ({"notes.txt": ""}, "notes.txt", "no C file"),
+        ({"lib.c": "int x;"}, "lib.c", "no main"),
+        ({"copy.c": COPY}, "copy.c", "Usage: copy"),
+        ({"a.c": HELLO, "looppunch.toml": ""}, "a.c", "name no file"),
+    ],
+)
+def test_a_file_that_cannot_be_tuned_is_explained(tmp_path, files, name, said):
+    with pytest.raises(api.UsageError, match=said):
+        api.tune([name], root=write(tmp_path, files))
