@@ -4,6 +4,8 @@ Errors are on one scale, on which 0 is exact and `error_bound` is the limit. For
 that the bound is written in; for PSNR, SSIM and top-k, `quality` and `bound` are in the metric's own unit.
 """
 
+import json
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -152,7 +154,13 @@ class Result(Model):
         return "-" if error is None else self._accuracy.describe(error)
 
     def to_json(self) -> str:
-        return self.model_dump_json(by_alias=True)
+        """JSON cannot hold the bytes of a file's name that are not UTF-8, so they are spelled out, as in \\xff."""
+        try:
+            return self.model_dump_json(by_alias=True)
+        except ValueError:
+            text = json.dumps(self.model_dump(), ensure_ascii=False)
+            text = re.sub("[\udc80-\udcff]", lambda byte: f"\\\\x{ord(byte[0]) & 255:02x}", text)
+            return self.model_validate(json.loads(text)).model_dump_json(by_alias=True)
 
     @cached_property
     def _by_id(self) -> dict[str, Variant]:

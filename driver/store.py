@@ -8,6 +8,7 @@ Format 1, in `PRAGMA user_version`, has three tables:
     written(path)                  files and folders in the project that our commands wrote, which are not source
 """
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator
@@ -86,13 +87,13 @@ class Store:
             self._db.executemany("INSERT OR REPLACE INTO documents VALUES (?, ?, ?)", documents)
 
     def written(self) -> set[str]:
-        return {row[0] for row in self._query("SELECT path FROM written")}
+        return {os.fsdecode(row[0]) for row in self._query("SELECT CAST(path AS BLOB) FROM written")}
 
     def note_written(self, path: str) -> None:
-        self._query("INSERT OR IGNORE INTO written VALUES (?)", path)
+        self._query("INSERT OR IGNORE INTO written VALUES (CAST(? AS TEXT))", os.fsencode(path))  # may not be UTF-8
 
     def forget_written(self, path: str) -> None:
-        self._query("DELETE FROM written WHERE path = ?", path)
+        self._query("DELETE FROM written WHERE path = CAST(? AS TEXT)", os.fsencode(path))
 
     def _query(self, sql: str, *values: object) -> list[sqlite3.Row]:
         with self._lock, self._explained(), closing(self._db.execute(sql, values)) as cursor:

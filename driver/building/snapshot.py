@@ -20,6 +20,7 @@ from pathspec import GitIgnoreSpec
 from looppunch.driver.building.blobs import Blobs, digest_of
 
 OUT_NAME = "looppunch.out"
+UNFINISHED = ".looppunch-part-"  # starts the name of a tree being generated, which a SIGKILL leaves behind
 NEVER_COPIED = {OUT_NAME, ".git", ".hg", ".svn", "__pycache__"}
 SOURCE_SUFFIXES = {".c", ".h", ".inc", ".inl", ".def", ".cc", ".cpp", ".cxx", ".hpp", ".s", ".S", ".asm"}
 BY_PRODUCTS = {".gcda", ".gcno", ".gch", ".pch", ".swp"}
@@ -157,7 +158,8 @@ def _walk(
     for item in os.scandir(folder):
         name, path = prefix + item.name, Path(item.path)
         is_folder = os.path.isdir(path)
-        if item.name in NEVER_COPIED or name in leave_out or ignore.match_file(name + "/" * is_folder):
+        is_ours = name in leave_out or item.name.startswith(UNFINISHED)
+        if is_ours or item.name in NEVER_COPIED or ignore.match_file(name + "/" * is_folder):
             continue
         target = Path(os.path.realpath(path)) if item.is_symlink() or is_folder else path
         if item.is_symlink() and target.is_relative_to(root):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs
 from looppunch.driver.building.mirror import remove, write_entry
-from looppunch.driver.building.snapshot import archives_holding, take_snapshot
+from looppunch.driver.building.snapshot import UNFINISHED, archives_holding, take_snapshot
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output, our_files, stored
 
@@ -40,10 +40,10 @@ def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: s
         leave_out = {*(our_files(root, store) if store else ()), os.path.relpath(target, root)}
     note_output(root, target)
     target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix=".looppunch-"))
+    scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix=UNFINISHED))
     try:
         blobs, tree = Blobs(scratch / "blobs"), scratch / "tree"
-        snapshot = take_snapshot(root, blobs, leave_out=leave_out | {os.path.relpath(scratch, root)}, program=program)
+        snapshot = take_snapshot(root, blobs, leave_out=leave_out, program=program)
         tree.mkdir()
         if lost := [name for name in edited if name not in snapshot.entries]:
             raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")

@@ -68,7 +68,7 @@ def test_generate_overwrites_only_when_told_and_never_the_project(plant, tmp_pat
 def test_trees_generated_inside_the_project_are_not_copied_into_each_other(plant):
     root = plant("make")
     looppunch.build(loops=HALF, root=root, output="batch")
-    for name in ("first", "second"):
+    for name in ("first \udcff", "second"):
         looppunch.generate(loops=HALF, root=root, output=name)
     assert not [path for path in (root / "second").iterdir() if path.is_dir()]
     assert [each.loop for each in looppunch.loops(root=root).loops] == ["work.c:4"]
