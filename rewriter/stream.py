@@ -4,6 +4,7 @@ A position is an index into that list. A mark or a pragma has the position of th
 """
 
 import re
+from bisect import bisect_right
 from dataclasses import dataclass, field
 
 from looppunch.rewriter.marking import MARK, Mark, strip_marks
@@ -29,6 +30,11 @@ class Stream:
     pragmas: dict[int, list[str]] = field(default_factory=dict)
     macros: dict[str, str] = field(default_factory=dict)  # every name that is ever defined, and its last text
     nested_files: set[str] = field(default_factory=set)  # included inside a function or an initialiser
+    sections: list[tuple[int, bool]] = field(default_factory=list)  # where each starts, and if in a system header
+
+    def is_system(self, position: int) -> bool:
+        index = bisect_right(self.sections, (position, True))
+        return index > 0 and self.sections[index - 1][1]
 
     def number(self, macro: str, default: int) -> int:
         """The value of a predefined macro such as `__SIZEOF_LONG__`."""
@@ -79,6 +85,9 @@ def _read_directive(stream: Stream, line: str, nested: bool) -> None:
     if define := _DEFINE.match(line):
         stream.macros[define[1]] = define[2]
     elif marker := _LINE_MARKER.match(line):
+        if stream.sections and stream.sections[-1][0] == len(stream.words):
+            stream.sections.pop()
+        stream.sections.append((len(stream.words), "3" in marker[2]))
         if nested and "1" in marker[2]:
             stream.nested_files.add(_unescape(marker[1]))
     elif re.match(r"\s*#\s*(pragma|ident)\b", line):

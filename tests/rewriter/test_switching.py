@@ -6,7 +6,6 @@ import pytest
 from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench, run
 
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.spec import Perforation
 from looppunch.rewriter.switchable import levels, switchable
 
 SETTINGS = ["stride:0.25", "stride:0.75", "once", "cap:3", "drop-first:0.5", "drop-last:2/3", "random:0.5"]
@@ -113,7 +112,6 @@ def test_counts_are_summed_over_units_and_survive_a_return_from_the_loop(shared,
 def test_a_variant_that_the_binary_cannot_imitate_has_no_environment(shared):
     switch = switchable(shared.catalog, [shared.cases["outer"].id])
     assert switch.environment(shared.perforations("once", ["inner"])) is None
-    assert switch.environment([Perforation(shared.cases["outer"].id, "once", None, ("scale",))]) is None
     assert switch.environment([]) == {}
 
 

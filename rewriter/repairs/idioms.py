@@ -1,0 +1,143 @@
+"""Small patterns in the syntax tree that several repairs look for."""
+
+from copy import deepcopy
+
+from pycparser import c_ast, c_generator
+
+from looppunch.rewriter.bookkeeping import reads
+from looppunch.rewriter.effects import INCREMENTS, is_pure, path, written
+from looppunch.rewriter.repairs import callees
+from looppunch.rewriter.semantics import Function, Type
+from looppunch.rewriter.site import Excerpt, Site
+from looppunch.rewriter.syntax import LOOPS, Node, walk
+
+Addends = list[tuple[int, Node | None]]
+
+
+def addends(function: Function, node: Node) -> Addends | None:
+    """What an assignment adds to its target, each with its sign; None stands for one. None if it is not a sum."""
+    if isinstance(node, c_ast.UnaryOp):
+        return [(INCREMENTS[node.op], None)]
+    if node.op != "=":
+        return [(1 if node.op == "+=" else -1, node.rvalue)] if node.op in ("+=", "-=") else None
+    value = node.rvalue
+    if isinstance(value, c_ast.BinaryOp) and value.op in ("+", "-"):
+        terms = _terms(value, 1)
+    elif isinstance(value, c_ast.FuncCall) and function.type_of(value).kind == "struct" and _adds(function, value):
+        terms = [(1, given) for given in callees.arguments(value)]
+    else:
+        return None
+    key = path(function, node.lvalue)
+    own = [term for term in terms if term[0] > 0 and path(function, term[1]) == key]
+    return [term for term in terms if term is not own[0]] if own and is_pure(function, node.lvalue) else None
+
+
+def _terms(node: Node, sign: int) -> Addends:
+    if isinstance(node, c_ast.BinaryOp) and node.op in ("+", "-"):
+        return [*_terms(node.left, sign), (sign if node.op == "+" else -sign, node.right)]
+    return [(sign, node)]
+
+
+def _adds(function: Function, call: Node) -> bool:
+    """Whether a function does nothing but add two structs member by member."""
+    callee = callees.definition_of(function, call)
+    if callee is None or [parameter.type for parameter in callee.parameters] != [function.type_of(call)] * 2:
+        return False
+    members = []
+    for node in walk(callee.node.body):
+        if isinstance(node, c_ast.BinaryOp) or getattr(node, "op", "=") != "=":
+            sides = list(node)
+            if node.op not in ("+", "+=") or not all(isinstance(side, c_ast.StructRef) for side in sides):
+                return False
+            if {callee.symbols.get(side.name) for side in sides} != set(callee.parameters):
+                return False
+            members.append({side.field.name for side in sides})
+    return members == [{name} for name in function.members(function.type_of(call))]
+
+
+def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
+    """Whether a value is put together from channels of eight bits, as in `r << 16 | g << 8 | b`."""
+    while isinstance(value, c_ast.Cast):
+        value = value.expr
+    if isinstance(value, c_ast.FuncCall) and not depth and (callee := callees.definition_of(function, value)):
+        returns = [node.expr for node in walk(callee.node.body) if isinstance(node, c_ast.Return)]
+        return any(packs_bytes(callee, result, 1) for result in returns)
+    if not isinstance(value, c_ast.BinaryOp) or value.op not in ("|", "+"):
+        return False
+    shifts = {function.constant(node.right) for node in walk(value) if getattr(node, "op", "") == "<<"}
+    return {8, 16} <= shifts <= {0, 8, 16, 24}
+
+
+def size_of(function: Function, node: Node) -> int | None:
+    """The size of a number, or of a declared array of numbers."""
+    kind, count = function.type_of(node), 1
+    symbol = function.symbols.get(node) if isinstance(node, c_ast.ID) else None
+    declared = getattr(symbol and symbol.declaration, "type", None)
+    while kind.kind == "array" and kind.target and isinstance(declared, c_ast.ArrayDecl):
+        count *= (function.constant(declared.dim) if declared.dim else 0) or 0
+        kind, declared = kind.target, declared.type
+    return count * kind.bits // 8 if kind.kind in ("int", "float") and count else None
+
+
+def is_size_of(function: Function, node: Node, kind: Type | None) -> bool:
+    is_sizeof = isinstance(node, c_ast.UnaryOp) and node.op == "sizeof"
+    return is_sizeof and kind is not None and kind.kind == "struct" and function.type_of(node.expr) == kind
+
+
+def declaration(function: Function, declared: Node, name: str) -> str | None:
+    """Declares `name` with a type from the tree, without a `const` of its own. None if the type depends on
+    something local, or is defined on the spot."""
+    for part in walk(declared):
+        if getattr(part, "decls", None) or getattr(part, "values", None) or isinstance(part, c_ast.FuncDecl):
+            return None
+        if isinstance(part, c_ast.ArrayDecl) and (part.dim is None or function.constant(part.dim) is None):
+            return None
+        if isinstance(part, c_ast.IdentifierType) and len(part.names) == 1 and _is_local_type(function, part.names[0]):
+            return None
+    copy = inner = deepcopy(declared)
+    while isinstance(inner, c_ast.ArrayDecl):
+        inner = inner.type
+    inner.quals = []
+    while not isinstance(inner, c_ast.TypeDecl):
+        inner = inner.type
+    inner.declname = name
+    return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
+
+
+def _is_local_type(function: Function, name: str) -> bool:
+    return any(isinstance(node, c_ast.Typedef) and node.name == name for node in function.symbols)
+
+
+def stands_alone(function: Function, node: Node) -> bool:
+    """Whether an expression is a whole statement, so that its value is not used."""
+    parent = function.parents.get(node)
+    if isinstance(parent, c_ast.ExprList) and not isinstance(function.parents.get(parent), c_ast.FuncCall):
+        return stands_alone(function, parent)
+    if isinstance(parent, c_ast.If | c_ast.For | c_ast.While | c_ast.DoWhile):
+        return node is not parent.cond
+    return isinstance(parent, c_ast.Compound | c_ast.Case | c_ast.Default | c_ast.Label)
+
+
+def is_reset(function: Function, node: Node) -> bool:
+    """Whether a write gives its target a value that owes nothing to the old one."""
+    plain = isinstance(node, c_ast.Assignment) and node.op == "="
+    return plain and path(function, written(node)) not in reads(function, node.rvalue)
+
+
+def is_in_header(site: Site, node: Node) -> bool:
+    """Whether a node is in an inner loop's header, which that loop's own edit may replace."""
+    while (parent := site.function.parents[node]) is not site.node:
+        if isinstance(parent, LOOPS) and node is not parent.stmt:
+            return True
+        node = parent
+    return False
+
+
+def wrappable(site: Site, node: Node, *, statement: bool = False) -> Excerpt | None:
+    """Where a node is written, if text can be put round it whatever edits its own loops get."""
+    excerpt = site.excerpt(node, statement=statement)
+    if excerpt is None or is_in_header(site, node):
+        return None
+    if site.source.text[excerpt.start - 1] in "){" and stands_alone(site.function, node):
+        return None  # an inner loop's edit may open its body at the same offset
+    return excerpt
