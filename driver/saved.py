@@ -1,5 +1,6 @@
 """Variants that outlast their tune: ids, and finding a saved variant's loops again in source that has changed."""
 
+import json
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -27,6 +28,10 @@ class SavedVariant(BaseModel):
     id: str
     bound: float | None
     loops: list[SavedLoop]
+
+    def to_bytes(self) -> bytes:
+        """Through `json`, which can carry a file's name that is not UTF-8."""
+        return json.dumps(self.model_dump()).encode()
 
     def locate(self, catalog: Catalog) -> list[Perforation]:
         """The perforations, at their loops' present places."""
@@ -85,4 +90,4 @@ def resolve_id(store: Store | None, name: str) -> str:
 def load_variant(store: Store | None, name: str) -> SavedVariant:
     full = resolve_id(store, name)
     assert store
-    return SavedVariant.model_validate_json(store.document("variant", full) or b"")
+    return SavedVariant.model_validate(json.loads(store.document("variant", full) or b""))

@@ -50,7 +50,7 @@ def build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fol
     saved = {each.id: (each, variant) for variant in variants for each in [save(catalog, variant)]}
     known = set(session.store.names("variant"))
     session.store.put_documents(
-        ("variant", name, each.model_dump_json().encode()) for name, (each, _) in saved.items() if name not in known
+        ("variant", name, each.to_bytes()) for name, (each, _) in saved.items() if name not in known
     )
 
     def build_one(name: str) -> BuiltVariant:

@@ -1,6 +1,7 @@
 """Writes a perforated copy of the project. It is made aside and renamed into place, so it is whole or absent."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -9,9 +10,12 @@ from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs
 from looppunch.driver.building.mirror import remove, write_entry
-from looppunch.driver.building.snapshot import UNFINISHED, archives_holding, take_snapshot
+from looppunch.driver.building.snapshot import UNFINISHED, Snapshot, archives_holding, take_snapshot
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output, our_files, stored
+
+NEEDS_QUOTING = r"[^\w/.+@-]"
+BUILD_FILE = r"[Mm]akefile$|\.(make?|mk|ninja)$"
 
 
 def check_target(root: Path, target: Path, force: bool) -> None:
@@ -47,6 +51,7 @@ def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: s
         tree.mkdir()
         if lost := [name for name in edited if name not in snapshot.entries]:
             raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
+        _check_relocation(snapshot, target)
         stale = archives_holding(snapshot, blobs, edited)
         for name, entry in snapshot.entries.items():
             if name in stale:
@@ -63,6 +68,17 @@ def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: s
         _swap(tree, target, scratch / "replaced")
     finally:
         remove(scratch)
+
+
+def _check_relocation(snapshot: Snapshot, target: Path) -> None:
+    """A configured build quotes its own path only where that path needed it."""
+    if awkward := set(re.findall(NEEDS_QUOTING, str(target))) - set(str(snapshot.root)):
+        for name, entry in snapshot.entries.items():
+            if entry.relocate and re.search(BUILD_FILE, name):
+                raise UsageError(
+                    f"{name} names the project by its absolute path, and would not work in a folder whose path has "
+                    f"{min(awkward)!r} in it. Name a plainer folder, or remove what was configured first"
+                )
 
 
 def _swap(tree: Path, target: Path, aside: Path) -> None:

@@ -169,7 +169,7 @@ class Writeup:
         """Diffs are kept for the variants that were timed, and for single loops: what the report can show."""
         catalog = self._subject.catalog
         for variant, saved in self._saved.items():
-            yield "variant", saved.id, saved.model_dump_json().encode()
+            yield "variant", saved.id, saved.to_bytes()
             if self._ledger.records[variant].train.speed or len(variant) == 1:
                 with suppress(Refused):
                     yield "diff", saved.id, unified_diff(catalog.sources, rewrite(catalog, in_order(variant)))

@@ -65,6 +65,22 @@ def test_generate_overwrites_only_when_told_and_never_the_project(plant, tmp_pat
     )
 
 
+def test_a_configured_build_is_not_moved_to_a_path_that_it_does_not_quote(plant, tmp_path):
+    root = plant("configure")
+    subprocess.run(["./configure"], cwd=root, check=True)
+    with pytest.raises(looppunch.UsageError, match="Makefile names the project by its absolute path"):
+        looppunch.generate(loops=HALF, root=root, output=tmp_path / "fast one")
+    assert [path.name for path in tmp_path.iterdir()] == ["home"]
+
+
+def test_a_source_whose_name_is_not_utf8_is_built_and_found_again(plant):
+    root = plant("bare_compiler_line")
+    (root / "work.c").rename(root / "w\udce9.c")
+    batch = looppunch.build(loops=["w\udce9.c:4=0.5"], root=root)
+    assert subprocess.check_output(batch.folder / batch.variants[0].binaries[0]) == b"10000\n"
+    assert looppunch.diff(batch.variants[0].id, root=root) == (batch.folder / batch.variants[0].patch).read_bytes()
+
+
 def test_trees_generated_inside_the_project_are_not_copied_into_each_other(plant):
     root = plant("make")
     looppunch.build(loops=HALF, root=root, output="batch")

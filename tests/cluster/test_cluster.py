@@ -16,8 +16,10 @@ from support import fingerprint, verdicts, write
 
 import looppunch
 from looppunch.driver.building.blobs import Blobs
-from looppunch.driver.execution.cluster import PARCEL_BYTES, parcels
-from looppunch.driver.execution.outpost import equipment
+from looppunch.driver.execution import cluster
+from looppunch.driver.execution.cluster import PARCEL_BYTES, Cluster, Worker, parcels
+from looppunch.driver.execution.outpost import HOST_TURNS, equipment
+from looppunch.driver.measuring.workshop import Recipe
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -73,6 +75,7 @@ def test_a_worker_is_killed_midway_and_the_verdicts_are_the_local_ones(dask, tmp
     before = fingerprint(root)
     with held_tune(root, tmp_path, "variant", "--scheduler", dask.address) as tune:
         (victim,) = eventually(lambda: [name for name in workers if len(dask.programs(name)) == 2])
+        assert subprocess.call(["flock", "-xn", f"{HOST_TURNS}.room", "true"]) == 1  # no timing could start now
         workers.pop(victim).kill()
         out, err = tune.communicate(timeout=300)
     result = json.loads(out)
@@ -136,6 +139,15 @@ def test_a_worker_needs_the_same_looppunch_and_compiler_and_valgrind():
     assert "looppunch 0.0.1" in replace(here, release="0.0.1").shortfall(here)
     assert "cc is missing" in replace(here, compilers={"cc": None}).shortfall(here)
     assert "no Valgrind" in replace(here, has_valgrind=False).shortfall(here)
+
+
+def test_a_job_goes_to_the_worker_that_built_it_unless_its_host_is_timing(monkeypatch):
+    monkeypatch.setattr(cluster, "Link", str)
+    placer, here, recipe = Cluster("unused", Notes()), equipment([]), Recipe((("main.c", "edit"),))
+    for name in "abc":
+        placer._workers[name] = Worker(name, 8, equipment=replace(here, host=name), ready=True)
+    placer._workers["c"].built.add(recipe)
+    assert [placer._take(recipe, is_timing).address for is_timing in (False, True, True, True)] == list("ccab")
 
 
 def test_parcels_are_bounded_and_hold_every_blob_whole(tmp_path):
