@@ -5,6 +5,7 @@ lines follow, so source that starts with `--` is never taken for a file's name.
 """
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -74,9 +75,10 @@ def in_columns(patch: bytes, width: int) -> Iterator[Text]:
 
 
 def _half(line: Line | None, number: int, digits: int, room: int) -> Iterator[Text]:
-    start = 0
-    for part in (chop_cells(line.text.plain, room) or [""]) if line else ():
-        assert line
+    if not line:
+        return
+    start, phrases = 0, textwrap.wrap(line.text.plain, room, drop_whitespace=False, break_on_hyphens=False)
+    for part in [part for phrase in phrases for part in chop_cells(phrase, room)] or [""]:
         margin = " " * (digits + 2) if start else f"{number:>{digits}}{line.mark} "
         yield Text.assemble((margin, STYLES[line.mark] or "dim"), line.text[start : start + len(part)])
         start += len(part)

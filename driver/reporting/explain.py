@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
+from looppunch.driver.measuring.timing import estimate
 from looppunch.driver.reporting import wording
 from looppunch.driver.reporting.blocks import Block, cell, code, heading, paragraph, table
 from looppunch.driver.reporting.listings import place_of
@@ -105,7 +106,7 @@ def particulars(result: Result, variant: Variant) -> Iterator[Block]:
     if variant.score and variant.speedup and variant.error is not None:
         gain, left = variant.speedup - 1, 1 - variant.error / result.error_bound
         yield heading("Score")
-        yield paragraph("The harmonic mean of the gain and of the error budget left; high only when both are.")
+        yield paragraph("The harmonic mean of the gain and the error budget left: high only if both are.")
         yield code(
             f"gain  = speedup - 1     = {variant.speedup:.3f} - 1 = {gain:.3f}\n"
             f"left  = 1 - error/bound = 1 - {variant.error:.4g}/{result.error_bound:.4g} = {left:.3f}\n"
@@ -122,13 +123,12 @@ def _by_input(result: Result, variant: Variant) -> Iterator[Block]:
         for name in names if figures and figures.errors else ():
             assert figures
             error, pairs = figures.errors.get(name), figures.samples.get(name, [])
-            original, perforated = (sum(pair[side] for pair in pairs) for side in (0, 1))
             is_timed = pairs and result.clock != "instructions"
             rows.append(
                 (
                     title,
                     cell(result.describe(error), tone="warn" if (error or 0) >= result.error_bound else ""),
-                    wording.times(original / perforated if perforated else None),
+                    wording.times(_speedup_on(pairs)),
                     str(len(pairs)) if is_timed else "-",
                     name,
                 )
@@ -136,6 +136,13 @@ def _by_input(result: Result, variant: Variant) -> Iterator[Block]:
     if len(rows) > 1:
         yield heading("By input")
         yield table(("set", f">{wording.error_word(result)}", ">speedup", ">pairs", "input"), rows)
+
+
+def _speedup_on(pairs: list[tuple[float, float]]) -> float | None:
+    """By the tune's own estimator, so that the mean of these is the variant's speedup. One pair is a count."""
+    if len(pairs) > 1:
+        return estimate([pairs]).speedup
+    return pairs[0][0] / pairs[0][1] if pairs and pairs[0][1] else None
 
 
 def _contributions(result: Result, best: Variant) -> Iterator[Block]:
@@ -173,6 +180,17 @@ def search_order(result: Result, steps: Sequence[Step]) -> Iterator[Block]:
     ]
     if rows:
         yield table((">step", "", "variant", ">speedup", f">{wording.error_word(result)}", "perforation"), rows)
+    kept = [step.variant for step in steps if step.action == "kept"]
+    if result.best and steps is result.steps and kept and kept[-1] != result.best:
+        yield paragraph(f"The best is {result.best}, not the last one kept: {_why_not_best(result.variant(kept[-1]))}.")
+
+
+def _why_not_best(variant: Variant) -> str:
+    if variant.test and not variant.test.holds:
+        return f"on the test inputs, {variant.test.reason}"
+    if variant.verdict in ("ok", "unconfirmed"):
+        return "that one was not timed clearly faster" if variant.speedup else "that one was never timed"
+    return variant.reason
 
 
 def commands(result: Result | None, variant: Variant | str) -> list[str]:
@@ -236,7 +254,7 @@ def explain_loop(
         yield table(("setting", "variant", ">others", ">speedup", f">{wording.error_word(result)}", "verdict"), rows)
     logs = {each.verdict: (setting, each) for setting, each in reversed(shown) if each.detail}
     for setting, each in logs.values():
-        yield heading(f"The {each.verdict} at {setting}")
+        yield heading(f"Behind the verdict {each.verdict} ({setting})")
         yield code(each.detail)
     if own := [each for each in result.contributions if loop_of(each.perforation) == loop]:
         yield from _contributions(result.model_copy(update={"contributions": own}), result.variant(result.best or ""))
@@ -244,7 +262,7 @@ def explain_loop(
         yield from search_order(result, steps)
     if telling := most_telling(trials):
         setting = next(setting_of(spec) for spec in telling.perforations if loop_of(spec) == loop)
-        yield heading(f"To reproduce {setting}")
+        yield heading(f"To reproduce its trial ({setting})")
         yield code("\n".join(commands(result, telling)))
 
 

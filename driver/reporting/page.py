@@ -48,7 +48,7 @@ def as_html(result: Result, document: Documents) -> str:
     }
     packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
     folder = files("looppunch.templates") / "report"
-    page = jinja2.Template(
+    page: jinja2.Template = jinja2.Template(
         (folder / "page.html.j2").read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     return page.render(

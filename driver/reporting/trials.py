@@ -40,7 +40,7 @@ def what_changed(variants: Iterable[Specs], kept: Collection[tuple[str, Specs]])
 
 
 def trials_by_loop(result: Result) -> dict[str, dict[str, list[Variant]]]:
-    """By loop, then by setting: a trial alone first, and then the nearest miss. The best is a trial of all its SPECs."""
+    """By loop, then by setting: a trial alone first, then the nearest miss. The best counts for all its SPECs."""
     variants = sorted(result.variants, key=lambda each: (len(each.perforations) > 1, nearest_miss(each)))
     specs = {each.id: Specs(each.perforations) for each in variants}
     kept = [(step.perforation, specs[step.variant]) for step in result.steps if step.action == "kept"]

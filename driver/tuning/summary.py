@@ -119,7 +119,7 @@ def outcome(
     if notes and notes[-1].action == "kept":
         holding = (each for variant, each in entries.items() if notes[-1].perforation in variant)
         if failed := next(filter(wording.failed_test, holding), None):
-            return f"left out ({notes[-1].perforation.setting}): kept in training, but {failed.id} failed on the test inputs"
+            return f"left out ({notes[-1].perforation.setting}): with it, {failed.id} failed on the test inputs"
         return f"left out ({notes[-1].perforation.setting}): kept for a time, but nothing faster was confirmed with it"
     if notes:
         dropped = next(note for note in notes if note.action == "dropped")

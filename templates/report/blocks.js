@@ -65,17 +65,27 @@ function readDiff(patch) {
   return parts;
 }
 
-// The settings that looppunch puts at the top of a file are folded away, so that the loops come first.
-function drawDiff(patch) {
-  const drawLine = ({ mark, number, source }) =>
-    el("div", { className: `line ${{ "+": "added", "-": "removed" }[mark] ?? ""}` },
-      el("span", {}, mark === "+" ? "" : `${number}`), el("span", {}, mark), highlighted(source));
-  return el("div", { className: "diff" }, readDiff(patch).map(({ file, lines }) => {
-    if (!lines) return el("div", { className: "file" }, file);
-    const added = lines.filter((line) => line.mark === "+");
-    const isSettings = added[0]?.source.includes("Loop perforation by looppunch") &&
-      added.at(-1).number - added[0].number < added.length && !lines.some((line) => line.mark === "-");
-    const summary = isSettings && el("summary", {}, `${added.length} added lines of settings`);
-    return el(summary ? "details" : "div", { className: "hunk" }, summary, lines.map(drawLine));
-  }));
+// A hunk that only adds looppunch's settings or directives is folded away, so that the loops come first.
+function foldedAs(lines) {
+  const added = lines.filter((line) => line.mark === "+").map((line) => line.source.trim()).filter(Boolean);
+  if (!added.length || lines.some((line) => line.mark === "-") || added.some((line) => line.includes("/* looppunch "))) {
+    return "";
+  }
+  if (added[0].includes("Loop perforation by looppunch")) return `${added.length} added lines of settings`;
+  return added.every((line) => line.startsWith("#")) ? `${added.length} added directives` : "";
 }
+
+// The indentation that all of a hunk's lines share is left out.
+function drawHunk(lines) {
+  const sources = lines.map((line) => line.source).filter((source) => source.trim() && !source.startsWith("#"));
+  const indent = sources.map((source) => /^\s*/.exec(source)[0]).sort((a, b) => a.length - b.length)[0] ?? "";
+  const summary = foldedAs(lines);
+  return el(summary ? "details" : "div", { className: "hunk" }, summary && el("summary", {}, summary),
+    lines.map(({ mark, number, source }) =>
+      el("div", { className: `line ${{ "+": "added", "-": "removed" }[mark] ?? ""}` },
+        el("span", {}, mark === "+" ? "" : `${number}`), el("span", {}, mark),
+        highlighted(source.startsWith(indent) ? source.slice(indent.length) : source))));
+}
+
+const drawDiff = (patch) => el("div", { className: "diff" },
+  readDiff(patch).map(({ file, lines }) => (lines ? drawHunk(lines) : el("div", { className: "file" }, file))));

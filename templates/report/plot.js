@@ -29,7 +29,7 @@ function drawPlot(result) {
   const having = (...verdicts) => rest.filter((v) => verdicts.includes(v.verdict));
   const tested = timed.filter((v) => v.test_error !== null && v.test_speedup !== null);
   const traces = [
-    trace("counted, not timed", placed.filter((v) => v.speedup === null && v.work),
+    trace("untimed", placed.filter((v) => v.speedup === null && v.work),
       { color: colour("faint"), size: 5, symbol: "circle-open" },
       { y: (v) => 1 / v.work, intervals: false, visible: "legendonly" }),
     trace("not faster", having("not-faster"), { color: colour("faint"), size: 6 }, { opacity: 0.6 }),
@@ -37,7 +37,7 @@ function drawPlot(result) {
       { color: colour("bad"), size: 8, symbol: "x" }),
     trace("unconfirmed", having("unconfirmed"), { color: colour("link"), size: 7 }, { opacity: 0.6 }),
     trace("ok", having("ok"), { color: colour("good"), size: 7 }),
-    trace("on test inputs", tested, { color: colour("warn"), size: 9, symbol: "diamond-open" },
+    trace("test", tested, { color: colour("warn"), size: 9, symbol: "diamond-open" },
       { x: "test_error", y: (v) => v.test_speedup, intervals: false }),
     trace("front", front, { color: colour("good"), size: 10 },
       { mode: "lines+markers", line: { shape: "hv", width: 1.5, color: colour("good") } }),
@@ -55,7 +55,7 @@ function drawPlot(result) {
     margin: { l: 10, r: 10, t: 10, b: 10 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
     font: { color: colour("ink"), family: "system-ui, sans-serif", size: 12 },
     hovermode: "closest", hoverlabel: { align: "left" }, showlegend: true,
-    legend: { orientation: "h", y: 1.02, yanchor: "bottom", traceorder: "reversed" },
+    legend: { orientation: "h", y: 1.02, yanchor: "bottom", traceorder: "reversed", font: { size: 11 } },
     xaxis: { ...axis, ...ticks, title: { text: `mean ${result.word}` }, range: [-0.03 * widest, 1.06 * widest] },
     yaxis: { ...axis, ...(isSteep && doublings), title: { text: "speedup" }, ticksuffix: "×" },
     shapes: [
@@ -72,7 +72,9 @@ function drawPlot(result) {
   plot.hidden = !timed.length;
   byId("plot-note").textContent = !timed.length ? "No variant came far enough to be timed." :
     "Click a point for its diff. Drag to zoom, and double-click to zoom out. Bars are confidence intervals." +
-    (untimed ? ` Variants that were never timed (${untimed}) are in the tables below.` : "");
+    (tested.length ? " Diamonds are the figures on the test inputs." : "") +
+    (untimed ? ` Never timed: ${untimed}.` : "") +
+    (traces[0]?.name === "untimed" ? " A click on “untimed” adds those whose work was counted, by that count." : "");
   if (!timed.length) return;
   const ring = trace("selected", [], { color: colour("ink"), size: 24, symbol: "circle-open" },
     { hoverinfo: "skip", showlegend: false });

@@ -1,7 +1,7 @@
 // The ranked table, which draws one page of rows at a time, and the grid of loops against rates.
 "use strict";
 
-const PAGE_ROWS = 12;
+const PAGE_ROWS = 10;
 const SIGNS = {
   "ok": "✓", "unconfirmed": "○", "memory-error": "M", "not-faster": "=", "too-inaccurate": "≠",
   "bad-output": "B", "timeout": "T", "crash": "✗", "build-failed": "C",
@@ -25,7 +25,6 @@ function columnsOf(result) {
     [result.word, "error", 1, true, (v) => v.text.error],
     ["worst", "worst_error", 1, true, (v) => v.text.worst],
     isTested && ["test", "test_error", 1, true, (v) => el("span", { className: v.fails ? "bad" : "" }, v.text.test)],
-    ["perforations", "specs", 1, false, (v) => v.specs],
   ].filter(Boolean);
 }
 
@@ -43,9 +42,11 @@ function drawRanking(result, change = {}) {
     return el("th", { className: right ? "right" : "", ariaSort }, el("button", { onclick }, title));
   });
   const body = rows.slice(start, end).map((v) =>
-    el("tr", { className: v.id === page.selected ? "selected" : "", onclick: () => showVariant(v.id) },
-      columns.map(([, , , right, content]) => el("td", { className: right ? "right" : "" }, content(v)))));
-  byId("ranking").replaceChildren(el("thead", {}, el("tr", {}, head)), el("tbody", {}, body));
+    el("tbody", { className: v.id === page.selected ? "selected" : "", onclick: () => showVariant(v.id) },
+      el("tr", {}, columns.map(([, , , right, content]) => el("td", { className: right ? "right" : "" }, content(v)))),
+      el("tr", { className: "specs" }, el("td"),
+        el("td", { colSpan: columns.length - 1 }, v.perforations.map((spec) => el("span", {}, spec))))));
+  byId("ranking").replaceChildren(el("thead", {}, el("tr", {}, head)), ...body);
   byId("range").textContent = rows.length ? `${start + 1}–${end} of ${rows.length}` : "none";
   const turn = (to) => () => drawRanking(result, { start: to });
   Object.assign(byId("previous"), { disabled: !start, onclick: turn(start - PAGE_ROWS) });
