@@ -52,7 +52,7 @@ def empty_result(session: Session, bound: float, search: Search, paper: bool, st
         train_inputs=[each.name for each in project.train],
         test_inputs=[each.name for each in project.test],
         accuracy=config.accuracy.model_dump(mode="json", exclude_defaults=True) | {"bound": bound},
-        advice=[f"{cause} before a variant was confirmed. {RESUME}"] if stopped else [],
+        advice=[f"{cause} before a variant had passed every check. {RESUME}"] if stopped else [],
     )
 
 
