@@ -8,7 +8,14 @@ if TYPE_CHECKING:
     from looppunch.driver.api.measuring import Hotspots, build, profile, tune
     from looppunch.driver.api.results import Explanation, report, show
     from looppunch.driver.api.setup import Check, Diagnosis, Starter, check, doctor, init
-    from looppunch.driver.errors import LooppunchError, MissingToolError, OriginalError, StoreError, UsageError
+    from looppunch.driver.errors import (
+        ClusterError,
+        LooppunchError,
+        MissingToolError,
+        OriginalError,
+        StoreError,
+        UsageError,
+    )
     from looppunch.driver.progress import Progress
     from looppunch.driver.result import Result, Variant
     from looppunch.driver.trees.batch import Batch
@@ -16,6 +23,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Batch",
     "Check",
+    "ClusterError",
     "Diagnosis",
     "Explanation",
     "Generated",

@@ -68,25 +68,24 @@ def find_run(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping
 
 def _command_lines(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping[str, Any]) -> Iterator[Settings]:
     snapshot, start = workshop.project.snapshot, shlex.quote(f"./{program}")
-    if "run" in given:
-        yield dict(given)
-        return
     text = "".join(source_text(snapshot.root / name) for name in trial.sources)
     takes_arguments = bool(re.search(r"\bmain\s*\(\s*(const\s+)?(int\s+)?\w+\s*,", text))
     groups = [given["inputs"]] if "inputs" in given else list(islice(input_groups(snapshot), MOST_GROUPS))
     outputs = [" {output}", ""] if "output" in given and takes_arguments else [""]
+    is_fed = "{input}" in given.get("stdin", "")
+    may_be_fed = is_fed or ("stdin" not in given and bool(READS_STDIN.search(text)))
     lines: list[Settings] = []
     for inputs in groups:
-        if "inputs" in given or takes_arguments:
-            lines += [{"run": f"{start} {{input}}{end}", "inputs": inputs} for end in outputs if "stdin" not in given]
-        if takes_arguments and not given.keys() & {"output", "stdin"}:
+        if not is_fed and (takes_arguments or ("inputs" in given and not may_be_fed)):
+            lines += [{"run": f"{start} {{input}}{end}", "inputs": inputs} for end in outputs]
+        if not is_fed and takes_arguments and "output" not in given:
             name = "out" + Path(str(_first(inputs["train"]))).suffix.strip("*")
             lines.append({"run": f"{start} {{input}} {{output}}", "inputs": inputs, "output": name})
-        if READS_STDIN.search(text) or "{input}" in given.get("stdin", ""):
+        if may_be_fed:
             lines += [{"run": start + end, "stdin": "{input}", "inputs": inputs} for end in outputs]
     plain = [] if "inputs" in given else [{"run": start + end} for end in outputs]
     # A program that ignores its arguments seems to take any input, so one that runs without any is believed.
-    for line in lines + plain if READS_STDIN.search(text) and not takes_arguments else plain + lines:
+    for line in lines + plain if may_be_fed and not takes_arguments else plain + lines:
         yield merged(line, given)
 
 

@@ -15,8 +15,7 @@ def findings(diagnosis):
     return {each.check: each for each in diagnosis.checks}
 
 
-def test_a_short_unoptimised_run_gives_warnings_and_exits_with_0(tmp_path):
-    """The run is a thousand times too short to time, on any machine."""
+def test_an_unoptimised_build_gives_a_warning_and_exits_with_0(tmp_path):
     source = '#include <stdio.h>\nint main(void) { for (int i = 1; i < 4; i++) printf("%d\\n", i); }\n'
     data = looppunch_json(small_project(tmp_path, source, TIMED_CONFIG.replace("-O1", "-O2 -O0")), "doctor")
     checks = {each["check"]: each for each in data["checks"]}

@@ -7,6 +7,7 @@ from support import MEAN_AND_SUM, fingerprint, looppunch, looppunch_json, write
 
 import looppunch as api
 from looppunch.driver.config import load_config
+from looppunch.driver.setup.starter import complete
 
 HELLO = '#include <stdio.h>\nint main(void) { for (int i = 0; i < 3; i++) printf("%d\\n", i + 1); return 0; }\n'
 CMAKE = "cmake_minimum_required(VERSION 3.13)\nproject(p C)\nadd_executable(sim sim.c)\nadd_executable(a_test sim.c)\n"
@@ -19,6 +20,7 @@ int main(int argc, char **argv) {
     return fclose(out);
 }
 """
+ECHO = '#include <stdio.h>\nint main(void) { int n = 0; scanf("%d", &n); return printf("%d", n) < 0; }\n'
 PGM = b"P5 2 2 255\n\1\2\3\4"
 
 
@@ -80,8 +82,7 @@ def test_an_image_filter_gets_its_inputs_its_output_and_an_image_metric(tmp_path
 
 
 def test_a_program_that_reads_stdin_is_fed_the_data(tmp_path):
-    source = '#include <stdio.h>\nint main(void) { int n = 0; scanf("%d", &n); return printf("%d", n) < 0; }\n'
-    _, config = init(tmp_path, {"sum.c": source, "a.txt": "4"})
+    _, config = init(tmp_path, {"sum.c": ECHO, "a.txt": "4"})
     assert (config.run, config.stdin, config.inputs.train) == ("./sum", "{input}", ("a.txt",))
 
 
@@ -121,6 +122,19 @@ def test_one_c_file_needs_no_config_from_tune_to_check(tmp_path):
     assert api.check(root=root, save="kept.json").holds
     clone = write(tmp_path / "clone", {name: (root / name).read_text() for name in ("prog.c", "a.txt", "kept.json")})
     assert api.check("kept.json", root=clone, bound=1e-12).verdict == "too-inaccurate"
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"),
+    [
+        ({"stdin": "a.txt"}, {"run": "./sum", "stdin": "a.txt"}),
+        ({"inputs": {"train": ["a.txt"]}}, {"run": "./sum", "stdin": "{input}"}),
+        ({"stdin": "a.txt", "inputs": {"train": ["a.txt"]}}, {"run": "./sum {input}", "stdin": "a.txt"}),
+    ],
+)
+def test_flags_beside_a_c_file_are_kept_and_the_rest_is_fitted_to_them(tmp_path, given, expected):
+    write(tmp_path, {"sum.c": ECHO, "a.txt": "4"})
+    assert complete(tmp_path, ["sum.c"], given, api.Progress(), False).items() >= (given | expected).items()
 
 
 def test_run_alone_implies_the_build_that_makes_that_program(tmp_path):
