@@ -1,5 +1,6 @@
 """What the benchmarks share: scratch copies of the programs, and a timing that owes nothing to looppunch's own."""
 
+import math
 import os
 import shutil
 import statistics
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from programs.prepare import PROGRAMS, prepare
 
+from looppunch.driver.accuracy.judge import BadOutput, Judge, Output
 from looppunch.driver.config import Config
 from looppunch.driver.measuring.desk import command_line
 from looppunch.driver.project import Input
@@ -63,3 +65,41 @@ def speedup(original: Path, variant: Path, config: Config, inputs: Sequence[Path
                 ratios.append(seconds[original] / seconds[variant])
             medians.append(statistics.median(ratios))
     return statistics.fmean(medians)
+
+
+def output_of(tree: Path, config: Config, given: Path) -> Output:
+    """Runs once, and leaves the output in the tree's last-output folder."""
+    folder = tree / "last-output"
+    shutil.rmtree(folder, ignore_errors=True)
+    run(tree, config, given, folder)
+    return kept_output(folder, config, given)
+
+
+def kept_output(folder: Path, config: Config, given: Path) -> Output:
+    names = config.output or ("stdout",)
+    return Output(tuple(folder / name for name in names), names, folder / "stdout", given)
+
+
+def judge_in(tree: Path, config: Config) -> Judge:
+    def command(argv: Sequence[str]) -> tuple[int, str, str]:
+        done = subprocess.run(argv, cwd=tree, capture_output=True, text=True)
+        return done.returncode, done.stdout, done.stderr
+
+    return Judge(config.accuracy, command)
+
+
+def error_between(original: Path, variant: Path, config: Config, given: Path) -> float:
+    try:
+        return judge_in(original, config).error(output_of(original, config, given), output_of(variant, config, given))
+    except (BadOutput, subprocess.CalledProcessError):
+        return math.inf
+
+
+def is_clean(tree: Path, config: Config, given: Path) -> bool:
+    """For programs whose original is clean, as all of ours are."""
+    valgrind = ["valgrind", "-q", "--error-exitcode=99", "--leak-check=full", "--errors-for-leak-kinds=definite"]
+    try:
+        run(tree, config, given, tree / "checked-output", valgrind)
+    except subprocess.CalledProcessError:
+        return False
+    return True

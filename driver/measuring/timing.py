@@ -47,11 +47,13 @@ class Goal:
     threshold: float
     spread: float
     min_pairs: int
+    enough_pairs: int  # to settle for a wider interval, once it lies over the threshold
     max_pairs: int
 
     def is_met(self, speed: Speed) -> bool:
         is_hopeless = speed.speedup * (1 + speed.spread / 2) < self.threshold
-        is_clear = is_hopeless or (speed.low > self.threshold and speed.spread <= self.spread)
+        is_close = speed.spread <= self.spread or speed.pairs >= self.enough_pairs
+        is_clear = is_hopeless or (speed.low > self.threshold and is_close)
         return speed.pairs >= self.max_pairs or (speed.pairs >= self.min_pairs and is_clear)
 
 

@@ -9,6 +9,7 @@ This file runs as a script and imports nothing of looppunch.
 
 import contextlib
 import ctypes
+import glob
 import json
 import os
 import resource
@@ -42,10 +43,23 @@ def end_descendants() -> None:
         time.sleep(0.001)
 
 
+def descendants(pid: int) -> list[psutil.Process]:
+    """From the kernel's lists of children. psutil would read every process on the host, while a run is being timed."""
+    if not os.path.exists("/proc/thread-self/children"):
+        return psutil.Process(pid).children(recursive=True)
+    family = []
+    for path in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(OSError), open(path) as file:
+            for child in map(int, file.read().split()):
+                with contextlib.suppress(psutil.Error):
+                    family += [psutil.Process(child), *descendants(child)]
+    return family
+
+
 def census() -> tuple[int, int, int]:
     """The descendants' resident bytes, their number, and the most threads in any one."""
     memory = count = threads = 0
-    for process in psutil.Process().children(recursive=True):
+    for process in descendants(os.getpid()):
         with contextlib.suppress(psutil.Error), process.oneshot():
             memory += process.memory_info().rss
             threads = max(threads, process.num_threads())

@@ -19,6 +19,7 @@ from looppunch.driver.profiling.assembly import Line, library_cost, read_assembl
 from looppunch.driver.profiling.callgraph import Call, CallGraph, Loops
 from looppunch.driver.profiling.gcov import Counts, find_gcov, read_counts
 from looppunch.driver.profiling.instrument import Compiled, assemble, compile_all, compiler_line, link
+from looppunch.driver.profiling.pointers import Site, Target, resolve, slots_in
 from looppunch.driver.profiling.profile import WATCHED, WATCHED_SHARE, Heat, Profile, loops_by_line
 from looppunch.driver.profiling.vectors import compile_optimised, discounts
 from looppunch.rewriter.layout import PROBE
@@ -128,10 +129,12 @@ def _graph(measured: Sequence[Measured]) -> CallGraph:
     entries = {n: measured[u].counts.functions[name] for (u, name), n in numbers.items()}
     costs: dict[tuple[int, Loops], float] = defaultdict(float)
     direct: Counter[tuple[int, Loops, int]] = Counter()
-    indirect: Counter[tuple[int, Loops]] = Counter()
+    sites: list[Site] = []
+    stored_as: dict[int, frozenset[str]] = defaultdict(frozenset)
     handed: dict[int, Counter[tuple[int, Loops]]] = defaultdict(Counter)
     for u, unit in enumerate(measured):
         around = loops_by_line(unit.compiled.laid_out.layout.loops)
+        text = ["", *unit.compiled.laid_out.layout.text.decode("latin-1").split("\n")]
         for name, lines in unit.functions.items():
             caller = numbers[u, name]
             count = entries[caller] or max((unit.counts.lines[number] for number in lines), default=0)
@@ -142,27 +145,31 @@ def _graph(measured: Sequence[Measured]) -> CallGraph:
                     continue
                 place = caller, around.get(number, ())
                 costs[place] += count * line.instructions * unit.discounts.get(number, 1)
+                called_by_name = {*line.calls, "if", "while", "for", "switch", "return", "sizeof"}
                 for callee in line.calls:
                     known = numbers.get((u, callee or ""), exported.get(callee or ""))
                     if callee is None:
-                        indirect[place] += count
+                        sites.append(Site(*place, count, slots_in(text[number]) - called_by_name))
                     elif known is None:
                         costs[place] += count * library_cost(callee)
                     else:
                         direct[*place, known] += count
-                for symbol in line.mentions if line.calls else ():  # handed to a library: qsort, pthreads, OpenMP
+                for symbol in line.mentions:
                     if (known := numbers.get((u, symbol), exported.get(symbol))) is not None:
-                        handed[known][place] += count
+                        stored_as[known] |= slots_in(text[number])
+                        if any(each and (u, each) not in numbers and each not in exported for each in line.calls):
+                            handed[known][place] += count  # to a library: qsort, pthreads, OpenMP
     calls = [Call(*key, count) for key, count in direct.items()]
-    called = Counter[int]()
+    unexplained = Counter(entries)
     for call in calls:
-        called[call.callee] += int(call.count)
-    busiest = Counter(dict(indirect.most_common(200)))
-    for function, count in entries.items():
-        if (unexplained := count - called[function]) > 0 and function != exported.get("main"):
-            sites = handed.get(function) or busiest
-            calls += [Call(*place, function, unexplained * n / sites.total()) for place, n in sites.items()]
-    return CallGraph(costs, calls)
+        unexplained[call.callee] -= int(call.count)
+    targets = []
+    for (_, name), function in numbers.items():
+        if (count := unexplained[function]) > 0 and (places := handed.get(function)):
+            calls += [Call(*place, function, count * n / places.total()) for place, n in places.items()]
+        elif count > 0 and name != "main":
+            targets.append(Target(function, name, count, stored_as[function]))
+    return CallGraph(costs, calls + resolve(sites, targets, calls))
 
 
 def _summarise(graph: CallGraph, measured: Sequence[Measured], notes: Sequence[str]) -> Profile:

@@ -10,7 +10,7 @@ from looppunch.rewriter.catalog import Loop
 from looppunch.rewriter.layout import Span
 from looppunch.rewriter.spec import Perforation
 
-WATCHED = 60
+WATCHED = 100
 WATCHED_SHARE = 0.0005
 
 

@@ -1,6 +1,6 @@
 """`--search auto`: climb from the original, then revisit each choice and climb again with the error that it frees.
 
-Valgrind sees the variant when it has doubled in speed, and at the end. When it objects, halving finds the loop at
+Valgrind sees the variant when it has tripled in speed, and at the end. When it objects, halving finds the loop at
 fault, that rung is ruled out, and the search goes on without it.
 """
 
@@ -11,9 +11,9 @@ from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.space import Family, Space
 
 FIRST_MILESTONE = 1.25
-NEXT_MILESTONE = 2.5
-WORTH_CHANGING = 1.02
-LEAST_REVISITS = 150  # steps that revisiting may always try
+NEXT_MILESTONE = 3
+WORTH_CHANGING = 1.04
+LEAST_REVISITS = 80  # steps that revisiting may always try
 
 
 def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, thorough: bool = False) -> Variant:
@@ -23,6 +23,9 @@ def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, th
         search.run(thorough)
     except OutOfTime as stop:
         raise OutOfTime(search.best.variant) from stop
+    finally:
+        for perforation, variant in search.best.trail:
+            evaluator.note("kept", perforation, variant)
     return search.best.variant
 
 
@@ -62,11 +65,7 @@ class _Search:
                 if (step, wholly) in visited or is_cheap or not (wholly or rung):
                     continue
                 visited.add((step, wholly))
-                chosen = {name: each for name, each in best.chosen.items() if name != loop}
-                burdens = {**best.burdens, loop: 0.0}
-                if not wholly:
-                    chosen[loop], burdens[loop] = (family, rung - 1), 0.7 * best.burdens[loop]
-                yield self._climber.settle(chosen, burdens), [family]
+                yield self._climber.settle(best, loop, None if wholly else (family, rung - 1)), [family]
 
     def _beats_best(self, state: State) -> bool:
         if not state.chosen or self._climber.cost(state) * WORTH_CHANGING > self._climber.cost(self.best):
@@ -92,10 +91,9 @@ class _Search:
             was_clean = [index for index, each in enumerate(family.rungs) if each in self._clean and index < rung]
             self._climber.ceilings[family] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
             self._evaluator.note("dropped", family.rungs[rung], state.variant, "with it the whole fails its checks")
-            chosen = {loop: step for loop, step in state.chosen.items() if loop != family.loop}
-            state = self._climber.settle(chosen, {**state.burdens, family.loop: 0})
+            state = self._climber.settle(state, family.loop, None)
             while state.chosen and not self._climber.fits(state.seen):
-                state = self._climber.settle(dict(list(state.chosen.items())[:-1]), state.burdens)
+                state = self._climber.settle(state, list(state.chosen)[-1], None)
         if state.chosen:
             self._clean = state.variant
             self._evaluator.milestone(state.variant)

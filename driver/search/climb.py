@@ -4,37 +4,44 @@ A step moves one loop to a higher rung, of its own family or another. Steps are 
 variant, so nested loops share their gain and errors combine as they really do. Trying is lazy: steps wait in the
 order of an optimistic estimate, and one is taken once its measured worth beats every estimate.
 
-Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), each
-family is timed when it first enters, and any shortfall is charged to it from then on.
+Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), a
+family for which that may matter is timed when it first enters, and any shortfall is charged to it from then on.
 """
 
 import math
 import statistics
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from looppunch.driver.measuring.timing import Speed
 from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
 from looppunch.driver.search.space import Family, Space
+from looppunch.rewriter.spec import Perforation
 
 LEAST_GAIN = 0.004
 FREE_ERROR = 0.02  # of the bound: what a step is taken to cost even when it adds no error
 REFUND = 0.3  # the gain that freeing the whole bound is worth
 FUTILE_TRIES = 3
-WORTH_TIMING = 1.3
+WORTH_TIMING = 1.5
 UNSEEN_INPUTS = 3
+RECENT = 9
+SHORT_BODY = 60  # instructions; under this, the form of an edit can cost as much as it saves
 
 Step = tuple[Family, int]
 
 
 @dataclass(frozen=True)
 class State:
-    """A variant on the way. `chosen` is in order of entry. `burdens` is the error that each loop brought."""
+    """A variant on the way. `chosen` is in order of entry. `burdens` is the error that each loop brought.
+
+    `trail` is the steps that led here, each with the variant that it made.
+    """
 
     chosen: Mapping[str, Step] = field(default_factory=dict)
     seen: Screened = field(default_factory=lambda: Screened(True, 0, (), 1))
     burdens: Mapping[str, float] = field(default_factory=dict)
+    trail: tuple[tuple[Perforation, Variant], ...] = ()
 
     @property
     def variant(self) -> Variant:
@@ -45,12 +52,16 @@ def variant_of(chosen: Mapping[str, Step]) -> Variant:
     return frozenset(family.rungs[rung] for family, rung in chosen.values())
 
 
-def margin(errors: tuple[float, ...]) -> float:
-    """How far the mean error of a few unseen inputs may well lie above the mean of these."""
+def margin(errors: tuple[float, ...], usual_scatter: float) -> float:
+    """How far the mean error of a few unseen inputs may well lie above the mean of these.
+
+    A search finds variants whose few errors agree by luck, so their scatter is taken to be at least the usual one.
+    """
     mean = statistics.fmean(errors)
     if len(errors) == 1:
         return 0.1 * mean
-    return max(0.03 * mean, 1.3 * statistics.stdev(errors) * math.sqrt(1 / len(errors) + 1 / UNSEEN_INPUTS))
+    deviation = max(statistics.stdev(errors), usual_scatter * mean)
+    return max(0.03 * mean, 1.3 * deviation * math.sqrt(1 / len(errors) + 1 / UNSEEN_INPUTS))
 
 
 class Climber:
@@ -64,25 +75,39 @@ class Climber:
         self._max_loops = max_loops or len(space.families)
         self._burdens: dict[Family, dict[int, float]] = {family: {} for family in space.families}
         self._overheads: dict[Family, float] = {}
+        self._fixed = 0.0  # time that no loop accounts for, such as start-up
+        self._scatters: list[float] = []
         self._timed: tuple[State, Speed] = State(), Speed.exact(1)
+
+    @property
+    def _usual_scatter(self) -> float:
+        return statistics.median(self._scatters[-RECENT:] or [0])
 
     def fits(self, seen: Screened) -> bool:
         if not seen.within:
             return False
-        worst, room = self.evaluator.worst, margin(seen.errors)
+        worst, room = self.evaluator.worst, margin(seen.errors, self._usual_scatter)
         return seen.error + room < self.evaluator.bound and (not worst or max(seen.errors) + room < worst)
 
     def cost(self, state: State) -> float:
         """The share of the original's time that a variant is expected to take."""
-        predicted = self.space.profile.work(state.seen.kept)
+        predicted = self.space.profile.work(state.seen.kept) + self._fixed
         return predicted + sum(
             self._overheads[family] * self._entries(state, loop)
             for loop, (family, _) in state.chosen.items()
             if self._overheads.get(family)
         )
 
-    def settle(self, chosen: Mapping[str, Step], burdens: Mapping[str, float]) -> State:
-        return State(chosen, self.evaluator.screen([variant_of(chosen)])[0], burdens) if chosen else State()
+    def settle(self, state: State, loop: str, step: Step | None) -> State:
+        """`state` with the loop on a lower rung, or left alone."""
+        chosen = {
+            name: step if name == loop and step else each for name, each in state.chosen.items() if name != loop or step
+        }
+        if not chosen:
+            return State()
+        trail = (*state.trail, (step[0].rungs[step[1]], variant_of(chosen))) if step else state.trail
+        burdens = {**state.burdens, loop: 0.7 * state.burdens[loop] if step else 0}
+        return State(chosen, self.evaluator.screen([variant_of(chosen)])[0], burdens, trail)
 
     def climb(self, state: State, barred: Collection[Family], after_step: Callable[[State], State]) -> State:
         rungs = {family: family.middle for family in self.space.families if family not in barred}
@@ -100,6 +125,8 @@ class Climber:
                     worth[step] = self._worth(state, fresh[step])
                 elif rung is not None and (hope := self._hope(state, step, shares[family.loop])):
                     worth[step] = hope
+            hopeful = sorted({family.loop for family, _ in worth}, key=lambda loop: (-shares[loop], loop))
+            worth = {step: each for step, each in worth.items() if step[0].loop in hopeful[: self.space.most]}
             if not worth:
                 return state
             order = sorted(worth, key=lambda step: -worth[step])
@@ -108,7 +135,8 @@ class Climber:
             elif self._bears_out(new := fresh[order[0]], order[0][0]):
                 family, rung = order[0]
                 if self._worth(state, new) >= worth[order[0]]:
-                    self.evaluator.note("kept", family.rungs[rung], new.variant)
+                    if len(new.seen.errors) > 1 and new.seen.error > self.evaluator.bound / 5:
+                        self._scatters.append(statistics.stdev(new.seen.errors) / new.seen.error)
                     state, fresh, rungs[family] = after_step(new), {}, rung + 1
             else:
                 failed[order[0][0]] = 0
@@ -131,8 +159,7 @@ class Climber:
     def _hot_loops(self, state: State, shares: Mapping[str, float]) -> set[str]:
         if len(state.chosen) >= self._max_loops:
             return set(state.chosen)
-        loops = sorted(dict.fromkeys(family.loop for family in self.space.families), key=lambda loop: -shares[loop])
-        return {*state.chosen, *(loop for loop in loops[: self.space.most] if shares[loop] >= self.space.min_share)}
+        return {*state.chosen, *(loop for loop, share in shares.items() if share >= self.space.min_share)}
 
     def _next_rung(self, state: State, family: Family, wanted: int, ceiling: int) -> int | None:
         """The nearest to `wanted` that is under the ceiling and keeps no more of the loop than `state` does."""
@@ -168,9 +195,12 @@ class Climber:
             steps, choices, self.evaluator.screen(list(map(variant_of, choices))), strict=True
         ):
             family, rung = step
+            if state.chosen.get(family.loop, (None,))[0] == family and seen.error < state.seen.error:
+                seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
             burden = max(0, seen.error - state.seen.error + state.burdens.get(family.loop, 0))
             self._burdens[family][rung] = burden
-            tried[step] = State(chosen, seen, {**state.burdens, family.loop: burden})
+            trail = (*state.trail, (family.rungs[rung], variant_of(chosen)))
+            tried[step] = State(chosen, seen, {**state.burdens, family.loop: burden}, trail)
         return tried
 
     def _worth(self, state: State, new: State) -> float:
@@ -182,17 +212,26 @@ class Climber:
         return (gain + REFUND * max(0, -added)) / (max(0, added) + FREE_ERROR)
 
     def _bears_out(self, new: State, family: Family) -> bool:
-        """Times a step if its family is new or much has been gained, and charges the family with any shortfall."""
+        """Times a step if its form is in doubt or much has been gained, and accounts for any shortfall."""
         before, known = self._timed
         expected = known.speedup * self.cost(before) / self.cost(new)
-        if family in self._overheads and expected < WORTH_TIMING * known.speedup:
+        is_doubted = family not in self._overheads and (new.seen.slower or self._form_matters(family))
+        if not is_doubted and expected < WORTH_TIMING * known.speedup:
             return True
-        speed = self.time(new)
-        if speed and family not in self._overheads:
-            doubt = math.hypot(speed.spread, known.spread) / 2
-            shortfall = max(0, expected / (speed.speedup * (1 + doubt)) - 1) * self.cost(new)
+        if not (speed := self.time(new)):
+            return False
+        doubt = math.hypot(speed.spread, known.spread) / 3
+        shortfall = max(0, expected / (speed.speedup * (1 + doubt)) - 1) * self.cost(new)
+        if is_doubted or (family not in self._overheads and speed.high < known.speedup):
             self._overheads[family] = shortfall / self._entries(new, family.loop)
-        return speed is not None
+        elif self.cost(new) < 0.5:
+            self._fixed += shortfall
+        return True
+
+    def _form_matters(self, family: Family) -> bool:
+        profile, heat = self.space.profile, self.space.profile.loops[family.loop]
+        is_short = heat.share * profile.instructions < SHORT_BODY * heat.iterations
+        return is_short or bool({"fill", "fill-nearest", "reuse"} & set(family.rungs[0].repairs))
 
     def _entries(self, state: State, loop: str) -> float:
         """How often the loop is still entered, as a part of the original's count."""

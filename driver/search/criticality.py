@@ -50,7 +50,7 @@ def promising_pairs(evaluator: Evaluator, perforations: Sequence[Perforation]) -
 
 
 def _is_slight(seen: Screened, min_gain: float) -> bool:
-    return seen.work is not None and not seen.doubted and 1 / seen.work <= 1 + TIMEABLE * min_gain
+    return seen.work is not None and not seen.slower and 1 / seen.work <= 1 + TIMEABLE * min_gain
 
 
 def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:

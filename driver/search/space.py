@@ -38,7 +38,7 @@ class Family:
 
 @dataclass(frozen=True)
 class Space:
-    """A loop is worth trying while it holds `min_share` of what is left, and is among the `most` hottest."""
+    """A loop is tried while it holds `min_share` of what is left, and is among the `most` hottest with hope."""
 
     profile: Profile
     families: tuple[Family, ...]

@@ -10,9 +10,10 @@ from looppunch.driver.search.ranking import pareto
 from looppunch.driver.tuning.ledger import Ledger
 from looppunch.driver.tuning.record import Record
 
-TIE = 1.02
+TIE = 1.03
 APART = 1.08
 MOST_ON_THE_FRONT = 5
+STEPS_BACK = 8
 
 
 def front_of(records: list[Record]) -> list[Record]:
@@ -40,6 +41,24 @@ def confirm_best(ledger: Ledger) -> None:
         if ledger.test(fastest.variant) or not is_beaten:
             ledger.confirm(fastest.variant)
         passed_over.add(id(fastest))
+
+
+def fall_back(ledger: Ledger) -> None:
+    """Where the search went too far for the test inputs, looks back along its steps for the last that holds there."""
+    best = best_of(ledger)
+    if not any(each.speedup > (best.speedup if best else 1) for each in ledger.having("ok")):
+        return
+    steps = [note.variant for note in ledger.notes if note.action == "kept"]
+    for variant in list(reversed(steps))[:STEPS_BACK]:
+        if ledger.records[variant].train.within and ledger.test(variant):
+            ledger.time([variant])
+            return confirm_best(ledger)
+
+
+def time_best_closely(ledger: Ledger) -> None:
+    """Whichever looks fastest was lucky, so it is timed again, until the fastest is one that has been."""
+    while (best := best_of(ledger)) and not best.closely_timed:
+        ledger.time_closely(best)
 
 
 def confirm_front(ledger: Ledger, *, whole: bool) -> None:

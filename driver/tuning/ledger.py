@@ -53,8 +53,11 @@ class Ledger:
         self._session = subject.session
         self._train, self._test = subject.session.project.train, subject.session.project.test
         most, threshold = subject.config.measure.max_pairs, 1 + standard.min_gain
-        self._rough = Goal(threshold, spread=0.10, min_pairs=6, max_pairs=max(6, most * 2 // 5))
-        self._fine = Goal(threshold, spread=0.045, min_pairs=min(most, 12), max_pairs=most)
+        self._rough = Goal(
+            threshold, spread=0.12, min_pairs=6, enough_pairs=max(6, most // 6), max_pairs=max(6, most // 3)
+        )
+        self._fair = Goal(threshold, spread=0.08, min_pairs=min(most, 9), enough_pairs=most // 4, max_pairs=most)
+        self._close = Goal(threshold, spread=0.045, min_pairs=min(most, 12), enough_pairs=most * 2 // 3, max_pairs=most)
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         new = [variant for variant in dict.fromkeys(variants) if variant not in self.records]
@@ -102,11 +105,18 @@ class Ledger:
         self._stage("Timing again on fresh runs")
         recipe = self.subject.recipe(variant)
         with self._session.phase("timing"):
-            self.examiner.time(record.train, recipe, self._train, self._fine, "confirmation")
+            self.examiner.time(record.train, recipe, self._train, self._fair, "confirmation")
             record.retimed = True
             if record.test and not record.test.failure and record.verdict(self.standard) == "ok":
                 self.examiner.time(record.test, recipe, self._test, self._rough, "test")
         self.slowest_confirmation = max(self.slowest_confirmation, time.monotonic() - began)
+
+    def time_closely(self, record: Record) -> None:
+        """For the best variant, whose figure is the one that gets quoted."""
+        self._stage("Timing the best variant")
+        with self._session.phase("timing"):
+            self.examiner.time(record.train, self.subject.recipe(record.variant), self._train, self._close, "best")
+        record.closely_timed = True
 
     def test(self, variant: Variant) -> bool:
         """Whether the bound holds on the test inputs, if there are any. No search calls this."""
@@ -151,16 +161,19 @@ class Ledger:
     def _screen_one(self, variant: Variant, at_once: int) -> None:
         profile = self.subject.profile
         kept, work, board = profile.predict(variant), None, self.switchboard
-        doubted = self.subject.clock == "instructions" or any(each.loop not in profile.watched for each in variant)
+        slower = False
+        is_enough = self.subject.clock != "instructions" and all(each.loop in profile.watched for each in variant)
         trials = board.trials(variant, self._train) if board else None
         if board and trials:
             measured, runs = self.examiner.judge(trials, self.standard, at_once)
             if measured.within and (counted := board.kept(runs)):
                 kept |= counted
-                work, doubted = profile.work(kept), doubted or board.looks_slower(runs)
+                work, slower = profile.work(kept), board.looks_slower(runs)
         else:
             measured = self._judge_own_build(variant, at_once)
-        self.records[variant] = Record(variant, measured, not trials, kept if measured.within else {}, work, doubted)
+        self.records[variant] = Record(
+            variant, measured, not trials, kept if measured.within else {}, work, slower, is_enough
+        )
 
     def _judge_own_build(self, variant: Variant, at_once: int) -> Measured:
         try:

@@ -53,15 +53,18 @@ class Record:
     own_build: bool
     kept: dict[str, float]
     work: float | None  # counted, not predicted
-    doubted: bool
+    slower: bool
+    is_work_enough: bool  # to admit a slight gain without timing it
     checker: Checker | None = None
     retimed: bool = False
+    closely_timed: bool = False
     test: Measured | None = None
 
     @property
     def screened(self) -> Screened:
         error = math.inf if self.train.failure else self.train.error
-        return Screened(self.train.within, error, tuple(self.train.errors), self.work, self.kept, self.doubted)
+        work = self.work if self.is_work_enough else None
+        return Screened(self.train.within, error, tuple(self.train.errors), work, self.kept, self.slower)
 
     @property
     def speedup(self) -> float:

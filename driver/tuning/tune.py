@@ -192,7 +192,10 @@ def _space(subject: Subject) -> Space:
 
 def _confirm(ledger: Ledger, plan: Plan) -> None:
     finish.confirm_best(ledger)
+    finish.fall_back(ledger)
+    finish.time_best_closely(ledger)
     if ledger.subject.config.measure.memcheck == "all":
         finish.confirm_all(ledger)
     finish.confirm_front(ledger, whole=plan.method == "exhaustive")
     finish.confirm_best(ledger)
+    finish.time_best_closely(ledger)

@@ -25,7 +25,7 @@ from looppunch.rewriter.spec import Refused
 
 Stopped = Literal["budget", "interrupted"] | None
 
-FEW_LOOPS = 4
+FEW_LOOPS = 3
 WIDE = 0.12
 RESUME = "Run the same command again: it takes up where this one stopped."
 

@@ -8,7 +8,7 @@ from scipy import stats
 
 from looppunch.driver.measuring.timing import CONFIDENCE, Goal, estimate, sample, student_t
 
-GOAL = Goal(threshold=1.03, spread=0.045, min_pairs=12, max_pairs=60)
+GOAL = Goal(threshold=1.03, spread=0.045, min_pairs=12, enough_pairs=40, max_pairs=60)
 
 
 def noisy_clock(seed, speedups, noise=0.08):
@@ -43,7 +43,7 @@ def test_the_interval_covers_the_mean_speedup_over_inputs(speedups):
 def test_sampling_stops_as_soon_as_the_decision_is_clear():
     assert measure(1, [0.5]).pairs == GOAL.min_pairs
     assert measure(1, [2], noise=0.001).pairs < 30
-    assert measure(1, [2], noise=0.3).pairs == GOAL.max_pairs
+    assert measure(1, [2], noise=0.3).pairs == GOAL.enough_pairs
 
 
 def test_going_first_favours_neither():

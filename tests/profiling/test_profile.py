@@ -87,3 +87,27 @@ def test_counts_past_32_bits_and_mutual_recursion_add_up():
     assert graph.inclusive("a") == pytest.approx(1.75 * big, rel=1e-3)
     assert graph.inclusive("b") == pytest.approx(3 * big, rel=1e-3)
     assert sum(graph.exclusive(["a", "b"]).values()) == pytest.approx(graph.total, rel=1e-3)
+
+
+def test_calls_through_pointers_go_to_the_functions_stored_under_their_names(tmp_path):
+    source = """\
+#include <stdio.h>
+static double deep(double x, int n) { return n ? deep(x + 1, n - 1) + deep(x / 2, n - 1) : x; }
+static double first(double x) { return deep(x, 16); }
+static double second(double x) { return x + 1; }
+static void third(void);
+struct { double (*costly)(double), (*cheap)(double); void (*start)(void); } table;
+static void third(void) {
+    double sum = 0;
+    for (int i = 0; i < 10; i++) sum += table.costly(i);
+    for (int i = 0; i < 9000; i++) sum += table.cheap(i);
+    printf("%f\\n", sum);
+}
+__attribute__((noinline)) void fill(void) { table.costly = first; table.cheap = second; table.start = third; }
+int main(void) {
+    fill();
+    table.start();
+}
+"""
+    write(tmp_path, {"main.c": source, "looppunch.toml": 'build = "gcc -O1 main.c"\nrun = "./a.out"\n'})
+    assert shares(tmp_path) == {"main.c:9": pytest.approx(1, abs=0.02)}

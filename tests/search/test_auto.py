@@ -99,11 +99,11 @@ def test_a_wide_spread_over_inputs_leaves_a_wide_margin():
 
 
 def test_the_search_goes_on_when_valgrind_objects():
-    model = Model(0.1, dirty=lambda each: each.loop == "a.c:2" and each.rate > 0.7)
+    model = Model(0.1, dirty=lambda each: each.loop == "a.c:2")
     found = auto(model, SPACE)
     assert found in model.checked
     assert not any(map(model.dirty, found))
-    assert model.speedup(found) > 0.7 * model.best_possible()
+    assert model.speedup(found) > 0.9 * model.best_possible()
 
 
 def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():

@@ -1,0 +1,94 @@
+"""`--paper` beside `auto`, at 5% and 10%, on the samples and on real library code.
+
+    python benchmarks/speedups.py [PROGRAM…] [--pictures DIR]
+
+Each best variant is generated, built by the program's own Makefile, and measured apart from the tune on inputs that
+the tune never saw: its time here, its error by the config's measure, and its memory by plain Valgrind.
+"""
+
+import argparse
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness import REAL, SAMPLES, error_between, is_clean, make, project, speedup
+
+import looppunch
+from looppunch.driver.config import Config, load_config
+
+ERRORS = (0.05, 0.10)
+PAIRS = 5
+
+
+@dataclass(frozen=True)
+class Cell:
+    speedup: float = 1
+    error: float = 0
+    clean: bool = True
+    perforations: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.speedup:6.2f}× {self.error:5.1%}" + " " * self.clean + "!" * (not self.clean)
+
+
+def measure(root: Path, exact: Path, config: Config, result: looppunch.Result, pictures: Path | None) -> Cell:
+    if not result.best:
+        return Cell()
+    tree, unseen = root.with_name(result.best), sorted((root / "unseen").iterdir())
+    if not tree.exists():
+        looppunch.generate(result.best, output=tree, root=root)
+        make(tree, config)
+    errors = [error_between(exact, tree, config, given) for given in reversed(unseen)]
+    for side in (exact, tree) if pictures else ():
+        for path in (side / "last-output").glob("*.p[gpn][mg]"):
+            label = "exact" if side == exact else f"{result.search}-{result.bound}"
+            shutil.copy(path, pictures / f"{root.name}-{label}{path.suffix}")
+    return Cell(
+        speedup(exact, tree, config, unseen, PAIRS),
+        statistics.fmean(errors),
+        is_clean(tree, config, unseen[0]),
+        tuple(result.variant(result.best).perforations),
+    )
+
+
+def bench(name: str, pictures: Path | None) -> list[Cell]:
+    with project(name) as root:
+        config, exact = load_config(root), shutil.copytree(root, root.with_name("exact"))
+        make(exact, config)
+        bounds = [round(config.accuracy.from_error(error), 9) for error in ERRORS]
+        cells, seconds = [], []
+        for paper in (True, False):
+            began = time.monotonic()
+            result = looppunch.tune(root=root, bound=bounds, paper=paper)
+            seconds.append(time.monotonic() - began)
+            cells += [measure(root, exact, config, each, pictures) for each in (result, *result.also)]
+    print(f"{name:<14}" + "  ".join(map(str, cells)) + f"  {seconds[0]:4.0f} s {seconds[1]:4.0f} s", flush=True)
+    print(f"    auto at 10%: {' '.join(cells[-1].perforations)}", file=sys.stderr, flush=True)
+    return cells
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("programs", nargs="*", default=SAMPLES + REAL)
+    parser.add_argument("--pictures", type=Path, help="keep the output images here, to look at")
+    arguments = parser.parse_args()
+    if arguments.pictures:
+        arguments.pictures.mkdir(parents=True, exist_ok=True)
+    print("Speedup and error on unseen inputs; ! marks a Valgrind error. Then the time of each tune, for both bounds.")
+    print(" " * 14 + "  ".join(f"{f'{search} {error:.0%}':<14}" for search in ("--paper", "auto") for error in ERRORS))
+    for title, group in (("samples", SAMPLES), ("real code", REAL)):
+        rows = [bench(name, arguments.pictures) for name in group if name in arguments.programs]
+        means = [statistics.geometric_mean(cell.speedup for cell in column) for column in zip(*rows, strict=True)]
+        if rows:
+            print(f"{title:<14}" + "  ".join(f"{mean:6.2f}×       " for mean in means) + "  geometric mean\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except subprocess.CalledProcessError as failure:
+        sys.exit(f"{failure}\n{failure.stderr or ''}")
