@@ -33,7 +33,7 @@ class Logged(Progress):
     def advance(self) -> None:
         self._done += 1
         if time.monotonic() - self._last > LOG_EVERY:
-            self.say(f"{self._title}: {self._done} of {self._total}")
+            self.say(f"{self._title}: {self._done}" + (f" of {self._total}" if self._total else " done"))
 
     def say(self, message: str) -> None:
         self._last = time.monotonic()
@@ -54,7 +54,7 @@ class Bar(Progress):
         self._display.tasks[0].completed += 1
 
     def say(self, message: str) -> None:
-        self._display.console.print(printable(message), markup=False, highlight=False, emoji=False)
+        self._display.console.print(printable(message), markup=False, highlight=False, emoji=False, soft_wrap=True)
 
 
 @contextmanager
@@ -67,7 +67,8 @@ def live_progress() -> Iterator[Progress]:
 
     columns = (
         progress.TextColumn("{task.description}", markup=False),
-        progress.BarColumn(20),
+        progress.BarColumn(16),
+        progress.TaskProgressColumn("{task.completed:.0f}/{task.total:.0f}", markup=False),
         progress.TimeElapsedColumn(),
     )
     # Few refreshes: drawing competes with the runs that are being timed.

@@ -20,11 +20,11 @@ REPAIRS = {
     "reuse": "the rest of the body reuses the last results",
 }
 ORDERS = {
-    "auto": "At each step, auto took what saved most work for the error that it added; then it revisited its choices.",
-    "greedy": "Greedy took each loop's best rate by falling score, and kept it if the whole stayed within the bound.",
-    "hybrid": "Hybrid tried every combination of the costliest loops, then added the others by falling score.",
-    "bisect": "Bisect sorted the loops by rising error, and kept the longest prefix within the bound.",
-    "exhaustive": "The exhaustive search tried every combination of the tunable rates, so it has no order.",
+    "auto": "Auto takes the step that saves most work for its error until none fits, then revisits its choices.",
+    "greedy": "Greedy takes each loop's best rate by falling score, and keeps it if the whole stays within the bound.",
+    "hybrid": "Hybrid tries every combination of the costliest loops, then adds the others by falling score.",
+    "bisect": "Bisect sorts the loops by rising error, and keeps the longest prefix within the bound.",
+    "exhaustive": "The exhaustive search tries every combination of the tunable rates, so it has no order.",
 }
 ASSIGNMENTS = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])* )*""")
 

@@ -46,7 +46,7 @@ def cost(result: Result) -> str:
 
 def headline(result: Result) -> str:
     if not result.best:
-        return "No variant met the bound"
+        return "No variant was confirmed before the tune stopped" if result.stopped else "No variant met the bound"
     best = result.variant(result.best)
     return f"Best: {best.id}, {wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
 

@@ -59,6 +59,10 @@ function drawPlot(result) {
     xaxis: { ...axis, ...ticks, title: { text: `mean ${result.word}` }, range: [-0.03 * widest, 1.06 * widest] },
     yaxis: { ...axis, ...(isSteep && doublings), title: { text: "speedup" }, ticksuffix: "×" },
     shapes: [
+      ...tested.slice(0, MOST_INTERVALS).map((v) => ({
+        type: "line", layer: "below", x0: v.error, y0: v.speedup, x1: v.test_error, y1: v.test_speedup,
+        line: { color: colour("warn"), width: 1, dash: "dot" },
+      })),
       { ...rule, xref: "paper", x0: 0, x1: 1, y0: 1, y1: 1 },
       { ...rule, yref: "paper", y0: 0, y1: 1, x0: result.bound, x1: result.bound,
         line: { ...rule.line, color: colour("bad") } },

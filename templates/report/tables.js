@@ -70,7 +70,10 @@ function drawGrid(result) {
   const familyRow = (family, own) => el("tr", {}, el("td", { className: "family" }, family),
     own[0].rate === null ? el("td", { colSpan: span }, own.map((cell) => chip(cell, cell.setting.split("+")[0]))) :
       rates.map((rate) => el("td", {}, own.filter((cell) => cell.rate === rate).map((cell) => chip(cell)))));
-  const bodies = result.loops.map((loop) => el("tbody", {},
+  const has = (loop, wanted) => +loop.cells.some(wanted);
+  const promise = (loop) => has(loop, (cell) => cell.chosen) +
+    has(loop, (cell) => ["ok", "unconfirmed"].includes(result.byId.get(cell.variant).verdict));
+  const bodies = [...result.loops].sort((a, b) => promise(b) - promise(a)).map((loop) => el("tbody", {},
     el("tr", {}, el("td", { colSpan: span + 1 }, link(loop.name, () => showLoop(loop)),
       el("span", { className: "faint" }, ` ${[loop.place, loop.share].filter(Boolean).join(", ")}`),
       !loop.cells.length && ` ${loop.outcome}`)),
