@@ -150,7 +150,7 @@ def _search_until(ledger: Ledger, plan: Plan, deadline: float | None) -> bool:
     except OutOfTime as stop:
         measurements.before_work = lambda: None
         waiting = sorted(ledger.having("unconfirmed"), key=lambda r: ledger.subject.profile.work(r.kept))
-        ledger.time([variant for variant in stop.args or [r.variant for r in waiting[:1]] if variant])
+        ledger.time([variant for variant in stop.args if variant] or [r.variant for r in waiting[:1]])
         return True
     finally:
         measurements.before_work = lambda: None
