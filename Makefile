@@ -3,6 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO ?= kmeans
+# Tests start looppunch hundreds of times, and should not compile it each time.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench clean run-packages test-packages
 

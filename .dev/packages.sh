@@ -14,7 +14,7 @@ need libc6-dev header stdio.h
 need valgrind command -v valgrind
 need python3-venv "${PYTHON:-python3}" -c 'import ensurepip'
 if [ "$1" = test ]; then
-    for tool in g++ clang cmake meson chromium git patch; do need $tool command -v $tool; done
+    for tool in g++ clang cmake meson autoconf automake chromium git patch; do need $tool command -v $tool; done
     need ninja-build command -v ninja
     need llvm command -v llvm-cov
     need libclang-rt-dev clang_links

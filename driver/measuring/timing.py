@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
+from typing import Literal
 
 CONFIDENCE = 0.99
 TRIM = 0.2
@@ -17,6 +18,7 @@ SYSTEMATIC = 0.01  # of a time
 SYSTEMATIC_OF_GAIN = 0.02  # of the log speedup: unlike programs react unlike to a busy machine
 SHORTEST = 1e-6
 
+Purpose = Literal["search", "test", "confirmation", "best"]
 Pair = tuple[float, float]  # the original's time, then the variant's
 Samples = list[list[Pair]]  # by input
 
@@ -55,6 +57,17 @@ class Goal:
         is_close = speed.spread <= self.spread or speed.pairs >= self.enough_pairs
         is_clear = is_hopeless or (speed.low > self.threshold and is_close)
         return speed.pairs >= self.max_pairs or (speed.pairs >= self.min_pairs and is_clear)
+
+
+def goal_for(purpose: Purpose, min_gain: float, max_pairs: int) -> Goal:
+    """A search needs only a decision; what is reported needs a figure, and the best variant a close one."""
+    spread, least, enough, most = {
+        "search": (0.12, 6, max_pairs // 6, max_pairs // 3),
+        "test": (0.12, 6, max_pairs // 6, max_pairs // 3),
+        "confirmation": (0.08, 9, max_pairs // 4, max_pairs),
+        "best": (0.045, 12, max_pairs * 2 // 3, max_pairs),
+    }[purpose]
+    return Goal(1 + min_gain, spread, min(least, max_pairs), enough, max(6, most))
 
 
 def sample(time_one: Callable[[int, bool], float], inputs: int, goal: Goal) -> Samples:

@@ -56,9 +56,14 @@ class Space:
         return {name: min(share, 0.999) for name, share in shares.items()}
 
 
+def is_sensible(offer: Offer) -> bool:
+    """Filling and reusing need computed neighbours, which only a stride leaves everywhere."""
+    return offer.strategy in ("stride", "once") or set(offer.repairs) <= {"scale"}
+
+
 def families_of(loop: str, offers: Sequence[Offer], trips: float) -> list[Family]:
     families = []
-    for offer in offers:
+    for offer in filter(is_sensible, offers):
         if offer.strategy == "random" and trips < RANDOM_NEEDS_TRIPS:
             continue
         rungs = [Perforation(loop, offer.strategy, rate, offer.repairs) for rate in _rates(offer.strategy, trips)]

@@ -13,7 +13,6 @@ from pydantic import Field
 from looppunch.driver.accuracy.settings import Accuracy
 from looppunch.driver.errors import UsageError
 from looppunch.driver.measuring.jobs import Trial, on
-from looppunch.driver.measuring.timing import Goal
 from looppunch.driver.project import Input
 from looppunch.driver.result import Model, Verdict
 from looppunch.driver.saved import in_order
@@ -81,8 +80,7 @@ def check_variant(session: Session, name: str, perforations: Collection[Perforat
         checker = examiner.checker
     if not measured.failure and not missed:
         session.progress.stage("Timing")
-        goal = Goal(1 + settings.min_gain, 0.045, min(settings.max_pairs, 12), settings.max_pairs)
-        examiner.time(measured, recipe, inputs, goal, "check")
+        examiner.time(measured, recipe, inputs, "best")
 
     failure, speed = measured.failure, measured.speed
     verdict: Verdict = failure.verdict if failure else "too-inaccurate" if missed else "ok"

@@ -10,7 +10,7 @@ from looppunch.driver.errors import MissingToolError, OriginalError
 from looppunch.driver.measuring.findings import novel
 from looppunch.driver.measuring.jobs import INSTALL_VALGRIND, Count, Failure, Job, Time, Trial, Tried, on
 from looppunch.driver.measuring.memcheck import Checked, Memcheck
-from looppunch.driver.measuring.timing import Goal, Speed, estimate
+from looppunch.driver.measuring.timing import Purpose, Speed, estimate, goal_for
 from looppunch.driver.measuring.workshop import Recipe
 from looppunch.driver.project import Input
 from looppunch.driver.search.evaluator import Variant
@@ -51,7 +51,7 @@ class Examiner:
         measured.within = True
         return measured, runs
 
-    def time(self, measured: Measured, recipe: Recipe, inputs: tuple[Input, ...], goal: Goal, purpose: str) -> None:
+    def time(self, measured: Measured, recipe: Recipe, inputs: tuple[Input, ...], purpose: Purpose) -> None:
         if self._clock == "instructions":
             jobs = [Count(each, given) for given in inputs for each in (Recipe(), recipe)]
             counts = self._subject.session.each(self._ask, jobs)
@@ -60,6 +60,8 @@ class Examiner:
             samples = [[(float(original.instructions), float(variant.instructions))] for original, variant in pairs]
             speed = Speed.exact(fmean(original / max(variant, 1) for ((original, variant),) in samples))
         else:
+            settings = self._subject.config.measure
+            goal = goal_for(purpose, settings.min_gain, settings.max_pairs)
             timed = self._ask(Time(recipe, inputs, self._clock, goal, purpose))
             failure, samples = timed.failure, timed.samples
             speed = Speed.exact(1) if failure else estimate(samples)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from looppunch.driver.errors import UsageError
 from looppunch.driver.measuring.jobs import Failure, Trial
-from looppunch.driver.measuring.timing import Goal, Speed
+from looppunch.driver.measuring.timing import Speed
 from looppunch.driver.project import Input
 from looppunch.driver.search.evaluator import Action, Screened, Variant
 from looppunch.driver.tuning.examiner import Examiner
@@ -18,6 +18,7 @@ from looppunch.rewriter.spec import Perforation, Refused
 
 MILESTONE_GAIN = 1.1
 AFFORDABLE = 125
+USUAL_PAIRS = 9
 ENDLESS = 30 * 86_400
 
 
@@ -52,12 +53,6 @@ class Ledger:
         self._deadline = deadline
         self._session = subject.session
         self._train, self._test = subject.session.project.train, subject.session.project.test
-        most, threshold = subject.config.measure.max_pairs, 1 + standard.min_gain
-        self._rough = Goal(
-            threshold, spread=0.12, min_pairs=6, enough_pairs=max(6, most // 6), max_pairs=max(6, most // 3)
-        )
-        self._fair = Goal(threshold, spread=0.08, min_pairs=min(most, 9), enough_pairs=most // 4, max_pairs=most)
-        self._close = Goal(threshold, spread=0.045, min_pairs=min(most, 12), enough_pairs=most * 2 // 3, max_pairs=most)
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         new = [variant for variant in dict.fromkeys(variants) if variant not in self.records]
@@ -105,17 +100,17 @@ class Ledger:
         self._stage("Timing again on fresh runs")
         recipe = self.subject.recipe(variant)
         with self._session.phase("timing"):
-            self.examiner.time(record.train, recipe, self._train, self._fair, "confirmation")
+            self.examiner.time(record.train, recipe, self._train, "confirmation")
             record.retimed = True
             if record.test and not record.test.failure and record.verdict(self.standard) == "ok":
-                self.examiner.time(record.test, recipe, self._test, self._rough, "test")
+                self.examiner.time(record.test, recipe, self._test, "test")
         self.slowest_confirmation = max(self.slowest_confirmation, time.monotonic() - began)
 
     def time_closely(self, record: Record) -> None:
         """For the best variant, whose figure is the one that gets quoted."""
         self._stage("Timing the best variant")
         with self._session.phase("timing"):
-            self.examiner.time(record.train, self.subject.recipe(record.variant), self._train, self._close, "best")
+            self.examiner.time(record.train, self.subject.recipe(record.variant), self._train, "best")
         record.closely_timed = True
 
     def test(self, variant: Variant) -> bool:
@@ -156,7 +151,7 @@ class Ledger:
         runs = [each.wall for each in self.subject.habits]
         phases, tally = self._session.phases, self._session.tally()
         build = phases.get("building", 0) / tally["builds"] if phases.get("building") and tally["builds"] else 1
-        return 2 * sum(runs) / self.width + build + 2 * self._rough.min_pairs * 1.5 * sum(runs) / len(runs)
+        return 2 * sum(runs) / self.width + build + 2 * USUAL_PAIRS * sum(runs) / len(runs)
 
     def _screen_one(self, variant: Variant, at_once: int) -> None:
         profile = self.subject.profile
@@ -193,9 +188,7 @@ class Ledger:
         self._for_each("building", "Building", rebuild, wanted)
 
     def _time_one(self, variant: Variant, _: int) -> None:
-        self.examiner.time(
-            self.records[variant].train, self.subject.recipe(variant), self._train, self._rough, "search"
-        )
+        self.examiner.time(self.records[variant].train, self.subject.recipe(variant), self._train, "search")
 
     def _for_each(self, phase: str, title: str, work: Callable[[Variant, int], None], variants: list[Variant]) -> None:
         """Where there are fewer variants than places, each runs several inputs at once."""

@@ -22,7 +22,7 @@ from looppunch.driver.search import method
 from looppunch.driver.search.auto import auto
 from looppunch.driver.search.criticality import costliest, promising_pairs
 from looppunch.driver.search.evaluator import OutOfTime
-from looppunch.driver.search.space import Space, families_of
+from looppunch.driver.search.space import Space, families_of, is_sensible
 from looppunch.driver.session import Session
 from looppunch.driver.tuning import finish
 from looppunch.driver.tuning.examiner import Examiner
@@ -172,7 +172,7 @@ def _search(ledger: Ledger, plan: Plan) -> None:
 def singles_of(subject: Subject, loop: str, *, paper: bool) -> list[Perforation]:
     """Each strategy and repair that the loop takes, at the paper's rates. The paper itself has only strides."""
     trips, singles = subject.profile.loops[loop].trips, []
-    for offer in subject.catalog.offers(loop):
+    for offer in filter(is_sensible, subject.catalog.offers(loop)):
         if offer.strategy != "random" and not (paper and (offer.repairs or offer.strategy not in ("stride", "once"))):
             caps = sorted({Fraction(max(1, round(trips * (1 - rate)))) for rate in PAPER_RATES}, reverse=True)
             special: dict[str, Sequence[Fraction | None]] = {"once": [None], "cap": caps}
