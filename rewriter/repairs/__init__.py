@@ -11,6 +11,7 @@ from typing import Any
 from looppunch.rewriter.forms import CAPS
 from looppunch.rewriter.hook import Additions, Frame, Study
 from looppunch.rewriter.repairs.additions import additions
+from looppunch.rewriter.repairs.carrying import find_carried
 from looppunch.rewriter.repairs.fill import Fill, find_fill
 from looppunch.rewriter.repairs.reuse import Part, find_reuse
 from looppunch.rewriter.repairs.scale import Scale, find_scale
@@ -23,14 +24,21 @@ class Findings:
     fill: Fill | None
     scale: Scale | None
     reuse: tuple[Part, ...] | None
+    carried: tuple[str, ...]
 
 
 def analyse(study: Study) -> Findings | None:
     shape = study.shape
     if shape.unskippable or shape.empty or (shape.parallel and not _ends_on_one_thread(study)):
         return None
-    traced = trace(study)
-    return Findings(traced and find_fill(study, traced), traced and find_scale(study, traced), find_reuse(study))
+    traced, carried = trace(study), find_carried(study)
+    excerpts = (study.site.excerpt(statement, statement=True) for statement in carried)
+    return Findings(
+        fill=find_fill(study, traced) if traced else None,
+        scale=find_scale(study, traced, carried) if traced else None,
+        reuse=find_reuse(study),
+        carried=tuple(excerpt.text for excerpt in excerpts if excerpt),
+    )
 
 
 def offers(findings: Sequence[Findings], shape: Shape, strategy: str) -> list[tuple[str, ...]]:
@@ -43,9 +51,8 @@ def offers(findings: Sequence[Findings], shape: Shape, strategy: str) -> list[tu
 
 def emit(findings: Sequence[Findings], frame: Frame) -> Additions:
     wanted = {repair.partition("-")[0] for repair in frame.repairs}
-    return additions(
-        frame, *(_agreed(findings, name) if name in wanted else None for name in ("fill", "scale", "reuse"))
-    )
+    fill, scale, reuse = (_agreed(findings, name) if name in wanted else None for name in ("fill", "scale", "reuse"))
+    return additions(frame, fill, scale, reuse, _agreed(findings, "carried") or ())
 
 
 def _agreed(findings: Sequence[Findings], repair: str) -> Any:

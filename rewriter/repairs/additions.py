@@ -11,17 +11,19 @@ from looppunch.rewriter.repairs.reuse import NAME, Part
 from looppunch.rewriter.repairs.scale import Scale
 from looppunch.rewriter.splice import Splice, in_define
 
-_SLOTS = ("declarations", "before", "top", "after")
+_SLOTS = ("declarations", "before", "top", "skipped", "after")
 _HOLE = re.compile("\1(\\w+)\2")
 _LITERALS = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""")
 
 
-def additions(frame: Frame, fill: Fill | None, scale: Scale | None, parts: tuple[Part, ...] | None) -> Additions:
+def additions(
+    frame: Frame, fill: Fill | None, scale: Scale | None, parts: tuple[Part, ...] | None, carried: tuple[str, ...]
+) -> Additions:
     """The findings are those of the frame's repairs."""
     shape, count = frame.shape, frame.shape.count
     visits = bool(fill or scale) and not (count and not shape.exits and (count.start or count.proven))
     context = {"frame": frame, "name": frame.name, "visits": visits}
-    modules = [exports("repairs/trips.c.j2", **context)] if fill or scale else []
+    modules = [exports("repairs/trips.c.j2", carried=carried, **context)] if fill or scale else []
     slots = {slot: [line for module in modules for line in _lines(module, slot)] for slot in _SLOTS}
     splices: list[Splice] = []
 
@@ -53,6 +55,7 @@ def additions(frame: Frame, fill: Fill | None, scale: Scale | None, parts: tuple
         declarations=slots["declarations"],
         before=slots["before"],
         top=slots["top"],
+        skipped=slots["skipped"],
         after=slots["after"],
         guard=visits,
         flag=frame.name("skip") if parts else None,

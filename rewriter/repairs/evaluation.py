@@ -112,7 +112,9 @@ class Evaluator:
         before = self._rewritten
         term = self._value(node, used)
         if before == self._rewritten and not self.callers and not term.open and term.type.kind != "struct":
-            return replace(term, origin=node)
+            # A number that a macro stands for is no number to compute with, since the macro may be changed.
+            named = term.number is not None and term.origin is None and not self.site.text(node)[0].isdigit()
+            return replace(term, origin=node, text=self.site.operand(node) if named else term.text)
         return term
 
     def place(self, node: Node) -> Term:
@@ -127,7 +129,8 @@ class Evaluator:
                 return element(self.value(node.expr))
             case c_ast.StructRef():
                 holder = element(self.value(node.name)) if node.type == "->" else self._struct(node.name)
-                return make(".", kind, holder, text=node.field.name)
+                visible = self._is_visible(holder.type.name)
+                return make(".", kind, holder, text=node.field.name) if visible else unknown(kind)
         self.value(node)
         return unknown(kind)
 
@@ -146,9 +149,19 @@ class Evaluator:
             return symbol is not self.function.program.symbols.get(symbol.name)
         return symbol.declaration in self.inside
 
+    def _is_visible(self, name: str) -> bool:
+        """Whether the loop can name something that a callee does. The callee may be defined further down."""
+        own = self.site.function.definition.tokens.start
+        if self.function.definition.tokens.start <= own:
+            return True
+        declared = self.function.program.outline.declarations.get(name)
+        if declared is None and name.startswith("struct @"):
+            return int(name.removeprefix("struct @")) < own
+        return declared is not None and declared.start < own
+
     def _variable(self, symbol: Symbol) -> Term:
         hidden = self.callers and any(own.name == symbol.name for own in self.site.function.uses if own is not symbol)
-        if self._is_local(symbol) or hidden:
+        if self._is_local(symbol) or hidden or not self._is_visible(symbol.name):
             self._rewritten += 1
             return unknown(symbol.type) if symbol.value is None or symbol.value < 0 else literal(symbol.value)
         return Term("name", symbol.type, text=symbol.name, root=symbol)
@@ -220,7 +233,11 @@ class Evaluator:
         if kind.kind != "pointer" or not value.type.is_pointer or kind.target == value.type.target:
             return converted(value, kind)
         spelled = idioms.declaration(self.function, node.to_type.type, "")
-        return make("cast", kind, value, text=spelled) if spelled else unknown(kind)
+        plain = kind.target is not None and kind.target.kind in ("int", "float")
+        if self.callers and plain:
+            return converted(value, kind)
+        later = self.function.definition.tokens.start > self.site.function.definition.tokens.start
+        return make("cast", kind, value, text=spelled) if spelled and not later else unknown(kind)
 
     def _assignment(self, node: Node, target: Node, used: bool) -> Term:
         function, slot, kind = self.function, self.slot(target), self.function.type_of(target)

@@ -10,10 +10,12 @@ from dataclasses import dataclass, replace
 from looppunch.rewriter.hook import Study
 from looppunch.rewriter.repairs.evaluation import Scope, Store
 from looppunch.rewriter.repairs.terms import (
+    ONE,
     ORDINALS,
     ZERO,
     K,
     Term,
+    arithmetic,
     hole,
     loads,
     make,
@@ -42,14 +44,17 @@ class Cell:
     place: str
     blend: str
     type: str
+    previous: str | None  # the same cell one step back in an uneven inner loop
 
 
 @dataclass(frozen=True)
 class Patch:
-    """Cells under the same levels. `present` says whether iteration k has them, where that depends on k."""
+    """Cells under the same levels. `present` says whether iteration k has them, where that depends on k. If
+    neither neighbour has them, as beside a short last block, they repeat their `previous` where `continues` holds."""
 
     levels: tuple[Level, ...]
     present: str | None
+    continues: str | None
     cells: tuple[Cell, ...]
 
 
@@ -67,15 +72,19 @@ def find_fill(study: Study, trace: Trace) -> Fill | None:
         return None
     everywhere = {store.place.key for store in stores if not store.scopes}
     packed = {store.place.key for store in stores if store.packed}
-    cells: dict[tuple[tuple[Level, ...], str | None], dict[object, Cell]] = {}
+    cells: dict[Patch, dict[object, Cell]] = {}
     for store in stores:
-        if not store.scopes or store.place.key not in everywhere:
-            levels = tuple(Level(trace.text(s.term), s.ordinal and f"at{s.ordinal.root}") for s in store.scopes)
-            group = cells.setdefault((levels, _presence(trace, store.scopes)), {})
-            for place in _numbers_in(study.site.function, store.place):
-                blend = "packed" if store.place.key in packed else _blend(place.type)
-                group.setdefault(place.key, Cell(trace.text(place), blend, place.type.name if blend != "copy" else ""))
-    patches = tuple(Patch(levels, present, tuple(group.values())) for (levels, present), group in cells.items())
+        if store.scopes and store.place.key in everywhere:
+            continue
+        back = _one_back(store.scopes)
+        group = cells.setdefault(_patch(trace, store.scopes, back), {})
+        for place in _numbers_in(study.site.function, store.place):
+            blend = "packed" if store.place.key in packed else _blend(place.type)
+            previous = trace.text(substitute(place, back)) if back else None
+            group.setdefault(
+                place.key, Cell(trace.text(place), blend, place.type.name if blend != "copy" else "", previous)
+            )
+    patches = tuple(replace(patch, cells=tuple(group.values())) for patch, group in cells.items())
     if sum(len(patch.cells) for patch in patches) > MAX_CELLS:
         return None
     texts = "".join(text for p in patches for text in (*(c.place for c in p.cells), *(v.text for v in p.levels)))
@@ -133,9 +142,22 @@ def _anonymous(place: Term) -> object:
     return substitute(place, dict.fromkeys(ORDINALS[2:], ORDINALS[1])).key
 
 
-def _presence(trace: Trace, scopes: tuple[Scope, ...]) -> str | None:
-    tests = [make("<", INT, s.ordinal, s.term) if s.ordinal else s.term for s in scopes if K in s.term.open]
-    return " && ".join(f"({trace.text(test)})" for test in tests) or None
+def _one_back(scopes: tuple[Scope, ...]) -> dict[Term, Term]:
+    """Steps back once in the inner loop whose length differs between iterations, if there is one."""
+    uneven = {part for scope in scopes if K in scope.term.open for part in (scope.ordinal, *scope.term.open)}
+    ordinal = next((scope.ordinal for scope in scopes if scope.ordinal and scope.ordinal in uneven), None)
+    return {ordinal: arithmetic("-", ordinal, ONE)} if ordinal else {}
+
+
+def _patch(trace: Trace, scopes: tuple[Scope, ...], back: dict[Term, Term]) -> Patch:
+    def all_of(tests: list[Term]) -> str | None:
+        return " && ".join(f"({trace.text(test)})" for test in tests) or None
+
+    tests = [make("<", INT, scope.ordinal, scope.term) if scope.ordinal else scope.term for scope in scopes]
+    earlier = [make(">", INT, ordinal, ZERO) for ordinal in back]
+    earlier += [substitute(test, back) for test in tests if not test.open.isdisjoint(back)]
+    levels = tuple(Level(trace.text(s.term), f"at{s.ordinal.root}" if s.ordinal else None) for s in scopes)
+    return Patch(levels, all_of([test for test in tests if K in test.open]), all_of(earlier), ())
 
 
 def _numbers_in(function: Function, place: Term) -> list[Term]:

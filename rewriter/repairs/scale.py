@@ -49,9 +49,9 @@ class Scale:
     cells: tuple[Weighted, ...]
 
 
-def find_scale(study: Study, trace: Trace) -> Scale | None:
+def find_scale(study: Study, trace: Trace, carried: list[Node]) -> Scale | None:
     site = study.site
-    control = {node for root in (site.node.cond, site.step) for node in walk(root)}
+    control = {node for root in (site.node.cond, site.step, *carried) for node in walk(root)}
     control |= {advance.node for advance in study.bookkeeping.advances}
     regions: dict[Hashable, list[Access]] = {}
     for access in trace.accesses:

@@ -38,7 +38,7 @@ from looppunch.rewriter.site import Site, jumps_in
 from looppunch.rewriter.syntax import LOOPS, Node, walk
 
 BUDGET = 5000  # expressions
-SMALL, LARGE = 200, 2000  # tokens: any callee is followed, and one that is given a moving pointer to write through
+SMALL, LARGE = 200, 2000  # tokens: any callee is followed, and one that may store somewhere new each time
 MAX_CALLS = 3
 UNROLLED = 4
 _RESULT = "result"
@@ -111,7 +111,8 @@ class _Tracer(Evaluator):
             raise TooComplex
         first = self.value(counted.start) if counted and counted.start and self.study.shape.count else None
         entries, _ = self._iterate(site.node)
-        values, starts = {}, []
+        values: dict[Term, Term] = {}
+        starts: list[Start] = []
         for slot, (entry, target) in entries.items():
             amounts = self._amounts(slot, entry, entries)
             writes = site.effects.writes.get(path(site.function, target), [])
@@ -155,8 +156,9 @@ class _Tracer(Evaluator):
             value.type.is_pointer and value.open and value.known and callees.may_write_argument(caller, call, position)
             for position, value in enumerate(values)
         )
-        earlier = definition.tokens.start < self.site.function.definition.tokens.start  # so its names are in scope
-        if not earlier or len(definition.tokens) > (LARGE if moving else SMALL):
+        if caller.type_of(call).kind == "void":  # it is called for its stores
+            moving = moving or any(value.open and value.known for value in values)
+        if len(definition.tokens) > (LARGE if moving else SMALL):
             return None
         callee = callees.definition_of(caller, call)
         if not callee or callee in (caller, *self.callers) or len(callee.parameters) != len(values):
@@ -315,14 +317,10 @@ class _Tracer(Evaluator):
             del outer.values[slot]
         self._resolve(values, logged)
         stores, self.state = self.state.stores, outer
-        if trips.number is not None and trips.number <= UNROLLED and self._is_written_out(trips):
+        if trips.number is not None and trips.number <= UNROLLED:
             outer.stores += [_with(s, {ordinal: literal(n)}) for n in range(trips.number) for s in stores]
         elif trips.known:
             outer.stores += [replace(store, scopes=(Scope(trips, ordinal), *store.scopes)) for store in stores]
-
-    def _is_written_out(self, term: Term) -> bool:
-        """A number that a macro stands for must keep its name, since the macro may be changed."""
-        return term.origin is None or self.site.text(term.origin).isdigit()
 
     def _trips(self, condition: Term, courses: dict[Term, tuple[Term, _Amounts]], entries: set[Term]) -> Term:
         """How often a condition holds; not more than zero if never."""
@@ -340,11 +338,11 @@ class _Tracer(Evaluator):
         if not _is_offset(left, moving[0]) or len({sign for sign, _ in amounts}) != 1:
             return unknown(LONG)
         upward, first = amounts[0][0] == "+", substitute(left, {moving[0]: start})
-        step = reduce(lambda a, b: arithmetic("+", a, b), (self._plain(amount) for _, amount in amounts))
+        step = reduce(lambda a, b: arithmetic("+", a, b), (_plain(amount) for _, amount in amounts))
         if op not in (("<", "<=", "!=") if upward else (">", ">=", "!=")):
             return unknown(LONG)
         low, high = (first, right) if upward else (right, first)
-        span = arithmetic("-", high, self._plain(low))
+        span = arithmetic("-", high, _plain(low))
         if op in ("<=", ">="):
             span = arithmetic("+", span, step)
         elif step is not ONE:
@@ -353,10 +351,6 @@ class _Tracer(Evaluator):
         if trips.type.bits > 16 and not trips.type.signed:
             trips = make("cast", LONG, trips, text=LONG.name)
         return trips if step.number else make("?:", LONG, make(">", INT, step, ZERO), trips, ZERO)
-
-    def _plain(self, term: Term) -> Term:
-        inner = term.args[0] if term.op == "cast" and term.origin is None else term
-        return (ZERO, ONE)[inner.number] if inner.number in (0, 1) and self._is_written_out(inner) else term
 
     def _resolve(self, values: dict[Term, Term], logged: int) -> None:
         self.state.stores = [_with(store, values) for store in self.state.stores]
@@ -392,12 +386,17 @@ def _is_offset(term: Term, entry: Term) -> bool:
     return term is entry or (term.op in ("wrap", "cast") and term.type.bits >= 32 and _is_offset(term.args[0], entry))
 
 
+def _plain(term: Term) -> Term:
+    """A zero or a one as the term that `arithmetic` leaves out."""
+    number = (term.args[0] if term.op == "cast" else term).number
+    return ZERO if number == 0 else ONE if number == 1 else term
+
+
 def _moved(start: Term, times: Term, amounts: _Amounts) -> Term:
     alike: dict[Hashable, list[tuple[str, Term]]] = {}
     for sign, amount in amounts:
         alike.setdefault((sign, amount.key), []).append((sign, amount))
-    plain = start.args[0] if start.op == "cast" and start.origin is None and start.type.kind == "int" else start
-    value = ZERO if plain.number == 0 else start
+    value = ZERO if _plain(start) is ZERO else start
     direction, step = amounts[0][0] if amounts else "+", ZERO
     for group in alike.values():
         sign, amount = group[0]

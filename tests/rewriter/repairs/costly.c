@@ -33,7 +33,7 @@ static void cases(int n) {
     printf("\nlocals");
     for (i = 0; i < n; i++) { /* case: locals */
         const Vector v = turned(i);
-        float length = sqrtf((float)i) + (float)slow(i);
+        float length = 2 * (float)slow(i);
         printf(" | %d %g %g %g", i, v.x, v.y, length);
     }
     printf("\nescape");

@@ -216,6 +216,28 @@ static void packed(int n) {
     free(out);
 }
 
+static void carried(int n, double step) {
+    double *out = NEW(double, n), position = 2;
+    for (int i = 0; i < n; i++) { /* case: carried */
+        out[i] = position;
+        position += step;
+        if (position > 1000) position -= 1000;
+    }
+    FLAT("carried", n, 1, out);
+}
+
+static void draw_row(const Image *image, int y);
+
+static void later_callee(int n) {
+    Image image = {W, 1, NEW(byte, n * W)};
+    for (int y = 0; y < n; y++) draw_row(&image, y); /* case: later_callee */
+    FLAT("later_callee", n, W, image.data);
+}
+
+static void draw_row(const Image *image, int y) {
+    for (int x = 0; x < image->width; x++) image->data[y * image->width + x] = (byte)RAMP(y, x);
+}
+
 static void nested(int n) {
     byte *out = NEW(byte, n * n);
     for (int y = 0; y < n; y++) /* outer */
@@ -230,6 +252,7 @@ int main(void) {
         plain(n), long_body(n), window(n, -2, -3, 6), grid(n), columns(n), downward(n), branches(n), pixel_pointer(n);
         advancing(n, 6), subscript(n), pointer_index(n), countdown(n), uncounted(n), channels(n, 3, s % 2), members(n);
         tagged(n), callee(n), copies(n), blocks(n), accumulated(n, 3), packed(n), nested(n);
+        carried(n, 0.25), later_callee(n);
     }
     return 0;
 }

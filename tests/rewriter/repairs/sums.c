@@ -88,6 +88,15 @@ static void cells(int n, int width) {
     SHOW("cells.real", 9, columns[2], n, data[k] + 2);
 }
 
+static void integral(int n, double dx) {
+    double area = 0, x = 1;
+    for (int i = 0; i < n; i++) { /* case: integral */
+        area += x * x;
+        x += dx;
+    }
+    SHOW("integral.real", 0, area, n, (1 + k * dx) * (1 + k * dx));
+}
+
 static void linked(int n) {
     Link links[64], *head = NULL;
     long sum = 6, *into = &sum;
@@ -133,7 +142,7 @@ int main(void) {
     for (int s = 0; s < 6; s++) {
         int n = sizes[s];
         several(n), conditional(n), pointers(n), aliased(n, 1, 1), vectors(n), cells(n, 3), linked(n), with_fill(n);
-        invariants(n);
+        integral(n, 0.5), invariants(n);
     }
     return 0;
 }
