@@ -4,8 +4,10 @@ Blocks hold plain text, and the functions that make them escape control characte
 against its own markup.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from textwrap import dedent
 from typing import Literal
 
 from looppunch.driver.reporting.text import one_line, printable
@@ -45,6 +47,14 @@ def paragraph(text: str, tone: Tone = "") -> Prose:
 
 def code(text: str) -> Prose:
     return Prose("code", printable(text).rstrip())
+
+
+def warnings(messages: Iterable[str]) -> Iterator[Prose]:
+    """A message's indented lines are config to paste, so they are kept as they are."""
+    for message in messages:
+        for is_code, lines in groupby(f"Warning: {message}".split("\n"), lambda line: line.startswith("  ")):
+            text = "\n".join(lines)
+            yield code(dedent(text)) if is_code else paragraph(text, "warn")
 
 
 def cell(*lines: str, tone: Tone = "", link: str = "") -> Prose:

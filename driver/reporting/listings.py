@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from looppunch.driver.reporting.blocks import Block, cell, paragraph, table
+from looppunch.driver.reporting.blocks import Block, cell, paragraph, table, warnings
 from looppunch.driver.reporting.terminal import print_blocks
 from looppunch.driver.reporting.text import counted
 
@@ -56,7 +56,7 @@ def print_hotspots(hotspots: "Hotspots") -> None:
             if rows
             else paragraph("No loop is hot enough to be a candidate."),
             paragraph(f"Shares of {hotspots.instructions:,} instructions, callees included, {how}.", "faint"),
-            *(paragraph(f"Warning: {warning}", "warn") for warning in hotspots.warnings),
+            *warnings(hotspots.warnings),
         ]
     )
 

@@ -15,7 +15,7 @@ import jinja2
 
 from looppunch.driver.accuracy.settings import Accuracy
 from looppunch.driver.reporting import explain, wording
-from looppunch.driver.reporting.blocks import Block, Table
+from looppunch.driver.reporting.blocks import Block, Table, paragraph, warnings
 from looppunch.driver.reporting.listings import place_of
 from looppunch.driver.reporting.table import assurance, cost, effort, headline
 from looppunch.driver.reporting.text import one_line, printable
@@ -70,6 +70,7 @@ def _result(result: Result) -> dict[str, Any]:
     unit = Accuracy.model_validate(result.accuracy).unit
     best = result.variant(result.best) if result.best else None
     candidates = {each.loop: each for each in result.candidates}
+    notes = [assurance(result, best)] if best else result.advice
     loops = []
     for loop, trials in trials_by_loop(result).items():
         candidate = candidates.get(loop)
@@ -92,9 +93,8 @@ def _result(result: Result) -> dict[str, Any]:
         "unit": unit,
         "ticks": [ticks, list(map(result.describe, ticks))],
         "headline": headline(result),
-        "notes": [one_line(each) for each in ([assurance(result, best)] if best else result.advice)],
+        "notes": _blocks([*map(paragraph, notes), *warnings(result.warnings)]),
         "effort": effort(result),
-        "warnings": list(map(one_line, result.warnings)),
         "best": result.best,
         "front": result.front,
         "pictured": one_line(result.train_inputs[0]) if result.train_inputs else "",

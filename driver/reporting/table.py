@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from looppunch.driver.reporting import wording
-from looppunch.driver.reporting.blocks import Block, Table, cell, code, heading, paragraph, table
+from looppunch.driver.reporting.blocks import Block, Table, cell, code, heading, paragraph, table, warnings
 from looppunch.driver.reporting.terminal import print_blocks
 from looppunch.driver.reporting.text import counted, shell_word
 from looppunch.driver.reporting.trials import loop_of
@@ -23,7 +23,7 @@ def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
         yield heading(f"Bound {each.describe(each.error_bound)}: {effort(each)}")
         yield from _ranking(each, most)
         yield from _fallen(each)
-        yield from (paragraph(f"Warning: {warning}", "warn") for warning in each.warnings)
+        yield from warnings(each.warnings)
         yield heading(headline(each))
         if each.best:
             yield paragraph(assurance(each, each.variant(each.best)))
@@ -65,8 +65,11 @@ def assurance(result: Result, best: Variant) -> str:
             f"On {counted(len(result.test_inputs), 'test input')}: {gain}{wording.error_word(result)} "
             f"{result.describe(test.error)}{worst * (len(test.errors) > 1)}."
         )
-    clock = wording.CLOCKS.get(result.clock, result.clock)
-    return " ".join([*sentences, f"Speedups are from {clock}."] if clock else sentences)
+    if result.measures:
+        sentences.append(f"Compared: {result.measures}.")
+    if result.clock:
+        sentences.append(f"Speedups are from {wording.CLOCKS.get(result.clock, result.clock)}.")
+    return " ".join(sentences)
 
 
 def ranked_table(result: Result, variants: list[Variant]) -> Table:

@@ -49,8 +49,7 @@ function showResult(result) {
   byId("bounds").replaceChildren(...(results.length > 1 ? results.map(tab) : []));
   byId("headline").textContent = result.headline;
   byId("effort").textContent = result.effort;
-  byId("notes").replaceChildren(...result.notes.map((text) => el("p", {}, text)),
-    ...result.warnings.map((text) => el("p", { className: "warn" }, `Warning: ${text}`)));
+  byId("notes").replaceChildren(...result.notes.map(drawBlock));
   const options = Object.keys(verdicts)
     .map((name) => [name, result.variants.filter((v) => v.verdict === name).length]).filter(([, count]) => count)
     .map(([name, count]) => new Option(`${name} (${count})`, name));

@@ -78,6 +78,11 @@ def test_the_table_fits_a_narrow_terminal_and_loses_nothing(width):
     assert set(lost) <= {"perforations", "outcome"}  # a column that goes under its row has no heading
 
 
+def test_config_in_a_warning_stays_on_a_line_of_its_own():
+    text = as_text(overview(result(warnings=["It varies. Add:\n  ignore = ['time']\nand tune again."])), 80)
+    assert "Warning: It varies. Add:\n  ignore = ['time']\nand tune again.\n" in text
+
+
 def test_quality_is_shown_in_the_metrics_own_unit(tmp_path):
     text = report(root=keep(tmp_path, result(bound=20, accuracy={"read": "image", "metric": "psnr", "bound": 20})))
     assert "Bound 20.0 dB" in text

@@ -22,7 +22,9 @@ def browser():
     executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     assert executable, "these tests need Chromium on PATH"
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, timeout=PATIENCE)
+        launched = playwright.chromium.launch(executable_path=executable, timeout=PATIENCE)
+        yield launched
+        launched.close()
 
 
 @contextmanager
