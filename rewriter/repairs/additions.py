@@ -23,7 +23,8 @@ def additions(
     shape, count = frame.shape, frame.shape.count
     visits = bool(fill or scale) and not (count and not shape.exits and (count.start or count.proven))
     context = {"frame": frame, "name": frame.name, "visits": visits}
-    modules = [exports("repairs/trips.c.j2", carried=carried, **context)] if fill or scale else []
+    counts = bool(fill or count or (scale and scale.sums))
+    modules = [exports("repairs/trips.c.j2", carried=carried, counts=counts, **context)] if fill or scale else []
     slots = {slot: [line for module in modules for line in _lines(module, slot)] for slot in _SLOTS}
     splices: list[Splice] = []
 

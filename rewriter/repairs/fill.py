@@ -4,11 +4,12 @@ A store can be filled if every iteration makes it, and if its place, the inner l
 all be worked out again from k alone. The loop itself is not touched, so it keeps its real stride.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from looppunch.rewriter.hook import Study
 from looppunch.rewriter.repairs.evaluation import Scope, Store
+from looppunch.rewriter.repairs.rows import as_row
 from looppunch.rewriter.repairs.terms import (
     ONE,
     ORDINALS,
@@ -44,7 +45,7 @@ class Cell:
     place: str
     blend: str
     type: str
-    previous: str | None  # the same cell one step back in an uneven inner loop
+    previous: str | None = None  # the same cell one step back in an uneven inner loop
 
 
 @dataclass(frozen=True)
@@ -53,9 +54,10 @@ class Patch:
     neither neighbour has them, as beside a short last block, they repeat their `previous` where `continues` holds."""
 
     levels: tuple[Level, ...]
-    present: str | None
-    continues: str | None
     cells: tuple[Cell, ...]
+    length: str | None  # of the row of bytes that starts at its one cell
+    present: str | None = None
+    continues: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,22 +74,18 @@ def find_fill(study: Study, trace: Trace) -> Fill | None:
         return None
     everywhere = {store.place.key for store in stores if not store.scopes}
     packed = {store.place.key for store in stores if store.packed}
-    cells: dict[Patch, dict[object, Cell]] = {}
+    groups: dict[tuple[Level, ...], tuple[tuple[Scope, ...], dict[object, Term]]] = {}
     for store in stores:
-        if store.scopes and store.place.key in everywhere:
-            continue
-        back = _one_back(store.scopes)
-        group = cells.setdefault(_patch(trace, store.scopes, back), {})
-        for place in _numbers_in(study.site.function, store.place):
-            blend = "packed" if store.place.key in packed else _blend(place.type)
-            previous = trace.text(substitute(place, back)) if back else None
-            group.setdefault(
-                place.key, Cell(trace.text(place), blend, place.type.name if blend != "copy" else "", previous)
-            )
-    patches = tuple(replace(patch, cells=tuple(group.values())) for patch, group in cells.items())
+        if not store.scopes or store.place.key not in everywhere:
+            _, places = groups.setdefault(_levels(trace, store.scopes), (store.scopes, {}))
+            for place in _numbers_in(study.site.function, store.place):
+                places.setdefault(place.key, place)
+    patches = tuple(_patch(trace, scopes, list(places.values()), packed) for scopes, places in groups.values())
     if sum(len(patch.cells) for patch in patches) > MAX_CELLS:
         return None
-    texts = "".join(text for p in patches for text in (*(c.place for c in p.cells), *(v.text for v in p.levels)))
+    texts = "".join(
+        text for p in patches for text in (p.length or "", *(c.place for c in p.cells), *(v.text for v in p.levels))
+    )
     return Fill(patches, tuple(start for start in trace.starts if hole(start.word) in texts))
 
 
@@ -149,15 +147,28 @@ def _one_back(scopes: tuple[Scope, ...]) -> dict[Term, Term]:
     return {ordinal: arithmetic("-", ordinal, ONE)} if ordinal else {}
 
 
-def _patch(trace: Trace, scopes: tuple[Scope, ...], back: dict[Term, Term]) -> Patch:
+def _levels(trace: Trace, scopes: tuple[Scope, ...]) -> tuple[Level, ...]:
+    return tuple(Level(trace.text(s.term), f"at{s.ordinal.root}" if s.ordinal else None) for s in scopes)
+
+
+def _patch(trace: Trace, scopes: tuple[Scope, ...], places: list[Term], packed: set[Hashable]) -> Patch:
+    if row := as_row(places, scopes):
+        first, length, around = row
+        return Patch(_levels(trace, around), (Cell(trace.text(first), "byte", first.type.name),), trace.text(length))
+
     def all_of(tests: list[Term]) -> str | None:
         return " && ".join(f"({trace.text(test)})" for test in tests) or None
 
+    back, cells = _one_back(scopes), []
+    for place in places:
+        blend = "packed" if place.key in packed and place.type.kind == "int" else _blend(place.type)
+        previous = trace.text(substitute(place, back)) if back else None
+        cells.append(Cell(trace.text(place), blend, "" if blend == "copy" else place.type.name, previous))
     tests = [make("<", INT, scope.ordinal, scope.term) if scope.ordinal else scope.term for scope in scopes]
     earlier = [make(">", INT, ordinal, ZERO) for ordinal in back]
     earlier += [substitute(test, back) for test in tests if not test.open.isdisjoint(back)]
-    levels = tuple(Level(trace.text(s.term), f"at{s.ordinal.root}" if s.ordinal else None) for s in scopes)
-    return Patch(levels, all_of([test for test in tests if K in test.open]), all_of(earlier), ())
+    present = all_of([test for test in tests if K in test.open])
+    return Patch(_levels(trace, scopes), tuple(cells), None, present, all_of(earlier))
 
 
 def _numbers_in(function: Function, place: Term) -> list[Term]:

@@ -151,6 +151,10 @@ def arithmetic(op: str, left: Term, right: Term) -> Term:
     return make(op, LONG, left if right.type == LONG and left.type.bits < 64 else widened(left), _signed(right))
 
 
+def at_least_zero(term: Term) -> Term:
+    return term if term.number is not None else make("?:", LONG, make(">", INT, term, ZERO), term, ZERO)
+
+
 def widened(term: Term) -> Term:
     return term if term.type == LONG else make("cast", LONG, term, text=LONG.name)
 

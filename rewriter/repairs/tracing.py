@@ -24,6 +24,7 @@ from looppunch.rewriter.repairs.terms import (
     K,
     Term,
     arithmetic,
+    at_least_zero,
     hole,
     literal,
     loads,
@@ -305,7 +306,7 @@ class _Tracer(Evaluator):
                 courses[entry] = (outer.values[slot], amounts)
         leaves = any(not isinstance(jump, c_ast.Continue) for jump in jumps_in(loop.stmt))
         trips = unknown(LONG) if leaves else self._trips(condition, courses, {entry for entry, _ in entries.values()})
-        ran = trips if trips.number is not None else make("?:", LONG, make(">", INT, trips, ZERO), trips, ZERO)
+        ran = at_least_zero(trips)
         tested = {self.slot(target) for node in walk(loop.cond) if (target := written(node)) is not None}
         values = {}
         for slot, (entry, _) in entries.items():

@@ -238,6 +238,14 @@ static void draw_row(const Image *image, int y) {
     for (int x = 0; x < image->width; x++) image->data[y * image->width + x] = (byte)RAMP(y, x);
 }
 
+static void wide_rows(int n, int w, int count) {
+    byte *out = NEW(byte, n * w * count);
+    for (int y = 0; y < n; y++) /* case: wide_rows */
+        for (int x = 0; x < w; x++)
+            for (int c = 0; c < count; c++) out[(y * w + x) * count + c] = (byte)(RAMP(y, x) + c);
+    FLAT("wide_rows", n, w * count, out);
+}
+
 static void nested(int n) {
     byte *out = NEW(byte, n * n);
     for (int y = 0; y < n; y++) /* outer */
@@ -252,7 +260,7 @@ int main(void) {
         plain(n), long_body(n), window(n, -2, -3, 6), grid(n), columns(n), downward(n), branches(n), pixel_pointer(n);
         advancing(n, 6), subscript(n), pointer_index(n), countdown(n), uncounted(n), channels(n, 3, s % 2), members(n);
         tagged(n), callee(n), copies(n), blocks(n), accumulated(n, 3), packed(n), nested(n);
-        carried(n, 0.25), later_callee(n);
+        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3);
     }
     return 0;
 }

@@ -206,3 +206,35 @@ def test_a_repair_is_not_offered_where_it_does_not_fit(tmp_path):
     assert len(bench.cases) == 19
     assert [name for name, loop in bench.cases.items() if name.partition("_")[0] in loop.repairs] == []
     assert Offer("stride", ("fill",)) in bench.catalog.offers(bench.cases["reuse_inner_stores"].id)
+
+
+DIALECTS = """#include <stdio.h>
+#define TOTAL(name, n) static int name(const int *v) { int i, s = 0; \\
+    for (i = 0; i < n; i++) s += v[i]; /* case: in_macro */ \\
+    return s; }
+TOTAL(four, 4)
+TOTAL(eight, 8)
+static double slow(int i) { double s = 0; int j; for (j = 0; j < 9; j++) s += i; return s; }
+int main(void) {
+    int i, ramp[9], flat[8] = {3, 3, 3, 3, 3, 3, 3, 3}, sum = 0;
+#pragma omp parallel for reduction(+: sum)
+    for (i = 0; i < 9; i++) { /* case: threads */
+        ramp[i] = 5 * i;
+        sum += 2;
+    }
+    for (i = 0; i < 4; i++) { /* case: printed */
+        double value = slow(i);
+        printf("%g ", value);
+    }
+    printf("%d %d %d %d %d", ramp[1], ramp[7], sum, four(flat), eight(flat));
+    return 0;
+}
+"""
+
+
+def test_repairs_work_in_c89_in_a_macro_and_under_openmp(tmp_path):
+    bench = Workbench(tmp_path, DIALECTS, "-std=c89", "-fopenmp")
+    repairs = {"in_macro": "scale", "threads": "fill+scale", "printed": "reuse"}
+    chosen = [parse_spec(f"{bench.cases[name].id}=stride:0.5+{repair}") for name, repair in repairs.items()]
+    program = bench.build(rewrite(bench.catalog, chosen), *SANITIZE, *WARNINGS)
+    assert run(program, OMP_NUM_THREADS="3") == "0 0 18 18 5 35 18 12 24"
