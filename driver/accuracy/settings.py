@@ -341,5 +341,5 @@ class Accuracy(Measure):
         if self.unit == "absolute":
             return f"{natural:.3g}"
         if 0 < error < 0.001:
-            return f"{100 * error:.2g}%" if error >= 1e-6 else "<0.0001%"
+            return f"{100 * error:.2g}%" if error >= min(1e-6, self.bound / 10) else "<0.0001%"
         return f"{error:.1%}" if error < 100 else ">10000%"

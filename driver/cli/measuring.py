@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from looppunch.driver.cli.options import Fresh, Jobs, Json, Scheduler, Specs
 from looppunch.driver.errors import UsageError
+from looppunch.driver.reporting.text import printable_json
 
 
 class Profiler(StrEnum):
@@ -107,7 +108,7 @@ def tune(
         for message in (*result.warnings, *result.advice) if as_json else ():
             progress.say(message)
     if as_json:
-        print(result.to_json())
+        print(printable_json(result.to_json()))
     else:
         print_result(result)
     raise Exit(

@@ -16,7 +16,8 @@ from looppunch.driver.profiling.callgraph import Call, Loops
 
 SLOT = re.compile(r"([A-Za-z_]\w*) (?:\[[^=;]*?\] )?(?:\) )?[(=]")
 SAME_NAME, SAME_COUNT, LEADS_BACK = 1e4, 1e3, 1e-9
-ROUNDS = 60
+ROUNDS = 300
+SPARE = 0.05
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,14 @@ def resolve(sites: Sequence[Site], targets: Sequence[Target], direct: Sequence[C
             if site.caller in reached:
                 table[row, column] *= LEADS_BACK
     made, received = (np.array([float(each.count) for each in side]) for side in (sites, targets))
+    # The totals never quite agree, since some pointers lead to libraries. A spare row and column take the difference.
+    excess, spare = made.sum() - received.sum(), SPARE * received.sum()
+    made, received = np.append(made, spare + max(0, -excess)), np.append(received, spare + max(0, excess))
+    table = np.pad(table, (0, 1), constant_values=1)
     for _ in range(ROUNDS):
         table *= (made / table.sum(axis=1))[:, None]
         table *= received / table.sum(axis=0)
+    table = table[:-1, :-1]
     return [
         Call(sites[row].caller, sites[row].loops, targets[column].function, float(table[row, column]))
         for row, column in np.argwhere(table > 0.01 * table.max(axis=0))

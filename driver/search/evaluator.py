@@ -20,8 +20,8 @@ class Screened:
     """A variant's error, and a repeatable count of its work.
 
     `errors` stops at the input that settled the matter. `work` is the share of the original's that is left, and `kept`
-    the part of each hot loop's iterations; `work` is None where nothing was counted. `slower` says that the run took longer
-    than the count explains.
+    the part of each hot loop's iterations; `work` is None where nothing was counted. `slower` says that the run
+    took longer than the count explains.
     """
 
     within: bool
