@@ -90,15 +90,20 @@ def find_fill(study: Study, trace: Trace) -> Fill | None:
 
 
 def _tidied(store: Store) -> Store | None:
-    """A loop that only repeats the store becomes the condition that it runs at all."""
+    """A loop that only repeats the store becomes the condition that it runs at all. A sum of however many terms
+    needs none, since its place has a value even if there are no terms."""
     scopes: list[Scope] = []
     for scope in reversed(store.scopes):
         needed = store.place.open.union(*(inner.term.open for inner in scopes))
         if scope.ordinal is None or scope.ordinal in needed:
             scopes.insert(0, scope)
-        elif not scope.term.number:
+        elif not scope.term.number and (store.plain or not _reads_data(scope.term)):
             scopes.insert(0, Scope(make(">", INT, scope.term, ZERO)))
     return replace(store, scopes=tuple(scopes)) if K in store.place.open else None
+
+
+def _reads_data(term: Term) -> bool:
+    return any(K in load.open for load in loads(term))
 
 
 def _is_fillable(trace: Trace, store: Store) -> bool:
@@ -106,7 +111,7 @@ def _is_fillable(trace: Trace, store: Store) -> bool:
     if place.type.volatile or place.type.kind == "pointer" or not trace.holds(place, place=True):
         return False
     for scope in store.scopes:
-        if not trace.holds(scope.term) or any(K in load.open for load in loads(scope.term)):
+        if not trace.holds(scope.term) or _reads_data(scope.term):
             return False  # the data decide, so the neighbours may have stored nothing
         if K in scope.term.open and any(part.op in ("%", "and") and K in part.open for part in scope.term.parts()):
             return False

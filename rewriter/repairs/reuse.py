@@ -48,6 +48,8 @@ def find_reuse(study: Study) -> tuple[Part, ...] | None:
         return None
     found = list(_parts(site, site.node.stmt))
     most = max((cost for cost, _ in found), default=0)
+    if most and most * CHEAPER < callees.of_code(site.function, site.node.stmt).cost:
+        return None  # what holds the time cannot be reused
     return tuple(part for cost, part in found if cost * CHEAPER >= most) or None
 
 

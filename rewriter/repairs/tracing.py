@@ -7,7 +7,6 @@ taken and then merged, and small callees are followed like any other code.
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 
 from pycparser import c_ast
 
@@ -15,10 +14,10 @@ from looppunch.rewriter.bookkeeping import Advance, InnerLoop
 from looppunch.rewriter.effects import path, written
 from looppunch.rewriter.hook import Study
 from looppunch.rewriter.repairs import callees
+from looppunch.rewriter.repairs.courses import Amounts, count_trips, moved
 from looppunch.rewriter.repairs.evaluation import Access, Evaluator, Scope, State, Store, TooComplex, converted
 from looppunch.rewriter.repairs.terms import (
     LONG,
-    ONE,
     ORDINALS,
     ZERO,
     K,
@@ -43,8 +42,6 @@ SMALL, LARGE = 200, 2000  # tokens: any callee is followed, and one that may sto
 MAX_CALLS = 3
 UNROLLED = 4
 _RESULT = "result"
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "!=": "!="}
-_Amounts = list[tuple[str, Term]]
 
 
 @dataclass(frozen=True)
@@ -120,14 +117,14 @@ class _Tracer(Evaluator):
             if amounts is None or not self.kept.issuperset(writes):
                 values[entry] = unknown(entry.type)
             elif counted and first and slot == self.slot(counted.index):
-                values[entry] = _moved(converted(first, entry.type), K, amounts)
+                values[entry] = moved(converted(first, entry.type), K, amounts)
             elif entry.type.kind == "int":
                 starts.append(Start(f"first{len(starts) + 1}", entry.type.name, site.text(target)))
-                values[entry] = _moved(Term("fixed", entry.type, text=hole(starts[-1].word)), K, amounts)
+                values[entry] = moved(Term("fixed", entry.type, text=hole(starts[-1].word)), K, amounts)
             elif set(walk(site.node.cond)).isdisjoint(writes):  # a pointer is found from where it ends
                 last = Term("fixed", entry.type, text=site.operand(target), root=slot)
                 back = arithmetic("-", K, Term("fixed", LONG, text=hole("count")))
-                values[entry] = _moved(last, back, amounts)
+                values[entry] = moved(last, back, amounts)
             else:
                 values[entry] = unknown(entry.type)
         self._resolve(values, 0)
@@ -279,7 +276,7 @@ class _Tracer(Evaluator):
         self._run([loop.cond if isinstance(loop, c_ast.DoWhile) else step])
         return entries, condition
 
-    def _amounts(self, slot: Hashable, entry: Term, entries: dict[Hashable, tuple[Term, Node]]) -> _Amounts | None:
+    def _amounts(self, slot: Hashable, entry: Term, entries: dict[Hashable, tuple[Term, Node]]) -> Amounts | None:
         """What an iteration has added to a variable, if that is the same each time."""
         value, amounts = self.state.values.get(slot), []
         while value is not None and value.op in ("+", "-", "wrap"):
@@ -305,15 +302,15 @@ class _Tracer(Evaluator):
             if amounts is not None and slot in outer.values:
                 courses[entry] = (outer.values[slot], amounts)
         leaves = any(not isinstance(jump, c_ast.Continue) for jump in jumps_in(loop.stmt))
-        trips = unknown(LONG) if leaves else self._trips(condition, courses, {entry for entry, _ in entries.values()})
+        trips = unknown(LONG) if leaves else count_trips(condition, courses, {entry for entry, _ in entries.values()})
         ran = at_least_zero(trips)
         tested = {self.slot(target) for node in walk(loop.cond) if (target := written(node)) is not None}
         values = {}
         for slot, (entry, _) in entries.items():
             course = courses.get(entry)
-            values[entry] = _moved(course[0], ordinal, course[1]) if course else unknown(entry.type)
+            values[entry] = moved(course[0], ordinal, course[1]) if course else unknown(entry.type)
             exact = course and trips.known and slot not in tested
-            outer.values[slot] = _moved(course[0], ran, course[1]) if course and exact else unknown(entry.type)
+            outer.values[slot] = moved(course[0], ran, course[1]) if course and exact else unknown(entry.type)
         for slot in outer.values.keys() - self.state.values.keys():
             del outer.values[slot]
         self._resolve(values, logged)
@@ -322,36 +319,6 @@ class _Tracer(Evaluator):
             outer.stores += [_with(s, {ordinal: literal(n)}) for n in range(trips.number) for s in stores]
         elif trips.known:
             outer.stores += [replace(store, scopes=(Scope(trips, ordinal), *store.scopes)) for store in stores]
-
-    def _trips(self, condition: Term, courses: dict[Term, tuple[Term, _Amounts]], entries: set[Term]) -> Term:
-        """How often a condition holds; not more than zero if never."""
-        if condition.op == "&&":
-            one, other = (self._trips(side, courses, entries) for side in condition.args)
-            return make("?:", LONG, make("<", INT, one, other), one, other)
-        op, (left, right) = (condition.op, condition.args) if condition.op in _MIRRORED else ("!=", (condition, ZERO))
-        if left.open.isdisjoint(entries):
-            op, left, right = _MIRRORED[op], right, left
-        moving = list(left.open & entries)
-        whole = all(side.type.kind == "int" or side.type.is_pointer for side in (left, right))
-        if len(moving) != 1 or moving[0] not in courses or not right.open.isdisjoint(entries) or not whole:
-            return unknown(LONG)
-        start, amounts = courses[moving[0]]
-        if not _is_offset(left, moving[0]) or len({sign for sign, _ in amounts}) != 1:
-            return unknown(LONG)
-        upward, first = amounts[0][0] == "+", substitute(left, {moving[0]: start})
-        step = reduce(lambda a, b: arithmetic("+", a, b), (_plain(amount) for _, amount in amounts))
-        if op not in (("<", "<=", "!=") if upward else (">", ">=", "!=")):
-            return unknown(LONG)
-        low, high = (first, right) if upward else (right, first)
-        span = arithmetic("-", high, _plain(low))
-        if op in ("<=", ">="):
-            span = arithmetic("+", span, step)
-        elif step is not ONE:
-            span = arithmetic("-", arithmetic("+", span, step), ONE)
-        trips = arithmetic("/", span, step)
-        if trips.type.bits > 16 and not trips.type.signed:
-            trips = make("cast", LONG, trips, text=LONG.name)
-        return trips if step.number else make("?:", LONG, make(">", INT, step, ZERO), trips, ZERO)
 
     def _resolve(self, values: dict[Term, Term], logged: int) -> None:
         self.state.stores = [_with(store, values) for store in self.state.stores]
@@ -373,38 +340,6 @@ def _is_structured(callee: Function) -> bool:
         if isinstance(node, (*LOOPS, c_ast.Switch)) and any(not isinstance(j, c_ast.Break) for j in jumps_in(node)):
             return False
     return True
-
-
-def _is_offset(term: Term, entry: Term) -> bool:
-    """Whether a term is the entry plus something else."""
-    if term.op in ("+", "-"):
-        left, right = term.args
-        return (
-            _is_offset(left, entry)
-            if entry not in right.open
-            else term.op == "+" and entry not in left.open and _is_offset(right, entry)
-        )
-    return term is entry or (term.op in ("wrap", "cast") and term.type.bits >= 32 and _is_offset(term.args[0], entry))
-
-
-def _plain(term: Term) -> Term:
-    """A zero or a one as the term that `arithmetic` leaves out."""
-    number = (term.args[0] if term.op == "cast" else term).number
-    return ZERO if number == 0 else ONE if number == 1 else term
-
-
-def _moved(start: Term, times: Term, amounts: _Amounts) -> Term:
-    alike: dict[Hashable, list[tuple[str, Term]]] = {}
-    for sign, amount in amounts:
-        alike.setdefault((sign, amount.key), []).append((sign, amount))
-    value = ZERO if _plain(start) is ZERO else start
-    direction, step = amounts[0][0] if amounts else "+", ZERO
-    for group in alike.values():
-        sign, amount = group[0]
-        amount = amount if len(group) == 1 else arithmetic("*", amount, literal(len(group)))
-        step = arithmetic("+" if sign == direction else "-", step, amount)
-    value = arithmetic(direction, value, arithmetic("*", times, step))
-    return value if value.type.is_pointer else make("wrap", start.type, value, text=start.type.name)
 
 
 def _choice(condition: Term, one: Term, other: Term) -> Term:

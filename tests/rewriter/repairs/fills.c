@@ -246,6 +246,14 @@ static void wide_rows(int n, int w, int count) {
     FLAT("wide_rows", n, w * count, out);
 }
 
+static void sparse(int n) {
+    int *out = calloc((size_t)n, sizeof *out), lengths[32];
+    for (int i = 0; i < n; i++) lengths[i] = 2 * i;
+    for (int i = 0; i < n; i++) /* case: sparse */
+        for (int j = 0; j < lengths[i]; j++) out[i] += 3;
+    FLAT("sparse", n, 1, out);
+}
+
 static void nested(int n) {
     byte *out = NEW(byte, n * n);
     for (int y = 0; y < n; y++) /* outer */
@@ -260,7 +268,7 @@ int main(void) {
         plain(n), long_body(n), window(n, -2, -3, 6), grid(n), columns(n), downward(n), branches(n), pixel_pointer(n);
         advancing(n, 6), subscript(n), pointer_index(n), countdown(n), uncounted(n), channels(n, 3, s % 2), members(n);
         tagged(n), callee(n), copies(n), blocks(n), accumulated(n, 3), packed(n), nested(n);
-        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3);
+        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3), sparse(n);
     }
     return 0;
 }
