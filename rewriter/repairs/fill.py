@@ -153,7 +153,10 @@ def _one_back(scopes: tuple[Scope, ...]) -> dict[Term, Term]:
 
 
 def _levels(trace: Trace, scopes: tuple[Scope, ...]) -> tuple[Level, ...]:
-    return tuple(Level(trace.text(s.term), f"at{s.ordinal.root}" if s.ordinal else None) for s in scopes)
+    return tuple(
+        Level(trace.text(s.term), f"at{s.ordinal.root}") if s.ordinal else Level(trace.condition(s.term), None)
+        for s in scopes
+    )
 
 
 def _patch(trace: Trace, scopes: tuple[Scope, ...], places: list[Term], packed: set[Hashable]) -> Patch:
@@ -162,7 +165,7 @@ def _patch(trace: Trace, scopes: tuple[Scope, ...], places: list[Term], packed: 
         return Patch(_levels(trace, around), (Cell(trace.text(first), "byte", first.type.name),), trace.text(length))
 
     def all_of(tests: list[Term]) -> str | None:
-        return " && ".join(f"({trace.text(test)})" for test in tests) or None
+        return " && ".join(f"({trace.condition(test)})" for test in tests) or None
 
     back, cells = _one_back(scopes), []
     for place in places:

@@ -64,6 +64,10 @@ class Trace:
     def text(self, term: Term) -> str:
         return spell(term, lambda node: self.site.operand(node) if self.site.excerpt(node) else None)
 
+    def condition(self, term: Term) -> str:
+        """The text with no parentheses round it, which clang would warn of in an `if`."""
+        return self.site.text(term.origin) if term.origin and self.site.excerpt(term.origin) else self.text(term)
+
     def holds(self, term: Term, *, place: bool = False) -> bool:
         """Whether a value, or where a place is, can be worked out again outside the loop."""
         return term.known and not any(map(self._changed, loads(term, place=place)))

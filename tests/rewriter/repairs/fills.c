@@ -141,7 +141,7 @@ static void channels(int n, int count, int alpha) {
     Image image = {1, count + alpha, NEW(byte, n * (count + alpha))}, *im = &image;
     for (int i = 0; i < n; i++) { /* case: channels */
         for (int c = 0; c < count; c++) im->data[i * im->channels + c] = (byte)RAMP(i, c);
-        if (alpha) im->data[i * im->channels + count] = (byte)i;
+        if (alpha == 1) im->data[i * im->channels + count] = (byte)i;
     }
     FLAT("channels", n, count + alpha, image.data);
 }
