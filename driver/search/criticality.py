@@ -13,6 +13,7 @@ from looppunch.driver.search.ranking import score
 from looppunch.rewriter.spec import Perforation
 
 LEAST_GAIN = 1.003
+LEAST_COUNTED_GAIN = 1.01
 TIMEABLE = 2.5  # an interval is about as wide as the minimum gain, so smaller gains than this many seldom clear it
 
 
@@ -55,7 +56,7 @@ def _is_slight(seen: Screened, min_gain: float) -> bool:
 
 def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:
     """Where timing could not decide, the count of work does, unless the timing speaks against it."""
-    counted = 1 / (seen.work or 1)
+    counted = 1 / seen.work if seen.work and 1 / seen.work >= LEAST_COUNTED_GAIN else 1
     if not speed:
         return counted
     if not speed.pairs or speed.low > 1 + min_gain:

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from looppunch.driver.measuring.timing import Speed
-from looppunch.driver.search.criticality import Pair, by_loop
+from looppunch.driver.search.criticality import LEAST_COUNTED_GAIN, Pair, by_loop
 from looppunch.driver.search.evaluator import Evaluator, Variant
 from looppunch.driver.search.ranking import pareto
 
@@ -27,8 +27,11 @@ def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING
         if pair.loop in settled:
             continue
         larger, earlier = variant | pair.alone, turned_down[pair.loop]
-        if not evaluator.screen([larger])[0].within:
+        seen, work = evaluator.screen([larger])[0], variant and evaluator.screen([variant])[0].work
+        if not seen.within:
             reason = "the whole would pass the bound, or fail"
+        elif work and seen.work and work / seen.work < LEAST_COUNTED_GAIN:
+            reason = "the loops before it leave it nothing to save"
         elif any(evaluator.is_clean(each.alone) for each in earlier):
             settled.add(pair.loop)
             continue

@@ -63,7 +63,7 @@ def find_build(workshop: Workshop, guesses: Iterable[Guess], progress: Progress,
 def _build(workshop: Workshop, guess: Guess, program: str | None) -> TrialBuild:
     project, home = workshop.project, workshop.home
     project = replace(project, config=project.config.model_copy(update={"build": guess.command}))
-    folder = home.work / "trial"
+    folder = home.work / "slots" / "try"  # its objects are cached, and memory checks know a slot by its path
     slot = Slot(folder, project, workshop.blobs, home.cache / "objects", workshop.runner, workshop.interceptor)
     built = slot.build({}, Flavour())
     steps = {

@@ -35,6 +35,7 @@ from looppunch.rewriter.spec import Perforation
 
 PAPER_RATES = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
 VALGRIND_GUESS = 40
+NEAR_MISSES = 3
 
 
 @dataclass(frozen=True)
@@ -105,9 +106,9 @@ def run_tune(session: Session, plan: Plan, began: float | None = None) -> Result
 
 
 def _keep(session: Session, result: Result, writeups: Sequence[Writeup]) -> None:
-    """A tune that was cut short before it confirmed anything does not displace the last whole one."""
+    """A tune that was interrupted before it confirmed anything does not displace the last whole one."""
     documents = [document for writeup in reversed(writeups) for document in writeup.documents()]
-    if not result.stopped or result.front or not session.store.document("result"):
+    if result.stopped != "interrupted" or result.front or not session.store.document("result"):
         documents.append(("result", f"{result.search} {result.paper} {result.bound}", result.to_json().encode()))
     if not (session.root / CONFIG_NAME).exists():
         overrides = session.options.overrides
@@ -160,13 +161,22 @@ def _search_until(ledger: Ledger, plan: Plan, deadline: float | None) -> bool:
 def _search(ledger: Ledger, plan: Plan) -> None:
     subject = ledger.subject
     if plan.method == "auto":
-        auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None)
+        if not auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None):
+            _try_without_a_margin(ledger)
         return
     singles = [each for name in _searchable(subject) for each in singles_of(subject, name, paper=plan.paper)]
     pairs = promising_pairs(ledger, singles)
     if plan.max_loops:
         pairs = costliest(ledger, pairs, plan.max_loops)
     getattr(method, plan.method)(ledger, pairs)
+
+
+def _try_without_a_margin(ledger: Ledger) -> None:
+    """Where nothing leaves room under the bound, something just under it is better than nothing."""
+    waiting = sorted(ledger.having("unconfirmed"), key=lambda each: ledger.subject.profile.work(each.kept))
+    speeds = ledger.time([each.variant for each in waiting[:NEAR_MISSES]])
+    if any(speed and speed.low > 1 + ledger.min_gain for speed in speeds):
+        ledger.subject.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
 
 
 def singles_of(subject: Subject, loop: str, *, paper: bool) -> list[Perforation]:
