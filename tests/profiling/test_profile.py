@@ -10,13 +10,13 @@ MAIN = """\
 double heavy(double x, int depth);
 #define SUM_ROWS(total, n) \\
     for (int y = 0; y < (n); y++) total += sqrt(total + y) / (y + 1)
-static int by_value(const void *a, const void *b) { return (*(const int *)a > *(const int *)b) - (*(const int *)a < *(const int *)b); }
+
 static double idle(double x) { return x + 1; }
 int main(int argc, char **argv) {
     double total = argc;
     double (*volatile pointer)(double) = idle;
     volatile int sink = 0;
-    (void)argv, (void)by_value;
+    (void)argv;
     for (int i = 0; i < 20; i++) total += heavy(i, 12);
     for (int i = 0; i < 5000; i++) sink = i;
     for (int i = 0; i < 30000; i++) total += sin(i * 0.001);
