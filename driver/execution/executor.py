@@ -6,7 +6,7 @@ import shutil
 import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Protocol, TypeVar
 
@@ -74,10 +74,10 @@ def in_parallel(work: Callable[[T], U], items: Sequence[T], width: int, abort: C
     if len(items) < 2 or width < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(min(width, len(items))) as pool:
-        futures = [pool.submit(work, item) for item in items]
         try:
-            wait(futures, return_when=FIRST_EXCEPTION)
-            pool.shutdown(cancel_futures=True)
+            futures = [pool.submit(work, item) for item in items]
+            _wait_awake(futures, FIRST_EXCEPTION)
+            _wait_awake([future for future in futures if not future.cancel()], ALL_COMPLETED)
         except BaseException:
             pool.shutdown(wait=False, cancel_futures=True)
             abort()
@@ -86,3 +86,11 @@ def in_parallel(work: Callable[[T], U], items: Sequence[T], width: int, abort: C
     if errors:
         raise min(errors, key=lambda error: isinstance(error, Cancelled))
     return [future.result() for future in futures]
+
+
+def _wait_awake(futures: Sequence[Future[U]], until: str) -> None:
+    """Wakes now and then: a signal that lands on another thread is handled only when this one runs."""
+    while True:
+        done, waiting = wait(futures, timeout=0.5, return_when=until)
+        if not waiting or (until == FIRST_EXCEPTION and any(future.exception() for future in done)):
+            return

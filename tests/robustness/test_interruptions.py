@@ -7,6 +7,7 @@ import shutil
 import signal
 import sqlite3
 import subprocess
+import threading
 from contextlib import closing
 
 import pytest
@@ -15,6 +16,7 @@ from support import LOOPPUNCH, fingerprint, small_project, verdicts, write
 
 import looppunch
 from looppunch.driver.building import blobs
+from looppunch.driver.execution.executor import in_parallel
 from looppunch.driver.store import Store
 
 PLAIN_SUM_ONLY = {"loops": {"include": ["main.c:12"]}}  # every variant is too inaccurate, so Valgrind never starts
@@ -136,3 +138,16 @@ def test_an_edited_source_or_input_never_gets_an_old_answer(tmp_path):
         seen += errors
     os.utime(root / "main.c")
     assert tune(root, config=PLAIN_SUM_ONLY)["cost"]["runs"] == 0
+
+
+def test_a_signal_while_work_is_being_handed_out_aborts_what_has_started():
+    aborted = threading.Event()
+
+    class Interrupted(list):
+        def __iter__(self):
+            yield self[0]
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        in_parallel(lambda _: aborted.wait(5), Interrupted([1, 2]), 2, aborted.set)
+    assert aborted.is_set()
