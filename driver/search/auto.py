@@ -39,7 +39,9 @@ class _Search:
 
     def run(self, thorough: bool) -> None:
         climber = self._climber
-        self.best = self._finish(climber.climb(State(), (), self._on_the_way))
+        first = climber.climb(State(), (), self._on_the_way)
+        climber.forget_burdens(first)
+        self.best = self._finish(climber.climb(first, (), self._on_the_way))
         allowance = climber.tried + max(climber.tried, LEAST_REVISITS)
         visited: set[tuple[Step, bool]] = set()
         while thorough or climber.tried < allowance:

@@ -26,6 +26,7 @@ FUTILE_TRIES = 3
 WORTH_TIMING = 1.5
 UNSEEN_INPUTS = 3
 RECENT = 9
+SECOND_CHANCE_SHARE = 0.1
 SHORT_BODY = 60  # instructions; under this, the form of an edit can cost as much as it saves
 
 Step = tuple[Family, int]
@@ -149,6 +150,13 @@ class Climber:
                 else:
                     continue
                 del fresh[family, rung]
+
+    def forget_burdens(self, state: State) -> None:
+        """Errors can overlap: detail that a fill has smoothed away costs nothing to skip. So big loops try again."""
+        shares = self.space.shares(state.seen.kept)
+        for family, known in self._burdens.items():
+            if shares[family.loop] >= SECOND_CHANCE_SHARE and min(known.values(), default=0) < 2 * self.evaluator.bound:
+                known.clear()
 
     def time(self, state: State) -> Speed | None:
         speed = self.evaluator.time([state.variant])[0]

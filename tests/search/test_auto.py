@@ -113,3 +113,14 @@ def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():
 
 def test_max_loops_is_kept():
     assert len(auto(Model(0.1), SPACE, max_loops=2)) == 2
+
+
+def test_a_step_whose_error_the_others_have_absorbed_is_tried_again():
+    class Smoothed(Model):
+        def error(self, variant):
+            fills = [each for each in variant if each.repairs and each.loop != "a.c:3"]
+            detail = [each for each in variant if each.loop == "a.c:3" and each.strategy == "drop-last"]
+            rest = super().error(variant - set(detail))
+            return rest + (0.09 + sum(map(self.harm, detail)) if len(fills) < 2 else 0) * len(detail)
+
+    assert "a.c:3" in {each.loop for each in auto(Smoothed(0.05), SPACE)}
