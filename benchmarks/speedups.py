@@ -1,6 +1,6 @@
 """`--paper` beside `auto`, at 5% and 10%, on the samples and on real library code.
 
-    python benchmarks/speedups.py [PROGRAM…] [--pictures DIR]
+    python benchmarks/speedups.py [PROGRAM…] [--errors 0.1…] [--pictures DIR]
 
 Each best variant is generated, built by the program's own Makefile, and measured apart from the tune on inputs that
 the tune never saw: its time here, its error by the config's measure, and its memory by plain Valgrind.
@@ -55,11 +55,11 @@ def measure(root: Path, exact: Path, config: Config, result: looppunch.Result, p
     )
 
 
-def bench(name: str, pictures: Path | None) -> list[Cell]:
+def bench(name: str, errors: list[float], pictures: Path | None) -> list[Cell]:
     with project(name) as root:
         config, exact = load_config(root), shutil.copytree(root, root.with_name("exact"))
         make(exact, config)
-        bounds = [round(config.accuracy.from_error(error), 9) for error in ERRORS]
+        bounds = [round(config.accuracy.from_error(error), 9) for error in errors]
         cells, seconds = [], []
         for paper in (True, False):
             began = time.monotonic()
@@ -67,7 +67,7 @@ def bench(name: str, pictures: Path | None) -> list[Cell]:
             seconds.append(time.monotonic() - began)
             cells += [measure(root, exact, config, each, pictures) for each in (result, *result.also)]
     print(f"{name:<14}" + "  ".join(map(str, cells)) + f"  {seconds[0]:4.0f} s {seconds[1]:4.0f} s", flush=True)
-    print(f"    auto at 10%: {' '.join(cells[-1].perforations)}", file=sys.stderr, flush=True)
+    print(f"    auto at {errors[-1]:.0%}: {' '.join(cells[-1].perforations)}", file=sys.stderr, flush=True)
     return cells
 
 
@@ -75,13 +75,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("programs", nargs="*", default=SAMPLES + REAL)
     parser.add_argument("--pictures", type=Path, help="keep the output images here, to look at")
+    parser.add_argument("--errors", type=float, nargs="+", default=ERRORS, help="the bounds, as errors")
     arguments = parser.parse_args()
     if arguments.pictures:
         arguments.pictures.mkdir(parents=True, exist_ok=True)
-    print("Speedup and error on unseen inputs; ! marks a Valgrind error. Then the time of each tune, for both bounds.")
-    print(" " * 14 + "  ".join(f"{f'{search} {error:.0%}':<14}" for search in ("--paper", "auto") for error in ERRORS))
+    print("Speedup and error on unseen inputs; ! marks a Valgrind error. Then the time of each tune, for all bounds.")
+    print(
+        " " * 14
+        + "  ".join(f"{f'{search} {error:.0%}':<14}" for search in ("--paper", "auto") for error in arguments.errors)
+    )
     for title, group in (("samples", SAMPLES), ("real code", REAL)):
-        rows = [bench(name, arguments.pictures) for name in group if name in arguments.programs]
+        rows = [bench(name, arguments.errors, arguments.pictures) for name in group if name in arguments.programs]
         means = [statistics.geometric_mean(cell.speedup for cell in column) for column in zip(*rows, strict=True)]
         if rows:
             print(f"{title:<14}" + "  ".join(f"{mean:6.2f}×       " for mean in means) + "  geometric mean\n")
