@@ -54,7 +54,7 @@ def dynamic_parts(
 def switched_repairs(catalog: Catalog, loop_id: str) -> hook.Additions:
     """All the repairs that a loop takes, each under a test of its bit in the loop's setting."""
     entry, repairs = catalog.entries[loop_id], hook.repairs()
-    if not entry.loop.repairs or not repairs:
+    if not entry.loop.repairs:
         return hook.Additions()
     context, shape = _context(catalog, loop_id), catalog.shape(loop_id)
     text = exports("runtime/repairs.c.j2", **context)

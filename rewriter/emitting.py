@@ -49,12 +49,12 @@ def emit(catalog: Catalog, source: Source, perforation: Perforation, variant: st
     context["counts"] = counts = exports("counts.c.j2", **context)
     context["rule"] = rule = exports("rules.c.j2", **context)
     additions = hook.Additions()
-    if perforation.repairs and (repairs := hook.repairs()):
+    if perforation.repairs:
         total = counts.total() if shape.count else None
         name, kind = namer(entry), kind_of(perforation)
         kept, stride = None if kind == "random" else rule.kept, rule.stride if kind == "stride" else None
         frame = hook.Frame(perforation.repairs, shape, source, name, name("k"), total, rule.skips, kept, stride)
-        additions = repairs.emit(entry.findings, frame)
+        additions = hook.repairs().emit(entry.findings, frame)
     form = forms.choose(
         shape, perforation.strategy, rate, guard=bool(additions.guard or additions.skipped or additions.flag)
     )

@@ -7,7 +7,6 @@ adds to the edit.
 """
 
 import importlib
-import importlib.util
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -71,7 +70,6 @@ class Repairs(Protocol):
 
 
 @cache
-def repairs() -> Repairs | None:
-    name = "looppunch.rewriter.repairs"
-    module = importlib.import_module(name) if importlib.util.find_spec(name) else None
-    return cast(Repairs, module) if hasattr(module, "emit") else None
+def repairs() -> Repairs:
+    """Imported late, since the package imports this module."""
+    return cast(Repairs, importlib.import_module("looppunch.rewriter.repairs"))

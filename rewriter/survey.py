@@ -159,8 +159,8 @@ class Surveyor:
         books = find_bookkeeping(site)
         counted = find_counted(site, books, setting.parallel)
         sighting.shape = make_shape(site, books, counted, setting)
-        if (repairs := hook.repairs()) and can_set_up(sighting.shape):
-            sighting.findings = repairs.analyse(hook.Study(site, books, counted, sighting.shape))
+        if can_set_up(sighting.shape):
+            sighting.findings = hook.repairs().analyse(hook.Study(site, books, counted, sighting.shape))
 
     def _settings(self, function: Function, nodes: dict[int, Node], sites: dict[Node, Site]) -> dict[Node, Setting]:
         mixed = self.may_mix and mixes_declarations(function)

@@ -228,7 +228,7 @@ class Climber:
             return True
         if not (speed := self.time(new)):
             return False
-        doubt = math.hypot(speed.spread, known.spread) / 3
+        doubt = math.hypot(speed.spread, known.spread) / 1.5
         shortfall = max(0, expected / (speed.speedup * (1 + doubt)) - 1) * self.cost(new)
         if is_doubted or (family not in self._overheads and speed.high < known.speedup):
             self._overheads[family] = shortfall / self._entries(new, family.loop)

@@ -9,7 +9,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Literal
 
@@ -36,6 +36,7 @@ from looppunch.rewriter.spec import Perforation
 PAPER_RATES = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
 VALGRIND_GUESS = 40
 NEAR_MISSES = 3
+FLAT = 2
 
 
 @dataclass(frozen=True)
@@ -161,8 +162,11 @@ def _search_until(ledger: Ledger, plan: Plan, deadline: float | None) -> bool:
 def _search(ledger: Ledger, plan: Plan) -> None:
     subject = ledger.subject
     if plan.method == "auto":
-        if not auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None):
+        found = auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None)
+        if not found:
             _try_without_a_margin(ledger)
+        if not found or ledger.records[found].speedup < FLAT:  # timing guides a climb poorly where every gain is small
+            _search(ledger, replace(plan, search="greedy", paper=True))
         return
     singles = [each for name in _searchable(subject) for each in singles_of(subject, name, paper=plan.paper)]
     pairs = promising_pairs(ledger, singles)
