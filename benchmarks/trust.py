@@ -54,7 +54,7 @@ def intervals() -> int:
     for number in range(INTERVALS):
         with scratch_project("real") as root:
             config, exact = load_config(root), shutil.copytree(root, root.with_name("exact"))
-            result = looppunch.tune(root=root, paper=True, bound=(0.005, 0.02, 0.1)[number % 3])
+            result = looppunch.tune(root=root, paper=True, bound=(0.02, 0.1)[number % 2])
             best = result.variant(result.best or "")
             tree = looppunch.generate("best", output=root.with_name("variant"), root=root).folder
             make(exact, config)

@@ -18,6 +18,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import reduce
 from pathlib import Path
 
 from looppunch.rewriter.catalog import Catalog, build_catalog, loop_ids
@@ -33,6 +34,8 @@ _OUTPUT_OPTIONS = re.compile(
     r"-(P|C|CC|H|d[DMNIU]|g3|ggdb3|save-temps.*|fdirectives-only|Werror.*|Wp,-M.*|pedantic-errors)"
 )
 _SECONDS = 300
+_LARGE = 80_000  # characters
+_MOST_PARTS = 4
 _PR_SET_PDEATHSIG = 1
 
 
@@ -229,7 +232,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 @_collector_paused()
-def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:
+def _second_run(work: _Work, unit: Unit, plain: _Plain, part: int = 0, parts: int = 1) -> _Result | str:
     try:
         text = _preprocess(_in_overlay(work, unit), "-dD")
     except _Unreadable as error:
@@ -241,7 +244,9 @@ def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:
         return "its loops cannot be traced through its macros, which expand differently once they are marked"
     stream = read_stream(text)
     strict = any("declaration-after-statement" in flag and "no-" not in flag for flag in unit.flags)
-    survey = Surveyor(Program(stream), work.files, strict).survey(every_function=work.every_function)
+    survey = Surveyor(Program(stream), work.files, strict).survey(
+        every_function=work.every_function, part=part, parts=parts
+    )
     layout = None
     if work.layouts:
         name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
@@ -263,17 +268,30 @@ def _start_worker(work: _Work, parent: int) -> None:
         os._exit(1)
 
 
-def _run_in_worker(job: tuple[Unit, _Plain]) -> _Result | str:
+def _run_in_worker(job: tuple[Unit, _Plain, int, int]) -> _Result | str:
     assert _work is not None
     return _second_run(_work, *job)
 
 
 def _second_runs(work: _Work, runs: list[tuple[Unit, _Plain]], jobs: int) -> list[_Result | str]:
-    if jobs < 2 or len(runs) < 2:
+    """A lone large unit, such as a single-header library, is shared out among the workers by its functions."""
+    is_shared = len(runs) == 1 and runs[0][1].size > _LARGE and not work.layouts
+    parts = min(jobs, _MOST_PARTS) if is_shared else 1
+    shares = [(unit, plain, part, parts) for unit, plain in runs for part in range(parts)]
+    if jobs < 2 or len(shares) < 2:
         return [_second_run(work, *run) for run in runs]
     context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(min(jobs, len(runs)), context, _start_worker, (work, os.getpid()))
+    pool = ProcessPoolExecutor(min(jobs, len(shares)), context, _start_worker, (work, os.getpid()))
     try:
-        return list(pool.map(_run_in_worker, runs))
+        results = list(pool.map(_run_in_worker, shares))
     finally:
         pool.shutdown(cancel_futures=True)
+    return [reduce(_joined, results)] if is_shared else results
+
+
+def _joined(first: _Result | str, second: _Result | str) -> _Result | str:
+    if isinstance(first, str) or isinstance(second, str):
+        return first if isinstance(first, str) else second
+    a, b = first.survey, second.survey
+    whole = Survey(a.sightings + b.sightings, a.failures + b.failures, a.marks | b.marks, a.functions + b.functions)
+    return replace(first, survey=whole)

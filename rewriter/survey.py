@@ -79,15 +79,22 @@ class Surveyor:
                 self.code.append((position, mark))
         self.mark_positions = [position for position, _ in self.stream.trail]
 
-    def survey(self, *, every_function: bool = False) -> Survey:
-        """Functions without loops are parsed only if `every_function` asks for it."""
+    def survey(self, *, every_function: bool = False, part: int = 0, parts: int = 1) -> Survey:
+        """Functions without loops are parsed only if `every_function` asks for it.
+
+        The surveys of all `parts`, which have about as many loops each, add up in order to the whole unit's.
+        """
+        keywords = sorted(self.keywords)
         with deep_recursion():
             for definition in self.program.outline.functions:
+                if bisect_right(keywords, definition.brace) * parts // (len(keywords) + 1) != part:
+                    continue
                 index = bisect_right(self.mark_positions, definition.brace - 1)
                 if index < len(self.mark_positions) and self.mark_positions[index] < definition.tokens.stop:
                     self.result.functions += 1
                     self._survey_function(definition, every_function)
-        self._report_strays()
+        if part == parts - 1:
+            self._report_strays()
         return self.result
 
     def _report_strays(self) -> None:
