@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
-DEMO ?= kmeans
+DEMO ?= montecarlo
 # Tests start looppunch hundreds of times, and should not compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
