@@ -121,6 +121,6 @@ def test_a_step_whose_error_the_others_have_absorbed_is_tried_again():
             fills = [each for each in variant if each.repairs and each.loop != "a.c:3"]
             detail = [each for each in variant if each.loop == "a.c:3" and each.strategy == "drop-last"]
             rest = super().error(variant - set(detail))
-            return rest + (0.09 + sum(map(self.harm, detail)) if len(fills) < 2 else 0) * len(detail)
+            return rest + (0.09 if len(fills) < 2 else 0) * len(detail)
 
     assert "a.c:3" in {each.loop for each in auto(Smoothed(0.05), SPACE)}
