@@ -48,6 +48,10 @@ class Recipe:
     edits: tuple[tuple[str, str], ...] = ()
     flavour: Literal["plain", "allocating", "sanitized"] = "plain"
 
+    @classmethod
+    def of(cls, edited: dict[str, bytes], blobs: Blobs) -> "Recipe":
+        return cls(tuple((name, blobs.put(text)) for name, text in sorted(edited.items())))
+
 
 @dataclass(frozen=True)
 class Reference:

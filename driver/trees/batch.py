@@ -64,7 +64,7 @@ def build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fol
             (folder / log).write_text(f"{refusal}\n")
             return BuiltVariant(name, specs, str(refusal), [], "", log)
         (folder / patch).write_bytes(unified_diff(catalog.sources, edited))
-        recipe = Recipe(tuple((path, blobs.put(text)) for path, text in sorted(edited.items())))
+        recipe = Recipe.of(edited, blobs)
         built = session.executor.run(Build(recipe, fetch=True))
         problem = built.failure.reason if built.failure else None
         (folder / log).write_text(f"$ {session.config.build}\n{built.log}\n" + (f"{problem}\n" if problem else ""))

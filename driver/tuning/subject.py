@@ -50,7 +50,7 @@ class Subject:
         return self._recipes[key]
 
     def recipe_for(self, files: dict[str, bytes]) -> Recipe:
-        return Recipe(tuple((name, self.session.workshop.blobs.put(text)) for name, text in sorted(files.items())))
+        return Recipe.of(files, self.session.workshop.blobs)
 
     def observe(self, inputs: Sequence[Input]) -> list[Habits]:
         """Runs the original several times. Stops here if its output varies, so that no variant is blamed for that."""
