@@ -120,7 +120,8 @@ def open_session(root: Path, options: Options, config: Config | None = None) -> 
             stack.enter_context(home.occupied(options.progress.say))
             store = stack.enter_context(closing(Store(home.store)))
             project = open_project(root, config, Blobs(home.cache / "blobs"), our_files(root, store))
-            workshop = Workshop(project, home, Turns(home.work / "turns"), fresh=options.fresh)
+            turns = Turns(home.work / "turns")
+            workshop = Workshop(project, home, turns, fresh=options.fresh, cores=options.jobs or cores())
             stack.callback(workshop.runner.cancel)
             yield Session(root, store, workshop, options, stack)
     except OSError as error:

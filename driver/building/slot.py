@@ -3,13 +3,18 @@
 The first build starts from the snapshot. Later ones write the edited files, delete every output that read them
 and everything linked, and run the same command, so they do not rely on the build's own dependency lists. A
 command that cannot run twice in one folder gets a fresh copy each time; the object cache keeps that cheap.
+
+A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
+want are compiled into the object cache first, side by side.
 """
 
 import json
 import os
+import shlex
 import stat
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -69,16 +74,16 @@ class Slot:
         self._holds: tuple[Mapping[str, str], Flavour] | None = None
         self._can_rebuild = True
 
-    def build(self, edits: Mapping[str, str], flavour: Flavour, *, afresh: bool = False) -> Built:
+    def build(self, edits: Mapping[str, str], flavour: Flavour, *, afresh: bool = False, cores: int = 1) -> Built:
         """`edits` gives the blob that replaces each edited file."""
         rebuilding = self._holds is not None and self._can_rebuild and not afresh
-        built = self._attempt(edits, flavour, rebuilding)
+        built = self._attempt(edits, flavour, rebuilding, cores)
         if built.problem and rebuilding:
             built = self._attempt(edits, flavour, rebuilding=False)
             self._can_rebuild = built.problem is not None
         return built
 
-    def _attempt(self, edits: Mapping[str, str], flavour: Flavour, rebuilding: bool) -> Built:
+    def _attempt(self, edits: Mapping[str, str], flavour: Flavour, rebuilding: bool, cores: int = 1) -> Built:
         began = time.perf_counter()
         entries = self._project.snapshot.entries
         held, self._holds = self._holds, None
@@ -89,11 +94,14 @@ class Slot:
         for name in changed:
             self.mirror.put(name, replace(entries[name], content=edits.get(name, entries[name].content), mtime=0))
         paths = {str(self.folder / name) for name in changed}
+        wanted = []
         for output, step in list(self.steps.items()):
             stale = step["kind"] != "compile" or flavour != held[1] or not paths.isdisjoint(step["reads"])
             if stale and Path(output).is_relative_to(self.folder):
                 Path(output).unlink(missing_ok=True)
                 del self.steps[output]
+                wanted += [step] if step["kind"] == "compile" else []
+        ahead = self._compile_ahead(wanted, edits, flavour, cores)
         status, problem, log, steps = self._run_command(edits, flavour)
         self.steps |= {step["output"]: step for step in steps}
         if problem:
@@ -103,15 +111,50 @@ class Slot:
         outputs = (os.path.relpath(step["output"], self.folder) for step in steps if step["kind"] == "link")
         program = os.path.normpath(self._project.config.words[0])
         linked = tuple(name for name in dict.fromkeys([program, *outputs]) if self._is_binary(files.get(name)))
-        compiles = [step["reused"] for step in steps if step["kind"] == "compile"]
+        compiles = [step["reused"] and step["unit"] not in ahead for step in steps if step["kind"] == "compile"]
         problem = self._missing_edit(edits, linked, program)
         seconds = time.perf_counter() - began
         return Built(problem, log, seconds, 0, files, linked, compiles.count(False), compiles.count(True))
 
+    def _compile_ahead(self, steps: Sequence[Step], edits: Mapping[str, str], flavour: Flavour, cores: int) -> set[str]:
+        """The units that it compiled. A failure is left for the build itself to report."""
+        if min(cores, len(steps)) < 2 or flavour.objects:
+            return set()
+        env = self._prepare(edits, flavour)
+
+        def compile_one(number: int) -> None:
+            step, target = steps[number], self._scratch / f"{number}.o"
+            words = [step["compiler"], *step["flags"], "-c", "-x", step["language"], step["spelled"], "-o", str(target)]
+            if os.path.isdir(folder := step["directory"]):
+                self._runner.capture(["/bin/sh", "-c", shlex.join(words)], Path(folder), env | {"PWD": folder})
+
+        with ThreadPoolExecutor(cores) as pool:
+            try:
+                list(pool.map(compile_one, range(len(steps))))
+            except KeyboardInterrupt:
+                self._runner.cancel()
+                raise
+        return {step["unit"] for step in self._logged() if not step["reused"]}
+
     def _run_command(self, edits: Mapping[str, str], flavour: Flavour) -> tuple[int, str | None, str, list[Step]]:
+        env, log = self._prepare(edits, flavour), self._scratch / "log"
+        config, root = self._project.config, self._project.snapshot.root
+        command = os.fsdecode(relocated(os.fsencode(config.build), root, self.folder))
+        done = self._runner.run(
+            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
+        )
+        problem = None if done.ok else f"the build {done.describe()}"
+        text = tail(log, 200_000).replace(f"{self.folder}/", "")
+        return done.status, problem, text, self._logged() if done.ok else []
+
+    def _logged(self) -> list[Step]:
+        return [json.loads(line) for line in (self._scratch / "steps").read_text().splitlines()]
+
+    def _prepare(self, edits: Mapping[str, str], flavour: Flavour) -> dict[str, str]:
+        """Writes the wrapper's plan, and returns the environment in which compilers are wrapped."""
         remove(self._scratch)
         self._scratch.mkdir()
-        plan, steps, log = (self._scratch / name for name in ("plan.json", "steps", "log"))
+        plan, steps = self._scratch / "plan.json", self._scratch / "steps"
         mark = driver_text("mark.h")
         details = {
             "slot": str(self.folder),
@@ -126,16 +169,8 @@ class Slot:
         }
         plan.write_text(json.dumps(details))
         steps.touch()
-        config, root = self._project.config, self._project.snapshot.root
         env = {name: value for name, value in self._project.environment().items() if name not in OUTER_MAKE}
-        env |= self._interceptor.wrapping(plan) | {"PWD": str(self.folder)}
-        command = os.fsdecode(relocated(os.fsencode(config.build), root, self.folder))
-        done = self._runner.run(
-            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
-        )
-        problem = None if done.ok else f"the build {done.describe()}"
-        text = tail(log, 200_000).replace(f"{self.folder}/", "")
-        return done.status, problem, text, [json.loads(line) for line in steps.read_text().splitlines() if done.ok]
+        return env | self._interceptor.wrapping(plan) | {"PWD": str(self.folder)}
 
     def _collect(self) -> dict[str, Entry]:
         snapshot, files = self._project.snapshot, {}

@@ -166,6 +166,7 @@ class Wrapper:
             unit=unit,
             directory=os.getcwd(),
             source=os.path.abspath(source),
+            spelled=source,
             language=language,
             flags=command.flags,
             output=os.path.abspath(target),

@@ -63,7 +63,7 @@ class Cluster:
     has_valgrind = True
 
     def __init__(self, address: str, progress: Progress) -> None:
-        self.capacity = 1
+        self.capacity = self.hosts = 1
         self.host = ""
         self._link = Link(address)
         self._progress = progress
@@ -211,6 +211,7 @@ class Cluster:
             with self._changed:
                 worker.ready = not worker.lost
                 self.capacity = max(1, sum(each.threads for each in self._ready()))
+                self.hosts = max(1, len({each.host for each in self._ready()}))
                 self._changed.notify_all()
 
     def _lose(self, worker: Worker) -> None:

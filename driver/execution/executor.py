@@ -19,9 +19,10 @@ U = TypeVar("U")
 
 
 class Executor(Protocol):
-    """`capacity` jobs can run at once. Times measured under one `host` are not reused under another."""
+    """`capacity` jobs can run at once, and `hosts` timings. Times under one `host` are not reused under another."""
 
     capacity: int
+    hosts: int
     host: str
     has_valgrind: bool
 
@@ -51,6 +52,7 @@ def host_name() -> str:
 class LocalExecutor:
     def __init__(self, workshop: Workshop, capacity: int) -> None:
         self.capacity = capacity
+        self.hosts = 1
         self.host = host_name()
         self.has_valgrind = shutil.which("valgrind") is not None
         self._workshop = workshop

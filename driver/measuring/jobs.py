@@ -15,7 +15,7 @@ from typing import ClassVar, Generic, Literal, TypeVar
 from looppunch.driver.accuracy.output import BadOutput
 from looppunch.driver.building.slot import Built
 from looppunch.driver.building.snapshot import links_to
-from looppunch.driver.errors import MissingToolError, OriginalError, UsageError
+from looppunch.driver.errors import MissingToolError, UsageError
 from looppunch.driver.measuring import timing
 from looppunch.driver.measuring.desk import Desk, Ran, shell_line
 from looppunch.driver.measuring.workshop import Recipe, Workshop, keep_output
@@ -239,8 +239,10 @@ class Time(Job[Timed]):
                 return Timed(failed.failure)
 
 
-def under_valgrind(workshop: Workshop, desk: Desk, built: Built, given: Input, options: list[str]) -> Ran:
-    """`options` may name files in the desk's scratch folder as SCRATCH/…."""
+def under_valgrind(
+    workshop: Workshop, desk: Desk, built: Built, given: Input, options: list[str], seconds: float = 0
+) -> Ran:
+    """`options` may name files in the desk's scratch folder as SCRATCH/…. `seconds` replaces the usual limit."""
     if not shutil.which("valgrind"):
         raise MissingToolError(f"Valgrind is not on PATH. {INSTALL_VALGRIND}")
     scratch = str(desk.scratch).replace("%", "%%")
@@ -248,7 +250,7 @@ def under_valgrind(workshop: Workshop, desk: Desk, built: Built, given: Input, o
     prefix = ["valgrind", *(option.replace("SCRATCH", scratch) for option in [*common, *options])]
     finished = workshop.reference(given).finished
     limits = workshop.limits(given, VALGRIND_SLOWDOWN * max(1, finished.cpu / finished.wall), VALGRIND_START)
-    roomy = type(limits)(limits.seconds, 4 * limits.memory, max(limits.output, 1 << 30), limits.processes)
+    roomy = type(limits)(seconds or limits.seconds, 4 * limits.memory, max(limits.output, 1 << 30), limits.processes)
     return desk.run(built.files, given, roomy, prefix=prefix)
 
 
@@ -276,11 +278,6 @@ class Count(Job[Counted]):
                 ran = under_valgrind(workshop, desk, built, self.given, options)
                 workshop.count("runs")
                 failure = run_failure(workshop, ran, self.given)
-                if failure and self.recipe == Recipe():
-                    raise OriginalError(
-                        f'clock = "instructions" runs the original under Valgrind, where {failure.reason}. '
-                        'Build it without -march=native, or set clock = "auto"'
-                    )
                 texts = (path.read_text(errors="replace") for path in desk.scratch.glob("*.count"))
                 return Counted(failure, sum(int(n) for text in texts for n in re.findall(r"\nsummary: (\d+)", text)))
 

@@ -41,33 +41,42 @@ class Speed:
         """Half the interval's width, relative to the speedup."""
         return math.sqrt(self.high / self.low) - 1
 
+    @property
+    def likely(self) -> float:
+        """Halfway down the interval: enough to guide a search, but not to report."""
+        return math.sqrt(self.speedup * self.low)
+
 
 @dataclass(frozen=True)
 class Goal:
-    """Sample until the interval lies over `threshold` and within `spread`, or has little hope of getting there."""
+    """Sample until the interval lies over `threshold` and within `spread`, or has little hope of getting there.
+
+    If `rough`, half of its lower side will do.
+    """
 
     threshold: float
     spread: float
     min_pairs: int
     enough_pairs: int  # to settle for a wider interval, once it lies over the threshold
     max_pairs: int
+    rough: bool = False
 
     def is_met(self, speed: Speed) -> bool:
         is_hopeless = speed.speedup * (1 + speed.spread / 2) < self.threshold
         is_close = speed.spread <= self.spread or speed.pairs >= self.enough_pairs
-        is_clear = is_hopeless or (speed.low > self.threshold and is_close)
+        is_clear = is_hopeless or ((speed.likely if self.rough else speed.low) > self.threshold and is_close)
         return speed.pairs >= self.max_pairs or (speed.pairs >= self.min_pairs and is_clear)
 
 
 def goal_for(purpose: Purpose, min_gain: float, max_pairs: int) -> Goal:
     """A search needs only a decision; what is reported needs a figure, and the best variant a close one."""
     spread, least, enough, most = {
-        "search": (0.12, 6, max_pairs // 6, max_pairs // 3),
+        "search": (0.25, 6, max_pairs // 7, max_pairs // 4),
         "test": (0.12, 6, max_pairs // 6, max_pairs // 3),
         "confirmation": (0.08, 9, max_pairs // 4, max_pairs),
         "best": (0.045, 12, max_pairs * 2 // 3, max_pairs),
     }[purpose]
-    return Goal(1 + min_gain, spread, min(least, max_pairs), enough, max(6, most))
+    return Goal(1 + min_gain, spread, min(least, max_pairs), enough, max(6, most), purpose == "search")
 
 
 def sample(time_one: Callable[[int, bool], float], inputs: int, goal: Goal) -> Samples:

@@ -71,6 +71,10 @@ class Pool(Generic[T]):
         self._made = 0
         self._lock = threading.Lock()
 
+    @property
+    def lent(self) -> int:
+        return self._made - len(self._idle)
+
     @contextmanager
     def borrow(self) -> Iterator[T]:
         with self._lock:
@@ -85,14 +89,18 @@ class Pool(Generic[T]):
 
 
 class Workshop:
-    """Thread-safe. `toolchain` names all that decides a build besides the snapshot; None keeps no builds on disk."""
+    """Thread-safe. `toolchain` names all that decides a build besides the snapshot; None keeps no builds on disk.
 
-    def __init__(self, project: Project, home: Home, turns: Turns, *, fresh: bool = False) -> None:
+    The builds under way share `cores` among them.
+    """
+
+    def __init__(self, project: Project, home: Home, turns: Turns, *, fresh: bool = False, cores: int = 1) -> None:
         self.project = project
         self.home = home
         self.turns = turns
         self.toolchain: str | None = None
         self._fresh = fresh
+        self._cores = cores
         self.blobs = blobs = Blobs(home.cache / "blobs")
         self.runner = runner = Runner(home.work)
         self.judge = Judge(project.config.accuracy, self._run_for_judge)
@@ -183,7 +191,7 @@ class Workshop:
 
     def _build(self, recipe: Recipe) -> Built:
         with self.slots.borrow() as slot:
-            built = slot.build(dict(recipe.edits), FLAVOURS[recipe.flavour])
+            built = slot.build(dict(recipe.edits), FLAVOURS[recipe.flavour], cores=self._cores // self.slots.lent)
         self.count("builds")
         if built.problem:
             self.home.require_space()

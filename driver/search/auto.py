@@ -108,6 +108,6 @@ class _Search:
         high = len(steps)
         while high - low > 1 and self._evaluator.time([state.variant])[0]:
             middle = (low + high) // 2
-            is_clean = self._evaluator.is_clean(variant_of({step[0].loop: step for step in steps[:middle]}))
-            low, high = (middle, high) if is_clean else (low, middle)
+            prefix = variant_of({step[0].loop: step for step in steps[:middle]})
+            low, high = (low, middle) if self._evaluator.fails_like(prefix, state.variant) else (middle, high)
         return steps[high - 1]

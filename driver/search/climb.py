@@ -5,17 +5,18 @@ variant, so nested loops share their gain and errors combine as they really do. 
 order of an optimistic estimate, and one is taken once its measured worth beats every estimate.
 
 Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), a
-family for which that may matter is timed when it first enters, and any shortfall is charged to it from then on.
+family for which that may matter has its real instructions counted when it first enters, and any shortfall is charged
+to it from then on. Timing is too coarse for one small step, so it checks the sum of several.
 """
 
 import math
-import statistics
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 
 from looppunch.driver.measuring.timing import Speed
 from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
+from looppunch.driver.search.margin import Margin
 from looppunch.driver.search.space import Family, Space
 from looppunch.rewriter.spec import Perforation
 
@@ -23,9 +24,9 @@ LEAST_GAIN = 0.004
 FREE_ERROR = 0.02  # of the bound: what a step is taken to cost even when it adds no error
 REFUND = 0.3  # the gain that freeing the whole bound is worth
 FUTILE_TRIES = 3
-WORTH_TIMING = 1.5
-UNSEEN_INPUTS = 3
-RECENT = 9
+WORTH_TIMING = 1.3
+OPTIMISM = 1.5
+LEAP = 1  # rungs passed over after a step that cost no error
 SECOND_CHANCE_SHARE = 0.1
 SHORT_BODY = 60  # instructions; under this, the form of an edit can cost as much as it saves
 
@@ -53,16 +54,10 @@ def variant_of(chosen: Mapping[str, Step]) -> Variant:
     return frozenset(family.rungs[rung] for family, rung in chosen.values())
 
 
-def margin(errors: tuple[float, ...], usual_scatter: float) -> float:
-    """How far the mean error of a few unseen inputs may well lie above the mean of these.
-
-    A search finds variants whose few errors agree by luck, so their scatter is taken to be at least the usual one.
-    """
-    mean = statistics.fmean(errors)
-    if len(errors) == 1:
-        return 0.1 * mean
-    deviation = max(statistics.stdev(errors), usual_scatter * mean)
-    return max(0.03 * mean, 1.3 * deviation * math.sqrt(1 / len(errors) + 1 / UNSEEN_INPUTS))
+def _promise(state: State, step: Step, share: float) -> float:
+    """The gain of a step if the loop has this share, and skipping changes nothing else."""
+    (family, rung), current = step, state.chosen.get(step[0].loop)
+    return -math.log(1 - share * max(0.1, 1 - family.kept[rung] / (current[0].kept[current[1]] if current else 1)))
 
 
 class Climber:
@@ -77,17 +72,14 @@ class Climber:
         self._burdens: dict[Family, dict[int, float]] = {family: {} for family in space.families}
         self._overheads: dict[Family, float] = {}
         self._fixed = 0.0  # time that no loop accounts for, such as start-up
-        self._scatters: list[float] = []
+        self._yields: dict[Step, float] = {}  # the gain when last tried, as a part of what its loop's share promised
+        self._margin = Margin(evaluator.bound)
         self._timed: tuple[State, Speed] = State(), Speed.exact(1)
-
-    @property
-    def _usual_scatter(self) -> float:
-        return statistics.median(self._scatters[-RECENT:] or [0])
 
     def fits(self, seen: Screened) -> bool:
         if not seen.within:
             return False
-        worst, room = self.evaluator.worst, margin(seen.errors, self._usual_scatter)
+        worst, room = self.evaluator.worst, self._margin.above(seen.errors)
         return seen.error + room < self.evaluator.bound and (not worst or max(seen.errors) + room < worst)
 
     def cost(self, state: State) -> float:
@@ -133,12 +125,12 @@ class Climber:
             order = sorted(worth, key=lambda step: -worth[step])
             if order[0] not in fresh:
                 fresh |= self._try(state, [step for step in order if step not in fresh][: self.evaluator.width])
-            elif self._bears_out(new := fresh[order[0]], order[0][0]):
+            elif self._bears_out(state, new := fresh[order[0]], order[0][0]):
                 family, rung = order[0]
                 if self._worth(state, new) >= worth[order[0]]:
-                    if len(new.seen.errors) > 1 and new.seen.error > self.evaluator.bound / 5:
-                        self._scatters.append(statistics.stdev(new.seen.errors) / new.seen.error)
-                    state, fresh, rungs[family] = after_step(new), {}, rung + 1
+                    self._margin.note_step(new.seen)
+                    is_free = new.seen.error - state.seen.error < FREE_ERROR / 2 * self.evaluator.bound
+                    state, fresh, rungs[family] = after_step(new), {}, rung + 1 + is_free * LEAP
             else:
                 failed[order[0][0]] = 0
             for (family, rung), new in list(fresh.items()):
@@ -191,19 +183,24 @@ class Climber:
         added = max(0, burden - state.burdens.get(family.loop, 0))
         if state.seen.error + added / 2 >= bound and not (above and not below and burden < bound / 2):
             return 0
-        current = state.chosen.get(family.loop)
-        gain = -math.log(1 - share * max(0.1, 1 - family.kept[rung] / (current[0].kept[current[1]] if current else 1)))
+        gain = _promise(state, step, share) * min(1, OPTIMISM * self._yields.get(step, 1))
         return gain / (added / 2 / bound + FREE_ERROR) if gain >= LEAST_GAIN else 0
 
     def _try(self, state: State, steps: list[Step]) -> dict[Step, State]:
         choices = [{**state.chosen, step[0].loop: step} for step in steps]
-        tried = {}
+        tried, shares = {}, self.space.shares(state.seen.kept)
         self.tried += len(steps)
         for step, chosen, seen in zip(
             steps, choices, self.evaluator.screen(list(map(variant_of, choices))), strict=True
         ):
             family, rung = step
-            if state.chosen.get(family.loop, (None,))[0] == family and seen.error < state.seen.error:
+            current = state.chosen.get(family.loop, (None,))[0]
+            if current in (None, family):
+                self._margin.note_try(state.seen, seen)
+            if seen.within and current in (None, family) and (promise := _promise(state, step, shares[family.loop])):
+                work = self.space.profile.work
+                self._yields[step] = math.log(work(state.seen.kept) / work(seen.kept)) / promise
+            if current == family and seen.error < state.seen.error:
                 seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
             burden = max(0, seen.error - state.seen.error + state.burdens.get(family.loop, 0))
             self._burdens[family][rung] = burden
@@ -219,22 +216,37 @@ class Climber:
             return 0
         return (gain + REFUND * max(0, -added)) / (max(0, added) + FREE_ERROR)
 
-    def _bears_out(self, new: State, family: Family) -> bool:
-        """Times a step if its form is in doubt or much has been gained, and accounts for any shortfall."""
+    def _bears_out(self, state: State, new: State, family: Family) -> bool:
+        """Measures a step if its form is in doubt or much has been gained, and accounts for any shortfall."""
+        is_doubted = family not in self._overheads and (new.seen.slower or self._form_matters(family))
+        if is_doubted and self._count(state, new, family):
+            is_doubted = False
+            if not self._worth(state, new):
+                return True
         before, known = self._timed
         expected = known.speedup * self.cost(before) / self.cost(new)
-        is_doubted = family not in self._overheads and (new.seen.slower or self._form_matters(family))
         if not is_doubted and expected < WORTH_TIMING * known.speedup:
             return True
         if not (speed := self.time(new)):
             return False
         doubt = math.hypot(speed.spread, known.spread) / 1.5
         shortfall = max(0, expected / (speed.speedup * (1 + doubt)) - 1) * self.cost(new)
-        if is_doubted or (family not in self._overheads and speed.high < known.speedup):
-            self._overheads[family] = shortfall / self._entries(new, family.loop)
+        if is_doubted or speed.high < known.speedup:
+            self._charge(new, family, shortfall)
         elif self.cost(new) < 0.5:
             self._fixed += shortfall
         return True
+
+    def _count(self, state: State, new: State, family: Family) -> bool:
+        """Charges a family for the instructions that its step fails to save. False if they cannot be counted."""
+        old_count, new_count = self.evaluator.instructions([state.variant, new.variant])
+        if not old_count or not new_count:
+            return False
+        self._charge(new, family, max(0, self.cost(state) * new_count / old_count - self.cost(new)))
+        return True
+
+    def _charge(self, state: State, family: Family, shortfall: float) -> None:
+        self._overheads[family] = self._overheads.get(family, 0) + shortfall / self._entries(state, family.loop)
 
     def _form_matters(self, family: Family) -> bool:
         profile, heat = self.space.profile, self.space.profile.loops[family.loop]

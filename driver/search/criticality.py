@@ -1,6 +1,7 @@
 """Criticality testing: each candidate at each rate, alone.
 
-Valgrind's part of the test is left to the searches, which ask for it only about the pairs that they would keep.
+Valgrind's part of the test is left to the searches, which ask for it only about the pairs that they would keep. A
+search may put off the timing too, and go by the count of work until then.
 """
 
 import math
@@ -8,23 +9,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from looppunch.driver.measuring.timing import Speed
-from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
+from looppunch.driver.search.evaluator import Oracle, Screened, Variant
 from looppunch.driver.search.ranking import score
 from looppunch.rewriter.spec import Perforation
 
 LEAST_GAIN = 1.003
 LEAST_COUNTED_GAIN = 1.01
-TIMEABLE = 2.5  # an interval is about as wide as the minimum gain, so smaller gains than this many seldom clear it
+TIMEABLE = 5  # a search's few pairs seldom tell a gain of fewer minimum gains than this from none
 
 
 @dataclass(frozen=True)
 class Pair:
-    """A perforation that is within the bound and saves time."""
+    """A perforation that is within the bound and saves time. If `untimed`, only its count of work says so yet."""
 
     perforation: Perforation
     error: float
     speedup: float
     score: float
+    untimed: bool = False
 
     @property
     def loop(self) -> str:
@@ -35,19 +37,43 @@ class Pair:
         return frozenset({self.perforation})
 
 
-def promising_pairs(evaluator: Evaluator, perforations: Sequence[Perforation]) -> list[Pair]:
+def promising_pairs(evaluator: Oracle, perforations: Sequence[Perforation]) -> list[Pair]:
     """In the order given. A gain too small to time is taken from the count of work, and timed in combination."""
+    return timed(evaluator, hopeful_pairs(evaluator, perforations))
+
+
+def hopeful_pairs(evaluator: Oracle, perforations: Sequence[Perforation]) -> list[Pair]:
+    """The same, but a pair is timed only if its work was not counted."""
     alone = [frozenset({each}) for each in perforations]
-    within = {variant: seen for variant, seen in zip(alone, evaluator.screen(alone), strict=True) if seen.within}
-    timeable = [variant for variant, seen in within.items() if not _is_slight(seen, evaluator.min_gain)]
-    speeds = dict(zip(timeable, evaluator.time(timeable), strict=True))
-    survivors = [variant for variant in within if speeds.get(variant, True)]
+    screened = evaluator.screen(alone)
+    evaluator.time([each for each, seen in zip(alone, screened, strict=True) if seen.within and seen.work is None])
     pairs = []
-    for variant, seen in zip(survivors, evaluator.screen(survivors), strict=True):
-        speedup = _speedup(speeds.get(variant), seen, evaluator.min_gain)
-        if speedup > LEAST_GAIN and (points := score(speedup, seen.error, evaluator.bound)):
-            pairs.append(Pair(next(iter(variant)), seen.error, speedup, points))
+    for each, seen in zip(perforations, screened, strict=True):
+        if seen.within and seen.work is None:
+            pairs += _by_timing(evaluator, each)
+        elif seen.within:
+            pairs += _pair(evaluator, each, seen, None, untimed=not _is_slight(seen, evaluator.min_gain))
     return pairs
+
+
+def timed(evaluator: Oracle, pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs that are left once the untimed ones have been timed, with their new figures."""
+    evaluator.time([pair.alone for pair in pairs if pair.untimed])
+    return [each for pair in pairs for each in (_by_timing(evaluator, pair.perforation) if pair.untimed else [pair])]
+
+
+def _by_timing(evaluator: Oracle, perforation: Perforation) -> list[Pair]:
+    alone = [frozenset({perforation})]
+    speed = evaluator.time(alone)[0]
+    return _pair(evaluator, perforation, evaluator.screen(alone)[0], speed) if speed else []
+
+
+def _pair(
+    evaluator: Oracle, perforation: Perforation, seen: Screened, speed: Speed | None, *, untimed: bool = False
+) -> list[Pair]:
+    speedup = _speedup(speed, seen, evaluator.min_gain)
+    points = speedup > LEAST_GAIN and score(speedup, seen.error, evaluator.bound)
+    return [Pair(perforation, seen.error, speedup, points, untimed)] if points else []
 
 
 def _is_slight(seen: Screened, min_gain: float) -> bool:
@@ -59,7 +85,7 @@ def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:
     counted = 1 / seen.work if seen.work and 1 / seen.work >= LEAST_COUNTED_GAIN else 1
     if not speed:
         return counted
-    if not speed.pairs or speed.low > 1 + min_gain:
+    if not speed.pairs or speed.likely > 1 + min_gain:
         return speed.speedup
     return min(counted, speed.high, math.sqrt(counted * speed.speedup)) if speed.speedup > 1 - speed.spread / 4 else 1
 
@@ -71,7 +97,7 @@ def by_loop(pairs: Sequence[Pair]) -> dict[str, list[Pair]]:
     return loops
 
 
-def costliest(evaluator: Evaluator, pairs: Sequence[Pair], count: int) -> list[Pair]:
+def costliest(evaluator: Oracle, pairs: Sequence[Pair], count: int) -> list[Pair]:
     """The pairs of the first `count` loops that have a clean one."""
     chosen: list[list[Pair]] = []
     for rates in by_loop(pairs).values():

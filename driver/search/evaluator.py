@@ -32,15 +32,22 @@ class Screened:
     slower: bool = False
 
 
-class Evaluator(Protocol):
-    """Answers are remembered, so asking again costs nothing. `width` questions can be answered at once."""
+class Oracle(Protocol):
+    """Answers are remembered, so asking again costs nothing. `width` questions can be answered at once.
+
+    Only `hosts` of them can be timings.
+    """
 
     bound: float
     worst: float | None
     min_gain: float
     width: int
+    hosts: int
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]: ...
+
+    def build(self, variants: Sequence[Variant]) -> None:
+        """Says that their own builds will be wanted, so that they can be made side by side."""
 
     def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
         """None for a variant whose own build fails, or is not within the bound."""
@@ -48,11 +55,24 @@ class Evaluator(Protocol):
     def is_clean(self, variant: Variant) -> bool:
         """Whether it has no memory error that the original lacks, on any training input."""
 
+    def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
+        """The same for several, side by side."""
+
     def milestone(self, variant: Variant) -> None:
         """Says that a clean variant is the search's best so far, and worth having if the search is cut short."""
 
     def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
         """Records a step of the search, for `show`."""
+
+
+class Evaluator(Oracle, Protocol):
+    """With what only some searches ask."""
+
+    def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
+        """The part of the original's instructions that each one's own build executes; None if it was not counted."""
+
+    def fails_like(self, variant: Variant, dirty: Variant) -> bool:
+        """A quick look for the memory error that `dirty` has. Only a yes is certain."""
 
     def affordable(self) -> int:
         """How many combinations may be tried exhaustively as part of a larger search."""

@@ -6,24 +6,31 @@ every pair had been checked beforehand.
 
 import itertools
 import math
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Sequence
 
 from looppunch.driver.measuring.timing import Speed
-from looppunch.driver.search.criticality import LEAST_COUNTED_GAIN, Pair, by_loop
-from looppunch.driver.search.evaluator import Evaluator, Variant
+from looppunch.driver.search.criticality import LEAST_COUNTED_GAIN, Pair, by_loop, timed
+from looppunch.driver.search.evaluator import Evaluator, Oracle, Variant
 from looppunch.driver.search.ranking import pareto
 
 BATCH = 64
 NOTHING: Variant = frozenset()
 
 
-def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING) -> Variant:
-    """Takes each loop's best-scoring clean pair, by falling score, and keeps those that the whole can bear."""
+def greedy(evaluator: Oracle, pairs: Sequence[Pair], start: Variant = NOTHING) -> Variant:
+    """Takes each loop's best-scoring clean pair, by falling score, and keeps those that the whole can bear.
+
+    An untimed pair waits under the score that its count of work gives it. It is timed when its turn comes, unless
+    the whole could not bear it anyway, and then waits again under its real score.
+    """
     variant, speed = start, (evaluator.time([start])[0] if start else None) or Speed.exact(1)
     settled = {each.loop for each in start}
-    turned_down: dict[str, list[Pair]] = defaultdict(list)  # a loop gets another rate only if these are not clean
-    for pair in sorted(pairs, key=lambda pair: -pair.score):
+    turned_down: dict[str, list[Pair]] = defaultdict(list)  # a loop gets another rate only if these are not tunable
+    queue = sorted(pairs, key=_falling_score)
+    while queue:
+        pair = queue.pop(0)
         if pair.loop in settled:
             continue
         larger, earlier = variant | pair.alone, turned_down[pair.loop]
@@ -32,12 +39,19 @@ def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING
             reason = "the whole would pass the bound, or fail"
         elif work and seen.work and work / seen.work < LEAST_COUNTED_GAIN:
             reason = "the loops before it leave it nothing to save"
-        elif any(evaluator.is_clean(each.alone) for each in earlier):
+        elif any(_outscores(evaluator, each, pair) for each in earlier):
             settled.add(pair.loop)
             continue
-        elif not (new := evaluator.time([larger])[0]) or new.speedup * (1 + new.spread / 2) < speed.speedup:
+        elif pair.untimed:
+            evaluator.build([pair.alone, larger])
+            soon = [each for each in queue if each.untimed and each.loop not in settled]
+            evaluator.time([each.alone for each in [pair, *soon][: evaluator.hosts]])
+            for each in timed(evaluator, [pair]):
+                insort(queue, each, key=_falling_score)
+            continue
+        elif not (new := _speed_with(evaluator, pair, larger)) or new.speedup * (1 + new.spread / 2) < speed.likely:
             reason = "it makes the whole slower"
-        elif not evaluator.is_clean(pair.alone):
+        elif not evaluator.are_clean([pair.alone, larger])[0]:
             evaluator.note("dropped", pair.perforation, pair.alone, "it has a memory error")
             continue
         elif not evaluator.is_clean(larger):
@@ -54,6 +68,19 @@ def greedy(evaluator: Evaluator, pairs: Sequence[Pair], start: Variant = NOTHING
     return variant
 
 
+def _falling_score(pair: Pair) -> float:
+    return -pair.score
+
+
+def _speed_with(evaluator: Oracle, pair: Pair, larger: Variant) -> Speed | None:
+    evaluator.build([larger, pair.alone])  # the memory check will want both
+    return evaluator.time([larger])[0]
+
+
+def _outscores(evaluator: Oracle, other: Pair, pair: Pair) -> bool:
+    return any(each.score >= pair.score and evaluator.is_clean(each.alone) for each in timed(evaluator, [other]))
+
+
 def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
     """The Pareto front of all combinations, the fastest first."""
     choices = [[NOTHING, *(pair.alone for pair in rates)] for rates in by_loop(pairs).values()]
@@ -63,7 +90,7 @@ def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
     while batch := list(itertools.islice(combinations, max(BATCH, 4 * evaluator.width))):
         within = [variant for variant, seen in zip(batch, evaluator.screen(batch), strict=True) if seen.within]
         for variant, speed, seen in zip(within, evaluator.time(within), evaluator.screen(within), strict=True):
-            if speed and speed.low > 1 + evaluator.min_gain:
+            if speed and speed.likely > 1 + evaluator.min_gain:
                 figures[variant] = speed.speedup, seen.error
     while True:
         front = pareto(figures, figures.__getitem__)
@@ -79,7 +106,7 @@ def hybrid(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
     head: list[Pair] = []
     combinations = 1
     for rates in by_loop(pairs).values():
-        clean = [pair for pair in rates if evaluator.is_clean(pair.alone)]
+        clean = list(itertools.compress(rates, evaluator.are_clean([pair.alone for pair in rates])))
         combinations *= len(clean) + 1
         if head and combinations - 1 > evaluator.affordable():
             break

@@ -76,8 +76,8 @@ def check_variant(session: Session, name: str, perforations: Collection[Perforat
     checker = None
     if not measured.failure and not missed:
         session.progress.stage("Checking memory")
-        measured.failure = examiner.memory_error(variant, inputs, session.jobs)
-        checker = examiner.checker
+        measured.failure = examiner.memory.error(variant, inputs, session.jobs)
+        checker = examiner.memory.tool
     if not measured.failure and not missed:
         session.progress.stage("Timing")
         examiner.time(measured, recipe, inputs, "best")

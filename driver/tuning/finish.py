@@ -12,7 +12,7 @@ from looppunch.driver.tuning.record import Record
 
 TIE = 1.03
 APART = 1.08
-MOST_ON_THE_FRONT = 5
+FEW_ON_THE_FRONT, MOST_ON_THE_FRONT = 3, 5
 STEPS_BACK = 8
 
 
@@ -39,7 +39,7 @@ def confirm_best(ledger: Ledger) -> None:
         fastest = max(faster, key=lambda record: record.speedup)
         is_beaten = any(record.speedup > fastest.speedup for record in ledger.having("ok"))
         if ledger.test(fastest.variant) or not is_beaten:
-            ledger.confirm(fastest.variant)
+            ledger.confirm(fastest.variant, closely=not is_beaten)
         passed_over.add(id(fastest))
 
 
@@ -61,20 +61,38 @@ def time_best_closely(ledger: Ledger) -> None:
         ledger.time_closely(best)
 
 
-def confirm_front(ledger: Ledger, *, whole: bool) -> None:
+def confirm_front(ledger: Ledger, *, whole: bool, thrifty: bool) -> None:
+    """A sparse front may take variants that were never timed. If `thrifty`, only a sparse one costs memory checks."""
+    untimed_tries = FEW_ON_THE_FRONT
     while True:
-        confirmed, waiting = ledger.having("ok"), _waiting(ledger)
+        confirmed = ledger.having("ok")
         known = [1.0, *(record.speedup for record in front_of(confirmed))]
+        is_sparse = len(known) <= FEW_ON_THE_FRONT
+        speedups = [(each, each.speedup) for each in confirmed]
+        speedups += [(each, each.speedup) for each in _waiting(ledger) if each.checker or is_sparse or not thrifty]
+        speedups += _expected_speedups(ledger) if is_sparse and untimed_tries else []
         gaps = [
-            (min(abs(math.log(record.speedup / speedup)) for speedup in known), record)
-            for record in front_of(confirmed + waiting)
+            (min(abs(math.log(speedup / other)) for other in known), record)
+            for record, speedup in pareto(speedups, lambda pair: (pair[1], pair[0].train.error))
             if not record.retimed
         ]
         if not whole:
             gaps = [gap for gap in gaps if gap[0] >= math.log(APART) and len(known) <= MOST_ON_THE_FRONT]
         if not gaps:
             return
-        ledger.confirm(max(gaps, key=lambda gap: (gap[1].checker is not None, gap[0]))[1].variant)
+        _, record = max(gaps, key=lambda gap: (gap[1].checker is not None, gap[1].train.speed is not None, gap[0]))
+        untimed_tries -= not record.train.speed
+        ledger.confirm(record.variant)
+
+
+def _expected_speedups(ledger: Ledger) -> list[tuple[Record, float]]:
+    """Of the untimed variants that do more work than the best, if their counts are borne out as well as its is."""
+    best = best_of(ledger)
+    if not best or not best.work or best.work >= 1:
+        return []
+    power = math.log(best.speedup) / math.log(best.work)
+    untimed = (each for each in ledger.having("unconfirmed") if not each.train.speed)
+    return [(each, each.work**power) for each in untimed if each.work and each.work > best.work]
 
 
 def confirm_all(ledger: Ledger) -> None:

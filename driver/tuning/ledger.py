@@ -16,7 +16,8 @@ from looppunch.driver.tuning.subject import Subject
 from looppunch.driver.tuning.switchboard import Switchboard
 from looppunch.rewriter.spec import Perforation, Refused
 
-MILESTONE_GAIN = 1.1
+FIRST_MILESTONE = 1.1
+MILESTONE_GAIN = 1.5
 AFFORDABLE = 125
 USUAL_PAIRS = 9
 ENDLESS = 30 * 86_400
@@ -47,6 +48,7 @@ class Ledger:
         self.standard = standard
         self.bound, self.worst, self.min_gain = standard.bound, standard.worst, standard.min_gain
         self.width = max(2, subject.session.executor.capacity)
+        self.hosts = subject.session.executor.hosts
         self.records: dict[Variant, Record] = {}
         self.notes: list[Note] = []
         self.slowest_confirmation = 0.0
@@ -57,61 +59,97 @@ class Ledger:
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         new = [variant for variant in dict.fromkeys(variants) if variant not in self.records]
         self._for_each("screening", "Screening", self._screen_one, new)
-        for variant in new if self.subject.config.measure.memcheck == "all" else ():
-            if self.records[variant].train.within:
-                self.is_clean(variant)
+        if new and self.subject.config.measure.memcheck == "all":
+            self.are_clean([variant for variant in new if self.records[variant].train.within])
         return [self.records[variant].screened for variant in variants]
 
-    def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
+    def build(self, variants: Sequence[Variant]) -> None:
+        """Replaces the switchable binary's figures for survivors with those of their own builds."""
+
+        def rebuild(variant: Variant, at_once: int) -> None:
+            self.records[variant].train = self._judge_own_build(variant, at_once)
+            self.records[variant].own_build = True
+
         self.screen(variants)
-        self._build(variants)
+        wanted = [v for v in dict.fromkeys(variants) if self.records[v].train.within and not self.records[v].own_build]
+        self._for_each("building", "Building", rebuild, wanted)
+
+    def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
+        self.build(variants)
         untimed = [
             v for v in dict.fromkeys(variants) if self.records[v].train.within and not self.records[v].train.speed
         ]
         self._for_each("timing", "Timing", self._time_one, untimed)
         return [self.records[v].train.speed if self.records[v].train.within else None for v in variants]
 
+    def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
+        edited = [variant for variant in variants if variant]
+        self.build(edited)
+        sound = [variant for variant in variants if not variant or self.records[variant].train.within]
+        self._stage("Counting instructions")
+        with self._session.phase("counting"):
+            counts = self.examiner.instructions(list(map(self.subject.recipe, sound)), self._train)
+        return list(map(dict(zip(sound, counts, strict=True)).get, variants))
+
     def is_clean(self, variant: Variant) -> bool:
-        self.screen([variant])
-        self._build([variant])
-        record = self.records[variant]
-        if not record.checker and not record.train.failure:
-            self._stage("Checking memory")
-            with self._session.phase("memory checks"):
-                failure = self.examiner.memory_error(variant, self._train, self._session.executor.capacity)
-            if failure:
-                record.train.fail(failure)
+        return self.are_clean([variant])[0]
+
+    def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
+        self.build(variants)
+        records = {variant: self.records[variant] for variant in variants}
+        unchecked = [variant for variant, each in records.items() if not each.checker and not each.train.failure]
+        memory = self.examiner.memory
+        hasty = memory.is_hasty  # read once, so that a repeated tune asks for the same jobs whichever ends first
+
+        def check(variant: Variant, _: int) -> None:
+            if failure := memory.error(variant, self._train, self._session.executor.capacity, hasty):
+                records[variant].train.fail(failure)
             else:
-                record.checker = self.examiner.checker
-        return not record.train.failure
+                records[variant].checker = memory.tool
+
+        self._for_each("memory checks", "Checking memory", check, unchecked)
+        return [not records[variant].train.failure for variant in variants]
+
+    def fails_like(self, variant: Variant, dirty: Variant) -> bool:
+        self.build([variant])
+        record, work = self.records[variant], self.subject.profile.work
+        if not record.checker and not record.train.failure:
+            self._stage("Tracing a memory error")
+            with self._session.phase("memory checks"):
+                slowdown = max(1, work(record.kept) / work(self.records[dirty].kept))
+                if failure := self.examiner.memory.probe(variant, dirty, slowdown):
+                    record.train.fail(failure)
+        return record.train.failure is not None
 
     def milestone(self, variant: Variant) -> None:
-        if self.records[variant].speedup >= MILESTONE_GAIN * max(
-            (each.speedup for each in self.having("ok")), default=1
-        ):
+        confirmed = [MILESTONE_GAIN * each.speedup for each in self.having("ok")]
+        if self.records[variant].speedup >= max(confirmed, default=FIRST_MILESTONE):
             self.confirm(variant)
 
-    def confirm(self, variant: Variant) -> None:
+    def confirm(self, variant: Variant, *, closely: bool = False) -> None:
         """The last checks before a variant is reported: memory, the test inputs, and a timing on fresh runs."""
         began, record = time.monotonic(), self.records[variant]
-        if record.retimed or not self.time([variant])[0] or not self.is_clean(variant):
+        self.time([variant])
+        if record.verdict(self.standard) != "unconfirmed" or not self.is_clean(variant):
             return
-        self.test(variant)
-        self._stage("Timing again on fresh runs")
-        recipe = self.subject.recipe(variant)
-        with self._session.phase("timing"):
-            self.examiner.time(record.train, recipe, self._train, "confirmation")
+        if self.test(variant) and closely:
+            self.time_closely(record)
+        else:
+            self._stage("Timing again on fresh runs")
+            with self._session.phase("timing"):
+                self.examiner.time(record.train, self.subject.recipe(variant), self._train, "confirmation")
             record.retimed = True
-            if record.test and not record.test.failure and record.verdict(self.standard) == "ok":
-                self.examiner.time(record.test, recipe, self._test, "test")
         self.slowest_confirmation = max(self.slowest_confirmation, time.monotonic() - began)
 
     def time_closely(self, record: Record) -> None:
-        """For the best variant, whose figure is the one that gets quoted."""
+        """For the best variant, whose figures are the ones that get quoted."""
         self._stage("Timing the best variant")
+        recipe = self.subject.recipe(record.variant)
         with self._session.phase("timing"):
-            self.examiner.time(record.train, self.subject.recipe(record.variant), self._train, "best")
-        record.closely_timed = True
+            self.examiner.time(record.train, recipe, self._train, "best")
+            record.retimed = record.closely_timed = True
+            if record.test and not record.test.failure and record.verdict(self.standard) == "ok":
+                self.examiner.time(record.test, recipe, self._test, "test")
 
     def test(self, variant: Variant) -> bool:
         """Whether the bound holds on the test inputs, if there are any. No search calls this."""
@@ -176,16 +214,6 @@ class Ledger:
         except Refused as refusal:
             return Measured(failure=Failure("build-failed", f"the edits cannot be combined: {refusal}"))
         return self.examiner.judge([Trial(recipe, given) for given in self._train], self.standard, at_once)[0]
-
-    def _build(self, variants: Sequence[Variant]) -> None:
-        """Replaces the switchable binary's figures for survivors with those of their own builds."""
-
-        def rebuild(variant: Variant, at_once: int) -> None:
-            self.records[variant].train = self._judge_own_build(variant, at_once)
-            self.records[variant].own_build = True
-
-        wanted = [v for v in dict.fromkeys(variants) if self.records[v].train.within and not self.records[v].own_build]
-        self._for_each("building", "Building", rebuild, wanted)
 
     def _time_one(self, variant: Variant, _: int) -> None:
         self.examiner.time(self.records[variant].train, self.subject.recipe(variant), self._train, "search")

@@ -7,7 +7,7 @@ errors the way of measuring them, and for times the host. The bound and the sear
 import json
 import os
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import cache
 from typing import Any, TypeVar
@@ -49,6 +49,11 @@ class Measurements:
         host = executor.host if isinstance(job, Time | Observe) else ""
         answer: T = self.remember((repr(job), judging, host), job.answer, lambda: executor.run(job))
         return answer
+
+    def in_waves(self, jobs: Sequence[Job[T]], at_once: int) -> Iterator[T]:
+        """The answers in order. A wave starts only when the last one's answers have been taken."""
+        for start in range(0, len(jobs), at_once):
+            yield from self._session.each(self.ask, jobs[start : start + at_once])
 
     def remember(self, about: object, kind: type[T], work: Callable[[], T]) -> T:
         """`kind` is a dataclass."""

@@ -76,6 +76,7 @@ class Record:
             return self.train.failure.verdict
         if not self.train.within:
             return "too-inaccurate"
-        if speed.low <= 1 + standard.min_gain if speed else self.work and 1 / self.work <= 1 + standard.min_gain:
+        least = (speed.low if self.retimed else speed.likely) if speed else self.work and 1 / self.work
+        if least and least <= 1 + standard.min_gain:
             return "not-faster"
         return "ok" if self.retimed and self.checker else "unconfirmed"

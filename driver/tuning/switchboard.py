@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from looppunch.driver.measuring.jobs import Trial, Tried
 from looppunch.driver.measuring.workshop import Recipe
+from looppunch.driver.profiling.profile import Profile
 from looppunch.driver.project import Input
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tuning.subject import Subject
@@ -13,6 +14,7 @@ from looppunch.rewriter.switchable import Switchable, switchable
 
 FIRST_SLOWDOWN = 30
 SLOWER = 1.2
+GUARD = 20  # instructions that a switched-on loop may add to an iteration, which counts where it was vectorised
 
 
 @dataclass(frozen=True)
@@ -23,13 +25,16 @@ class Switchboard:
     recipe: Recipe
     idle: list[Tried]
     slowdown: float
+    profile: Profile
 
     def trials(self, variant: Variant, inputs: Sequence[Input]) -> list[Trial] | None:
         """None for a variant that this binary cannot imitate."""
         switches = self.source.environment(sorted(variant, key=str))
         if switches is None:
             return None
-        return [Trial(self.recipe, given, tuple(sorted(switches.items())), self.slowdown) for given in inputs]
+        guarded = sum(self.profile.loops[each.loop].iterations for each in variant)
+        slowdown = self.slowdown + GUARD * guarded / self.profile.instructions
+        return [Trial(self.recipe, given, tuple(sorted(switches.items())), slowdown) for given in inputs]
 
     def kept(self, runs: Sequence[Tried]) -> dict[str, float]:
         """The part of each loop's iterations that ran, as a mean over the inputs."""
@@ -67,4 +72,4 @@ def open_switchboard(subject: Subject, loops: Sequence[str]) -> Switchboard | No
             subject.warn(f"Each variant had its own build, which is slower: the switchable binary failed ({why}).")
             return None
     slowdown = max(run.cpu / max(habits.cpu, 1e-3) for run, habits in zip(idle, subject.habits, strict=True))
-    return Switchboard(source, recipe, idle, max(1, slowdown))
+    return Switchboard(source, recipe, idle, max(1, slowdown), subject.profile)

@@ -20,8 +20,9 @@ from looppunch.driver.processes.runner import Cancelled
 from looppunch.driver.result import Cost, Result, Search
 from looppunch.driver.search import method
 from looppunch.driver.search.auto import auto
-from looppunch.driver.search.criticality import costliest, promising_pairs
+from looppunch.driver.search.criticality import costliest, hopeful_pairs, promising_pairs
 from looppunch.driver.search.evaluator import OutOfTime
+from looppunch.driver.search.rival import could_win
 from looppunch.driver.search.space import Space, families_of, is_sensible
 from looppunch.driver.session import Session
 from looppunch.driver.tuning import finish
@@ -36,7 +37,6 @@ from looppunch.rewriter.spec import Perforation
 PAPER_RATES = (Fraction(1, 4), Fraction(1, 2), Fraction(3, 4))
 VALGRIND_GUESS = 40
 NEAR_MISSES = 3
-FLAT = 2
 
 
 @dataclass(frozen=True)
@@ -165,11 +165,11 @@ def _search(ledger: Ledger, plan: Plan) -> None:
         found = auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None)
         if not found:
             _try_without_a_margin(ledger)
-        if not found or ledger.records[found].speedup < FLAT:  # timing guides a climb poorly where every gain is small
+        if could_win(ledger, subject.profile, _singles(subject, paper=True), found):  # it leaves no margin, so it can
             _search(ledger, replace(plan, search="greedy", paper=True))
         return
-    singles = [each for name in _searchable(subject) for each in singles_of(subject, name, paper=plan.paper)]
-    pairs = promising_pairs(ledger, singles)
+    is_lazy = plan.method == "greedy" and not plan.max_loops
+    pairs = (hopeful_pairs if is_lazy else promising_pairs)(ledger, _singles(subject, paper=plan.paper))
     if plan.max_loops:
         pairs = costliest(ledger, pairs, plan.max_loops)
     getattr(method, plan.method)(ledger, pairs)
@@ -179,8 +179,12 @@ def _try_without_a_margin(ledger: Ledger) -> None:
     """Where nothing leaves room under the bound, something just under it is better than nothing."""
     waiting = sorted(ledger.having("unconfirmed"), key=lambda each: ledger.subject.profile.work(each.kept))
     speeds = ledger.time([each.variant for each in waiting[:NEAR_MISSES]])
-    if any(speed and speed.low > 1 + ledger.min_gain for speed in speeds):
+    if any(speed and speed.likely > 1 + ledger.min_gain for speed in speeds):
         ledger.subject.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
+
+
+def _singles(subject: Subject, *, paper: bool) -> list[Perforation]:
+    return [each for name in _searchable(subject) for each in singles_of(subject, name, paper=paper)]
 
 
 def singles_of(subject: Subject, loop: str, *, paper: bool) -> list[Perforation]:
@@ -210,6 +214,6 @@ def _confirm(ledger: Ledger, plan: Plan) -> None:
     finish.time_best_closely(ledger)
     if ledger.subject.config.measure.memcheck == "all":
         finish.confirm_all(ledger)
-    finish.confirm_front(ledger, whole=plan.method == "exhaustive")
+    finish.confirm_front(ledger, whole=plan.method == "exhaustive", thrifty=plan.method == "greedy")
     finish.confirm_best(ledger)
     finish.time_best_closely(ledger)

@@ -24,7 +24,7 @@ def addends(function: Function, node: Node) -> Addends | None:
     if isinstance(value, c_ast.BinaryOp) and value.op in ("+", "-"):
         terms = _terms(value, 1)
     elif isinstance(value, c_ast.FuncCall) and function.type_of(value).kind == "struct" and _adds(function, value):
-        terms = [(1, given) for given in callees.arguments(value)]
+        terms = [(1, given.expr if getattr(given, "op", "") == "&" else given) for given in callees.arguments(value)]
     else:
         return None
     key = path(function, node.lvalue)
@@ -39,9 +39,10 @@ def _terms(node: Node, sign: int) -> Addends:
 
 
 def _adds(function: Function, call: Node) -> bool:
-    """Whether a function does nothing but add two structs member by member."""
+    """Whether a function does nothing but add two structs, given by value or by address, member by member."""
     callee = callees.definition_of(function, call)
-    if callee is None or [parameter.type for parameter in callee.parameters] != [function.type_of(call)] * 2:
+    given = [(each.type.target or each.type).name for each in callee.parameters] if callee else []
+    if callee is None or given != [function.type_of(call).name] * 2:
         return False
     members = []
     for node in walk(callee.node.body):

@@ -22,7 +22,7 @@ def combinations(perforations):
 class Recorded:
     """Errors and gains mostly add up, but every combination has its own luck, and memory errors fall at random."""
 
-    bound, worst, min_gain, width = 0.1, None, 0.03, 2
+    bound, worst, min_gain, width, hosts = 0.1, None, 0.03, 2, 1
 
     def __init__(self, seed, loops=4):
         chance = random.Random(seed)
@@ -63,12 +63,18 @@ class Recorded:
     def screen(self, variants):
         return [Screened(self.error(each) < self.bound, self.error(each), (self.error(each),)) for each in variants]
 
+    def build(self, variants):
+        assert all(variants)
+
     def time(self, variants):
         return [Speed.exact(self.speedup(each)) if self.error(each) < self.bound else None for each in variants]
 
     def is_clean(self, variant):
         self.checked.add(variant)
         return self.clean(variant)
+
+    def are_clean(self, variants):
+        return [self.is_clean(each) for each in variants]
 
     def affordable(self):
         return self.room

@@ -61,6 +61,12 @@ class Model:
         self.checked.add(variant)
         return not any(map(self.dirty, variant))
 
+    def fails_like(self, variant, dirty):
+        return any(map(self.dirty, variant))
+
+    def instructions(self, variants):
+        return [1 / self.speedup(each) for each in variants]
+
     def milestone(self, variant):
         assert not any(map(self.dirty, variant))
         self.milestones.append(variant)

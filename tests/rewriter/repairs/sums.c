@@ -14,6 +14,7 @@ static int data[64];
 static double grand;
 
 static Vector add(Vector a, Vector b) { return (Vector){a.x + b.x, a.y + b.y}; }
+static Vector add_by_address(const Vector *a, const Vector *b) { Vector r = {a->x + b->x, a->y + b->y}; return r; }
 static void accumulate(Vector *into, double x) { into->x += x; }
 
 static void several(int n) {
@@ -71,14 +72,17 @@ static void aliased(int n, int one, int other) {
 }
 
 static void vectors(int n) {
-    Vector sum = {1, 2}, pushed = {3, 0};
+    Vector sum = {1, 2}, pushed = {3, 0}, other = {4, 5};
     for (int i = 0; i < n; i++) { /* case: vectors */
         sum = add(sum, (Vector){data[i], -i});
         accumulate(&pushed, i);
+        const Vector term = {i, data[i]};
+        other = add_by_address(&other, &term);
     }
     SHOW("vectors.real", 1, sum.x, n, data[k]);
     SHOW("vectors.real", 2, sum.y, n, -k);
     SHOW("vectors.real", 3, pushed.x, n, k);
+    SHOW("vectors.real", 5, other.y, n, data[k]);
 }
 
 static void cells(int n, int width) {

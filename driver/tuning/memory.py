@@ -1,0 +1,111 @@
+"""Decides whether a variant has a memory error that the original lacks, with as little of Valgrind as settles it.
+
+While the original is not known to have errors of its own, a run ends at its first error, which mostly comes early.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from looppunch.driver.errors import MissingToolError, OriginalError
+from looppunch.driver.measuring.findings import novel
+from looppunch.driver.measuring.jobs import INSTALL_VALGRIND, Failure, on
+from looppunch.driver.measuring.memcheck import Checked, Memcheck
+from looppunch.driver.measuring.workshop import Recipe
+from looppunch.driver.project import Input
+from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.tuning.record import Checker
+from looppunch.driver.tuning.subject import Subject
+
+UNCHECKED = "Memory was checked with AddressSanitizer, so reads of uninitialised memory went unchecked."
+PATIENCE = 2
+
+
+class _ValgrindCannotRun(Exception):
+    pass
+
+
+class MemoryChecker:
+    def __init__(self, subject: Subject) -> None:
+        self.tool: Checker = "valgrind"
+        self.is_hasty = True
+        self._subject = subject
+        self._ask = subject.measurements.ask
+        self._sightings: dict[Variant, tuple[Input, float]] = {}  # where an error showed, and after how long
+        chosen = subject.config.measure.checker
+        if not subject.session.executor.has_valgrind and (chosen == "valgrind" or subject.clock == "instructions"):
+            raise MissingToolError(f"Valgrind is not on PATH, and [measure] asks for it. {INSTALL_VALGRIND}")
+        if chosen == "sanitizers":
+            self._use_sanitizers("")
+        elif not subject.session.executor.has_valgrind:
+            self._use_sanitizers(f" Valgrind is not on PATH. {INSTALL_VALGRIND}.")
+
+    def error(self, variant: Variant, inputs: Sequence[Input], at_once: int, hasty: bool = True) -> Failure | None:
+        """The original is checked only where the variant has findings to compare."""
+        jobs = [self._job(variant, given, hasty) for given in inputs]
+        try:
+            for job, checked in zip(jobs, self._subject.measurements.in_waves(jobs, at_once), strict=True):
+                if failure := self._verdict(job, checked):
+                    self._sightings[variant] = job.given, checked.seconds if checked.cut_short else 0
+                    return failure
+        except _ValgrindCannotRun as error:
+            self._use_sanitizers(f" Valgrind cannot run the original: {error}.")
+            return self.error(variant, inputs, at_once)
+        return None
+
+    def probe(self, variant: Variant, like: Variant, slowdown: float) -> Failure | None:
+        """Looks only on the input where `like` had its error, and not for much longer. So None proves nothing."""
+        given, seconds = self._sightings.get(like, (self._subject.session.project.train[0], 0))
+        job = self._job(variant, given, self.is_hasty)
+        job = replace(job, patience=round(PATIENCE * seconds * slowdown + 1) if seconds and job.hasty else 0)
+        checked = self._ask(job)
+        if job.patience and checked.failure and checked.failure.verdict == "timeout":
+            return None
+        return self._verdict(job, checked)
+
+    def _job(self, variant: Variant, given: Input, hasty: bool) -> Memcheck:
+        recipe = self._subject.recipe(variant)
+        if self.tool == "sanitizers":
+            return Memcheck(replace(recipe, flavour="sanitized"), given)
+        flavour = "allocating" if any(self._frees(each.loop) for each in variant) else recipe.flavour
+        return Memcheck(replace(recipe, flavour=flavour), given, hasty)
+
+    def _verdict(self, job: Memcheck, checked: Checked) -> Failure | None:
+        if not checked.cut_short:
+            return self._compare(job, checked)
+        if failure := self._compare(job, replace(checked, failure=None)):
+            return failure
+        self.is_hasty = False
+        whole = Memcheck(job.recipe, job.given)
+        return self._compare(whole, self._ask(whole))
+
+    def _frees(self, name: str) -> bool:
+        loop = self._subject.loops[name]
+        lines = self._subject.catalog.sources[loop.file].split(b"\n")[loop.line - 1 : loop.end_line]
+        return any(re.search(rb"(?i)free\w*\s*\(", line) for line in lines)
+
+    def _compare(self, job: Memcheck, checked: Checked) -> Failure | None:
+        if not checked.failure and not checked.findings:
+            return None
+        original = self._ask(Memcheck(Recipe(flavour=job.recipe.flavour), job.given))
+        if original.failure:
+            if job.recipe.flavour != "sanitized" and self._subject.config.measure.checker == "auto":
+                raise _ValgrindCannotRun(original.failure.reason)
+            kind = MissingToolError if original.failure.verdict == "build-failed" else OriginalError
+            raise kind(
+                f"no variant can be checked for memory errors: with {self.tool}, {original.failure.reason}.\n"
+                f"{original.failure.detail[-1000:]}\nValgrind cannot run AVX-512, so build without -march=native; "
+                "the sanitizers need the compiler's runtime (libasan, or libclang-rt-dev)."
+            )
+        blobs = self._subject.session.workshop.blobs
+        edited = {name: blobs.path(blob).read_bytes() for name, blob in job.recipe.edits}
+        if new := novel(checked.findings, original.findings, self._subject.catalog.sources, edited):
+            site = new[0].site
+            where = f" at {site.file}:{site.line}" if site.in_project else ""
+            detail = "\n\n".join(each.describe() for each in new[:3])
+            return Failure("memory-error", f"{new[0].what}{where}{on(job.given)}", detail)
+        return checked.failure and replace(checked.failure, reason=f"under {self.tool}, {checked.failure.reason}")
+
+    def _use_sanitizers(self, why: str) -> None:
+        self.tool = "sanitizers"
+        self._subject.warn(UNCHECKED + why)
