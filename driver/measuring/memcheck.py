@@ -18,7 +18,7 @@ MEMCHECK = [
     "--xml-file=SCRATCH/%p.xml",
     "--leak-check=full",
     "--show-leak-kinds=definite",
-    "--errors-for-leak-kinds=none",
+    "--errors-for-leak-kinds=definite",
     "--num-callers=12",
 ]
 HASTY = ["--exit-on-first-error=yes", "--error-exitcode=97"]
@@ -38,7 +38,7 @@ class Checked:
 
 @dataclass(frozen=True)
 class Memcheck(Job[Checked]):
-    """If `hasty`, Valgrind stops at the first error that is not a leak. A run that outlasts `patience` is given up."""
+    """If `hasty`, Valgrind stops at the first error. A run that outlasts `patience` is given up."""
 
     given: Input
     hasty: bool = False
@@ -75,7 +75,7 @@ class Memcheck(Job[Checked]):
         findings, cut_short = [], False
         for path in sorted(desk.scratch.glob("*.xml")):
             program, found = read_valgrind(path.read_bytes())
-            cut_short |= self.hasty and any(not each.kind.startswith("Leak") for each in found)
+            cut_short |= self.hasty and bool(found)
             is_ours = os.path.basename(program) in ours or not (
                 has_library or shutil.which(os.path.basename(program)) or _is_script(desk, program)
             )

@@ -1,9 +1,10 @@
 """`--search auto`: climb from the original, then revisit each choice and climb again with the error that it frees.
 
 Valgrind sees the variant when it has tripled in speed, and at the end. When it objects, halving finds the loop at
-fault, that rung is ruled out, and the search goes on without it.
+fault, that rung is ruled out, and the search goes on without it. From then on it looks after every few new loops.
 """
 
+import math
 from collections.abc import Iterator
 
 from looppunch.driver.search.climb import Climber, State, Step, variant_of
@@ -13,7 +14,8 @@ from looppunch.driver.search.space import Family, Space
 FIRST_MILESTONE = 1.25
 NEXT_MILESTONE = 3
 WORTH_CHANGING = 1.04
-LEAST_REVISITS = 80  # steps that revisiting may always try
+FEW_LOOPS = 5
+LEAST_REVISITS, MOST_REVISITS = 80, 150  # steps
 
 
 def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, thorough: bool = False) -> Variant:
@@ -35,6 +37,7 @@ class _Search:
         self._climber = climber
         self._evaluator = climber.evaluator
         self._clean: Variant = frozenset()
+        self._dirty: set[Variant] = set()
         self._next_milestone = FIRST_MILESTONE
 
     def run(self, thorough: bool) -> None:
@@ -42,7 +45,10 @@ class _Search:
         first = climber.climb(State(), (), self._on_the_way)
         climber.forget_burdens(first)
         self.best = self._finish(climber.climb(first, (), self._on_the_way))
-        allowance = climber.tried + max(climber.tried, LEAST_REVISITS)
+        if thorough and climber.suspects:
+            climber.is_thrifty = False
+            self.best = self._finish(climber.climb(self.best, (), self._on_the_way))
+        allowance = climber.tried + min(max(climber.tried, LEAST_REVISITS), MOST_REVISITS)
         visited: set[tuple[Step, bool]] = set()
         while thorough or climber.tried < allowance:
             retreat = next(self._retreats(visited), None)
@@ -51,7 +57,8 @@ class _Search:
             start, barred = retreat
             if start.chosen and not climber.fits(start.seen):
                 continue
-            found = climber.climb(climber.climb(start, barred, lambda state: state), (), lambda state: state)
+            limit = math.inf if thorough else allowance
+            found = climber.climb(climber.climb(start, barred, limit=limit), limit=limit)
             if self._beats_best(found) and self._beats_best(found := self._finish(found)):
                 self.best = found
                 if thorough:
@@ -76,20 +83,26 @@ class _Search:
         return new is not None and new.speedup > (old.speedup if old else 1)
 
     def _on_the_way(self, state: State) -> State:
-        if 1 / self._climber.cost(state) >= self._next_milestone:
+        unchecked = state.chosen.keys() - {each.loop for each in self._clean}
+        is_risky = bool(self._climber.suspects) and len(unchecked) >= FEW_LOOPS
+        if is_risky or 1 / self._climber.cost(state) >= self._next_milestone:
             state = self._cleaned(state)
             self._next_milestone = max(FIRST_MILESTONE, NEXT_MILESTONE / self._climber.cost(state))
         self.best = state
         return state
 
     def _finish(self, state: State) -> State:
-        while (clean := self._cleaned(state)) is not state:
-            state = self._climber.climb(clean, (), lambda state: state)
+        while (clean := self._cleaned(state := self._climber.pruned(state))) is not state:
+            state = self._climber.climb(clean)
         return state
 
     def _cleaned(self, state: State) -> State:
-        while state.chosen and not (self._climber.time(state) and self._evaluator.is_clean(state.variant)):
+        while state.chosen and not ((speed := self._climber.time(state)) and self._evaluator.is_clean(state.variant)):
+            if speed:
+                self._dirty.add(state.variant)
             family, rung = self._culprit(state)
+            if state.variant in self._dirty:
+                self._climber.suspects[family.loop] = state.variant
             was_clean = [index for index, each in enumerate(family.rungs) if each in self._clean and index < rung]
             self._climber.ceilings[family] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
             self._evaluator.note("dropped", family.rungs[rung], state.variant, "with it the whole fails its checks")
@@ -106,7 +119,7 @@ class _Search:
         steps = sorted(state.chosen.values(), key=lambda step: step[0].rungs[step[1]] not in self._clean)
         low = min(len(steps) - 1, len(state.variant & self._clean))
         high = len(steps)
-        while high - low > 1 and self._evaluator.time([state.variant])[0]:
+        while high - low > 1 and state.variant in self._dirty:
             middle = (low + high) // 2
             prefix = variant_of({step[0].loop: step for step in steps[:middle]})
             low, high = (low, middle) if self._evaluator.fails_like(prefix, state.variant) else (middle, high)

@@ -25,6 +25,9 @@ FREE_ERROR = 0.02  # of the bound: what a step is taken to cost even when it add
 REFUND = 0.3  # the gain that freeing the whole bound is worth
 FUTILE_TRIES = 3
 WORTH_TIMING = 1.3
+WORTH_COUNTING = 1.008
+WORTH_A_RISK, WORTH_A_PROBE = 0.02, 0.05
+QUICK = 0.3  # of the original's time
 OPTIMISM = 1.5
 LEAP = 1  # rungs passed over after a step that cost no error
 SECOND_CHANCE_SHARE = 0.1
@@ -68,6 +71,8 @@ class Climber:
         self.space = space
         self.tried = 0
         self.ceilings: dict[Family, int] = {}  # the lowest rung that is ruled out for good
+        self.suspects: dict[str, Variant] = {}  # loops that brought a memory error, each with the variant that had it
+        self.is_thrifty = True
         self._max_loops = max_loops or len(space.families)
         self._burdens: dict[Family, dict[int, float]] = {family: {} for family in space.families}
         self._overheads: dict[Family, float] = {}
@@ -93,16 +98,21 @@ class Climber:
 
     def settle(self, state: State, loop: str, step: Step | None) -> State:
         """`state` with the loop on a lower rung, or left alone."""
-        chosen = {
-            name: step if name == loop and step else each for name, each in state.chosen.items() if name != loop or step
-        }
+        chosen = {**state.chosen, loop: step} if step else {n: each for n, each in state.chosen.items() if n != loop}
         if not chosen:
             return State()
         trail = (*state.trail, (step[0].rungs[step[1]], variant_of(chosen))) if step else state.trail
-        burdens = {**state.burdens, loop: 0.7 * state.burdens[loop] if step else 0}
+        burdens = {**state.burdens, loop: 0.7 * state.burdens.get(loop, 0) if step else 0}
         return State(chosen, self.evaluator.screen([variant_of(chosen)])[0], burdens, trail)
 
-    def climb(self, state: State, barred: Collection[Family], after_step: Callable[[State], State]) -> State:
+    def climb(
+        self,
+        state: State,
+        barred: Collection[Family] = (),
+        after_step: Callable[[State], State] = lambda state: state,
+        limit: float = math.inf,
+    ) -> State:
+        """Ends early once `tried` has reached `limit`."""
         rungs = {family: family.middle for family in self.space.families if family not in barred}
         failed: dict[Family, int] = {}
         futile: Counter[Family] = Counter()
@@ -123,9 +133,11 @@ class Climber:
             if not worth:
                 return state
             order = sorted(worth, key=lambda step: -worth[step])
+            if order[0] not in fresh and self.tried >= limit:
+                return state
             if order[0] not in fresh:
                 fresh |= self._try(state, [step for step in order if step not in fresh][: self.evaluator.width])
-            elif self._bears_out(state, new := fresh[order[0]], order[0][0]):
+            elif self._bears_out(state, new := fresh[order[0]], order[0]):
                 family, rung = order[0]
                 if self._worth(state, new) >= worth[order[0]]:
                     self._margin.note_step(new.seen)
@@ -142,6 +154,15 @@ class Climber:
                 else:
                     continue
                 del fresh[family, rung]
+
+    def pruned(self, state: State) -> State:
+        """Without the edits that later ones have left nothing to save."""
+        self.evaluator.screen([state.variant - {each} for each in state.variant if len(state.variant) > 1])
+        for loop in list(state.chosen):
+            rest = self.settle(state, loop, None)
+            if rest.chosen and self.fits(rest.seen) and math.log(self.cost(rest) / self.cost(state)) < LEAST_GAIN:
+                state = rest
+        return state
 
     def forget_burdens(self, state: State) -> None:
         """Errors can overlap: detail that a fill has smoothed away costs nothing to skip. So big loops try again."""
@@ -184,7 +205,13 @@ class Climber:
         if state.seen.error + added / 2 >= bound and not (above and not below and burden < bound / 2):
             return 0
         gain = _promise(state, step, share) * min(1, OPTIMISM * self._yields.get(step, 1))
-        return gain / (added / 2 / bound + FREE_ERROR) if gain >= LEAST_GAIN else 0
+        return gain / (added / 2 / bound + FREE_ERROR) if gain >= self._least_gain(state, family.loop) else 0
+
+    def _least_gain(self, state: State, loop: str) -> float:
+        """Where skipping has brought memory errors, every further loop may cost several runs of Valgrind."""
+        if loop in state.chosen or not (self.suspects and self.is_thrifty):
+            return LEAST_GAIN
+        return WORTH_A_PROBE if loop in self.suspects else WORTH_A_RISK
 
     def _try(self, state: State, steps: list[Step]) -> dict[Step, State]:
         choices = [{**state.chosen, step[0].loop: step} for step in steps]
@@ -212,14 +239,26 @@ class Climber:
         """Gain for error; 0 for a step that neither saves time nor frees some of the bound for nothing."""
         gain = math.log(self.cost(state) / self.cost(new))
         added = (new.seen.error - state.seen.error) / self.evaluator.bound
-        if gain < LEAST_GAIN and not (gain > -LEAST_GAIN and added < -2 * FREE_ERROR):
+        freed = max(0, -added - 2 * self._margin.luck(state.seen.errors) / self.evaluator.bound)
+        is_mending = new.chosen.keys() == state.chosen.keys() and gain > -LEAST_GAIN and freed > 2 * FREE_ERROR
+        least = max((self._least_gain(state, loop) for loop in new.chosen), default=LEAST_GAIN)
+        if gain < least and not is_mending:
             return 0
-        return (gain + REFUND * max(0, -added)) / (max(0, added) + FREE_ERROR)
+        return (gain + REFUND * freed) / (max(0, added) + FREE_ERROR)
 
-    def _bears_out(self, state: State, new: State, family: Family) -> bool:
+    def _bears_out(self, state: State, new: State, step: Step) -> bool:
         """Measures a step if its form is in doubt or much has been gained, and accounts for any shortfall."""
+        family, rung = step
+        dirty = self.suspects.get(family.loop)
+        if dirty and family not in self.ceilings:
+            is_dirty = self.evaluator.fails_like(frozenset({family.rungs[rung]}), dirty)
+            self.ceilings[family] = 0 if is_dirty else len(family.rungs)
+            if is_dirty:
+                return False
         is_doubted = family not in self._overheads and (new.seen.slower or self._form_matters(family))
-        if is_doubted and self._count(state, new, family):
+        if is_doubted and self.cost(state) < WORTH_COUNTING * self.cost(new) and family.loop not in state.chosen:
+            return False
+        if is_doubted and self._count(state, new, step):
             is_doubted = False
             if not self._worth(state, new):
                 return True
@@ -237,8 +276,14 @@ class Climber:
             self._fixed += shortfall
         return True
 
-    def _count(self, state: State, new: State, family: Family) -> bool:
-        """Charges a family for the instructions that its step fails to save. False if they cannot be counted."""
+    def _count(self, state: State, new: State, step: Step) -> bool:
+        """Charges a family for the instructions that its step fails to save. False if they cannot be counted.
+
+        The original's count is known, so the step alone needs one build and one count where the pair needs two.
+        """
+        family, _ = step
+        if self.cost(state) > QUICK and (alone := self.settle(State(), family.loop, step)).seen.within:
+            state, new = State(), alone
         old_count, new_count = self.evaluator.instructions([state.variant, new.variant])
         if not old_count or not new_count:
             return False

@@ -43,5 +43,9 @@ class Margin:
         if count == 1:
             return WITH_ONE_INPUT * mean
         deviation = max(statistics.stdev(errors), mean * statistics.median(self._scatters[-RECENT_STEPS:] or [0]))
-        luck = mean * statistics.median(self._shakes[-RECENT_TRIES:] or [0]) / math.sqrt(count)
-        return max(LEAST * mean, DEVIATIONS * deviation * math.sqrt(1 / count + 1 / UNSEEN_INPUTS) + luck)
+        return max(LEAST * mean, DEVIATIONS * deviation * math.sqrt(1 / count + 1 / UNSEEN_INPUTS) + self.luck(errors))
+
+    def luck(self, errors: tuple[float, ...]) -> float:
+        """How far an edit that does neither good nor harm may well move the mean of these errors."""
+        shake = statistics.median(self._shakes[-RECENT_TRIES:] or [0])
+        return shake * statistics.fmean(errors) / math.sqrt(len(errors)) if errors else 0

@@ -72,9 +72,8 @@ def families_of(loop: str, offers: Sequence[Offer], trips: float) -> list[Family
             continue
         if offer.strategy == "stride" and once in offers:
             rungs.append(Perforation(loop, "once", None, offer.repairs))
-        elif offer.strategy in ("cap", "drop-last") and once in offers:  # one name, so that it is tried only once
-            first_only = Perforation(loop, "once", None, offer.repairs)
-            rungs = [first_only if _is_once(rung, trips) else rung for rung in rungs]
+        elif offer.strategy == "cap" and once in offers:  # one name for one edit, so that it is not tried twice
+            rungs = [Perforation(loop, "once", None, offer.repairs) if rung.rate == 1 else rung for rung in rungs]
         ladder: dict[float, Perforation] = {}
         for rung in rungs:
             ladder.setdefault(_kept(rung, trips), rung)
@@ -82,10 +81,6 @@ def families_of(loop: str, offers: Sequence[Offer], trips: float) -> list[Family
         if ladder:
             families.append(Family(loop, tuple(ladder.values()), tuple(ladder)))
     return list(dict.fromkeys(families))
-
-
-def _is_once(rung: Perforation, trips: float) -> bool:
-    return rung.rate == 1 if rung.strategy == "cap" else trips == round(trips) and kept_share(rung, trips) == 1 / trips
 
 
 def _kept(rung: Perforation, trips: float) -> float:

@@ -105,3 +105,34 @@ def test_generate_never_leaves_half_a_tree(trouble, plant, tmp_path, monkeypatch
         with pytest.raises(type(trouble)):
             looppunch.generate(loops=HALF, root=root, output=output, force=True)
     assert sorted((tmp_path / "out").rglob("*")) == [target, target / "kept.txt"]
+
+
+# A compiler that takes an edited unit only once a second one has arrived.
+IN_PAIRS = """\
+#!/bin/sh
+case "$*" in *-include*" -c "*)
+    touch "MEETING/$$"
+    for _ in $(seq 200); do test "$(ls MEETING | wc -l)" -ge 2 && exec gcc "$@"; sleep 0.1; done
+    exit 1
+esac
+exec gcc "$@"
+"""
+
+
+def test_a_serial_build_has_its_edited_units_compiled_side_by_side(plant, tmp_path):
+    compiler = write(tmp_path / "tools", {"cc": IN_PAIRS.replace("MEETING", str(tmp_path / "met"))}) / "cc"
+    compiler.chmod(0o755)
+    (tmp_path / "met").mkdir()
+    root = plant("make")
+    write(root, {"looppunch.toml": f'build = "make CC={compiler}"\nrun = "./prog"\n'})
+    write(
+        root,
+        {
+            "work.h": "int work(int n);\n"
+            + (root / "work.c").read_text().split("\n", 1)[1].replace("int work", "static int count")
+        },
+    )
+    write(root, {"work.c": '#include "work.h"\nint work(int n) { return count(n); }\n'})
+    (variant,) = looppunch_json(root, "build", "--loop", "work.h:4=0.5", "-j", 2, "-o", "out")["variants"]
+    assert variant["compiled"] == 2
+    assert int(subprocess.check_output(root / "out" / variant["binaries"][0])) == 10000

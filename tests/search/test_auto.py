@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from fractions import Fraction
 
 import pytest
 
@@ -9,8 +10,11 @@ from looppunch.driver.measuring.timing import Speed
 from looppunch.driver.profiling.profile import Heat, Profile, kept_share
 from looppunch.driver.search.auto import auto
 from looppunch.driver.search.evaluator import Screened
+from looppunch.driver.search.margin import Margin
+from looppunch.driver.search.rival import could_win
 from looppunch.driver.search.space import Space, families_of
 from looppunch.rewriter.catalog import Offer
+from looppunch.rewriter.spec import Perforation
 
 # Rows hold columns, which hold eight octaves. The last loop is too cool to be a candidate until the others shrink.
 LOOPS = {
@@ -27,7 +31,7 @@ SPACE = Space(
 
 
 class Model:
-    worst, min_gain, width = None, 0.03, 2
+    worst, min_gain, width, hosts = None, 0.03, 2, 1
 
     def __init__(self, bound, spread=0.0, dirty=lambda each: False, slow=lambda each: False):
         self.bound, self.spread, self.dirty, self.slow = bound, spread, dirty, slow
@@ -55,7 +59,9 @@ class Model:
         ]
 
     def time(self, variants):
-        return [Speed.exact(self.speedup(each)) if self.error(each) < self.bound else None for each in variants]
+        failed = {each for each in self.checked if any(map(self.dirty, each))}
+        is_sound = [self.error(each) < self.bound and each not in failed for each in variants]
+        return [Speed.exact(self.speedup(v)) if sound else None for v, sound in zip(variants, is_sound, strict=True)]
 
     def is_clean(self, variant):
         self.checked.add(variant)
@@ -112,6 +118,17 @@ def test_the_search_goes_on_when_valgrind_objects():
     assert model.speedup(found) > 0.9 * model.best_possible()
 
 
+def test_only_the_loop_at_fault_is_blamed_for_a_memory_error():
+    class Noting(Model):
+        def note(self, action, perforation, variant, reason=""):
+            blamed.extend([perforation] * (action == "dropped"))
+
+    for loop in LOOPS:
+        blamed = []
+        auto(Noting(0.1, dirty=lambda each, loop=loop: each.loop == loop), SPACE)
+        assert {each.loop for each in blamed} == {loop}
+
+
 def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():
     model = Model(0.1, slow=lambda each: each.loop == "a.c:2")
     assert model.speedup(auto(model, SPACE)) > 0.9 * model.best_possible()
@@ -130,3 +147,44 @@ def test_a_step_whose_error_the_others_have_absorbed_is_tried_again():
             return rest + (0.09 if len(fills) < 2 else 0) * len(detail)
 
     assert "a.c:3" in {each.loop for each in auto(Smoothed(0.05), SPACE)}
+
+
+def test_a_slower_form_is_left_out_even_where_timing_is_too_noisy_to_show_it():
+    class Noisy(Model):
+        def time(self, variants):
+            return [each and Speed(each.speedup, 0.01, 1e6, pairs=6) for each in super().time(variants)]
+
+    model = Noisy(0.1, slow=lambda each: each.loop == "a.c:2")
+    assert not any(map(model.slow, auto(model, SPACE)))
+
+
+def test_timing_judges_a_form_where_instructions_cannot_be_counted():
+    class Uncountable(Model):
+        def instructions(self, variants):
+            return [None] * len(variants)
+
+    model = Uncountable(0.1, slow=lambda each: each.loop == "a.c:2")
+    assert model.speedup(auto(model, SPACE)) > 0.9 * model.best_possible()
+
+
+def test_errors_that_every_small_edit_shakes_get_a_wider_margin():
+    before = Screened(True, 0.05, (0.05, 0.05, 0.05))
+    steady, chaotic = Margin(0.1), Margin(0.1)
+    steady.note_try(before, Screened(True, 0.052, (0.052, 0.052, 0.052)))
+    chaotic.note_try(before, Screened(True, 0.052, (0.032, 0.052, 0.072)))
+    assert steady.above((0.08, 0.08, 0.08)) == pytest.approx(0.03 * 0.08)
+    assert chaotic.above((0.08, 0.08, 0.08)) == pytest.approx(0.08 * 0.4 / math.sqrt(2 * 3))
+
+
+def test_a_cap_of_one_is_not_tried_beside_once():
+    rungs = {rung for each in families_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 1.4) for rung in each.rungs}
+    assert [rung.setting for rung in rungs if rung.rate in (None, 1)] == ["once"]
+
+
+def test_the_papers_search_is_run_only_where_its_rehearsal_beats_what_was_found():
+    model = Model(0.1)
+    singles = [Perforation("a.c:3", "drop-last", Fraction(n, 4)) for n in (1, 2)]
+    slight = frozenset({Perforation("a.c:9", "stride", Fraction(1, 2))})
+    assert could_win(model, PROFILE, singles, slight)
+    assert not model.checked
+    assert not could_win(model, PROFILE, singles, auto(model, SPACE))

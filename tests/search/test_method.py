@@ -1,9 +1,14 @@
+import math
+import random
+from collections import Counter
+from dataclasses import replace
+
 import pytest
 from search.recorded import Recorded, combinations
 
 from looppunch.driver.measuring.timing import Speed
 from looppunch.driver.search import method
-from looppunch.driver.search.criticality import costliest, promising_pairs
+from looppunch.driver.search.criticality import costliest, hopeful_pairs, promising_pairs
 from looppunch.driver.search.evaluator import Screened
 from looppunch.driver.search.ranking import pareto, score
 
@@ -117,3 +122,33 @@ def test_the_score_is_the_harmonic_mean_of_gain_and_budget_left():
 
 def test_the_front_keeps_what_nothing_beats_on_both():
     assert pareto([(2, 0.05), (3, 0.08), (2, 0.06), (1.5, 0.05), (1.2, 0)], tuple) == [(3, 0.08), (2, 0.05), (1.2, 0)]
+
+
+class Counted(Recorded):
+    """Errors add up, and the count of work promises at least what timing finds."""
+
+    def __init__(self, seed):
+        super().__init__(seed)
+        self.bound = 0.04
+        chance, self.timed = random.Random(seed), set()
+        self.promised = {each: chance.uniform(1.15, 1.16) for each in self.singles}
+
+    def error(self, variant):
+        return math.fsum(self.table[frozenset({each})][0] for each in variant)
+
+    def screen(self, variants):
+        works = [1 / math.prod(self.promised[p] * max(1, self.speedup({p})) for p in each) for each in variants]
+        return [replace(seen, work=work) for seen, work in zip(super().screen(variants), works, strict=True)]
+
+    def time(self, variants):
+        self.timed.update(variants)
+        return super().time(variants)
+
+
+def test_timing_a_pair_only_when_its_turn_comes_finds_the_same_set_with_fewer_timings():
+    timings = Counter()
+    for seed in SEEDS:
+        eager, lazy = Counted(seed), Counted(seed)
+        assert method.greedy(lazy, hopeful_pairs(lazy, lazy.singles)) == method.greedy(eager, pairs_of(eager))
+        timings.update(eager=len(eager.timed), lazy=len(lazy.timed))
+    assert timings["lazy"] < 0.9 * timings["eager"]
