@@ -4,7 +4,7 @@
 
 The plain search is the method done by the book, one step at a time: each pair is rebuilt, timed ten times on each
 training input, and run under Valgrind if it is within the bound. It is given our candidates, and its edits, for free;
-it times the original only once for all, and gives up on a pair at its first crash.
+it rebuilds only what an edit touches, times the original only once for all, and gives up on a pair at its first crash.
 """
 
 import math
@@ -41,6 +41,7 @@ class PlainSearch:
         self.inputs = sorted((root / "train").iterdir())
         self.exact = shutil.copytree(root, root.with_name("exact"), ignore=shutil.ignore_patterns("looppunch.out"))
         make(self.exact, self.config)
+        self.working = shutil.copytree(self.exact, root.with_name("working"))
         self.judge = judge_in(self.exact, self.config)
         self.bound = self.config.accuracy.to_error(self.config.accuracy.bound)
         self.base = [self._time(self.exact, number) for number in range(len(self.inputs))]
@@ -64,10 +65,13 @@ class PlainSearch:
 
     def _evaluate(self, specs: list[str]) -> Figures:
         try:
-            tree = self.tree(specs)
+            edited = self.tree(specs)
         except looppunch.UsageError:
             return Figures()
-        began = time.monotonic()
+        for source in edited.glob("*.[ch]"):
+            if source.read_bytes() != (self.working / source.name).read_bytes():
+                shutil.copyfile(source, self.working / source.name)
+        tree, began = self.working, time.monotonic()
         try:
             make(tree, self.config)
             ratios, errors = [], []
@@ -102,6 +106,7 @@ def main() -> None:
                 make(tree := plain.tree(found[who], who), plain.config)
                 retimed[who] = speedup(plain.exact, tree, plain.config, plain.inputs, pairs=9)
         cost = ours.cost
+        print(*(f"  {who}: {' '.join(specs)}" for who, specs in found.items()), sep="\n", file=sys.stderr)
         print(f"{name}: plain {plain.seconds:.0f} s, ours {cost.seconds:.0f} s: {plain.seconds / cost.seconds:.1f}×")
         print(f"  results, timed again: plain {retimed['plain']:.2f}×, ours {retimed['ours']:.2f}×")
         print("  " + ", ".join(f"{phase} {seconds / cost.seconds:.0%}" for phase, seconds in cost.phases.items()))

@@ -7,9 +7,10 @@ fault, that rung is ruled out, and the search goes on without it. From then on i
 import math
 from collections.abc import Iterator
 
-from looppunch.driver.search.climb import Climber, State, Step, variant_of
+from looppunch.driver.search.climb import Climber
 from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.space import Family, Space
+from looppunch.driver.search.state import State, Step, variant_of
 
 FIRST_MILESTONE = 1.25
 NEXT_MILESTONE = 3
@@ -19,7 +20,7 @@ LEAST_REVISITS, MOST_REVISITS = 80, 150  # steps
 
 
 def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, thorough: bool = False) -> Variant:
-    """Revisiting may try as many steps as the first climb did; if `thorough`, it goes on until nothing improves."""
+    """Revisiting may try as many steps as the first climb did, within limits; if `thorough`, there are none."""
     search = _Search(Climber(evaluator, space, max_loops))
     try:
         search.run(thorough)
@@ -35,6 +36,7 @@ class _Search:
     def __init__(self, climber: Climber) -> None:
         self.best = State()
         self._climber = climber
+        self._costs = climber.costs
         self._evaluator = climber.evaluator
         self._clean: Variant = frozenset()
         self._dirty: set[Variant] = set()
@@ -77,17 +79,17 @@ class _Search:
                 yield self._climber.settle(best, loop, None if wholly else (family, rung - 1)), [family]
 
     def _beats_best(self, state: State) -> bool:
-        if not state.chosen or self._climber.cost(state) * WORTH_CHANGING > self._climber.cost(self.best):
+        if not state.chosen or self._costs.of(state) * WORTH_CHANGING > self._costs.of(self.best):
             return False
-        new, old = self._climber.time(state), self.best.chosen and self._evaluator.time([self.best.variant])[0]
+        new, old = self._costs.time(state), self.best.chosen and self._evaluator.time([self.best.variant])[0]
         return new is not None and new.speedup > (old.speedup if old else 1)
 
     def _on_the_way(self, state: State) -> State:
         unchecked = state.chosen.keys() - {each.loop for each in self._clean}
         is_risky = bool(self._climber.suspects) and len(unchecked) >= FEW_LOOPS
-        if is_risky or 1 / self._climber.cost(state) >= self._next_milestone:
+        if is_risky or 1 / self._costs.of(state) >= self._next_milestone:
             state = self._cleaned(state)
-            self._next_milestone = max(FIRST_MILESTONE, NEXT_MILESTONE / self._climber.cost(state))
+            self._next_milestone = max(FIRST_MILESTONE, NEXT_MILESTONE / self._costs.of(state))
         self.best = state
         return state
 
@@ -97,14 +99,14 @@ class _Search:
         return state
 
     def _cleaned(self, state: State) -> State:
-        while state.chosen and not ((speed := self._climber.time(state)) and self._evaluator.is_clean(state.variant)):
+        while state.chosen and not ((speed := self._costs.time(state)) and self._evaluator.is_clean(state.variant)):
             if speed:
                 self._dirty.add(state.variant)
             family, rung = self._culprit(state)
-            if state.variant in self._dirty:
-                self._climber.suspects[family.loop] = state.variant
             was_clean = [index for index, each in enumerate(family.rungs) if each in self._clean and index < rung]
             self._climber.ceilings[family] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
+            if state.variant in self._dirty:
+                self._climber.blame(family, state.variant)
             self._evaluator.note("dropped", family.rungs[rung], state.variant, "with it the whole fails its checks")
             state = self._climber.settle(state, family.loop, None)
             while state.chosen and not self._climber.fits(state.seen):

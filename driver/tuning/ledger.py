@@ -132,7 +132,7 @@ class Ledger:
         self.time([variant])
         if record.verdict(self.standard) != "unconfirmed" or not self.is_clean(variant):
             return
-        if self.test(variant) and closely:
+        if self.test(variant) and closely and self._deadline is None:  # a budget might end the longer timing
             self.time_closely(record)
         else:
             self._stage("Timing again on fresh runs")

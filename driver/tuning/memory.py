@@ -1,6 +1,8 @@
 """Decides whether a variant has a memory error that the original lacks, with as little of Valgrind as settles it.
 
 While the original is not known to have errors of its own, a run ends at its first error, which mostly comes early.
+After that it ends once it has taken twice as long as the original's: reporting thousands of errors is what takes long.
+A run that was stopped with nothing new to show is repeated to its end.
 """
 
 import re
@@ -42,10 +44,15 @@ class MemoryChecker:
 
     def error(self, variant: Variant, inputs: Sequence[Input], at_once: int, hasty: bool = True) -> Failure | None:
         """The original is checked only where the variant has findings to compare."""
-        jobs = [self._job(variant, given, hasty) for given in inputs]
+        jobs = self._subject.session.each(lambda given: self._job(variant, given, hasty), inputs)
         try:
             for job, checked in zip(jobs, self._subject.measurements.in_waves(jobs, at_once), strict=True):
-                if failure := self._verdict(job, checked):
+                failure = self._so_far(job, checked)
+                if not failure and _is_partial(job, checked):
+                    self.is_hasty = False
+                    whole = Memcheck(job.recipe, job.given)
+                    failure = self._compare(whole, self._ask(whole))
+                if failure:
                     self._sightings[variant] = job.given, checked.seconds if checked.cut_short else 0
                     return failure
         except _ValgrindCannotRun as error:
@@ -57,27 +64,24 @@ class MemoryChecker:
         """Looks only on the input where `like` had its error, and not for much longer. So None proves nothing."""
         given, seconds = self._sightings.get(like, (self._subject.session.project.train[0], 0))
         job = self._job(variant, given, self.is_hasty)
-        job = replace(job, patience=round(PATIENCE * seconds * slowdown + 1) if seconds and job.hasty else 0)
-        checked = self._ask(job)
-        if job.patience and checked.failure and checked.failure.verdict == "timeout":
-            return None
-        return self._verdict(job, checked)
+        if seconds and job.hasty:
+            job = replace(job, patience=_patience(seconds * slowdown))
+        return self._so_far(job, self._ask(job))
 
     def _job(self, variant: Variant, given: Input, hasty: bool) -> Memcheck:
         recipe = self._subject.recipe(variant)
         if self.tool == "sanitizers":
             return Memcheck(replace(recipe, flavour="sanitized"), given)
-        flavour = "allocating" if any(self._frees(each.loop) for each in variant) else recipe.flavour
-        return Memcheck(replace(recipe, flavour=flavour), given, hasty)
+        if any(self._frees(each.loop) for each in variant):
+            recipe = replace(recipe, flavour="allocating")
+        if hasty:
+            return Memcheck(recipe, given, hasty=True)
+        original = self._ask(Memcheck(Recipe(flavour=recipe.flavour), given))
+        return Memcheck(recipe, given, patience=_patience(original.seconds))
 
-    def _verdict(self, job: Memcheck, checked: Checked) -> Failure | None:
-        if not checked.cut_short:
-            return self._compare(job, checked)
-        if failure := self._compare(job, replace(checked, failure=None)):
-            return failure
-        self.is_hasty = False
-        whole = Memcheck(job.recipe, job.given)
-        return self._compare(whole, self._ask(whole))
+    def _so_far(self, job: Memcheck, checked: Checked) -> Failure | None:
+        """Being stopped is no fault of the variant's."""
+        return self._compare(job, replace(checked, failure=None) if _is_partial(job, checked) else checked)
 
     def _frees(self, name: str) -> bool:
         loop = self._subject.loops[name]
@@ -109,3 +113,11 @@ class MemoryChecker:
     def _use_sanitizers(self, why: str) -> None:
         self.tool = "sanitizers"
         self._subject.warn(UNCHECKED + why)
+
+
+def _patience(seconds: float) -> int:
+    return round(PATIENCE * seconds + 1)
+
+
+def _is_partial(job: Memcheck, checked: Checked) -> bool:
+    return checked.cut_short or bool(job.patience and checked.failure and checked.failure.verdict == "timeout")
