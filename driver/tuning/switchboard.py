@@ -13,7 +13,7 @@ from looppunch.rewriter.spec import Refused
 from looppunch.rewriter.switchable import Switchable, switchable
 
 FIRST_SLOWDOWN = 30
-SLOWER = 1.2
+SLOWER = 1.5  # a busy spell of the machine can add a third
 GUARD = 20  # instructions that a switched-on loop may add to an iteration, which counts where it was vectorised
 
 

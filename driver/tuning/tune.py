@@ -165,7 +165,9 @@ def _search(ledger: Ledger, plan: Plan) -> None:
         found = auto(ledger, _space(subject), max_loops=plan.max_loops, thorough=plan.budget is not None)
         if not found:
             _try_without_a_margin(ledger)
-        if could_win(ledger, subject.profile, _singles(subject, paper=True), found):  # it leaves no margin, so it can
+        blamed = {n.perforation.loop for n in ledger.notes if n.action == "dropped" and not n.perforation.repairs}
+        singles = [each for each in _singles(subject, paper=True) if each.loop not in blamed]
+        if could_win(ledger, subject.profile, singles, found):  # it leaves no margin, so it can
             _search(ledger, replace(plan, search="greedy", paper=True))
         return
     is_lazy = plan.method == "greedy" and not plan.max_loops
