@@ -73,7 +73,7 @@ def goal_for(purpose: Purpose, min_gain: float, max_pairs: int) -> Goal:
     spread, least, enough, most = {
         "search": (0.25, 6, max_pairs // 7, max_pairs // 4),
         "test": (0.12, 6, max_pairs // 6, max_pairs // 3),
-        "confirmation": (0.08, 9, max_pairs // 4, max_pairs),
+        "confirmation": (0.08, 9, max_pairs // 5, max_pairs // 2),
         "best": (0.045, 12, max_pairs * 2 // 3, max_pairs),
     }[purpose]
     return Goal(1 + min_gain, spread, min(least, max_pairs), enough, max(6, most), purpose == "search")

@@ -6,6 +6,7 @@ that are spread along the front. One that fails, or turns out slower, makes way 
 
 import math
 
+from looppunch.driver.search.criticality import TIMEABLE
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.tuning.ledger import Ledger
 from looppunch.driver.tuning.record import Record
@@ -92,7 +93,8 @@ def _expected_speedups(ledger: Ledger) -> list[tuple[Record, float]]:
         return []
     power = math.log(best.speedup) / math.log(best.work)
     untimed = (each for each in ledger.having("unconfirmed") if not each.train.speed)
-    return [(each, each.work**power) for each in untimed if each.work and each.work > best.work]
+    expected = ((each, each.work**power) for each in untimed if each.work and each.work > best.work)
+    return [(each, speedup) for each, speedup in expected if speedup > 1 + TIMEABLE * ledger.min_gain]
 
 
 def confirm_all(ledger: Ledger) -> None:
