@@ -97,7 +97,8 @@ def test_nothing_outlives_a_killed_driver_and_a_lost_scheduler_is_reported(dask,
         assert dask.programs("one")
         tune.kill()
     eventually(lambda: not psutil.Process(worker.pid).children() and not dask.programs("one"), 20)
-    eventually(lambda: not list(tmp_path.glob("one/**/looppunch-*/work")), 20)
+    (outpost,) = tmp_path.glob("one/*/*/looppunch-*")  # no deeper: those folders vanish while a glob reads them
+    eventually(lambda: not (outpost / "work").exists(), 20)
 
     with held_tune(root, tmp_path, "variant", "--scheduler", dask.address) as tune:
         dask.scheduler.kill()
