@@ -16,6 +16,7 @@ from looppunch.driver.tuning.subject import Subject
 from looppunch.driver.tuning.switchboard import Switchboard
 from looppunch.rewriter.spec import Perforation, Refused
 
+CLEAR_GAIN = 1.2
 FIRST_MILESTONE = 1.1
 MILESTONE_GAIN = 1.5
 AFFORDABLE = 125
@@ -132,7 +133,8 @@ class Ledger:
         self.time([variant])
         if record.verdict(self.standard) != "unconfirmed" or not self.is_clean(variant):
             return
-        if self.test(variant) and closely and self._deadline is None:  # a budget might end the longer timing
+        is_clear = record.train.speed is not None and record.train.speed.low > CLEAR_GAIN  # else it must pass twice
+        if self.test(variant) and closely and is_clear and self._deadline is None:  # a budget might end a long timing
             self.time_closely(record)
         else:
             self._stage("Timing again on fresh runs")
