@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the missing Debian packages for `run` or for `test`, or prints the one command that does.
+# Installs the missing Debian packages for `run`, `test` or `corpus`, or prints the one command that does.
 missing=
 need() { # the package, then a command that fails without it
     package=$1
@@ -23,6 +23,12 @@ if [ "$1" = test ]; then
     need libpng-dev header png.h
     need fonts-dejavu-core test -f /usr/share/fonts/truetype/dejavu/DejaVuSans.ttf
     need fonts-liberation test -d /usr/share/fonts/truetype/liberation
+fi
+if [ "$1" = corpus ]; then
+    for tool in g++ cmake sox mpg123; do need $tool command -v $tool; done
+    need dpkg-dev command -v dpkg-source
+    need webp command -v dwebp
+    need frozen-bubble-data test -d /usr/share/games/frozen-bubble/snd
 fi
 [ -z "$missing" ] && exit 0
 

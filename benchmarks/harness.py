@@ -13,7 +13,7 @@ from pathlib import Path
 from programs.prepare import PROGRAMS, prepare
 
 from looppunch.driver.accuracy.judge import BadOutput, Judge, Output
-from looppunch.driver.config import Config
+from looppunch.driver.config import Config, load_config
 from looppunch.driver.measuring.desk import command_line
 from looppunch.driver.project import Input
 
@@ -31,6 +31,11 @@ def project(name: str) -> Iterator[Path]:
         else:
             prepare(name, root)
         yield root
+
+
+def config_of(root: Path, run: str | None = None) -> Config:
+    """The project's config, with another `run` line if one is given."""
+    return load_config(root, {"run": run} if run else None)
 
 
 def make(tree: Path, config: Config) -> None:
@@ -53,16 +58,19 @@ def run(tree: Path, config: Config, given: Path, outdir: Path, prefix: Sequence[
     return usage.ru_utime + usage.ru_stime
 
 
-def speedup(original: Path, variant: Path, config: Config, inputs: Sequence[Path], pairs: int) -> float:
-    """The mean over inputs of the median ratio of `pairs` interleaved runs."""
+def speedup(
+    original: Path, variant: Path, config: Config, inputs: Sequence[Path], pairs: int, rival: Config | None = None
+) -> float:
+    """The mean over inputs of the median ratio of `pairs` interleaved runs. `rival` runs the variant another way."""
+    sides = [(original, config), (variant, rival or config)]
     medians = []
     with tempfile.TemporaryDirectory() as outdir:
         for given in inputs:
             ratios = []
             for number in range(pairs):
-                order = (original, variant) if number % 2 else (variant, original)
-                seconds = {tree: run(tree, config, given, Path(outdir)) for tree in order}
-                ratios.append(seconds[original] / seconds[variant])
+                order = (0, 1) if number % 2 else (1, 0)
+                seconds = {side: run(*sides[side], given, Path(outdir)) for side in order}
+                ratios.append(seconds[0] / seconds[1])
             medians.append(statistics.median(ratios))
     return statistics.fmean(medians)
 

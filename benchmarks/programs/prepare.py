@@ -47,7 +47,7 @@ class Program:
     write_input: Callable[[str, Path], None]  # turns a source into an input file in a folder
 
 
-def _installed(path: Path, package: str) -> Path:
+def installed(path: Path, package: str) -> Path:
     if not path.exists():
         raise Missing(f"{path} is missing; install it with: sudo apt-get install {package}")
     return path
@@ -58,10 +58,10 @@ def _write_slice(depth: str, folder: Path) -> None:
 
 
 def _write_font(name: str, folder: Path) -> None:
-    shutil.copy(_installed(FONT_FOLDER / f"{name}.ttf", FONT_PACKAGES[name.partition("/")[0]]), folder)
+    shutil.copy(installed(FONT_FOLDER / f"{name}.ttf", FONT_PACKAGES[name.partition("/")[0]]), folder)
 
 
-def _photo(name: str, longest_side: int = LONGEST_SIDE) -> Image.Image:
+def load_photo(name: str, longest_side: int = LONGEST_SIDE) -> Image.Image:
     package = find_spec("skimage")
     if package is None or package.origin is None:
         raise Missing("the photos come from scikit-image; install it with: pip install scikit-image")
@@ -72,11 +72,11 @@ def _photo(name: str, longest_side: int = LONGEST_SIDE) -> Image.Image:
 
 
 def _write_photo(name: str, folder: Path) -> None:
-    _photo(name).save((folder / name).with_suffix(".ppm"))
+    load_photo(name).save((folder / name).with_suffix(".ppm"))
 
 
 def _write_megapixel_photo(name: str, folder: Path) -> None:
-    photo = _photo(name, longest_side=2000)
+    photo = load_photo(name, longest_side=2000)
     scale = (1e6 / photo.width / photo.height) ** 0.5
     size = round(scale * photo.width), round(scale * photo.height)
     photo.resize(size, Image.Resampling.LANCZOS).save((folder / name).with_suffix(".ppm"))
@@ -84,7 +84,7 @@ def _write_megapixel_photo(name: str, folder: Path) -> None:
 
 def _write_large_photo(name: str, folder: Path) -> None:
     """The photo is mirrored out to the larger size, since enlarging it would smooth away its detail."""
-    photo = _photo(name)
+    photo = load_photo(name)
     margins = ((0, LARGE_HEIGHT - photo.height), (0, LARGE_WIDTH - photo.width), (0, 0))
     Image.fromarray(np.pad(np.asarray(photo), margins, "symmetric")).save((folder / name).with_suffix(".ppm"))
 
@@ -102,7 +102,7 @@ PROGRAMS = tuple(_PROGRAMS)
 def prepare(name: str, dest: Path) -> None:
     """Write the project `name` into `dest`, which is created if need be."""
     program = _PROGRAMS[name]
-    headers = [_installed(STB / header, "libstb-dev") for header in program.headers]
+    headers = [installed(STB / header, "libstb-dev") for header in program.headers]
     shutil.copytree(HERE / name, dest, dirs_exist_ok=True)
     for header in (HERE / "pnm.h", *headers):
         shutil.copy(header, dest)
