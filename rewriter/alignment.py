@@ -78,7 +78,7 @@ def _items(stream: Stream, file: MarkedFile, keyword: int, reach: range) -> Iter
     while token < len(words):
         word = words[token]
         if word == "#" and not define and (directive := source.directive_of(token)):
-            if directive.name.startswith("include") and active:
+            if directive.name.startswith(("include", "embed")) and active:
                 yield _Item(token, directive.last, None)
             token = directive.last + 1
             if token in file.marked:

@@ -13,6 +13,8 @@ from looppunch.rewriter.stream import Stream, Unparsable, split_at
 
 UNKNOWN_TYPE = "__looppunch_unknown"
 ASM = "__looppunch_asm"  # called with the address of each output, then with each input
+INFERRED_TYPE = "__auto_type"
+TYPEOF = "__looppunch_typeof_"  # a type's name; it ends with the position of the operator that it stands for
 COMPUTED_GOTO = "__looppunch_goto"
 LABEL_ADDRESS = "__looppunch_label"  # called with the label's name as a string
 
@@ -20,7 +22,8 @@ TAGS = frozenset(("struct", "union", "enum"))
 TYPE_WORDS = word_set(
     "void char short int long float double signed unsigned _Bool _Complex __signed __signed__ __complex__"
 )
-TYPE_OPERATORS = word_set("typeof __typeof __typeof__ typeof_unqual _Atomic _BitInt _ExtInt")
+_TYPEOF_WORDS = word_set("__typeof __typeof__ __typeof_unqual __typeof_unqual__")
+TYPE_OPERATORS = _TYPEOF_WORDS | word_set("_Atomic _BitInt _ExtInt")
 BUILTIN_TYPES = word_set(
     """__builtin_va_list __builtin_ms_va_list __builtin_sysv_va_list __int128 __int128_t __uint128_t __float128
     __float80 __fp16 __bf16 __auto_type _Decimal32 _Decimal64 _Decimal128"""
@@ -37,7 +40,6 @@ _RENAMED = {
     **dict.fromkeys(("__alignof", "__alignof__", "_Alignof"), "sizeof"),
     **dict.fromkeys(("__real", "__real__", "__imag", "__imag__"), "+"),
     "__complex__": "_Complex",
-    "__auto_type": UNKNOWN_TYPE,
     "offsetof": "__looppunch_offsetof",
 }
 _STORAGE = word_set("typedef extern static auto register const volatile")
@@ -48,7 +50,7 @@ _GCC_FLOAT = re.compile(r"_Float(?:16|32|64|128)x?")
 _INTEGER = re.compile(
     r"(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9][0-9]*)(?:[uU]?(?:ll|LL|[lL])?|(?:ll|LL|[lL])[uU])"
 )
-_FLOAT = re.compile(r"(?:[0-9]*\.[0-9]+|[0-9]+\.|[0-9]+(?=[eE]))(?:[eE][-+]?[0-9]+)?[fFlL]?")
+_FLOAT = re.compile(r"(?:[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]+)?|0[xX][0-9a-fA-F.]+[pP][-+]?[0-9]+)[fFlL]?")
 _OPERAND_ENDS = frozenset((")", "]", "}", "++", "--"))
 _MAX_INITIALISER = 2000
 
@@ -75,11 +77,12 @@ def identifier(word: str) -> str:
     return re.sub(r"[^0-9A-Za-z_$]", lambda m: f"_x{ord(m[0]):02x}", word)
 
 
-def standardise(stream: Stream, tokens: range, typedefs: Collection[str]) -> Standard:
+def standardise(stream: Stream, tokens: range, typedefs: Collection[str], *, top_level: bool) -> Standard:
     out = Standard()
     first = stream.words[tokens.start]
     is_specifier = first in TYPE_OPERATORS or first in ANNOTATIONS or first in TYPE_WORDS or first in MODIFIERS
-    if stream.words[tokens.start + 1 : tokens.start + 2] == ["("] and not is_specifier and first not in typedefs:
+    is_called = top_level and stream.words[tokens.start + 1 : tokens.start + 2] == ["("]
+    if is_called and not is_specifier and first not in typedefs:
         out.add(tokens.start, "int")  # a function with no return type
     try:
         _translate(stream, tokens, typedefs, out)
@@ -104,7 +107,8 @@ def _translate(stream: Stream, tokens: range, typedefs: Collection[str], out: St
             plain = word[-1] == "'" and len(word) == 3 and word.isascii()
             out.add(position, word if plain else '""' if word[-1] == '"' else "'\\?'")
         elif head.isdigit() or (head == "." and word[1:2].isdigit()):
-            out.add(position, word if _INTEGER.fullmatch(word) or _FLOAT.fullmatch(word) else "1.0")
+            plain = _INTEGER.fullmatch(word) is not None or _FLOAT.fullmatch(word) is not None
+            out.add(position, *([word] if plain else ["(", "(", UNKNOWN_TYPE, ")", "1", ")"]))
         elif is_name(word):
             position = _translate_name(stream, position, typedefs, out)
         else:
@@ -125,7 +129,12 @@ def _translate_name(stream: Stream, position: int, typedefs: Collection[str], ou
         word != "asm" or following == "(" or following in ("volatile", "__volatile__", "goto")
     ):
         return _translate_asm(stream, position, typedefs, out)
+    elif word in _TYPEOF_WORDS:
+        out.add(position, f"{TYPEOF}{position}")
+        return partner[position + 1]
     elif word in TYPE_OPERATORS and following == "(":
+        if previous in ("signed", "unsigned"):
+            del out.words[-1], out.positions[-1]
         out.add(position, *(("volatile",) if word == "_Atomic" else ()), UNKNOWN_TYPE)
         return partner[position + 1]
     elif word == "_Atomic":
@@ -151,7 +160,7 @@ def _translate_name(stream: Stream, position: int, typedefs: Collection[str], ou
     elif previous in ("{", ",") and following == ":" and _in_initialiser(out):
         out.add(position, ".", identifier(word), "=")
         return position + 1
-    elif word[0] == "_" and word != "__int128" and is_builtin_type(word):
+    elif word[0] == "_" and word not in ("__int128", INFERRED_TYPE) and is_builtin_type(word):
         if previous == "_Complex":
             del out.words[-1], out.positions[-1]
         # Compilers that lack `_Float32` get it as a typedef.
@@ -190,14 +199,14 @@ def _translate_punctuation(stream: Stream, position: int, out: Standard) -> int:
     previous = out.words[-1] if out.words else ""
     if word == "?" and words[position + 1] == ":":
         out.add(position, "?", ASM)
-    elif word == "..." and previous not in (",", "("):
+    elif word == "..." and previous == "(":
+        out.add(position, "void")  # no parameter has a name
+    elif word == "..." and previous != ",":
         out.add(position, "|")  # a range in a case label or a designator
     elif word == "&&" and _takes_label_address(out, previous):
         out.add(position, LABEL_ADDRESS, "(", f'"{identifier(words[position + 1])}"')
         out.add(position + 1, ")")
         return position + 1
-    elif word == "[" and words[position + 1] == "[":
-        return stream.partner[position]
     elif word == "{" and previous == "=" and stream.partner[position] - position > _MAX_INITIALISER:
         inside = words[position : stream.partner[position]]
         if {"&", "&&", "++", "--", ";"}.isdisjoint(inside):

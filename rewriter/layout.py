@@ -83,8 +83,10 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
                     loop.first_line = number
             add(*pragmas)
         line.append(word)
-        if "\n" in word:  # a raw string
+        if "\n" in word or word[0] == "#":  # a raw string, or an #embed
             add(*line.pop().split("\n"))
+        elif word == words[position - 1] == ":":  # as in [[gnu::hot]]
+            lines[-1] += line.pop()
         elif word in _ENDS_LINE or (word == ")" and words[stream.partner.get(position, 0) - 1] in _HEADERS):
             add()
         if position in closing:
@@ -112,7 +114,8 @@ def _measure(stream: Stream, loops: Mapping[int, str]) -> list[_Loop]:
                     break
                 inner.append(header)
                 body = partner[header + 1] + 1
-            loop = _Loop(name, first, body, statement_end(words, partner, body), statement_end(words, partner, first))
+            body_last, last = statement_end(words, partner, body), statement_end(words, partner, first)
+            loop = _Loop(name, stream.before_attributes(first), body, body_last, last)
         except (Unparsable, KeyError):
             continue  # the compiler will say what is wrong with it
         measured.append(loop)

@@ -11,7 +11,8 @@ from dataclasses import replace
 
 from pycparser import c_ast
 
-from looppunch.rewriter.dialect import identifier
+from looppunch.rewriter.c23 import enum_base, respell
+from looppunch.rewriter.dialect import INFERRED_TYPE, TYPEOF, identifier
 from looppunch.rewriter.stream import Stream, Unparsable
 from looppunch.rewriter.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.syntax import Node, Syntax, children, parse
@@ -38,7 +39,8 @@ class Program:
 
     def __init__(self, stream: Stream) -> None:
         self.stream = stream
-        self.outline = outline(stream)
+        self.respelled = respell(stream)
+        self.outline = outline(self.respelled)
         self.definitions = {identifier(definition.name): definition for definition in self.outline.functions}
         self.long_bits = 8 * stream.number("__SIZEOF_LONG__", 8)
         self.symbols: dict[str, Symbol] = {}
@@ -69,7 +71,7 @@ class Program:
     def parsed(self, definition: Definition) -> "Function":
         if definition not in self._functions:
             try:
-                syntax = parse(self.stream, definition.tokens, self.outline.typedefs)
+                syntax = parse(self.respelled, definition.tokens, self.outline.typedefs)
                 if len(syntax.nodes) != 1 or not isinstance(syntax.nodes[0], c_ast.FuncDef):
                     raise Unparsable("pycparser does not read it as a function")
                 self._functions[definition] = Function(self, definition, syntax)
@@ -84,7 +86,7 @@ class Program:
 
     def _declare(self, tokens: range, header: bool = False) -> None:
         try:
-            syntax = parse(self.stream, tokens, self.outline.typedefs, ending=";" if header else "")
+            syntax = parse(self.respelled, tokens, self.outline.typedefs, ending=";" if header else "")
         except Unparsable:
             return
         scope = Scope(self, syntax, self.symbols)
@@ -140,6 +142,8 @@ class Scope:
         kind = self._declared_type(node.type)
         if not node.name:
             return
+        if getattr(node.type.type, "names", None) == [INFERRED_TYPE] and node.init is not None:
+            kind = self._inferred_type(node)
         if storage != "parameter" and kind.kind in ("int", "float") and self._has_odd_layout(node):
             kind = UNKNOWN
         if isinstance(node, c_ast.Typedef):
@@ -193,7 +197,7 @@ class Scope:
     def _has_odd_layout(self, declaration: Node) -> bool:
         """Whether an erased attribute made the declared type a vector, or changed its width."""
         position = self.syntax.position(declaration)
-        words = self.program.stream.words
+        words = self.program.respelled.words
         first = next((p + 1 for p in range(position, max(position - 40, -1), -1) if words[p] in ";{}"), position - 40)
         words = words[max(first, 0) : position + 40]
         words = words[: words.index(";")] if ";" in words else words
@@ -221,14 +225,44 @@ class Scope:
                 return self._named_type(node.names)
         return UNKNOWN
 
+    def _inferred_type(self, declaration: Node) -> Type:
+        """Return the type of a variable that is declared with `auto`."""
+        kind = self._operand_type(self.syntax, declaration.init)
+        kind = Type("pointer", target=kind.target) if kind.kind == "array" else kind
+        return replace(kind, volatile="volatile" in declaration.quals)
+
+    def _typeof(self, stream: Stream, tokens: range) -> Type:
+        """Return the type of an expression or a type name that is not part of the tree."""
+        own = {name for name, symbol in self._names.items() if symbol.storage == "typedef"}
+        try:
+            syntax = parse(stream, tokens, self.program.outline.typedefs | own, "int _ = sizeof(", ");")
+        except Unparsable:
+            return UNKNOWN
+        return self._operand_type(syntax, syntax.nodes[0].init.expr)
+
+    def _operand_type(self, syntax: Syntax, node: Node) -> Type:
+        is_int = isinstance(node, c_ast.Constant) and node.type in ("int", "char")
+        if is_int and not self.program.stream.words[syntax.position(node)][0].isdigit():
+            return UNKNOWN  # `true`, `nullptr` and u8'a' are read as an int, but have types of their own
+        scope = Scope(self.program, syntax, {})
+        scope._names = self._names.new_child()
+        scope.bind(node)
+        return scope.type_of(node)
+
     def _declare_enumerators(self, node: Node) -> None:
+        base = enum_base(self.program.stream, self.syntax.position(node))
+        kind = self._typeof(self.program.stream, base) if base else INT
         value: int | None = -1
+        symbols = []
         for item in node.values.enumerators if node.values else ():
             if item.value is not None:
                 self.bind(item.value)
             value = self.constant(item.value) if item.value is not None else None if value is None else value + 1
-            kind = INT if value is None or abs(value) < 1 << 31 else UNKNOWN
-            self._names[item.name] = Symbol(item.name, kind, "constant", item, value=value)
+            symbols.append(Symbol(item.name, kind, "constant", item, value=value))
+            self._names[item.name] = symbols[-1]
+        if not base and any(abs(symbol.value or 0) >= 1 << 31 for symbol in symbols):
+            for symbol in symbols:
+                symbol.type = UNKNOWN  # compilers differ over which of them stay an int
 
     def _struct_type(self, node: Node) -> Type:
         tag = f"struct {node.name}"
@@ -246,6 +280,8 @@ class Scope:
                 self._names[tag] = symbol
             for member in (m for m in node.decls if isinstance(m, c_ast.Decl)):
                 kind = self._declared_type(member.type)
+                if (member.name or "").startswith("__looppunch_"):
+                    continue  # it stands for a static assertion
                 if member.name:
                     symbol.members[member.name] = kind if member.bitsize is None else UNKNOWN
                 else:
@@ -269,6 +305,10 @@ class Scope:
             name = "short" if "short" in names else ("int", "long", "long long")[min(longs, 2)]
             bits = {"short": 16, "int": 32, "long": self.program.long_bits, "long long": 64}[name]
             return Type("int", f"unsigned {name}".removesuffix(" int") if unsigned else name, bits, not unsigned)
+        if names[0].startswith(TYPEOF):
+            stream, operator = self.program.respelled, int(names[0].removeprefix(TYPEOF))
+            kind = self._typeof(stream, range(operator + 2, stream.partner[operator + 1]))
+            return replace(kind, volatile=False) if "unqual" in stream.words[operator] else kind
         symbol = self._find(names[0])
         return symbol.type if symbol and symbol.storage == "typedef" else UNKNOWN
 

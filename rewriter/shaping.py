@@ -118,8 +118,12 @@ def _no_progress(site: Site, books: Bookkeeping) -> str | None:
 
 def _opening(site: Site) -> int | None:
     source, position = site.source, site.function.syntax.position(site.node)
-    first, pragmas = written_pragmas(source, site.keyword)
-    if not pragmas and any(map(binds_to_loop, site.function.program.stream.pragmas.get(position, ()))):
+    stream, (first, pragmas) = site.function.program.stream, written_pragmas(source, site.keyword)
+    if (start := stream.before_attributes(position)) < position:
+        first = site.keyword - (position - start)
+        is_written = source.words[first : site.keyword] == stream.words[start:position]
+        return source.starts[first] if is_written and start not in stream.pragmas else None
+    if not pragmas and any(map(binds_to_loop, stream.pragmas.get(position, ()))):
         operator = operator_start(source, site.keyword)
         return None if operator is None else source.starts[operator]
     return None if first < 0 else source.starts[first]

@@ -122,7 +122,8 @@ def jumps_in(node: Node) -> list[Node]:
 
 
 def _is_tight(before: str, word: str) -> bool:
-    return word in _TIGHT_BEFORE or before in _TIGHT_AFTER or (word in ("++", "--", "(") and is_name(before))
+    follows_name = word in ("++", "--", "(") and is_name(before)
+    return word in _TIGHT_BEFORE or before in _TIGHT_AFTER or follows_name or word == before == ":"
 
 
 def _is_group(source: Source, first: int, last: int) -> bool:

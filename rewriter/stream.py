@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from looppunch.rewriter.marking import MARK, Mark, strip_marks
 from looppunch.rewriter.source import CLOSERS, DIGRAPHS, OPENERS, TOKEN, is_name
 
-_PIECE = re.compile(rf"^[ \t]*\#[^\n]* | {MARK} | /\*[\s\S]*?\*/ | {TOKEN}", re.VERBOSE | re.MULTILINE)
+_PIECE = re.compile(
+    rf"^[ \t]*\#(?:embed(?:[^\n]*\\\n)*)?[^\n]* | {MARK} | /\*[\s\S]*?\*/ | {TOKEN}", re.VERBOSE | re.MULTILINE
+)
 _DEFINE = re.compile(r"\s*#\s*define\s+([^\s(]+)(.*)", re.DOTALL)
 _LINE_MARKER = re.compile(r'\s*#\s*(?:line\s+)?[0-9]+\s+"((?:[^"\\]|\\.)*)"((?: [0-9])*)')
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|.)")
@@ -35,6 +37,15 @@ class Stream:
     def is_system(self, position: int) -> bool:
         index = bisect_right(self.sections, (position, True))
         return index > 0 and self.sections[index - 1][1]
+
+    def starts_attribute(self, position: int) -> bool:
+        return self.words[position : position + 2] == ["[", "["] and position in self.partner
+
+    def before_attributes(self, statement: int) -> int:
+        """Return the position at which a statement's `[[attributes]]` start, or its own if it has none."""
+        while self.words[statement - 2 : statement] == ["]", "]"]:
+            statement = self.partner[statement - 1]
+        return statement
 
     def number(self, macro: str, default: int) -> int:
         """The value of a predefined macro such as `__SIZEOF_LONG__`."""
@@ -66,7 +77,7 @@ def read_stream(text: str) -> Stream:
                 stream.trail.append((len(words), mark))
                 stream.positions.setdefault(mark, []).append(len(words))
                 continue
-            if head in "# \t":
+            if head in "# \t" and not word.startswith("#embed"):  # gcc leaves it, with the data, as part of a list
                 _read_directive(stream, word, bool(open_brackets))
                 continue
             if word.startswith("/*"):
@@ -106,6 +117,8 @@ def statement_end(words: list[str], partner: dict[int, int], position: int) -> i
             elif word == "do":
                 pending.append(word)
                 position += 1
+            elif word in ("[", "__attribute__"):
+                position = partner[position + (word != "[")] + 1
             elif word == "case" or (words[position + 1] == ":" and is_name(word)):
                 position = _label_end(words, partner, position) + 1
             else:

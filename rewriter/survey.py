@@ -10,6 +10,7 @@ from pycparser import c_ast
 from looppunch.rewriter import hook
 from looppunch.rewriter.alignment import align
 from looppunch.rewriter.bookkeeping import find_bookkeeping
+from looppunch.rewriter.c23 import refuse_openmp_attributes
 from looppunch.rewriter.counting import find_counted
 from looppunch.rewriter.forms import can_set_up
 from looppunch.rewriter.marking import Mark, MarkedFile
@@ -113,7 +114,9 @@ class Surveyor:
             return
         loops, sightings = dict.fromkeys(positions, 0), {}
         try:
-            loops = {first: last for first, last in find_loops(self.stream, body).items() if first in self.keywords}
+            refuse_openmp_attributes(self.stream, definition.tokens)
+            found = find_loops(self.program.respelled, body)
+            loops = {first: last for first, last in found.items() if first in self.keywords}
             sightings = self._sightings(loops, name)
             if loops or always:
                 self._study_function(self.program.parsed(definition), loops, sightings)

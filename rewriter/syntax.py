@@ -14,7 +14,7 @@ from typing import Any
 
 from pycparser import c_ast, c_parser
 
-from looppunch.rewriter.dialect import Standard, identifier, standardise
+from looppunch.rewriter.dialect import TYPEOF, Standard, identifier, standardise
 from looppunch.rewriter.stream import Stream, Unparsable, statement_end
 
 Node = Any  # a pycparser.c_ast.Node; the library does not declare the types of their fields
@@ -167,20 +167,20 @@ def _tree(text: str) -> Node:
     return c_parser.CParser().parse(text)
 
 
-def parse(stream: Stream, tokens: range, typedefs: Collection[str], ending: str = "") -> Syntax:
+def parse(stream: Stream, tokens: range, typedefs: Collection[str], opening: str = "", ending: str = "") -> Syntax:
     if len(tokens) > MAX_TOKENS:
         raise Unparsable(f"it has more than {MAX_TOKENS:,} tokens after preprocessing")
-    standard = standardise(stream, tokens, typedefs)
+    standard = standardise(stream, tokens, typedefs, top_level=not opening)
     depth = 0
     for word in standard.words:
         depth += (word in ("(", "[", "{")) - (word in (")", "]", "}"))
         if depth > MAX_NESTING:
             raise Unparsable(f"its brackets nest more than {MAX_NESTING} deep")
     used = {identifier(word) for word in set(stream.words[tokens.start : tokens.stop]) if word in typedefs}
-    used = (used | {w for w in set(standard.words) if w in typedefs}) - {"__int128"}
+    used = (used | {w for w in set(standard.words) if w in typedefs or w.startswith(TYPEOF)}) - {"__int128"}
     prelude = "".join(f"typedef int {name};" for name in sorted(used))
     try:
-        tree = _tree("\n".join([prelude, *standard.words, ending]))
+        tree = _tree("\n".join([prelude + opening, *standard.words, ending]))
     except RecursionError:
         raise Unparsable("its statements or expressions nest too deeply") from None
     except (c_parser.ParseError, ValueError, AssertionError, AttributeError) as error:

@@ -7,6 +7,7 @@ loop's function refers to are ever parsed.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from looppunch.rewriter.c23 import BLANK
 from looppunch.rewriter.dialect import ANNOTATIONS, BUILTIN_TYPES, MODIFIERS, TAGS, TYPE_OPERATORS, TYPE_WORDS
 from looppunch.rewriter.source import OPENERS, is_name
 from looppunch.rewriter.stream import Stream, split_at
@@ -120,6 +121,8 @@ def _tags_and_enumerators(stream: Stream, tokens: range) -> Iterator[str]:
             after = partner[after + 1] + 1
         if is_name(words[after]):
             tag, after = words[after], after + 1
+        while words[after] == BLANK:
+            after += 1
         if words[after] != "{" or after not in partner:
             continue
         if words[position] == "enum":

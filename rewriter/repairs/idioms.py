@@ -5,6 +5,7 @@ from copy import deepcopy
 from pycparser import c_ast, c_generator
 
 from looppunch.rewriter.bookkeeping import reads
+from looppunch.rewriter.dialect import INFERRED_TYPE, TYPEOF, UNKNOWN_TYPE
 from looppunch.rewriter.effects import INCREMENTS, is_pure, path, written
 from looppunch.rewriter.repairs import callees
 from looppunch.rewriter.semantics import Function, Type
@@ -93,7 +94,7 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
             return None
         if isinstance(part, c_ast.ArrayDecl) and (part.dim is None or function.constant(part.dim) is None):
             return None
-        if isinstance(part, c_ast.IdentifierType) and len(part.names) == 1 and _is_local_type(function, part.names[0]):
+        if isinstance(part, c_ast.IdentifierType) and any(_is_unnamable(function, name) for name in part.names):
             return None
     copy = inner = deepcopy(declared)
     while isinstance(inner, c_ast.ArrayDecl):
@@ -105,7 +106,10 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
 
 
-def _is_local_type(function: Function, name: str) -> bool:
+def _is_unnamable(function: Function, name: str) -> bool:
+    """Whether a type's name is local, or only stands in for a type that the parser cannot read."""
+    if name.startswith((TYPEOF, UNKNOWN_TYPE, INFERRED_TYPE)):
+        return True
     return any(isinstance(node, c_ast.Typedef) and node.name == name for node in function.symbols)
 
 
