@@ -27,6 +27,11 @@ class Input:
     path: str | None = None
     args: tuple[str, ...] = ()
 
+    @property
+    def on(self) -> str:
+        """The words " on NAME" for a message, or nothing where the program takes no input."""
+        return f" on {self.name}" if self.path or self.args else ""
+
 
 @dataclass(frozen=True)
 class Project:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs
-from looppunch.driver.building.snapshot import Entry, relocated
+from looppunch.driver.building.snapshot import Entry, moved_binary, relocated
 
 Stamp = tuple[int, int, int]
 
@@ -41,6 +41,8 @@ def write_entry(path: Path, entry: Entry, blobs: Blobs, root: Path, home: Path) 
     else:
         if entry.relocate:
             path.write_bytes(relocated(blobs.path(entry.content).read_bytes(), root, home))
+        elif entry.names_build_dir:
+            path.write_bytes(moved_binary(blobs.path(entry.content).read_bytes(), home))
         else:
             shutil.copyfile(blobs.path(entry.content), path)
         path.chmod(entry.mode | stat.S_IRUSR | stat.S_IWUSR)

@@ -1,8 +1,9 @@
 """One copy of the tree in which the user's build command runs, again and again.
 
-The first build starts from the snapshot. Later ones write the edited files, delete every output that read them
-and everything linked, and run the same command, so they do not rely on the build's own dependency lists. A
-command that cannot run twice in one folder gets a fresh copy each time; the object cache keeps that cheap.
+The first build starts from the snapshot. Later ones write the edited files, delete the objects that read them, touch
+those objects' sources, backdate all that was linked, and run the same command, so they do not rely on the build's own
+dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh copy, and if need be
+without cached objects.
 
 A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
 want are compiled into the object cache first, side by side.
@@ -19,28 +20,31 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from looppunch.driver.building import git
 from looppunch.driver.building.blobs import Blobs
 from looppunch.driver.building.interceptor import Interceptor, driver_text
 from looppunch.driver.building.mirror import Mirror, remove
-from looppunch.driver.building.snapshot import Entry, file_entry, is_binary_product, relocated
-from looppunch.driver.building.wrapper import MARK
+from looppunch.driver.building.snapshot import LONG_AGO, Entry, file_entry, into_copy, is_binary_product, relocated
+from looppunch.driver.building.wrapper import MARK, marks_in
 from looppunch.driver.processes.runner import Limits, Runner, tail
 from looppunch.driver.project import Project
 
 # Line tables give Valgrind its stacks and change no code. Valgrind before 3.20 cannot read clang's DWARF 5.
 LINE_TABLES = ("-gdwarf-4", "-g1")
-OUTER_MAKE = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES")
-NOT_NEEDED_TO_RUN = (".o", ".a", ".d", ".gch")
+NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+NOT_NEEDED_TO_RUN = (".o", ".a", ".d", ".gch", ".pch")
+BUILD_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}  # so that __DATE__ and __TIME__ are the same in every variant
 
 Step = dict[str, Any]  # one line of wrapper.py's log
 
 
 @dataclass(frozen=True)
 class Flavour:
-    """Flags added to the build. `objects` are ready-made, by unit, and take the place of compiling."""
+    """Changes to the build's flags. `objects` are ready-made, by unit, and take the place of compiling."""
 
     compile_flags: tuple[str, ...] = ()
     link_flags: tuple[str, ...] = ()
+    dropped_link_flags: tuple[str, ...] = ()
     objects: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -58,6 +62,15 @@ class Built:
     reused: int = 0
 
 
+@dataclass(frozen=True)
+class Request:
+    """`edits` gives the blob that replaces each edited file. With `canary`, each edit reports that it is loaded."""
+
+    edits: Mapping[str, str] = field(default_factory=dict)
+    flavour: Flavour = Flavour()
+    canary: bool = False
+
+
 class Slot:
     def __init__(
         self, folder: Path, project: Project, blobs: Blobs, objects: Path, runner: Runner, interceptor: Interceptor
@@ -71,56 +84,84 @@ class Slot:
         self._runner = runner
         self._interceptor = interceptor
         self._scratch = folder.with_name(folder.name + ".tmp")
-        self._holds: tuple[Mapping[str, str], Flavour] | None = None
-        self._can_rebuild = True
+        self._last: Request | None = None  # what the folder holds, if it can be built on
+        self._may_rebuild = self._may_reuse = True
 
-    def build(self, edits: Mapping[str, str], flavour: Flavour, *, afresh: bool = False, cores: int = 1) -> Built:
-        """`edits` gives the blob that replaces each edited file."""
-        rebuilding = self._holds is not None and self._can_rebuild and not afresh
-        built = self._attempt(edits, flavour, rebuilding, cores)
-        if built.problem and rebuilding:
-            built = self._attempt(edits, flavour, rebuilding=False)
-            self._can_rebuild = built.problem is not None
+    def build(self, request: Request, *, afresh: bool = False, cores: int = 1) -> Built:
+        """Build in the cheapest way that works, and remember a way that does not."""
+        last = self._last if self._may_rebuild and not afresh else None
+        built = self._attempt(request, last, cores)
+        if built.problem and last and not self._logged("rejected"):
+            built = self._attempt(request, None)
+            self._may_rebuild = bool(built.problem) or request.flavour != last.flavour
+        if built.status and not self._logged("rejected") and any(step["reused"] for step in self._logged("compile")):
+            self._may_reuse = False  # the build may need what the compiler writes beside an object, such as a listing
+            built = self._attempt(request, None)
+            self._may_reuse = bool(built.problem)
         return built
 
-    def _attempt(self, edits: Mapping[str, str], flavour: Flavour, rebuilding: bool, cores: int = 1) -> Built:
+    def _attempt(self, request: Request, last: Request | None, cores: int = 1) -> Built:
         began = time.perf_counter()
-        entries = self._project.snapshot.entries
-        held, self._holds = self._holds, None
-        if not (rebuilding and held):
-            self.mirror.sync(entries)
-            self.steps, held = {}, ({}, flavour)
-        changed = {name for name in {*edits, *held[0]} if edits.get(name) != held[0].get(name)}
-        for name in changed:
-            self.mirror.put(name, replace(entries[name], content=edits.get(name, entries[name].content), mtime=0))
-        paths = {str(self.folder / name) for name in changed}
-        wanted = []
-        for output, step in list(self.steps.items()):
-            stale = step["kind"] != "compile" or flavour != held[1] or not paths.isdisjoint(step["reads"])
-            if stale and Path(output).is_relative_to(self.folder):
-                Path(output).unlink(missing_ok=True)
-                del self.steps[output]
-                wanted += [step] if step["kind"] == "compile" else []
-        ahead = self._compile_ahead(wanted, edits, flavour, cores)
-        status, problem, log, steps = self._run_command(edits, flavour)
-        self.steps |= {step["output"]: step for step in steps}
-        if problem:
-            return Built(problem, log, time.perf_counter() - began, status)
-        self._holds = dict(edits), flavour
+        self._last = None
+        if not last:
+            self.mirror.sync(self._project.snapshot.entries)
+            git.add_repository(self._project.snapshot.root, self.folder)
+            self.steps = {}
+        stale = self._invalidate(request, last or Request())
+        ahead = self._compile_ahead([step for step in stale if step["kind"] == "compile"], request, cores)
+        command = os.fsdecode(
+            relocated(os.fsencode(self._project.config.build), self._project.snapshot.root, self.folder)
+        )
+        env, log = self._prepare(request), self._scratch / "log"
+        done = self._runner.run(
+            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
+        )
+        text = tail(log, 200_000).replace(f"{self.folder}/", "")
+        steps = {step["output"]: step for step in self._logged("compile", "link", "header", "other")}
+        self.steps |= steps
+        self._last = request if done.ok or (last and self._logged("rejected")) else None
+        if not done.ok:
+            return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status)
         files = self._collect()
-        outputs = (os.path.relpath(step["output"], self.folder) for step in steps if step["kind"] == "link")
-        program = os.path.normpath(self._project.config.words[0])
-        linked = tuple(name for name in dict.fromkeys([program, *outputs]) if self._is_binary(files.get(name)))
-        compiles = [step["reused"] and step["unit"] not in ahead for step in steps if step["kind"] == "compile"]
-        problem = self._missing_edit(edits, linked, program)
+        linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
+        if forgotten := [step["output"] for step in stale if step["output"] not in steps]:
+            problem: str | None = f"the build did not make {os.path.relpath(forgotten[0], self.folder)} again"
+        else:
+            problem = self._wrong_marks(request, linked)
+        reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]
         seconds = time.perf_counter() - began
-        return Built(problem, log, seconds, 0, files, linked, compiles.count(False), compiles.count(True))
+        return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True))
 
-    def _compile_ahead(self, steps: Sequence[Step], edits: Mapping[str, str], flavour: Flavour, cores: int) -> set[str]:
-        """The units that it compiled. A failure is left for the build itself to report."""
-        if min(cores, len(steps)) < 2 or flavour.objects:
+    def _invalidate(self, request: Request, last: Request) -> list[Step]:
+        """Write the edits, make what they outdate look old, and return the steps that the build must now repeat."""
+        names = {*request.edits, *last.edits}
+        changed = {n for n in names if request.edits.get(n) != last.edits.get(n) or request.canary != last.canary}
+        paths, stale = {str(self.folder / name) for name in changed}, []
+        for output, step in self.steps.items():
+            is_stale = request.flavour != last.flavour or not paths.isdisjoint(step.get("reads", ()))
+            if step["kind"] == "compile" and is_stale:  # a stamp or a .lo file may stand between source and object
+                changed.add(os.path.relpath(os.path.realpath(step["source"]), self.folder))
+            if step["kind"] == "header" or not Path(output).is_relative_to(self.folder) or not os.path.isfile(output):
+                continue
+            if step["kind"] != "compile":
+                os.utime(output, ns=(LONG_AGO, LONG_AGO))
+            elif is_stale:
+                os.unlink(output)
+            stale += [step] if is_stale else []
+        entries = self._project.snapshot.entries
+        for name in changed:
+            if name in names or self.mirror.holds(name):
+                content = request.edits.get(name, entries[name].content)
+                self.mirror.put(name, replace(entries[name], content=content, mtime=0))
+            elif not name.startswith("../") and (self.folder / name).is_file():
+                (self.folder / name).touch()
+        return stale
+
+    def _compile_ahead(self, steps: Sequence[Step], request: Request, cores: int) -> set[str]:
+        """Return the units that it compiled. A failure is left for the build itself to report."""
+        if min(cores, len(steps)) < 2 or request.flavour.objects or not self._may_reuse:
             return set()
-        env = self._prepare(edits, flavour)
+        env = self._prepare(request)
 
         def compile_one(number: int) -> None:
             step, target = steps[number], self._scratch / f"{number}.o"
@@ -134,48 +175,43 @@ class Slot:
             except KeyboardInterrupt:
                 self._runner.cancel()
                 raise
-        return {step["unit"] for step in self._logged() if not step["reused"]}
+        return {step["unit"] for step in self._logged("compile") if not step["reused"]}
 
-    def _run_command(self, edits: Mapping[str, str], flavour: Flavour) -> tuple[int, str | None, str, list[Step]]:
-        env, log = self._prepare(edits, flavour), self._scratch / "log"
-        config, root = self._project.config, self._project.snapshot.root
-        command = os.fsdecode(relocated(os.fsencode(config.build), root, self.folder))
-        done = self._runner.run(
-            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
-        )
-        problem = None if done.ok else f"the build {done.describe()}"
-        text = tail(log, 200_000).replace(f"{self.folder}/", "")
-        return done.status, problem, text, self._logged() if done.ok else []
+    def _logged(self, *kinds: str) -> list[Step]:
+        steps = map(json.loads, (self._scratch / "steps").read_text().splitlines())
+        return [step for step in steps if step["kind"] in kinds]
 
-    def _logged(self) -> list[Step]:
-        return [json.loads(line) for line in (self._scratch / "steps").read_text().splitlines()]
-
-    def _prepare(self, edits: Mapping[str, str], flavour: Flavour) -> dict[str, str]:
-        """Writes the wrapper's plan, and returns the environment in which compilers are wrapped."""
+    def _prepare(self, request: Request) -> dict[str, str]:
+        """Write the wrapper's plan, and return the environment in which compilers are wrapped."""
         remove(self._scratch)
         self._scratch.mkdir()
-        plan, steps = self._scratch / "plan.json", self._scratch / "steps"
-        mark = driver_text("mark.h")
+        plan, steps, flavour = self._scratch / "plan.json", self._scratch / "steps", request.flavour
         details = {
-            "slot": str(self.folder),
+            "folder": str(self.folder),
             "scratch": str(self._scratch),
             "cache": str(self._objects),
+            "may_reuse": self._may_reuse,
             "log": str(steps),
-            "edited": [str(self.folder / name) for name in edits],
-            "mark": {"c": mark, "c++": mark, "assembler-with-cpp": ""},
+            "edited": [str(self.folder / name) for name in request.edits],
+            "canary": driver_text("canary.h") if request.canary else "",
             "compile_flags": [*LINE_TABLES, *flavour.compile_flags],
             "link_flags": flavour.link_flags,
+            "dropped_link_flags": ["-s", *flavour.dropped_link_flags],
             "objects": dict(flavour.objects),
         }
         plan.write_text(json.dumps(details))
         steps.touch()
-        env = {name: value for name, value in self._project.environment().items() if name not in OUTER_MAKE}
-        return env | self._interceptor.wrapping(plan) | {"PWD": str(self.folder)}
+        root, inherited = self._project.snapshot.root, self._project.environment()
+        env = {name: into_copy(value, root, self.folder) for name, value in inherited.items()}
+        env = BUILD_DATE | {name: value for name, value in env.items() if name not in NOT_INHERITED}
+        return env | self._interceptor.wrapping(plan) | {"PWD": str(self.folder), "TMPDIR": str(self._scratch)}
 
     def _collect(self) -> dict[str, Entry]:
         snapshot, files = self._project.snapshot, {}
         for name, status in self.mirror.scan():
             path = self.folder / name
+            if name.partition("/")[0] == ".git":
+                continue
             if stat.S_ISDIR(status.st_mode):
                 entry = Entry("folder")
             elif ours := self.mirror.untouched(name, status):
@@ -194,24 +230,29 @@ class Slot:
                 files[name] = entry
         return files
 
-    def _is_binary(self, entry: Entry | None) -> bool:
-        if not entry or entry.kind != "file":
+    def _is_linked(self, name: str, entry: Entry) -> bool:
+        """Return whether a file is a program or shared library: one that was linked, or a copy of one."""
+        names = {os.path.basename(output) for output, step in self.steps.items() if step["kind"] != "compile"}
+        is_program = name == os.path.normpath(self._project.config.words[0])
+        if entry.kind != "file" or not (is_program or os.path.basename(name) in names):
             return False
         with self._blobs.path(entry.content).open("rb") as file:
             return is_binary_product(file.read(8))
 
-    def _missing_edit(self, edits: Mapping[str, str], linked: tuple[str, ...], program: str) -> str | None:
-        """Looks for each edit's mark in the program, or in a shared library built with it."""
+    def _wrong_marks(self, request: Request, linked: tuple[str, ...]) -> str | None:
+        """Say so if the binaries lack one of the edits, or still hold an earlier one."""
+        program = os.path.normpath(self._project.config.words[0])
         suspects = [name for name in linked if name == program or ".so" in name or program not in linked]
-        for name, content in edits.items():
-            mark = MARK + content
-            if not any(
-                mark in self.steps.get(str(self.folder / each), {}).get("marks", ())
-                or mark.encode() in (self.folder / each).read_bytes()
-                for each in suspects
-            ):
-                return (
-                    f"the build succeeded, but {' and '.join(suspects) or 'its result'} does not hold the edit to "
-                    f"{name}: the build overwrites that file, or does not compile and link it"
-                )
+        held: set[str] = set()
+        for name in suspects:
+            at_link_time = self.steps.get(str(self.folder / name), {}).get("marks", ())  # strip may remove them
+            held |= {*at_link_time, *marks_in((self.folder / name).read_bytes())}
+        wanted, binaries = {MARK + content: name for name, content in request.edits.items()}, " and ".join(suspects)
+        if held - wanted.keys():
+            return f"the build succeeded, but {binaries} holds code from an earlier build"
+        if not request.canary and (missing := sorted(wanted.keys() - held)):
+            return (
+                f"the build succeeded, but {binaries or 'its result'} does not hold the edit to {wanted[missing[0]]}: "
+                "the build overwrites that file, or does not compile and link it"
+            )
         return None

@@ -24,6 +24,7 @@ UNFINISHED = ".looppunch-part-"  # starts the name of a tree being generated, wh
 NEVER_COPIED = {OUT_NAME, ".git", ".hg", ".svn", "__pycache__"}
 SOURCE_SUFFIXES = {".c", ".h", ".inc", ".inl", ".def", ".cc", ".cpp", ".cxx", ".hpp", ".s", ".S", ".asm"}
 BY_PRODUCTS = {".gcda", ".gcno", ".gch", ".pch", ".swp"}
+BUILD_DIRS, RUN_DIRS = "build", "trial"  # in the work folder; the names must be equally long
 COPY_BUDGET = 64 << 20
 ALWAYS_COPIED = 64 << 10
 LONG_AGO = 86_400 * 10**9
@@ -37,7 +38,8 @@ class Entry:
     content: str = ""
     mode: int = 0o644
     mtime: int = 0
-    relocate: bool = False
+    relocate: bool = False  # text that holds the project's path
+    names_build_dir: bool = False  # a binary that holds a build directory's path
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,30 @@ def relocated(data: bytes, old: Path, new: Path) -> bytes:
     return re.sub(starts + pattern, lambda match: spellings[match[0]], data)
 
 
+def build_dirs_in(work: Path) -> re.Pattern[bytes]:
+    """Return a pattern for the path of any build directory in the work folder."""
+    return re.compile(re.escape(os.fsencode(work / BUILD_DIRS)) + rb"/[a-z]{3}")
+
+
+def moved_binary(data: bytes, copy: Path) -> bytes:
+    """Point a binary's run paths, and any other path that its build put in it, at the copy in which it will run.
+
+    The paths of all copies have one length, so nothing in the binary moves.
+    """
+    return build_dirs_in(copy.parents[1]).sub(lambda _: os.fsencode(copy), data)
+
+
+def into_copy(value: str, root: Path, copy: Path) -> str:
+    """Redirect the paths in a variable or an argument from the project to its copy, where that has them too."""
+
+    def moved(found: re.Match[str]) -> str:
+        path = Path(os.path.realpath(found[0]))
+        is_copied = path.is_relative_to(root) and os.path.exists(copy / path.relative_to(root))
+        return str(copy / path.relative_to(root)) if is_copied else found[0]
+
+    return re.sub(r"(?<![^:=])/[^:]*", moved, value)
+
+
 def file_entry(data: bytes, name: str, status: os.stat_result, blobs: Blobs, here: Path, root: Path) -> Entry:
     """The entry for a file found under `here`, which is the project's `root` or a copy of it."""
     is_text = b"\0" not in data[:8192] and Path(name).suffix not in SOURCE_SUFFIXES
@@ -81,7 +107,8 @@ def file_entry(data: bytes, name: str, status: os.stat_result, blobs: Blobs, her
     if relocate and here != root:
         data = relocated(data, here, root)
     mtime = LONG_AGO if is_binary_product(data) else min(status.st_mtime_ns, time.time_ns())
-    return Entry("file", blobs.put(data), stat.S_IMODE(status.st_mode), mtime, relocate)
+    names_build_dir = not is_text and here != root and bool(build_dirs_in(here.parents[1]).search(data))
+    return Entry("file", blobs.put(data), stat.S_IMODE(status.st_mode), mtime, relocate, names_build_dir)
 
 
 def take_snapshot(

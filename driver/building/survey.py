@@ -10,7 +10,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from looppunch.driver.building.blobs import digest, digest_of, write_whole
-from looppunch.driver.building.slot import Flavour, Slot
+from looppunch.driver.building.slot import Request, Slot
 from looppunch.driver.building.snapshot import archives_holding
 from looppunch.driver.discovery import Unit, discover
 from looppunch.driver.errors import OriginalError
@@ -31,10 +31,16 @@ class Survey:
     outside: Stamps
     generated: frozenset[str]
     notes: tuple[str, ...]
+    identities: tuple[str, ...]  # what each compiler really runs
+    is_one_binary: bool  # the build makes the program that is run, with no shared library or precompiled header
+
+    @property
+    def files_outside(self) -> str:
+        return digest_of(self.outside, _surroundings())
 
     @property
     def toolchain(self) -> str:
-        return digest_of(self.outside, _surroundings())
+        return digest_of(self.files_outside, self.identities)
 
 
 @dataclass(frozen=True)
@@ -48,7 +54,7 @@ class LaidOut:
 
 def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey, list[LaidOut]]:
     with workshop.slots.borrow() as slot:
-        built = slot.build({}, Flavour(), afresh=True)
+        built = slot.build(Request(), afresh=True)
         workshop.count("builds")
         if built.problem:
             raise workshop.original_failed(built)
@@ -56,7 +62,7 @@ def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey
         units = {
             step["unit"]: Unit((step["compiler"],), tuple(step["flags"]), Path(step["directory"]), Path(step["source"]))
             for step in compiles
-            if step["language"] == "c" and os.path.exists(step["source"])
+            if step["language"] == "c" and os.path.exists(step["source"]) and os.path.isdir(step["directory"])
         }
         if not units:
             raise OriginalError(
@@ -69,10 +75,18 @@ def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey
         scratch.mkdir(exist_ok=True)
         found = discover(slot.folder, list(units.values()), scratch, jobs=jobs, layouts=layouts)
         notes = _notes(slot, found.problems) + _stale_libraries(workshop, slot, found.catalog.sources)
+        is_one_binary = (
+            os.path.normpath(workshop.project.config.words[0]) in built.linked
+            and not any(".so" in name for name in built.linked)
+            and not any(step["kind"] == "header" for step in slot.steps.values())
+        )
         generated = _generated(workshop, slot, found.catalog.sources)
     compilers = tuple(sorted({step["compiler"] for step in compiles}))
     reads = {path for step in compiles for path in step["reads"] if not path.startswith(f"{workshop.home.folder}/")}
-    survey = Survey(found.catalog, compilers, _stamps({*compilers, *reads}), generated, notes)
+    outside = _stamps({*compilers, *reads})
+    survey = Survey(
+        found.catalog, compilers, outside, generated, notes, _identities(workshop, compilers), is_one_binary
+    )
     workshop.toolchain = survey.toolchain
     workshop.adopt_original(built)
     write_whole(_record(workshop), pickle.dumps(survey))
@@ -85,7 +99,7 @@ def cached_survey(workshop: Workshop) -> Survey | None:
         survey: Survey = pickle.loads(record.read_bytes())
     except (OSError, EOFError, pickle.UnpicklingError):
         return None
-    if survey.outside != _stamps(set(survey.outside)):
+    if survey.outside != _stamps(set(survey.outside)) or survey.identities != _identities(workshop, survey.compilers):
         return None
     with contextlib.suppress(OSError):
         record.touch()
@@ -100,6 +114,13 @@ def _record(workshop: Workshop) -> Path:
     return (
         workshop.home.cache / "builds" / digest_of(project.snapshot.digest, project.config.build, _surroundings(), code)
     )
+
+
+def _identities(workshop: Workshop, compilers: Collection[str]) -> tuple[str, ...]:
+    """Return each compiler's version and the command that it would run, which ccache or a script may hide."""
+    env = os.environ | {"CCACHE_DISABLE": "1", "LC_ALL": "C"}
+    asked = ([each, "-###", "-E", "-x", "c", os.devnull] for each in compilers)
+    return tuple(digest_of(workshop.runner.capture(argv, Path("/"), env)[2]) for argv in asked)
 
 
 def _surroundings() -> list[str | None]:
@@ -117,7 +138,7 @@ def _generated(workshop: Workshop, slot: Slot, sources: Mapping[str, bytes]) -> 
     generated = {name for name, text in sources.items() if name not in entries or entries[name].content != digest(text)}
     doubtful = {name: sources[name] + b"\n" for name in sources.keys() - generated if not slot.mirror.holds(name)}
     if doubtful:
-        slot.build({name: workshop.blobs.put(text) for name, text in doubtful.items()}, Flavour(), afresh=True)
+        slot.build(Request({name: workshop.blobs.put(text) for name, text in doubtful.items()}), afresh=True)
         workshop.count("builds")
         paths = {name: slot.folder / name for name in doubtful}
         generated |= {name for name, path in paths.items() if not path.exists() or path.read_bytes() != doubtful[name]}

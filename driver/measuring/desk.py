@@ -17,7 +17,7 @@ from looppunch.driver.accuracy.output import Output
 from looppunch.driver.building.blobs import Blobs
 from looppunch.driver.building.interceptor import Interceptor
 from looppunch.driver.building.mirror import Mirror, remove
-from looppunch.driver.building.snapshot import Entry, relocated
+from looppunch.driver.building.snapshot import Entry, into_copy, relocated
 from looppunch.driver.config import PLACEHOLDER, Config
 from looppunch.driver.errors import OriginalError
 from looppunch.driver.processes.runner import Finished, Limits, Runner, tail
@@ -61,9 +61,9 @@ def shell_line(config: Config, given: Input) -> str:
 
 class Desk:
     def __init__(self, folder: Path, project: Project, blobs: Blobs, runner: Runner, interceptor: Interceptor) -> None:
-        self.tree = folder / "tree"
-        self.scratch = folder / "scratch"  # for tools; empty before each run
-        self._outdir = folder / "output"
+        self.tree = folder
+        self.scratch = folder.with_suffix(".tmp")  # for tools; empty before each run
+        self._outdir = folder.with_suffix(".out")
         self._mirror = Mirror(self.tree, project.snapshot.root, blobs)
         self._project = project
         self._runner = runner
@@ -77,7 +77,9 @@ class Desk:
 
     def environment(self) -> dict[str, str]:
         guard = self._interceptor.guarding() if self._project.snapshot.has_large_files else {}
-        inherited = {k: v for k, v in self._project.environment().items() if not k.startswith("LOOPPUNCH_")}
+        inherited = {
+            k: self._moved(v) for k, v in self._project.environment().items() if not k.startswith("LOOPPUNCH_")
+        }
         return inherited | guard | {"PWD": str(self.tree)}
 
     def run(
@@ -97,6 +99,7 @@ class Desk:
         for name in config.output:
             (self._outdir / name).parent.mkdir(parents=True, exist_ok=True)
         words, stdin, variables = command_line(config, given, str(self.tree), str(self._outdir))
+        words, variables = list(map(self._moved, words)), {k: self._moved(v) for k, v in variables.items()}
         if not os.path.dirname(words[0]) and os.access(self.tree / words[0], os.X_OK):
             words[0] = "./" + words[0]
         if not Path(words[0]).is_relative_to(self.tree):
@@ -115,6 +118,9 @@ class Desk:
         ]
         sizes += [path.lstat().st_size for folder in (self.scratch, self._outdir) for path in folder.rglob("*")]
         return max(sizes, default=0)
+
+    def _moved(self, value: str) -> str:
+        return into_copy(value, self._project.snapshot.root, self.tree)
 
     def _find(self, name: str) -> Path:
         """An output is where a placeholder sent it, or else where the program itself puts it."""

@@ -1,25 +1,33 @@
 """Memory errors, read from Valgrind's XML or AddressSanitizer's log, and which of a variant's the original lacks.
 
 Two errors are the same when they are of one kind and their innermost frames in the project are on the same line of
-the original source. More of an error that the original has, in times or in leaked bytes, is new too.
+the original source. More of an error that the original has, in times or in leaked blocks, is new too.
 """
 
 import difflib
+import html
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from xml.etree.ElementTree import Element, ParseError, XMLPullParser
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, fromstring
 
-IN_A_SLOT = re.compile(r".*/work/slots/[a-z]{3}/")
 FRAMES = 8
-ASAN_REPORT = re.compile(r"(?:ERROR: AddressSanitizer: ([\w-]+).*|Direct leak of (\d+) byte.*)\n(?:.+\n)*")
+ASAN_REPORT = re.compile(r"(?:ERROR: AddressSanitizer: ([\w-]+).*|Direct leak of (\d+) .* in (\d+) .*)\n(?:.+\n)*")
 ASAN_FRAME = re.compile(r"#\d+ 0x\w+ +in (\S+) (?:([^(\n].*?):(\d+))?")
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class UnreadableReport(Exception):
+    """A checker's report may hold errors that cannot be read."""
 
 
 @dataclass(frozen=True)
 class Frame:
+    """`in_project` says that `file` is one of the project's sources."""
+
     function: str
     file: str = ""
     line: int = 0
@@ -42,52 +50,79 @@ class Finding:
         return "\n".join([self.what, *frames])
 
 
-def _frame(function: str, path: str, line: str | None) -> Frame:
-    inside, cuts = IN_A_SLOT.subn("", os.path.normpath(path))
-    return Frame(function, inside if cuts else os.path.basename(path), int(line or 0), bool(cuts))
+@dataclass(frozen=True)
+class Tree:
+    """The copy of the project in which a program ran, and the names of its files."""
+
+    folder: Path
+    names: Collection[str]
+
+    def holds(self, path: str) -> bool:
+        return bool(path) and Path(os.path.realpath(self.folder / path)).is_relative_to(self.folder)
+
+    def frame(self, function: str, path: str, line: str | None, *, may_be_ours: bool = True) -> Frame:
+        """Find the source by the end of its path, since a build may record any prefix, or none."""
+        parts = Path(os.path.normpath(path)).parts if may_be_ours else ()
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        name = next((each for each in endings if each in self.names), None)
+        if not name and not os.path.isabs(path):
+            name = next((name for each in endings for name in self.names if name.endswith(f"/{each}")), None)
+        return Frame(function, name or os.path.basename(path), int(line or 0), bool(name))
 
 
-def _elements(xml: bytes) -> Iterator[Element]:
-    """What is complete of a report, which is cut short when its program is killed or replaces itself."""
-    parser: XMLPullParser[Element] = XMLPullParser()
-    parser.feed(xml.decode(errors="replace"))
+def read_valgrind(xml: bytes, tree: Tree) -> list[Finding]:
+    """Return one process's errors, if it is the project's program, or else those that arose in the project's code.
+
+    Each error is parsed by itself: a report is cut short when its program is killed, and the rest of it quotes the
+    command line as it is, which need not be well-formed.
+    """
+    text = NOT_IN_XML.sub("?", xml.decode(errors="replace"))
     try:
-        for event in parser.read_events():
-            if isinstance(element := event[-1], Element):
-                yield element
-    except ParseError:
-        return
+        errors = [fromstring(each) for each in re.findall(r"(?s)<error>.*?</error>", text)]
+    except ParseError as error:
+        raise UnreadableReport(f"Valgrind's report cannot be read: {error}") from None
+    if len(errors) != text.count("<error>") or "<protocoltool>memcheck" not in text:
+        raise UnreadableReport("Valgrind's report is incomplete")
+    counts = {error: int(n) for n, error in re.findall(r"<count>(\d+)</count>\s*<unique>(\w+)</unique>", text)}
+    program = re.search(r"<argv>\s*<exe>(.*)</exe>", text)
+    is_ours = program is not None and _is_binary_in(tree, html.unescape(program[1]))
+    return [
+        _finding(error, counts, tree)
+        for error in errors
+        if is_ours or any(tree.holds(each.text or "") for each in error.iter("obj"))
+    ]
 
 
-def read_valgrind(xml: bytes) -> tuple[str, list[Finding]]:
-    """The program that the report is about, and its errors."""
-    elements = list(_elements(xml))
-    program = next((each.findtext("exe", "") for each in elements if each.tag == "argv"), "")
-    counts = {
-        each.findtext("unique"): int(each.findtext("count", "1"))
-        for each in elements
-        if each.tag == "pair" and each.findtext("unique")
-    }
-    findings = []
-    for error in (each for each in elements if each.tag == "error"):
-        stack = tuple(
-            _frame(
-                f.findtext("fn", "?"), os.path.join(f.findtext("dir", ""), f.findtext("file", "")), f.findtext("line")
-            )
-            for f in error.findall("stack[1]/frame")[:FRAMES]
+def _is_binary_in(tree: Tree, program: str) -> bool:
+    """Where `run` is a script, the shell and the tools that it calls are not ours to judge."""
+    try:
+        with (tree.folder / program).open("rb") as file:
+            return tree.holds(program) and file.read(2) != b"#!"
+    except OSError:
+        return False
+
+
+def _finding(error: Element, counts: Mapping[str, int], tree: Tree) -> Finding:
+    stack = tuple(
+        tree.frame(
+            frame.findtext("fn", "?"),
+            os.path.join(frame.findtext("dir", ""), frame.findtext("file", "")),
+            frame.findtext("line"),
+            may_be_ours=tree.holds(frame.findtext("obj", "")),
         )
-        what = error.findtext("what") or error.findtext("xwhat/text", "").partition(" in loss record")[0]
-        amount = int(error.findtext("xwhat/leakedbytes") or counts.get(error.findtext("unique"), 1))
-        findings.append(Finding(error.findtext("kind", ""), what, amount, stack))
-    return program, findings
+        for frame in error.findall("stack[1]/frame")[:FRAMES]
+    )
+    what = error.findtext("what") or error.findtext("xwhat/text", "").partition(" in loss record")[0]
+    amount = int(error.findtext("xwhat/leakedblocks") or counts.get(error.findtext("unique", ""), 1))
+    return Finding(error.findtext("kind", ""), what, amount, stack)
 
 
-def read_sanitizer(log: str) -> list[Finding]:
+def read_sanitizer(log: str, tree: Tree) -> list[Finding]:
     findings = []
     for report in ASAN_REPORT.finditer(log):
-        stack = tuple(_frame(f[1], f[2] or "", f[3]) for f in ASAN_FRAME.finditer(report[0]))[:FRAMES]
+        stack = tuple(tree.frame(f[1], f[2] or "", f[3]) for f in ASAN_FRAME.finditer(report[0]))[:FRAMES]
         what = report[1] or f"{report[2]} bytes are leaked"
-        findings.append(Finding(report[1] or "leak", what, int(report[2] or 1), stack))
+        findings.append(Finding(report[1] or "leak", what, int(report[3] or 1), stack))
     return findings
 
 

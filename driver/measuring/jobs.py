@@ -10,12 +10,13 @@ import shutil
 import statistics
 import time
 from dataclasses import dataclass, field
-from typing import ClassVar, Generic, Literal, TypeVar
+from typing import ClassVar, Generic, Literal, TypeVar, cast
 
 from looppunch.driver.accuracy.output import BadOutput
+from looppunch.driver.building.portable import portable
 from looppunch.driver.building.slot import Built
 from looppunch.driver.building.snapshot import links_to
-from looppunch.driver.errors import MissingToolError, UsageError
+from looppunch.driver.errors import UsageError
 from looppunch.driver.measuring import timing
 from looppunch.driver.measuring.desk import Desk, Ran, shell_line
 from looppunch.driver.measuring.workshop import Recipe, Workshop, keep_output
@@ -24,9 +25,6 @@ from looppunch.driver.project import Input
 T = TypeVar("T")
 
 FailureKind = Literal["crash", "timeout", "memory-error", "bad-output", "build-failed"]
-VALGRIND_SLOWDOWN = 150
-VALGRIND_START = 30
-INSTALL_VALGRIND = "Install it: apt-get install valgrind (or dnf install valgrind)"
 
 
 @dataclass(frozen=True)
@@ -52,9 +50,40 @@ class Job(Generic[T]):
     def perform(self, workshop: Workshop) -> T:
         raise NotImplementedError
 
+    def timed_out(self, answer: T) -> bool:
+        """Return whether the answer is a time-out, which may be the machine's fault and so is never stored."""
+        failure: Failure | None = getattr(answer, "failure", None)
+        return failure is not None and failure.verdict == "timeout"
+
+
+@dataclass(frozen=True)
+class RunJob(Job[T]):
+    """A job that runs the program once. After a time-out it runs again, alone, with limits from a fresh baseline."""
+
+    given: Input
+
+    def perform(self, workshop: Workshop) -> T:
+        with workshop.turns.take():
+            built = workshop.build(self.recipe)
+            if failure := build_failure(built):
+                return cast(T, self.answer(failure))
+            with workshop.desks.borrow() as desk:
+                answer = self.run(workshop, desk, built, is_alone=False)
+        if not self.timed_out(answer):
+            return answer
+        with workshop.turns.take(alone=True), workshop.desks.borrow() as desk:
+            workshop.time_original_again(self.given)
+            return self.run(workshop, desk, built, is_alone=True)
+
+    def run(self, workshop: Workshop, desk: Desk, built: Built, *, is_alone: bool) -> T:
+        raise NotImplementedError
+
 
 def build_failure(built: Built) -> Failure | None:
-    return Failure("build-failed", built.problem, built.log[-3000:]) if built.problem else None
+    """The detail starts a little before the first error, as a parallel build goes on for long after it."""
+    error = re.search(r"(?m)^(?:.*\n){0,3}.*\berror\b:", built.log) if built.problem else None
+    detail = built.log[error.start() :][:3000] if error else built.log[-3000:]
+    return Failure("build-failed", built.problem, detail) if built.problem else None
 
 
 def run_failure(workshop: Workshop, ran: Ran, given: Input) -> Failure | None:
@@ -62,13 +91,7 @@ def run_failure(workshop: Workshop, ran: Ran, given: Input) -> Failure | None:
         return None
     workshop.home.require_space()
     kinds: dict[str | None, FailureKind] = {"time": "timeout", "output": "bad-output"}
-    return Failure(
-        kinds.get(ran.finished.stopped, "crash"), f"it {ran.finished.describe()}{on(given)}", ran.complaint()
-    )
-
-
-def on(given: Input) -> str:
-    return f" on {given.name}" if given.path or given.args else ""
+    return Failure(kinds.get(ran.finished.stopped, "crash"), f"it {ran.finished.describe()}{given.on}", ran.complaint())
 
 
 @dataclass(frozen=True)
@@ -92,7 +115,7 @@ class Build(Job[Compiled]):
         with workshop.turns.take():
             built = workshop.build(self.recipe)
         names = built.linked if self.fetch and not built.problem else ()
-        binaries = {name: workshop.blobs.path(built.files[name].content).read_bytes() for name in names}
+        binaries = {name: portable(name, built.files[name], workshop.blobs, workshop.home.work) for name in names}
         links = links_to(names, {**workshop.project.snapshot.entries, **built.files})
         return Compiled(build_failure(built), built.log, built.seconds, built.compiled, built.reused, binaries, links)
 
@@ -163,40 +186,28 @@ class Tried:
 
 
 @dataclass(frozen=True)
-class Trial(Job[Tried]):
+class Trial(RunJob[Tried]):
     """One run, judged. `switches` are a switchable binary's settings, and `slowdown` is what being one costs."""
 
-    given: Input
     switches: tuple[tuple[str, str], ...] | None = None
-    slowdown: float = field(default=1, repr=False)  # the repr is the job's key in the store
+    slowdown: float = 1
 
     answer = Tried
 
-    def perform(self, workshop: Workshop) -> Tried:
-        tried = self._attempt(workshop, alone=False)
-        if tried.failure and tried.failure.verdict == "timeout":
-            return self._attempt(workshop, alone=True)
-        return tried
-
-    def _attempt(self, workshop: Workshop, alone: bool) -> Tried:
-        with workshop.turns.take(alone=alone):
-            built = workshop.build(self.recipe)
-            if failure := build_failure(built):
-                return Tried(failure)
-            limits = workshop.limits(self.given, self.slowdown, grace=1 if alone else 0.2)
-            with workshop.desks.borrow() as desk:
-                counts = desk.scratch / "counts"
-                env = {} if self.switches is None else dict(self.switches, LOOPPUNCH_COUNTS=str(counts))
-                ran = desk.run(built.files, self.given, limits, env=env)
-                workshop.count("runs")
-                if failure := run_failure(workshop, ran, self.given):
-                    return Tried(failure)
-                try:
-                    error = workshop.judge.error(workshop.reference(self.given).output, ran.output)
-                except BadOutput as problem:
-                    workshop.home.require_space()
-                    return Tried(Failure("bad-output", f"{problem}{on(self.given)}", ran.complaint()))
-                return Tried(None, error, ran.finished.cpu, counts.read_text() if counts.is_file() else "")
+    def run(self, workshop: Workshop, desk: Desk, built: Built, *, is_alone: bool) -> Tried:
+        limits = workshop.limits(self.given, self.slowdown, grace=1 if is_alone else 0.2)
+        counts = desk.scratch / "counts"
+        env = {} if self.switches is None else dict(self.switches, LOOPPUNCH_COUNTS=str(counts))
+        ran = desk.run(built.files, self.given, limits, env=env)
+        workshop.count("runs")
+        if failure := run_failure(workshop, ran, self.given):
+            return Tried(failure)
+        try:
+            error = workshop.judge.error(workshop.reference(self.given).output, ran.output)
+        except BadOutput as problem:
+            workshop.home.require_space()
+            return Tried(Failure("bad-output", f"{problem}{self.given.on}", ran.complaint()))
+        return Tried(None, error, ran.finished.cpu, counts.read_text() if counts.is_file() else "")
 
 
 @dataclass(frozen=True)
@@ -217,6 +228,15 @@ class Time(Job[Timed]):
     answer = Timed
 
     def perform(self, workshop: Workshop) -> Timed:
+        timed = self._attempt(workshop)
+        if not self.timed_out(timed):
+            return timed
+        with workshop.turns.take(alone=True):
+            for given in self.inputs:
+                workshop.time_original_again(given)
+        return self._attempt(workshop)
+
+    def _attempt(self, workshop: Workshop) -> Timed:
         with workshop.turns.take():
             built = workshop.build(self.recipe)
             limits = [workshop.limits(given, slowdown=2) for given in self.inputs]
@@ -237,49 +257,6 @@ class Time(Job[Timed]):
                 return Timed(None, timing.sample(time_one, len(self.inputs), self.goal))
             except Failed as failed:
                 return Timed(failed.failure)
-
-
-def under_valgrind(
-    workshop: Workshop, desk: Desk, built: Built, given: Input, options: list[str], seconds: float = 0
-) -> Ran:
-    """`options` may name files in the desk's scratch folder as SCRATCH/…. `seconds` replaces the usual limit."""
-    if not shutil.which("valgrind"):
-        raise MissingToolError(f"Valgrind is not on PATH. {INSTALL_VALGRIND}")
-    scratch = str(desk.scratch).replace("%", "%%")
-    common = ["--trace-children=yes", "--read-inline-info=no", "--vgdb=no", "--log-file=SCRATCH/%p.log"]
-    prefix = ["valgrind", *(option.replace("SCRATCH", scratch) for option in [*common, *options])]
-    finished = workshop.reference(given).finished
-    limits = workshop.limits(given, VALGRIND_SLOWDOWN * max(1, finished.cpu / finished.wall), VALGRIND_START)
-    roomy = type(limits)(seconds or limits.seconds, 4 * limits.memory, max(limits.output, 1 << 30), limits.processes)
-    return desk.run(built.files, given, roomy, prefix=prefix)
-
-
-@dataclass(frozen=True)
-class Counted:
-    failure: Failure | None
-    instructions: int = 0
-
-
-@dataclass(frozen=True)
-class Count(Job[Counted]):
-    """The instructions that a run executes, by Cachegrind."""
-
-    given: Input
-
-    answer = Counted
-
-    def perform(self, workshop: Workshop) -> Counted:
-        with workshop.turns.take():
-            built = workshop.build(self.recipe)
-            if failure := build_failure(built):
-                return Counted(failure)
-            with workshop.desks.borrow() as desk:
-                options = ["--tool=cachegrind", "--cache-sim=no", "--cachegrind-out-file=SCRATCH/%p.count"]
-                ran = under_valgrind(workshop, desk, built, self.given, options)
-                workshop.count("runs")
-                failure = run_failure(workshop, ran, self.given)
-                texts = (path.read_text(errors="replace") for path in desk.scratch.glob("*.count"))
-                return Counted(failure, sum(int(n) for text in texts for n in re.findall(r"\nsummary: (\d+)", text)))
 
 
 @dataclass(frozen=True)

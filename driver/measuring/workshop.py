@@ -19,11 +19,12 @@ import psutil
 
 from looppunch.driver.accuracy.judge import Judge
 from looppunch.driver.accuracy.output import Output
+from looppunch.driver.building import git
 from looppunch.driver.building.blobs import Blobs, digest_of, write_whole
 from looppunch.driver.building.interceptor import Interceptor
-from looppunch.driver.building.slot import Built, Flavour, Slot
-from looppunch.driver.building.snapshot import Entry
-from looppunch.driver.errors import MissingToolError, OriginalError
+from looppunch.driver.building.slot import Built, Flavour, Request, Slot
+from looppunch.driver.building.snapshot import BUILD_DIRS, RUN_DIRS, Entry
+from looppunch.driver.errors import MissingToolError, OriginalError, UsageError
 from looppunch.driver.home import Home
 from looppunch.driver.measuring.desk import Desk, Ran, shell_line
 from looppunch.driver.processes.runner import Finished, Limits, Runner
@@ -35,7 +36,13 @@ T = TypeVar("T")
 SANITIZE = ("-fsanitize=address", "-fsanitize-recover=address", "-fno-omit-frame-pointer")
 # An optimiser may delete an allocation that nothing reads, and with it a leak that the source has.
 ALLOCATE = ("-fno-builtin-malloc", "-fno-builtin-calloc")
-FLAVOURS = {"plain": Flavour(), "allocating": Flavour(ALLOCATE), "sanitized": Flavour(SANITIZE + ALLOCATE, SANITIZE)}
+STATIC = ("-static", "--static", "-static-pie")  # no checker can replace the malloc of a static program
+FLAVOURS = {
+    "plain": Flavour(),
+    "checkable": Flavour(ALLOCATE, (), STATIC),
+    "sanitized": Flavour(SANITIZE + ALLOCATE, SANITIZE, STATIC),
+}
+FlavourName = Literal["plain", "checkable", "sanitized"]
 ORIGINAL_SECONDS = 600
 ORIGINAL_BYTES = 4 << 30
 COMMAND_NOT_FOUND = 127
@@ -46,7 +53,8 @@ class Recipe:
     """A build: the blob that replaces each edited file. With no edits it is the original."""
 
     edits: tuple[tuple[str, str], ...] = ()
-    flavour: Literal["plain", "allocating", "sanitized"] = "plain"
+    flavour: FlavourName = "plain"
+    canary: bool = False
 
     @classmethod
     def of(cls, edited: dict[str, bytes], blobs: Blobs) -> "Recipe":
@@ -100,15 +108,16 @@ class Workshop:
         self.turns = turns
         self.toolchain: str | None = None
         self._fresh = fresh
+        self._setting = home.folder, git.head(project.snapshot.root)  # a binary may hold either
         self._cores = cores
         self.blobs = blobs = Blobs(home.cache / "blobs")
         self.runner = runner = Runner(home.work)
         self.judge = Judge(project.config.accuracy, self._run_for_judge)
         self.interceptor = hook = Interceptor(home.folder, project.snapshot.root, blobs.folder, runner)
         objects = home.cache / "objects"
-        self.slots = Pool(lambda name: Slot(home.work / "slots" / name, project, blobs, objects, runner, hook))
-        self.desks = Pool(lambda name: Desk(home.work / "desks" / name, project, blobs, runner, hook))
-        self._judges_desks = Pool(lambda name: Desk(home.work / "judges" / name, project, blobs, runner, hook))
+        self.slots = Pool(lambda name: Slot(home.work / BUILD_DIRS / name, project, blobs, objects, runner, hook))
+        self.desks = Pool(lambda name: Desk(home.work / RUN_DIRS / name, project, blobs, runner, hook))
+        self._judges_desks = Pool(lambda name: Desk(home.work / "judge" / name, project, blobs, runner, hook))
         self._lock = threading.Lock()
         self._making: defaultdict[object, threading.Lock] = defaultdict(threading.Lock)
         self._builds: dict[Recipe, Built] = {}
@@ -148,6 +157,8 @@ class Workshop:
             shown += (
                 "The build runs in a copy of this folder, so it cannot reach ../; run looppunch from the top folder.\n"
             )
+        if re.search(r"\b(git|hg|svn)\b", last):
+            shown += "The build runs in a copy, which has git's history but no submodule's, no .hg and no .svn.\n"
         return OriginalError(shown + "Make that command work in the project's root, or correct `build`.")
 
     def run_original(self, desk: Desk, given: Input) -> Ran:
@@ -174,9 +185,19 @@ class Workshop:
             if given not in self._references:
                 with self.desks.borrow() as desk:
                     ran = self.run_original(desk, given)
+                    if (limit := self.project.config.limits.time) and ran.finished.wall > limit:
+                        ran = self.run_original(desk, given)
+                        _require_room(limit, ran.finished.wall, given)
                     kept = keep_output(ran.output, self.home.work / "references" / digest_of(given))
                     self._references[given] = Reference(kept, ran.finished, desk.largest_written())
             return self._references[given]
+
+    def time_original_again(self, given: Input) -> None:
+        """Raise the time limits for an input if the machine has become slower since the original first ran."""
+        reference = self.reference(given)
+        with self.desks.borrow() as desk:
+            wall = max(reference.finished.wall, self.run_original(desk, given).finished.wall)
+        self._references[given] = replace(reference, finished=replace(reference.finished, wall=wall))
 
     def limits(self, given: Input, slowdown: float = 1, grace: float = 1) -> Limits:
         """For a variant: three times the original's time plus `grace`, and room to spare in memory and output."""
@@ -190,8 +211,9 @@ class Workshop:
         )
 
     def _build(self, recipe: Recipe) -> Built:
+        request = Request(dict(recipe.edits), FLAVOURS[recipe.flavour], recipe.canary)
         with self.slots.borrow() as slot:
-            built = slot.build(dict(recipe.edits), FLAVOURS[recipe.flavour], cores=self._cores // self.slots.lent)
+            built = slot.build(request, cores=self._cores // self.slots.lent)
         self.count("builds")
         if built.problem:
             self.home.require_space()
@@ -199,7 +221,8 @@ class Workshop:
         return replace(built, log=built.log[-20_000:])
 
     def _record(self, recipe: Recipe) -> Path:
-        name = digest_of(self.project.snapshot.digest, self.project.config.build, self.toolchain, recipe)
+        project = self.project
+        name = digest_of(project.snapshot.digest, project.config.build, self.toolchain, self._setting, recipe)
         return self.home.cache / "builds" / name
 
     def _keep(self, recipe: Recipe, built: Built) -> None:
@@ -220,6 +243,14 @@ class Workshop:
         with self._judges_desks.borrow() as desk:
             desk.lay(self.build(Recipe()).files)
             return self.runner.capture(argv, desk.tree, desk.environment(), Limits(ORIGINAL_SECONDS, output=1 << 30))
+
+
+def _require_room(limit: float, seconds: float, given: Input) -> None:
+    if seconds > limit:
+        raise UsageError(
+            f"limits.time is {limit:g} s, but the original itself takes {seconds:.2f} s{given.on}, so variants would "
+            "time out through no fault of theirs. Raise that limit, or leave it out"
+        )
 
 
 def keep_output(output: Output, folder: Path) -> Output:

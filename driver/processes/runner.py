@@ -103,8 +103,9 @@ class Runner:
         """The status, stdout and stderr of a tool. One that cannot start has status 127, as in a shell."""
         with tempfile.TemporaryDirectory(dir=self._scratch) as folder:
             out, err = Path(folder, "out"), Path(folder, "err")
+            env = {**(env or os.environ), "TMPDIR": folder}  # where a killed compiler's files are cleared away
             try:
-                done = self.run(argv, cwd=cwd, env=env or os.environ, stdout=out, stderr=err, limits=limits or Limits())
+                done = self.run(argv, cwd=cwd, env=env, stdout=out, stderr=err, limits=limits or Limits())
             except (FileNotFoundError, PermissionError) as error:
                 return 127, "", f"{argv[0]}: {error.strerror}"
             complaint = tail(err) + (f"\n{argv[0]} {done.describe()}" if done.stopped else "")

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 CALLS = {"call", "callq", "calll", "bl", "blr", "jal", "jalr"}
 FRAME = re.compile(r"(push|pop|ret)[lq]?|endbr64")  # with calls, what inlining removes wherever it would matter
 COVERAGE = re.compile(r"__gcov|llvm_gcov|llvm_gcda")
-SYMBOL = re.compile(r"(?<![%\w.])[A-Za-z_][\w.]*")
+SYMBOL = re.compile(r"(?<![%\w.])(?!\.L)\.?[A-Za-z_][\w.]*")
+ALIAS = re.compile(r"^\s*(?:\.(?:set|weakref)\s+)?([\w.$]+)\s*[,=]\s*([A-Za-z_][\w.$]*)\s*$", re.MULTILINE)
 FUNCTION = re.compile(r"\.type\s+([\w.$]+),\s*[@%]function")
 
 # Instructions for one call of glibc, rounded from Callgrind's counts for ordinary arguments.
@@ -37,8 +38,16 @@ class Line:
     mentions: set[str] = field(default_factory=set)
 
 
-def library_cost(name: str) -> int:
-    return next((cost for pattern, cost in LIBRARY if re.fullmatch(pattern, name)), OTHER_LIBRARY_CALL)
+def library_cost(name: str, measured: Mapping[str, float]) -> float:
+    """Return the instructions of one call of a function that is not profiled."""
+    known = (cost for pattern, cost in LIBRARY if re.fullmatch(pattern, name))
+    return next(known, measured.get(name, OTHER_LIBRARY_CALL))
+
+
+def aliases_in(text: str) -> dict[str, str]:
+    """Return the function that each alias stands for. An indirect function, chosen at load time, stands for none."""
+    indirect = re.findall(r"\.type\s+([\w.$]+),\s*[@%]gnu_indirect_function", text)
+    return dict(ALIAS.findall(text)) | dict.fromkeys(indirect, "")
 
 
 def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:

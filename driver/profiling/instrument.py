@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from looppunch.driver.building.slot import LINE_TABLES, Built, Flavour
+from looppunch.driver.building.slot import LINE_TABLES, Built, Flavour, Request
 from looppunch.driver.building.survey import LaidOut
 from looppunch.driver.errors import MissingToolError
 from looppunch.driver.execution.executor import in_parallel
@@ -69,7 +69,7 @@ def compile_all(
 def link(workshop: Workshop, compiled: Sequence[Compiled], link_flags: tuple[str, ...]) -> Built:
     objects = {each.laid_out.key: str(each.file(".o")) for each in compiled}
     with workshop.slots.borrow() as slot:
-        built = slot.build({}, Flavour((), link_flags, objects))
+        built = slot.build(Request(flavour=Flavour(link_flags=link_flags, objects=objects)))
     workshop.count("builds")
     if built.problem:
         workshop.home.require_space()

@@ -4,11 +4,14 @@ import fnmatch
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from looppunch.driver.config import Loops
 from looppunch.rewriter.catalog import Loop
 from looppunch.rewriter.layout import Span
 from looppunch.rewriter.spec import Perforation
+
+GapKind = Literal["c-library", "outside", "uninstrumented", "lost"]
 
 WATCHED = 100
 WATCHED_SHARE = 0.0005
@@ -30,6 +33,16 @@ class Heat:
 
 
 @dataclass(frozen=True)
+class Gap:
+    """A share of the run's instructions that lies outside the profiled code, with its costliest functions."""
+
+    kind: GapKind
+    binary: str
+    share: float
+    functions: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Profile:
     """Loops that ran, the largest share first. The `watched` ones make up the model of work."""
 
@@ -38,6 +51,7 @@ class Profile:
     loops: dict[str, Heat]
     watched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    gaps: tuple[Gap, ...] = ()
 
     def work(self, kept: Mapping[str, float]) -> float:
         """The share of the original's instructions left when each watched loop runs this part of its iterations."""

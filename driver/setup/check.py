@@ -12,7 +12,7 @@ from pydantic import Field
 
 from looppunch.driver.accuracy.settings import Accuracy
 from looppunch.driver.errors import UsageError
-from looppunch.driver.measuring.jobs import Trial, on
+from looppunch.driver.measuring.jobs import Trial
 from looppunch.driver.project import Input
 from looppunch.driver.result import Model, Verdict
 from looppunch.driver.saved import in_order
@@ -69,6 +69,8 @@ def check_variant(session: Session, name: str, perforations: Collection[Perforat
 
     session.progress.stage("Building and running the variant")
     measured, _ = examiner.judge([Trial(recipe, each) for each in inputs], Standard(math.inf, None, 0), session.jobs)
+    if not measured.failure:
+        measured.failure = subject.prove_edits_run(recipe)
     errors = dict(zip(inputs, measured.errors, strict=False))
     sets = [] if measured.failure else [each for each in (project.train, project.test) if each]
     means = [Measured([errors[given] for given in each]).error for each in sets]
@@ -114,10 +116,10 @@ def _miss(accuracy: Accuracy, standard: Standard, inputs: Sequence[Input], error
     """How the standard is missed on these inputs, if it is."""
     measured, furthest = Measured([errors[given] for given in inputs]), max(inputs, key=errors.__getitem__)
     if measured.error >= standard.bound:
-        where = f" over {inputs[0].name} and {len(inputs) - 1} more" if len(inputs) > 1 else on(furthest)
+        where = f" over {inputs[0].name} and {len(inputs) - 1} more" if len(inputs) > 1 else furthest.on
         return f"{accuracy.describe(measured.error)}{where} is past the bound, {accuracy.describe(standard.bound)}"
     if standard.worst is not None and errors[furthest] >= standard.worst:
         return (
-            f"{accuracy.describe(errors[furthest])}{on(furthest)} is past `worst`, {accuracy.describe(standard.worst)}"
+            f"{accuracy.describe(errors[furthest])}{furthest.on} is past `worst`, {accuracy.describe(standard.worst)}"
         )
     return ""

@@ -3,8 +3,10 @@
 Every check does the real thing, with nothing taken from the store. One that fails stops only those that depend on it.
 """
 
+import filecmp
 import json
 import math
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,15 +16,18 @@ from typing import Literal
 
 from looppunch.driver.accuracy.output import BadOutput
 from looppunch.driver.building.interceptor import host_compiler
-from looppunch.driver.errors import LooppunchError, MissingToolError, UsageError
+from looppunch.driver.errors import LooppunchError, MissingToolError, OriginalError, UsageError
 from looppunch.driver.measuring.desk import shell_line
-from looppunch.driver.measuring.jobs import INSTALL_VALGRIND, Observe, on, run_failure, under_valgrind
+from looppunch.driver.measuring.jobs import Observe, run_failure
 from looppunch.driver.measuring.memcheck import Memcheck
+from looppunch.driver.measuring.valgrind import INSTALL_VALGRIND, under_valgrind
 from looppunch.driver.measuring.workshop import Recipe
 from looppunch.driver.profiling.gcov import find_gcov
 from looppunch.driver.progress import Progress
+from looppunch.driver.project import Input
 from looppunch.driver.session import Options, Session, open_session
 from looppunch.driver.setup.trial import UNOPTIMISED, is_optimised
+from looppunch.driver.tuning.memory import MemoryChecker
 from looppunch.driver.tuning.subject import FIRST_INPUT_RUNS, NOISY, ROUNDING, SHORT_RUN, Subject
 
 State = Literal["ok", "warning", "failed", "skipped"]
@@ -39,7 +44,10 @@ CHECKS = (
     "length",
     "valgrind",
     "loops",
+    "edits",
+    "memory",
 )
+USAGE = re.compile(rb"(?im)^\s*(\S+:\s*)?(usage|synopsis)\b(\s*:|\s+\S+\s+[\[<-])|\b(try|use|see) .{0,40}--help\b")
 LONG_RUN = 5
 
 
@@ -69,6 +77,7 @@ class Diagnosis:
 @dataclass
 class _Chart:
     findings: dict[str, Finding] = field(default_factory=dict)
+    subject: Subject | None = None
 
     def note(self, check: str, message: str, warning: str | None = None) -> None:
         self.findings[check] = Finding(check, "warning" if warning else "ok", warning or message)
@@ -110,6 +119,8 @@ def _examine(session: Session, chart: _Chart) -> None:
         ("repeats", ("output",), _repeats),
         ("valgrind", ("run",), _valgrind),
         ("loops", ("run", "gcov"), _loops),
+        ("edits", ("loops",), _edits),
+        ("memory", ("edits", "valgrind"), _memory),
     ):
         if chart.passed(*needs):
             with chart.checking(check):
@@ -151,12 +162,12 @@ def _run(session: Session, chart: _Chart) -> None:
     shortest, longest, warning = min(times), max(times), None
     if longest > LONG_RUN:
         warning = (
-            f"a run takes {longest:.0f} s{on(inputs[times.index(longest)])}. A tune makes hundreds, and some under "
+            f"a run takes {longest:.0f} s{inputs[times.index(longest)].on}. A tune makes hundreds, and some under "
             "Valgrind, which is 20 to 80 times slower. Use inputs that take 0.1 to 2 s."
         )
     elif shortest < SHORT_RUN and session.config.measure.clock != "instructions":
         warning = (
-            f"a run is short: {1000 * shortest:.1f} ms{on(inputs[times.index(shortest)])}, so start-up and noise blur "
+            f"a run is short: {1000 * shortest:.1f} ms{inputs[times.index(shortest)].on}, so start-up and noise blur "
             'its time. Use inputs that take 0.1 s or more, or set clock = "instructions" under [measure].'
         )
     chart.note("length", " to ".join(dict.fromkeys(f"{each:.3f} s" for each in (shortest, longest))), warning)
@@ -165,12 +176,36 @@ def _run(session: Session, chart: _Chart) -> None:
 def _output(session: Session, chart: _Chart) -> None:
     workshop, accuracy, reads = session.workshop, session.config.accuracy, []
     for given in session.project.train + session.project.test:
+        _require_no_usage_message(session, given)
         try:
             reads.append(workshop.judge.validate(workshop.reference(given).output))
         except BadOutput as error:
             raise UsageError(f"it cannot be measured: {error}\n  $ {shell_line(session.config, given)}") from None
     metric = "" if accuracy.measure or accuracy.compare else f" {accuracy.metric},"
-    chart.note("output", f"{reads[0]};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}")
+    outputs = [workshop.reference(given).output.files for given in session.project.train + session.project.test]
+    is_constant = len(outputs) > 1 and all(
+        first.is_file() and filecmp.cmp(first, other, shallow=False)
+        for others in outputs[1:]
+        for first, other in zip(outputs[0], others, strict=True)
+    )
+    chart.note(
+        "output",
+        f"{reads[0]};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}",
+        "it is the same for every input. Check that `run` hands the program its input." if is_constant else None,
+    )
+
+
+def _require_no_usage_message(session: Session, given: Input) -> None:
+    """Many programs answer a wrong command line with status 0, and with text that has numbers in it."""
+    for path in filter(Path.is_file, session.workshop.reference(given).output.files):
+        with path.open("rb") as file:
+            head = file.read(4096)
+        if b"\0" not in head and (found := USAGE.search(head)):
+            line = head[found.start() :].strip().splitlines()[0].decode(errors="replace")
+            raise UsageError(
+                f"it is a usage message, not a result:\n  $ {shell_line(session.config, given)}\n    {line}\n"
+                "Give the program its arguments in `run`."
+            )
 
 
 def _repeats(session: Session, chart: _Chart) -> None:
@@ -220,10 +255,33 @@ def _valgrind(session: Session, chart: _Chart) -> None:
 
 
 def _loops(session: Session, chart: _Chart) -> None:
-    subject = Subject(session)
+    subject = chart.subject = Subject(session)
     profile = subject.profile
     names = [name for name in subject.candidates(profile) if not subject.refusal(name)]
     if not names:
         subject.warn("No loop that can be perforated is hot on these inputs; see `looppunch profile` and `loops`.")
     first = f"; the hottest is {names[0]}, with {profile.loops[names[0]].share:.0%} of instructions" if names else ""
     chart.note("loops", f"{len(names)} candidate{'s' * (len(names) != 1)}{first}", "\n".join(subject.warnings))
+
+
+def _edits(session: Session, chart: _Chart) -> None:
+    subject = chart.subject
+    assert subject
+    recipe = subject.touching([name for name in subject.candidates(subject.profile) if not subject.refusal(name)])
+    session.progress.stage("Trying an edit")
+    if recipe.edits and (failure := subject.prove_edits_run(recipe)):
+        raise OriginalError(f"a comment added to the sources breaks the build: {failure.reason}.\n{failure.detail}")
+    names = ", ".join(name for name, _ in recipe.edits)
+    chart.note("edits", f"the run executes edits to {names}" if names else "there is nothing to edit")
+
+
+def _memory(session: Session, chart: _Chart) -> None:
+    subject = chart.subject
+    assert subject
+    if not subject.canary:
+        chart.note("memory", "there is nothing to check")
+        return
+    checker = MemoryChecker(subject)
+    subject.warnings.clear()
+    checker.prove(subject.canary)
+    chart.note("memory", f"errors planted in the program are caught, with {checker.tool}", "\n".join(subject.warnings))

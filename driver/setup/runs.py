@@ -15,7 +15,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from looppunch.driver.building.snapshot import Snapshot
+from looppunch.driver.building.snapshot import RUN_DIRS, Snapshot
 from looppunch.driver.config import Config, merged
 from looppunch.driver.errors import OriginalError
 from looppunch.driver.measuring.desk import Desk, shell_line
@@ -117,7 +117,7 @@ def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> Trial
     if config.inputs.train and not project.config.inputs.train:
         name = glob.glob(str(config.inputs.train[0]), root_dir=project.snapshot.root)[0]
         given = Input(name, name)
-    folder, project = workshop.home.work / "trial-run", replace(project, config=config)
+    folder, project = workshop.home.work / RUN_DIRS / "try", replace(project, config=config)
     desk = Desk(folder, project, workshop.blobs, workshop.runner, workshop.interceptor)
     desk.lay(trial.built.files)
     before, line = _stamps(desk.tree), shell_line(config, given)

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from looppunch.driver.building.slot import Built, Flavour, Slot
+from looppunch.driver.building.slot import Built, Request, Slot
+from looppunch.driver.building.snapshot import BUILD_DIRS
 from looppunch.driver.errors import LooppunchError, OriginalError, UsageError
 from looppunch.driver.measuring.workshop import Workshop
 from looppunch.driver.progress import Progress
@@ -63,9 +64,9 @@ def find_build(workshop: Workshop, guesses: Iterable[Guess], progress: Progress,
 def _build(workshop: Workshop, guess: Guess, program: str | None) -> TrialBuild:
     project, home = workshop.project, workshop.home
     project = replace(project, config=project.config.model_copy(update={"build": guess.command}))
-    folder = home.work / "slots" / "try"  # its objects are cached, and memory checks know a slot by its path
+    folder = home.work / BUILD_DIRS / "try"  # its objects are cached, and memory checks know a slot by its path
     slot = Slot(folder, project, workshop.blobs, home.cache / "objects", workshop.runner, workshop.interceptor)
-    built = slot.build({}, Flavour())
+    built = slot.build(Request())
     steps = {
         os.path.relpath(Path(step["directory"], step["source"]), folder): step
         for step in slot.steps.values()

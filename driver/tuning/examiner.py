@@ -3,14 +3,17 @@
 from collections.abc import Sequence
 from statistics import fmean
 
-from looppunch.driver.errors import OriginalError
-from looppunch.driver.measuring.jobs import Count, Time, Trial, Tried
+from looppunch.driver.errors import OriginalError, UsageError
+from looppunch.driver.measuring.count import Count
+from looppunch.driver.measuring.jobs import Time, Trial, Tried
 from looppunch.driver.measuring.timing import Purpose, Speed, estimate, goal_for
 from looppunch.driver.measuring.workshop import Recipe
 from looppunch.driver.project import Input
 from looppunch.driver.tuning.memory import MemoryChecker
 from looppunch.driver.tuning.record import Measured, Standard
 from looppunch.driver.tuning.subject import Subject
+
+COUNT_TOLERANCE = 0.01
 
 
 class Examiner:
@@ -49,6 +52,17 @@ class Examiner:
         self._is_uncountable = not total(Recipe())
         return [total(each) / total(Recipe()) if total(each) and total(Recipe()) else None for each in recipes]
 
+    def _require_repeatable_count(self) -> None:
+        """Threads that spin while they wait execute as many instructions as the scheduler happens to allow."""
+        if self._subject.habits[0].threaded:
+            given = self._subject.session.project.train[0]
+            low, high = sorted(self._ask(Count(Recipe(), given, repeat)).instructions for repeat in (0, 1))
+            if high > (1 + COUNT_TOLERANCE) * low:
+                raise UsageError(
+                    f"two runs of the original execute {low:,} and {high:,} instructions{given.on}, so that count "
+                    'does not measure its work. Set clock = "auto" under [measure], or run it on one thread'
+                )
+
     def time(self, measured: Measured, recipe: Recipe, inputs: tuple[Input, ...], purpose: Purpose) -> None:
         if self._clock == "instructions":
             jobs = [Count(each, given) for given in inputs for each in (Recipe(), recipe)]
@@ -58,6 +72,7 @@ class Examiner:
                     f'clock = "instructions" runs the original under Valgrind, where {failure.reason}. '
                     'Build it without -march=native, or set clock = "auto"'
                 )
+            self._require_repeatable_count()
             failure = next((each.failure for each in counts if each.failure), None)
             pairs = zip(counts[::2], counts[1::2], strict=True)
             samples = [[(float(original.instructions), float(variant.instructions))] for original, variant in pairs]

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
 from looppunch.driver.errors import UsageError
-from looppunch.driver.measuring.jobs import Habits, Observe, on
+from looppunch.driver.measuring.canary import Canary, not_our_copy
+from looppunch.driver.measuring.jobs import Failure, Habits, Observe
 from looppunch.driver.measuring.workshop import Recipe
 from looppunch.driver.profiling.profile import Profile, is_wanted, matches
 from looppunch.driver.project import Input
@@ -38,6 +39,7 @@ class Subject:
         self.catalog = self.survey.catalog
         self.config = self.session.config
         self._recipes: dict[frozenset[Perforation], Recipe] = {}
+        self.canary: Recipe | None = None  # a canary build that the run has been shown to load
         self.loops = {loop.id: loop for loop in self.catalog.loops}
 
     def warn(self, message: str) -> None:
@@ -52,6 +54,26 @@ class Subject:
     def recipe_for(self, files: dict[str, bytes]) -> Recipe:
         return Recipe.of(files, self.session.workshop.blobs)
 
+    def prove_edits_run(self, recipe: Recipe) -> Failure | None:
+        """Show that the run loads each file that `recipe` edits, or raise UsageError. Return a build's failure."""
+        canary = replace(recipe, canary=True)
+        unseen = [name for name, _ in canary.edits]
+        for given in self.session.project.train + self.session.project.test:
+            loaded = self.measurements.ask(Canary(canary, given))
+            if loaded.failure and loaded.failure.verdict == "build-failed":
+                return loaded.failure
+            if not (unseen := [name for name in unseen if name in loaded.unseen]):
+                self.canary = canary
+                return None
+        raise not_our_copy(f"an edit to {unseen[0]}", loaded.stand_ins)
+
+    def touching(self, loops: Collection[str]) -> Recipe:
+        """Return a recipe that changes the files of these loops, but none of their code."""
+        names = {self.loops[loop].file for loop in loops}
+        return self.recipe_for(
+            {name: self.catalog.sources[name] + b"\n\n/* %d */\n" % n for n, name in enumerate(sorted(names))}
+        )
+
     def observe(self, inputs: Sequence[Input]) -> list[Habits]:
         """Runs the original several times. Stops here if its output varies, so that no variant is blamed for that."""
         self.session.progress.stage("Running the original", len(inputs))
@@ -64,13 +86,13 @@ class Subject:
             if seen.variation and seen.noise > ROUNDING:
                 if not self.config.measure.allow_varying_output or math.isinf(seen.noise):
                     raise UsageError(
-                        f"the original's output does not repeat{on(given)}, so no error can be measured.\n"
+                        f"the original's output does not repeat{given.on}, so no error can be measured.\n"
                         f"{seen.variation}"
                         + "\nTo tune regardless, set allow_varying_output = true under [measure]."
                         * math.isfinite(seen.noise)
                     )
                 self.warn(
-                    f"Two runs of the original differ by {self.config.accuracy.describe(seen.noise)}{on(given)}. "
+                    f"Two runs of the original differ by {self.config.accuracy.describe(seen.noise)}{given.on}. "
                     "Every error includes that much chance."
                 )
         return habits
@@ -112,7 +134,7 @@ class Subject:
             return profile_with_gcov(session.workshop, units, jobs=session.jobs)
 
         with session.phase("profile"):
-            profile = self.measurements.remember((profiler, session.project.train, list(self.loops)), Profile, take)
+            profile = self.measurements.profile(profiler, list(self.loops), take)
         for note in profile.notes:
             self.warn(note)
         return profile

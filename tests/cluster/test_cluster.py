@@ -60,7 +60,7 @@ class Dask:
 
     def programs(self, name):
         """What runs in the worker's copies of the tree."""
-        return [each for each in working_in(self.folder / name) if "/work/desks/" in each.info["cwd"]]
+        return [each for each in working_in(self.folder / name) if "/work/trial/" in each.info["cwd"]]
 
 
 @pytest.fixture

@@ -86,7 +86,7 @@ def test_a_second_run_waits_for_the_first_and_takes_over(undisturbed, tmp_path):
     root = holding_project(tmp_path / "project")
     command, pipes = [*LOOPPUNCH, "tune", "--paper", "--json"], {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
     with held_tune(root, tmp_path, "memcheck") as first, subprocess.Popen(command, cwd=root, **pipes) as second:
-        said, stuck = second.stderr.readline(), first.poll() is None and (root / "looppunch.out/work/desks").exists()
+        said, stuck = second.stderr.readline(), first.poll() is None and (root / "looppunch.out/work/trial").exists()
         first.terminate()
         out, _ = second.communicate(timeout=200)
     assert b"waiting" in said

@@ -1,0 +1,129 @@
+"""The keys under which answers are stored.
+
+A key covers the job and all that decides its answer: the tree with its inputs, the commands, the toolchain, the
+variables that the program heeds, for errors the way of measuring them, and for times the host. The bound and the
+search are in no key. Every part is spelled out here, so that renaming a class or a field changes no key.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+from looppunch.driver.building.blobs import digest_of
+from looppunch.driver.building.survey import Survey
+from looppunch.driver.measuring.canary import Canary
+from looppunch.driver.measuring.count import Count
+from looppunch.driver.measuring.jobs import Job, Observe, Time, Trial
+from looppunch.driver.measuring.memcheck import Memcheck
+from looppunch.driver.project import Input, Project
+
+VERSION = 2  # raise when a stored answer would no longer be what the same job gives now
+RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MKL|OPENBLAS|MALLOC)_\w+|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
+SET_FOR_EACH_RUN = {"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_"}
+COMMAND_KEYS = {"build", "run", "output", "stdin", "env", "limits"}
+
+
+def describe(job: Job[Any]) -> list[object]:
+    """Return what tells a job from others, as plain data."""
+    build = [job.recipe.edits, job.recipe.flavour, job.recipe.canary]
+    match job:
+        case Trial():
+            return ["trial", build, _input(job.given), job.switches]
+        case Observe():
+            return ["baseline", build, _input(job.given), job.runs, job.wait]
+        case Time(goal=goal):
+            rule = [goal.threshold, goal.spread, goal.min_pairs, goal.enough_pairs, goal.max_pairs, goal.rough]
+            return ["time", build, list(map(_input, job.inputs)), job.clock, rule, job.purpose]
+        case Count():
+            return ["count", build, _input(job.given), job.repeat]
+        case Memcheck():
+            return ["memcheck", build, _input(job.given), job.hasty, job.patience]
+        case Canary():
+            return ["canary", build, _input(job.given)]
+    raise TypeError(f"{job} is not stored")
+
+
+def _input(given: Input) -> list[object]:
+    return [given.name, given.path, given.args]
+
+
+class Keys:
+    """Makes the keys of one project as it is now."""
+
+    def __init__(self, project: Project, survey: Survey) -> None:
+        config, accuracy = project.config, project.config.accuracy
+        self._project, self._survey = project, survey
+        self._variables = _heeded_variables(project, survey)
+        self._named = _stamps(config.run, config.stdin and shlex.quote(config.stdin))
+        self._scripts = _stamps(
+            accuracy.check, *(c for each in accuracy.measures for c in (each.compare, each.command))
+        )
+        commands = config.model_dump(include=COMMAND_KEYS, exclude_defaults=True)
+        self._program = [VERSION, project.snapshot.digest, survey.toolchain, commands, self._named, self._variables]
+        self._judging = [accuracy.model_dump(exclude={"bound", "worst"}, exclude_defaults=True), self._scripts]
+
+    def of_job(self, job: Job[Any], host: str) -> str:
+        judging = self._judging if isinstance(job, Trial | Observe) else None
+        machine = [host, len(os.sched_getaffinity(0))] if isinstance(job, Time | Observe) else None
+        return digest_of(self._program, describe(job), judging, machine)
+
+    def of_profile(self, profiler: str, loops: Sequence[str]) -> str:
+        return digest_of(self._program, ["profile", profiler, list(map(_input, self._project.train)), loops])
+
+    def of_version_1(self, job: Job[Any], host: str) -> str | None:
+        """Return the key that version 1 gave a job, if its answer can still be trusted.
+
+        That version did not show that a run loaded the edit, nor that Valgrind checked anything. It miscounted forks,
+        misread some binary outputs, and knew no variables. Its errors and times for a single binary stand.
+        """
+        config = self._project.config
+        if not self._survey.is_one_binary or self._variables or job.recipe.flavour != "plain":
+            return None
+        recipe = f"Recipe(edits={job.recipe.edits!r}, flavour='plain')"
+        measures = config.accuracy.measures
+        if isinstance(job, Trial) and all(each.compare or each.read in ("numbers", "csv") for each in measures):
+            judging = digest_of(config.accuracy.model_dump(exclude={"bound", "worst"}), self._scripts)
+            about = f"Trial(recipe={recipe}, given={_input_1(job.given)}, switches={job.switches!r})", judging, ""
+        elif isinstance(job, Time) and job.clock == "cpu":
+            inputs, goal = ", ".join(map(_input_1, job.inputs)) + "," * (len(job.inputs) == 1), job.goal
+            rule = (
+                f"Goal(threshold={goal.threshold}, spread={goal.spread}, min_pairs={goal.min_pairs}, "
+                f"enough_pairs={goal.enough_pairs}, max_pairs={goal.max_pairs}, rough={goal.rough})"
+            )
+            about = (
+                f"Time(recipe={recipe}, inputs=({inputs}), clock='cpu', goal={rule}, purpose={job.purpose!r})",
+                "",
+                host,
+            )
+        else:
+            return None
+        commands = config.model_dump(include=COMMAND_KEYS)
+        program = digest_of(1, self._project.snapshot.digest, self._survey.files_outside, commands, self._named)
+        return digest_of(program, about)
+
+
+def _input_1(given: Input) -> str:
+    return f"Input(name={given.name!r}, path={given.path!r}, args={given.args!r})"
+
+
+def _heeded_variables(project: Project, survey: Survey) -> dict[str, str]:
+    """Return the variables that a runtime library reads, or that the sources or a script in `run` name."""
+    scripts = [project.snapshot.root / word for word in project.config.words[:2]]
+    text = b"\n".join([*survey.catalog.sources.values(), *(p.read_bytes() for p in scripts if _is_script(p))])
+    named = set(map(os.fsdecode, re.findall(rb'(?:"(?=\w+")|\$\{?)(\w+)', text))) - SET_FOR_EACH_RUN
+    return {name: value for name, value in os.environ.items() if name in named or RUNTIME_VARIABLES.fullmatch(name)}
+
+
+def _is_script(path: os.PathLike[str]) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(2) == b"#!" or os.fspath(path).endswith((".sh", ".py"))
+
+
+def _stamps(*commands: str | None) -> list[tuple[str, int, int]]:
+    """Return stamps of the files that commands name by an absolute path, which the snapshot does not cover."""
+    paths = [word for command in commands for word in shlex.split(command or "") if os.path.isabs(word)]
+    return [(path, os.stat(path).st_size, os.stat(path).st_mtime_ns) for path in paths if os.path.isfile(path)]
