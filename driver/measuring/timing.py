@@ -1,21 +1,21 @@
-"""From interleaved pairs of times to a speedup with an interval, and the rule for when to stop sampling.
+"""Estimate a speedup and its interval from interleaved pairs of times, and decide when to stop sampling.
 
-Each input's speedup is the trimmed mean of its pairs' log ratios, since a disturbed run is an outlier and a slow
-spell of the machine hits both halves of a pair. The speedup is the mean over inputs. Its interval is Yuen's, with the
-variance pooled over inputs, widened by a term for what repeating cannot average away: where the two binaries happen
-to lie in memory, and the state of the machine during these few seconds.
+An input's speedup is the trimmed mean of its pairs' log ratios, since a disturbed run is an outlier and a slow spell
+of the machine hits both halves of a pair. The speedup is the mean over inputs. docs/timing.md derives the interval.
 """
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from statistics import NormalDist, fmean
+from statistics import fmean
 from typing import Literal
 
 CONFIDENCE = 0.99
+QUANTILE = 1 - (1 - CONFIDENCE) / 4  # half of the misses are set aside, since sampling stops on a lucky interval
 TRIM = 0.2
-SYSTEMATIC = 0.01  # of a time
-SYSTEMATIC_OF_GAIN = 0.02  # of the log speedup: unlike programs react unlike to a busy machine
+MIN_PAIRS_PER_INPUT = 3  # fewer say almost nothing about that input's variance
+SYSTEMATIC = 0.01  # of a time: what repeating cannot average away, such as where a binary lies in memory
+SYSTEMATIC_OF_GAIN = 0.02  # of the log speedup: different programs react differently to a busy machine
 SHORTEST = 1e-6
 
 Purpose = Literal["search", "test", "confirmation", "best"]
@@ -25,7 +25,7 @@ Samples = list[list[Pair]]  # by input
 
 @dataclass(frozen=True)
 class Speed:
-    """`pairs` is 0 for a repeatable count, whose interval is a point."""
+    """A speedup with its interval. `pairs` is 0 for an instruction count, whose interval is a point."""
 
     speedup: float
     low: float
@@ -49,9 +49,9 @@ class Speed:
 
 @dataclass(frozen=True)
 class Goal:
-    """Sample until the interval lies over `threshold` and within `spread`, or has little hope of getting there.
+    """Sample until the interval lies above `threshold` and within `spread`, or is unlikely ever to.
 
-    If `rough`, half of its lower side will do.
+    If `rough`, `Speed.likely` is held against the threshold in place of the interval's low end.
     """
 
     threshold: float
@@ -69,7 +69,7 @@ class Goal:
 
 
 def goal_for(purpose: Purpose, min_gain: float, max_pairs: int) -> Goal:
-    """A search needs only a decision; what is reported needs a figure, and the best variant a close one."""
+    """Return the stopping rule for a timing: loosest during a search, tightest for the best variant."""
     spread, least, enough, most = {
         "search": (0.25, 6, max_pairs // 7, max_pairs // 4),
         "test": (0.12, 6, max_pairs // 6, max_pairs // 3),
@@ -80,9 +80,9 @@ def goal_for(purpose: Purpose, min_gain: float, max_pairs: int) -> Goal:
 
 
 def sample(time_one: Callable[[int, bool], float], inputs: int, goal: Goal) -> Samples:
-    """`time_one(input, is_variant)` runs once. Who goes first alternates, so that going first favours neither."""
+    """Time pairs until `goal` is met, alternating which side runs first. `time_one(input, is_variant)` runs once."""
     samples: Samples = [[] for _ in range(inputs)]
-    while len(samples[0]) < 2 or not goal.is_met(estimate(samples)):
+    while len(samples[0]) < MIN_PAIRS_PER_INPUT or not goal.is_met(estimate(samples)):
         for index, pairs in enumerate(samples):
             variant_first = (len(pairs) + index) % 2 == 1
             first, second = time_one(index, variant_first), time_one(index, not variant_first)
@@ -91,37 +91,38 @@ def sample(time_one: Callable[[int, bool], float], inputs: int, goal: Goal) -> S
 
 
 def estimate(samples: Sequence[Sequence[Sequence[float]]]) -> Speed:
-    """Needs two pairs of each input."""
-    ratios, kept, squares = [], [], 0.0
-    for pairs in samples:
-        logs = sorted(math.log(max(original, SHORTEST) / max(variant, SHORTEST)) for original, variant in pairs)
-        cut = int(TRIM * len(logs))
-        middle = logs[cut : len(logs) - cut]
-        winsorised = [middle[0]] * cut + middle + [middle[-1]] * cut
-        centre = fmean(winsorised)
-        squares += sum((value - centre) ** 2 for value in winsorised)
-        ratios.append(math.exp(fmean(middle)))
-        kept.append(len(middle))
-    freedom = sum(kept) - len(kept)
-    speedup = fmean(ratios)
-    variance = squares / freedom * sum((r / sum(ratios)) ** 2 / n for r, n in zip(ratios, kept, strict=True))
-    chance = student_t(freedom) * math.sqrt(variance)
+    """Return the mean speedup over inputs, with its interval. Each input needs at least two pairs."""
+    inputs = [_summarise(pairs) for pairs in samples]
+    total = sum(each.speedup for each in inputs)
+    speedup = total / len(inputs)
+    variances = [(each.speedup / total) ** 2 * each.variance for each in inputs]
+    chance = 0.0
+    if variance := sum(variances):
+        from scipy.special import stdtrit
+
+        # Welch and Satterthwaite's degrees of freedom, since one input can be far noisier than the others.
+        freedom = 1 / sum((part / variance) ** 2 / each.freedom for part, each in zip(variances, inputs, strict=True))
+        chance = stdtrit(freedom, QUANTILE) * math.sqrt(variance)
     width = math.hypot(chance, SYSTEMATIC + SYSTEMATIC_OF_GAIN * abs(math.log(speedup)))
-    return Speed(speedup, speedup * math.exp(-width), speedup * math.exp(width), sum(map(len, samples)))
+    skew = sum(each.speedup / total * each.skew for each in inputs)
+    low, high = speedup * math.exp(min(skew, 0) - width), speedup * math.exp(max(skew, 0) + width)
+    return Speed(speedup, low, high, sum(map(len, samples)))
 
 
-def student_t(freedom: int) -> float:
-    """The two-sided quantile for CONFIDENCE: closed forms for 1 and 2 degrees of freedom, Fisher's series above."""
-    if freedom == 1:
-        return math.tan(math.pi * CONFIDENCE / 2)
-    if freedom == 2:
-        return CONFIDENCE * math.sqrt(2 / (1 - CONFIDENCE**2))
-    z = NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
-    terms = (
-        z,
-        (z**3 + z) / 4,
-        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
-        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
-        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
-    )
-    return float(sum(term / freedom**power for power, term in enumerate(terms)))
+@dataclass(frozen=True)
+class _InputSummary:
+    speedup: float
+    variance: float  # of the log speedup, by Yuen's formula
+    freedom: int
+    skew: float  # the plain mean less the trimmed mean, capped at one standard deviation so that outliers count little
+
+
+def _summarise(pairs: Sequence[Sequence[float]]) -> _InputSummary:
+    logs = sorted(math.log(max(original, SHORTEST) / max(variant, SHORTEST)) for original, variant in pairs)
+    cut = int(TRIM * len(logs))
+    middle = logs[cut : len(logs) - cut]
+    winsorised = [middle[0]] * cut + middle + [middle[-1]] * cut
+    centre, freedom = fmean(winsorised), len(middle) - 1
+    deviation = math.sqrt(sum((value - centre) ** 2 for value in winsorised) / freedom)
+    skew = max(-deviation, min(deviation, fmean(logs) - fmean(middle)))
+    return _InputSummary(math.exp(fmean(middle)), deviation**2 / len(middle), freedom, skew)

@@ -2,11 +2,11 @@
 
 import math
 import random
+from statistics import fmean
 
 import pytest
-from scipy import stats
 
-from looppunch.driver.measuring.timing import CONFIDENCE, Goal, estimate, sample, student_t
+from looppunch.driver.measuring.timing import Goal, estimate, goal_for, sample
 
 GOAL = Goal(threshold=1.03, spread=0.045, min_pairs=12, enough_pairs=40, max_pairs=60)
 
@@ -57,6 +57,40 @@ def test_going_first_favours_neither():
     assert runs[:4] == [False, True, True, False]
 
 
-@pytest.mark.parametrize("freedom", [1, 2, 3, 5, 10, 50])
-def test_the_quantile_is_students(freedom):
-    assert student_t(freedom) == pytest.approx(stats.t.ppf((1 + CONFIDENCE) / 2, freedom), rel=0.01)
+# Each kind of noise is a factor on a run's time, with a median of 1.
+def symmetric(size):
+    return lambda chance: math.exp(chance.gauss(0, size))
+
+
+def skewed(size):
+    return lambda chance: (1 + chance.expovariate(1 / size)) / (1 + size * math.log(2))
+
+
+QUIET = symmetric(0.01)
+NOISE = {  # for each input: the original's noise, the variant's, and the true speedup
+    "equal": [(symmetric(0.08), symmetric(0.08), 1.5)],
+    "near the threshold": [(symmetric(0.08), symmetric(0.08), 1.05)],
+    "noisy original": [(symmetric(0.2), QUIET, 1.5)],
+    "skewed original": [(skewed(0.15), QUIET, 1.5)],
+    "skewed variant": [(QUIET, skewed(0.3), 1.5)] * 2,
+    "one noisy input": [(QUIET, QUIET, 2), (QUIET, QUIET, 2), (symmetric(0.25), symmetric(0.25), 2)],
+    "the noisy input gains most": [(QUIET, QUIET, 1.2)] * 3 + [(skewed(0.2), symmetric(0.05), 6)],
+}
+
+
+def misses(inputs, purpose, trials):
+    chance, truth = random.Random(1), fmean(speedup for _, _, speedup in inputs)
+
+    def time_one(index, is_variant):
+        original, variant, speedup = inputs[index]
+        return variant(chance) / speedup if is_variant else original(chance)
+
+    goal = goal_for(purpose, min_gain=0.03, max_pairs=60)
+    speeds = (estimate(sample(time_one, len(inputs), goal)) for _ in range(trials))
+    return sum(not speed.low < truth < speed.high for speed in speeds)
+
+
+@pytest.mark.parametrize("noise", NOISE)
+def test_the_interval_holds_99_percent_under_the_stopping_rules_whatever_the_noise(noise):
+    """A rate of 1% gives 16 misses in these 1,600 timings, and over 26 less than once in a hundred seeds."""
+    assert sum(misses(NOISE[noise], purpose, 400) for purpose in ("search", "test", "confirmation", "best")) <= 26
