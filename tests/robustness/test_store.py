@@ -1,35 +1,18 @@
-"""Stores that are old, too new or damaged."""
+"""Stores that are too new or damaged, read-only, or on a network file system."""
 
-import shutil
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
+from released import released_project
 from support import looppunch as command
-from support import looppunch_json
 
 import looppunch
-
-RELEASED = Path(__file__).with_name("format-1")  # a project, and the store of its `tune --paper`; never remade
 
 
 @pytest.fixture
 def store(tmp_path):
-    shutil.copytree(RELEASED, tmp_path, dirs_exist_ok=True)
-    (tmp_path / "looppunch.out").mkdir()
-    return (tmp_path / "store.sqlite").rename(tmp_path / "looppunch.out/store.sqlite")
-
-
-def test_a_store_of_format_1_opens_whole(store, tmp_path):
-    result = looppunch_json(tmp_path, "report")
-    best = next(each for each in result["variants"] if each["id"] == result["best"])
-    assert (best["perforations"], best["verdict"]) == (["main.c:8=stride:0.75"], "ok")
-    assert len(result["variants"]) == 8
-    assert best["speedup"] > 2
-    assert looppunch.diff("best", root=tmp_path) == looppunch.diff(loops=best["perforations"], root=tmp_path)
-    for variant in result["variants"]:
-        assert looppunch.diff(variant["id"], root=tmp_path)
+    return released_project(tmp_path) / "looppunch.out/store.sqlite"
 
 
 def from_the_future(path):
