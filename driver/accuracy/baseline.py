@@ -1,11 +1,7 @@
-"""A reading that others are measured against.
-
-`prepare` settles once whatever depends only on the original: that the measure fits it, its peak and its rows.
-`Baseline.error` then refuses what cannot be compared and applies the metric.
-"""
+"""The original's reading, prepared once, and the error of other readings against it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -24,8 +20,11 @@ class Baseline:
     peak: float
     typical: float  # the size that a change from zero is held against
     list_length: int  # of each ranked list, for top-k
+    is_opaque: bool  # an image whose alpha channel was left out, since it would only dilute the error
 
     def error(self, other: Reading) -> float:
+        if self.is_opaque and other.description == self.reading.description:
+            other = self._without_alpha(other)
         if other.values.shape != self.reading.values.shape or other.description != self.reading.description:
             raise BadOutput(f"holds {other.description}, not {self.reading.description}")
         if other.layout != self.reading.layout:
@@ -37,8 +36,17 @@ class Baseline:
             error = self._apply_metric(other)
         return min(max(error, 0.0), LARGEST_ERROR) if math.isfinite(error) else LARGEST_ERROR
 
+    def _without_alpha(self, other: Reading) -> Reading:
+        """Show the image against black or white, whichever takes each sample farther from the original's."""
+        colour, alpha, peak = other.values[..., :-1], other.values[..., -1:], other.peak or 1.0
+        if (alpha != peak).any():
+            on_black = colour * (alpha.astype(np.float32) / peak)
+            on_white = on_black + peak - alpha
+            colour = np.where(on_black + on_white > 2.0 * self.reading.values, on_white, on_black)
+        return replace(other, values=colour)
+
     def _refuse_new_specials(self, other: Reading) -> None:
-        """A NaN or an infinity that the original has too is no change; any other makes the output invalid."""
+        """Refuse a NaN or an infinity that only one of the two outputs has."""
         original, variant = self.reading.values, other.values
         special = ~(np.isfinite(original) & np.isfinite(variant))
         if special.any():
@@ -84,6 +92,11 @@ class Baseline:
 
 def prepare(reading: Reading, measure: Measure) -> Baseline:
     """Raises BadOutput, with the fix, if the measure does not fit the reading."""
+    is_opaque = (
+        reading.has_alpha and not measure.weights and bool((reading.values[..., -1] == (reading.peak or 1)).all())
+    )
+    if is_opaque:
+        reading = replace(reading, values=np.ascontiguousarray(reading.values[..., :-1]))
     values = reading.values
     if not np.isfinite(values).any():
         raise BadOutput("holds only NaN or infinity" if values.size else "has no number left after `ignore_numbers`")
@@ -98,7 +111,7 @@ def prepare(reading: Reading, measure: Measure) -> Baseline:
     if peak is None and measure.metric in ("psnr", "ssim"):
         peak = max(float(np.abs(piece).max()) for piece in metrics.in_pieces(values))
     list_length = _list_length(reading, measure) if measure.metric == "top-k" else 0
-    return Baseline(reading, measure, peak or 1.0, metrics.typical_size(values), list_length)
+    return Baseline(reading, measure, peak or 1.0, metrics.typical_size(values), list_length, is_opaque)
 
 
 def _list_length(reading: Reading, measure: Measure) -> int:
@@ -124,7 +137,7 @@ def quality_lost(measure: Measure, original: float, variant: float) -> float:
 
 
 def check_quality(measure: Measure, original: float) -> None:
-    """A relative loss needs the original's own figure to be finite and above zero."""
+    """Refuse an original whose own error against the input gives a relative loss no meaning."""
     bounded = measure.metric in ("ssim", "top-k")
     if original == 0 and not bounded:
         raise BadOutput('equals the input exactly, so a relative loss has no meaning; remove against = "input"')

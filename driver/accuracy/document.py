@@ -7,18 +7,17 @@ values that are not finite, so a variant that newly produces one is refused for 
 import json
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
+from jsonpath.exceptions import JSONPathRecursionError
 
 from looppunch.driver.accuracy import numerals
-from looppunch.driver.accuracy.jsonpath import members, select
+from looppunch.driver.accuracy.jsonpaths import MAX_DEPTH, Location, select
 from looppunch.driver.accuracy.output import BadOutput
 from looppunch.driver.accuracy.reading import Place, Reading, check_count, counted, excerpt
 from looppunch.driver.accuracy.settings import Measure
 from looppunch.driver.accuracy.text import Opener
-
-MAX_DEPTH = 200
 
 _TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep, the limit"
 _STRING_OR_SPECIAL = re.compile(r'"(?:[^"\\]|\\.)*+"|(-?nan|-?inf(?:inity)?)\b', re.IGNORECASE)
@@ -31,20 +30,20 @@ def read_document(open_text: Opener, measure: Measure) -> Reading:
     try:
         for _, node in _chosen(open_text, measure):
             _collect(node, measure, values, keys, 0)
-    except RecursionError:
+    except (RecursionError, JSONPathRecursionError):
         raise BadOutput(_TOO_DEEP) from None
     check_count(len(values))
     if not values:
         raise BadOutput(f"holds no numbers{' under `path`' if measure.path else ''}")
 
     def places() -> Iterator[Place]:
-        for place, node in _chosen(open_text, measure):
-            yield from _places(place, place.rpartition(".")[2], node, measure)
+        for location, node in _chosen(open_text, measure):
+            yield from _places(location, node, measure)
 
     return Reading(np.array(values, dtype=np.float64), counted(len(values)), places, layout=hash(tuple(keys)))
 
 
-def _chosen(open_text: Opener, measure: Measure) -> list[tuple[str, object]]:
+def _chosen(open_text: Opener, measure: Measure) -> list[tuple[Location, object]]:
     with open_text() as file:
         documents = _parse(file.read())
     chosen = []
@@ -52,7 +51,7 @@ def _chosen(open_text: Opener, measure: Measure) -> list[tuple[str, object]]:
         found = [item for document in documents for item in select(document, path)]
         found = found or select(documents, path) if len(documents) > 1 else found
         if not found:
-            top = ", ".join(place for place, _, _ in members("$", documents[0]))
+            top = ", ".join(_name((key,)) for key, _ in _members(documents[0]))
             raise BadOutput(f'has nothing at the path "{path}"; its top level holds {excerpt(top, 200) or "nothing"}')
         chosen += found
     return chosen
@@ -109,9 +108,20 @@ def _collect(node: object, measure: Measure, values: list[float], keys: list[str
         values.append(value)
 
 
-def _places(place: str, label: str, node: object, measure: Measure) -> Iterator[Place]:
+def _members(node: object) -> Iterable[tuple[str | int, object]]:
+    return sorted(node.items()) if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
+
+
+def _name(location: Location) -> str:
+    return "$" + "".join(
+        f".{key}" if str(key).isidentifier() else json.dumps([key], ensure_ascii=False) for key in location
+    )
+
+
+def _places(location: Location, node: object, measure: Measure) -> Iterator[Place]:
     if _leaf(node) is not None:
-        yield Place(excerpt(place), place.rpartition("[")[0], label=label)
-    for member_place, key, member in members(place, node):
+        name, label = _name(location), next((key for key in reversed(location) if isinstance(key, str)), "$")
+        yield Place(excerpt(name), name.rpartition("[")[0], label=label)
+    for key, member in _members(node):
         if not _ignored(key, measure):
-            yield from _places(member_place, key if isinstance(key, str) else label, member, measure)
+            yield from _places((*location, key), member, measure)

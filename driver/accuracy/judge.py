@@ -6,11 +6,12 @@ of the original is cached, since thousands of variants are judged against the sa
 
 import io
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+
+from cachetools import LRUCache
 
 from looppunch.driver.accuracy import variation
 from looppunch.driver.accuracy.baseline import LARGEST_ERROR, Baseline, check_quality, prepare, quality_lost
@@ -35,8 +36,8 @@ class _Part:
 
 
 @dataclass(frozen=True)
-class _Standard:
-    """What one part holds variants to."""
+class _Expected:
+    """What one part compares variants with."""
 
     baseline: Baseline
     own_error: float | None = None  # set where the baseline is the input: the original's error against it
@@ -54,7 +55,7 @@ class Judge:
         self.settings = settings
         self._run = run
         self._lock = threading.Lock()
-        self._standards: OrderedDict[object, _Standard] = OrderedDict()
+        self._cache = LRUCache[object, _Expected](CACHE_BYTES, _cache_cost)
 
     def error(self, reference: Output, output: Output) -> float:
         """A finite error of 0 or more. Raises BadOutput where the output is invalid or cannot be compared."""
@@ -96,7 +97,7 @@ class Judge:
         return None
 
     def _parts(self, reference: Output) -> list[_Part]:
-        """A measure that names no file takes every output, and shares its weight among them."""
+        """Pair each measure with its files. One that names no file shares its weight among all outputs."""
         parts = []
         for measure in self.settings.measures:
             names = (measure.file,) if measure.file else reference.names
@@ -114,14 +115,14 @@ class Judge:
     def _part_error(self, part: _Part, reference: Output, output: Output) -> float:
         if part.measure.compare:
             return printed_error(run_command(self._run, "compare", part.measure.compare, part.name, reference, output))
-        standard = self._standard(part, reference)
+        expected = self._expected(part, reference)
         reading = self._read(part.measure, part.name, reference, output)
         with _about(part.name):
-            return standard.error(reading)
+            return expected.error(reading)
 
     def _describe(self, part: _Part, reference: Output) -> str:
         if not part.measure.compare:
-            return self._standard(part, reference).baseline.reading.description
+            return self._expected(part, reference).baseline.reading.description
         error = self._part_error(part, reference, reference)
         if not self.settings.measure and error >= self.settings.bound:
             raise BadOutput(
@@ -153,31 +154,25 @@ class Judge:
                 reading = read_file(path, measure, strict=strict)
             return reading.without(measure.ignore_numbers) if measure.ignore_numbers else reading
 
-    def _standard(self, part: _Part, reference: Output) -> _Standard:
+    def _expected(self, part: _Part, reference: Output) -> _Expected:
         path = reference.file(part.name)
         with _about(f"the original's {part.name}"):
             status = path.stat()
         key = (part, reference, status.st_ino, status.st_size, status.st_mtime_ns)
         with self._lock:
-            if key in self._standards:
-                self._standards.move_to_end(key)
-                return self._standards[key]
-        standard = self._new_standard(part, reference)
-        with self._lock:
-            self._standards[key] = standard
-            while len(self._standards) > CACHE_ENTRIES or (len(self._standards) > 1 and self._cached() > CACHE_BYTES):
-                self._standards.popitem(last=False)
-        return standard
+            expected = self._cache.get(key)
+        if expected is None:
+            expected = self._read_expected(part, reference)
+            with self._lock:
+                self._cache[key] = expected
+        return expected
 
-    def _cached(self) -> int:
-        return sum(standard.baseline.reading.values.nbytes for standard in self._standards.values())
-
-    def _new_standard(self, part: _Part, reference: Output) -> _Standard:
+    def _read_expected(self, part: _Part, reference: Output) -> _Expected:
         measure = part.measure
         reading = self._read(measure, part.name, reference, reference, strict=True)
         if measure.against == "original":
             with _about(part.name):
-                return _Standard(prepare(reading, measure))
+                return _Expected(prepare(reading, measure))
         if reference.input is None:
             raise BadOutput('against = "input" needs an input file; list the inputs under [inputs]')
         source = replace(reference, files=(reference.input,), names=("the input",))
@@ -186,7 +181,12 @@ class Judge:
             baseline = prepare(source_reading, measure)
             own_error = baseline.error(reading)
             check_quality(measure, own_error)
-        return _Standard(baseline, own_error)
+        return _Expected(baseline, own_error)
+
+
+def _cache_cost(expected: _Expected) -> int:
+    """Clamped, so that the cache takes any one reading, and at most CACHE_ENTRIES."""
+    return min(max(expected.baseline.reading.values.nbytes, CACHE_BYTES // CACHE_ENTRIES), CACHE_BYTES)
 
 
 def _require_files(output: Output) -> None:
@@ -197,7 +197,7 @@ def _require_files(output: Output) -> None:
 
 @contextmanager
 def _about(subject: str) -> Iterator[None]:
-    """Readers say what is wrong without knowing the file's name; this puts it in front."""
+    """Put `subject` in front of a reader's message."""
     try:
         yield
     except BadOutput as error:

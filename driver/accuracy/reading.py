@@ -1,7 +1,6 @@
-"""What every reader returns: an array of numbers, and on request the place that each came from.
+"""The result of every reader: an array of numbers, and on request the place that each came from.
 
-Places cost far more than values and are needed only for messages and for finding rows, so a reader hands back a
-function that reads the output again to yield them.
+Places are costly and seldom needed, so a reader returns a function that reads the output again to yield them.
 """
 
 from collections import Counter
@@ -36,6 +35,7 @@ class Reading:
     places: Callable[[], Iterator[Place]] | None = None
     peak: float | None = None  # the format's full scale
     layout: int = 0  # a hash of the names that the numbers go by
+    has_alpha: bool = False  # the last channel of an image is its opacity
 
     def place(self, index: int) -> Place:
         found = next(islice(self.places(), index, None), None) if self.places else None
@@ -61,7 +61,17 @@ class Reading:
             values=np.delete(self.values, sorted(dropped)),
             description=counted(size - len(dropped)),
             places=(lambda: (place for i, place in enumerate(places()) if i not in dropped)) if places else None,
+            has_alpha=False,
         )
+
+
+Parts = tuple[list[Reading], int]  # the frames decoded from a file, and the offset at which they end
+
+
+def full_scale(values: NDArray[Any]) -> float | None:
+    """Return the largest value of an 8- or 16-bit integer type. Wider types say nothing about the scale."""
+    narrow = values.dtype.kind in "iu" and values.dtype.itemsize <= 2
+    return float(np.iinfo(values.dtype).max) if narrow else None
 
 
 def counted(count: int, noun: str = "number") -> str:
@@ -78,7 +88,7 @@ def check_count(count: int) -> None:
 
 
 def excerpt(text: str, width: int = 80) -> str:
-    """Program output, made fit to quote in a one-line message."""
+    """Shorten and clean program output for a one-line message."""
     text = text.strip()
     shown = "".join(c if c.isprintable() else " " for c in text[:width])
     return shown + "…" if len(text) > width else shown

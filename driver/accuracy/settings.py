@@ -13,8 +13,6 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator, model_validator
 
-from looppunch.driver.accuracy.jsonpath import parse_path
-
 Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size", "command"]
 Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
 Unit = Literal["ratio", "absolute", "dB", "similarity"]
@@ -150,8 +148,10 @@ class Measure(BaseModel):
     @field_validator("path")
     @classmethod
     def _valid_paths(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        from looppunch.driver.accuracy.jsonpaths import compile_path
+
         for path in paths:
-            parse_path(path)
+            compile_path(path)
         return paths
 
     @field_validator("columns", "ignore_numbers")

@@ -7,7 +7,9 @@ row's empty or wordy cell is NaN, which keeps the columns aligned and makes a ne
 
 import csv
 import difflib
+from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice, zip_longest
 
 import numpy as np
@@ -21,6 +23,8 @@ from looppunch.driver.accuracy.text import Opener, wanted
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
+_DELIMITERS = "\t;|,"  # The comma comes last, because it also stands inside numbers.
+_SNIFFED = 2000  # characters of a line
 _HEAD = 100
 _BATCH = 500  # rows; few enough to stay in the cache and out of the garbage collector's way
 
@@ -76,14 +80,18 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
 
 
 def _delimiter(open_text: Opener, measure: Measure) -> str:
-    """The first that splits most rows. The comma comes late, because it also stands inside numbers."""
-    for delimiter in ("\t", ";", "|", ","):
-        rows = [cells for _, cells in islice(_rows(open_text, delimiter, measure), _HEAD)]
-        rows = [cells for cells in rows if cells[0][:1] != "#" and any(c.isdigit() for c in "".join(cells))] or rows
-        if rows and 2 * sum(len(cells) > 1 for cells in rows) >= len(rows):
-            quoted = any("," in cell for cells in rows for cell in cells)
-            return delimiter if delimiter != "," or measure.decimal != "," or quoted else " "
-    return " "
+    """Return the delimiter of most rows. Each is sniffed alone, so that titles and footers do no harm."""
+    sniffer, votes = csv.Sniffer(), Counter[str]()
+    sniffer.preferred = list(_DELIMITERS)
+    with open_text() as file:
+        lines = list(islice(filter(str.strip, (wanted(line, measure) for line in file)), _HEAD))
+    lines = [line for line in lines if not line.lstrip().startswith("#") and any(map(str.isdigit, line))] or lines
+    for line in lines:
+        with suppress(csv.Error):
+            votes[sniffer.sniff(line[:_SNIFFED], _DELIMITERS).delimiter] += 1
+    delimiter = next((each for each in _DELIMITERS if votes[each] >= len(lines) / 2), " ")
+    is_decimal_comma = delimiter == measure.decimal and not any('"' in line for line in lines)
+    return " " if is_decimal_comma else delimiter
 
 
 def _rows(open_text: Opener, delimiter: str, measure: Measure) -> Iterator[Row]:
@@ -128,7 +136,7 @@ def _header(head: list[Row], measure: Measure) -> tuple[int, list[str]]:
 
 
 def _refuse_split_numbers(head: list[Row], header_line: int, names: list[str]) -> None:
-    """A comma inside a number shows as a row that is wider than the header."""
+    """Refuse a row that is wider than the header, since one of its commas may be inside a number."""
     for line, cells in head:
         if names and line > header_line and _filled_width(cells) > len(names):
             text = ",".join(cells)
@@ -179,7 +187,7 @@ def _column(
 def _unread_number(
     cells: tuple[str, ...], lines: list[int], is_number: NDArray[np.bool_], is_data: NDArray[np.bool_]
 ) -> BadOutput | None:
-    """A figure such as (7.25) or 3±1 in a measured column would go unmeasured. A footer's prose does no harm."""
+    """Return the error for a figure that would go unmeasured, such as (7.25) or 3±1. Prose in a footer is allowed."""
     for row in np.flatnonzero(~is_number).tolist():
         cell = cells[row]
         if not any(map(str.isdigit, cell)):

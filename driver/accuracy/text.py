@@ -6,7 +6,6 @@ line and column are the same before and after, and messages can quote the line a
 
 import re
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -19,26 +18,10 @@ from looppunch.driver.accuracy.settings import Measure
 Opener = Callable[[], TextIO]
 
 _BLOCK = 1 << 20
-_FORMATS = {
-    rb"\x89PNG|P[4-6f]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif": 'it is an image; set read = "image"',
-    rb"RIFF....WAVE": 'it is a sound; set read = "wav"',
-    rb"\x93NUMPY": 'it is a NumPy array; set read = "npy"',
-    rb"\xff\xfe|\xfe\xff": "it looks like UTF-16; write it as UTF-8",
-    rb".*\0": 'it holds zero bytes; set read = "binary" with a `dtype`, or read = "size", or use `compare`',
-}
-
-
-def opener(path: Path) -> Opener:
-    with path.open("rb") as file:
-        head = file.read(4096)
-    for magic, advice in _FORMATS.items():
-        if re.match(magic, head, re.DOTALL):
-            raise BadOutput(f"is not plain text: {advice}")
-    return lambda: path.open(encoding="utf-8-sig", errors="replace")
 
 
 def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
-    """`strict` refuses numerals with two readings. The original settles those, so variants are read without it."""
+    """Read the numbers. `strict` refuses ambiguous numerals; it is set for the original, and not for variants."""
     parts, count, line, listed, doubt = [np.empty(0)], 0, 1, False, None
     for block in _blocks(open_text):
         if measure.pattern or measure.ignore:
@@ -83,7 +66,7 @@ def wanted(line: str, measure: Measure) -> str:
 
 
 def _marked(line: str, expressions: tuple[str, ...]) -> list[tuple[int, int]]:
-    """An expression marks its groups. With none it marks its match, or the whole line if the match holds no number."""
+    """Return the spans of each expression's groups, or else of its match, or the whole line if that has no number."""
     marks: list[tuple[int, int]] = []
     for expression in expressions:
         for match in re.finditer(expression, line):

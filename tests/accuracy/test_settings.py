@@ -48,7 +48,7 @@ def test_a_bound_is_written_in_its_metrics_unit(table, error, shown):
         ({"weights": [0, 0]}, "at least one is above 0"),
         ({"weight": 2}, "did you mean `weights`"),
         ({"pattern": "(x"}, "not a regular expression"),
-        ({"path": "a[?(@.b)]"}, "goes wrong at"),
+        ({"path": "a[?(@.b)]"}, "without filters"),
         ({"columns": [0]}, "count from 1"),
         ({"compare": "./c {output}", "metric": "nrmse"}, "does its own reading"),
         ({"compare": "./c {output} | tail"}, "no shell"),

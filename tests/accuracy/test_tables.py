@@ -125,3 +125,30 @@ def test_the_order_of_keys_does_not_matter_but_their_names_do(error):
 def test_json_that_cannot_be_read_names_the_cause(read, content, path, message):
     with pytest.raises(BadOutput, match=re.escape(message)):
         read(content, path=path)
+
+
+NESTED = '{"item": {"price": 1, "item": {"price": 2}}, "unit cost": 3, "2nd": [4, 5, 6], "0": 7, "a/b.c": {"in": 8}}'
+
+
+@pytest.mark.parametrize(
+    ("path", "numbers"),
+    [
+        ("$..item.price", [2, 1]),
+        ("$..item", [2, 1]),
+        ("$..*", [7, 4, 5, 6, 8, 2, 1, 3]),
+        ("unit cost", [3]),
+        ("$.0", [7]),
+        ("$..[0]", [4]),
+        ("2nd.[1]", [5]),
+        ("2nd[1:]", [5, 6]),
+        ("$['a/b.c'].in", [8]),
+    ],
+)
+def test_a_json_path_finds_each_number_once_at_any_depth_and_under_any_key(read, path, numbers):
+    assert read(NESTED, path=path) == numbers
+
+
+@pytest.mark.parametrize("path", ["$.a[?@.b > 1]", "$.a[", "$.a[x]", "$.a."])
+def test_a_json_path_with_a_filter_or_a_mistake_is_refused(read, path):
+    with pytest.raises(ValueError, match="not a JSON path without filters"):
+        read(NESTED, path=path)

@@ -96,7 +96,7 @@ def test_pattern_picks_and_ignore_leaves_out(read, keys, numbers, newline):
         ("all done\n", {}, "holds no numbers; print"),
         (LOG, {"pattern": "Price"}, "no number that `pattern` picks"),
         (b"P5\n2 2\n255\nabcd", {}, 'set read = "image"'),
-        (b"RIFF1234WAVEfmt ", {}, 'set read = "wav"'),
+        (b"RIFF1234WAVEfmt \x10\0\0\0", {}, 'set read = "wav"'),
         (b"\x93NUMPY\x01", {}, 'set read = "npy"'),
         ("1.5".encode("utf-16"), {}, "UTF-16"),
         (b"1\0\0\x002", {}, 'set read = "binary"'),
