@@ -1,4 +1,5 @@
 # Every target sets up what it needs: system packages, and a virtual environment in .venv.
+# The packages come first, so that a user without root is given one command that installs them all.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
@@ -12,39 +13,40 @@ PYTEST = $(BIN)/pytest -q -n $(TEST_JOBS) --dist worksteal $(TESTS)
 # Tests start looppunch hundreds of times, and should not compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
+.NOTPARALLEL:
 .PHONY: demo test test-toolchains test-lowest lint bench bench-corpus clean run-packages test-packages corpus-packages
 
-demo: $(VENV)/.run
+demo: run-packages $(VENV)/.run
 	cd samples/$(DEMO) && $(BIN)/looppunch tune && $(BIN)/looppunch diff best
 
-test: $(VENV)/.dev
+test: test-packages $(VENV)/.dev
 	$(PYTEST)
 
-test-toolchains: $(VENV)/.dev
+test-toolchains: test-packages $(VENV)/.dev
 	sh .dev/toolchains.sh "$(abspath $(TOOLCHAINS))" $(PYTEST)
 
-test-lowest: | run-packages test-packages
+test-lowest: test-packages
 	sh .dev/lowest.sh
 
-lint: $(VENV)/.dev
+lint: test-packages $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev
+bench: test-packages $(VENV)/.dev
 	$(BIN)/python benchmarks/speedups.py
 
 # CORPUS holds the script's arguments, as in CORPUS="zopfli lame --budget 1m".
-bench-corpus: $(VENV)/.dev | corpus-packages
+bench-corpus: corpus-packages $(VENV)/.dev
 	$(BIN)/python benchmarks/corpus.py $(CORPUS)
 
-$(VENV)/.run: pyproject.toml | run-packages
+$(VENV)/.run: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -q -e .
 	touch $@
 
-$(VENV)/.dev: $(VENV)/.run | test-packages
+$(VENV)/.dev: $(VENV)/.run
 	$(BIN)/pip install -q -e '.[dev]'
 	touch $@
 

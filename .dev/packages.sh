@@ -1,5 +1,6 @@
 #!/bin/sh
 # Installs the missing Debian packages for `run`, `test` or `corpus`, or prints the one command that does.
+# Each of the three needs all that the one before it does.
 missing=
 need() { # the package, then a command that fails without it
     package=$1
@@ -13,8 +14,9 @@ need gcc command -v gcov
 need libc6-dev header stdio.h
 need valgrind command -v valgrind
 need python3-venv "${PYTHON:-python3}" -c 'import ensurepip'
-if [ "$1" = test ]; then
+if [ "$1" != run ]; then
     for tool in g++ clang cmake meson autoconf automake chromium git patch; do need $tool command -v $tool; done
+    need libtool command -v libtoolize
     need ninja-build command -v ninja
     need llvm command -v llvm-cov
     need libclang-rt-dev clang_links
@@ -25,14 +27,14 @@ if [ "$1" = test ]; then
     need fonts-liberation test -d /usr/share/fonts/truetype/liberation
 fi
 if [ "$1" = corpus ]; then
-    for tool in g++ cmake sox mpg123; do need $tool command -v $tool; done
+    for tool in sox mpg123; do need $tool command -v $tool; done
     need dpkg-dev command -v dpkg-source
     need webp command -v dwebp
     need frozen-bubble-data test -d /usr/share/games/frozen-bubble/snd
 fi
 [ -z "$missing" ] && exit 0
 
-install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y$missing"
+install="apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends$missing"
 if ! command -v apt-get >/dev/null; then
     echo "Install these packages, as Debian names them, and try again:$missing" >&2
 elif [ "$(id -u)" = 0 ]; then

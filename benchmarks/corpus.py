@@ -20,7 +20,7 @@ from corpus_projects.prepare import PROJECTS, prepare
 from harness import BadOutput, Config, config_of, judge_in, kept_output, make, run, speedup
 from programs.prepare import Missing
 
-LOOPPUNCH = Path(sys.executable).with_name("looppunch")
+LOOPPUNCH = (sys.executable, "-m", "looppunch")
 PAIRS = 11
 SCREENING_RUNS = 3
 RUN_SECONDS = 60
@@ -92,7 +92,7 @@ def looppunch(root: Path, arguments: list[str], output: Path, statuses: tuple[in
     """Run a command with its stdout in `output`, and its stderr in a log beside that."""
     log = output.with_suffix(".log")
     with output.open("wb") as stdout, log.open("wb") as stderr:
-        status = subprocess.run([LOOPPUNCH, *arguments], cwd=root, stdout=stdout, stderr=stderr).returncode
+        status = subprocess.run([*LOOPPUNCH, *arguments], cwd=root, stdout=stdout, stderr=stderr).returncode
     if status not in statuses or not output.stat().st_size:
         raise Failed(f"`looppunch {arguments[0]}` exited with status {status}; see {log}")
 
