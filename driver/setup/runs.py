@@ -1,7 +1,7 @@
 """Guesses how a program is run and what it writes, by running it in a copy of the tree.
 
 The usual command lines are tried on the project's likeliest data files. The first that exits with 0, prints no
-usage message and writes something is taken, and the output's first bytes choose the reader.
+help and writes something is taken, with the files on which it does so. The output's first bytes choose the reader.
 """
 
 import glob
@@ -9,8 +9,9 @@ import re
 import shlex
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -29,15 +30,17 @@ Settings = dict[str, Any]  # shaped like looppunch.toml
 
 ONE_RUN = Limits(seconds=10, memory=4 << 30, output=512 << 20, processes=256)
 ALL_RUNS_SECONDS = 25
-MOST_GROUPS, MOST_TRAIN, MOST_TEST = 3, 3, 2
+MOST_GROUPS, MOST_TRAIN, MOST_TEST = 6, 3, 2
+LEAST_HELP_LINES, LEAST_HELP_WIDTH, LEAST_HELP_SHARE = 5, 12, 2 / 3
 DATA_SUFFIX = re.compile(r"\.(txt|dat|in|csv|tsv|json|p[bgpn]m|png|jpe?g|bmp|tga|wav|npy|bin|raw|y4m|yuv|obj|mtx|fa)")
 DATA_FOLDER = re.compile(r"(^|/)(data|inputs?|train\w*|samples?|images?|scenes?)(/|$)", re.IGNORECASE)
 HELD_OUT = re.compile(r"(^|/)(tests?|held.?out)(/|$)", re.IGNORECASE)
 NOT_DATA = re.compile(
-    r"(^|/)(\.|docs?/|CMake|meson|Makefile|README|LICEN[CS]E|COPYING|CHANGE|NEWS|AUTHORS|TODO|requirements|compile_c)"
-    r"|\.(c|h|cc|cpp|md|py|sh|am|ac|pc|toml)(\.in)?$",
+    r"(^|/)(\.|docs?/|debian/|CMake|meson|Makefile|README|LICEN[CS]E|COPYING|CHANGE|NEWS|AUTHORS|TODO|requirements)"
+    r"|compile_commands|\.(c|h|cc|cpp|md|py|sh|am|ac|pc|toml)$|\.[a-z]+\.in$",
     re.IGNORECASE,
 )
+OUTPUT_FORMS = ("{input} {output}", "-o {output} {input}", "{input} -o {output}", "-i {input} -o {output}")
 USAGE = re.compile(r"^.{0,40}\busage\b", re.IGNORECASE | re.MULTILINE)
 READS_STDIN = re.compile(r"\b(stdin|STDIN_FILENO|getchar|scanf)\b")
 IMAGE = re.compile(rb"P[1-6]\s+[#\d]|\x89PNG|\xff\xd8\xff|GIF8|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
@@ -51,36 +54,47 @@ class TrialRun:
     works: bool
     left: list[str]
     is_slow: bool = False
+    follows_input: bool = False  # it wrote a file that is named after the input, which `output` cannot name
+    rejected: tuple[str, ...] = ()  # guessed inputs on which it does not work
 
 
 def find_run(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping[str, Any]) -> TrialRun:
-    """What is `given` is kept. Where nothing works, the plainest command line is returned, with what it printed."""
+    """What is `given` is kept. Where nothing works, the most telling failure is returned, with what it printed."""
     deadline, failed = time.monotonic() + ALL_RUNS_SECONDS, []
-    for settings in _command_lines(workshop, trial, program, given):
-        tried = _attempt(workshop, trial, settings)
+    source = "".join(source_text(workshop.project.snapshot.root / name) for name in trial.sources)
+    attempt = partial(_attempt, workshop, trial, source)
+    for settings in _command_lines(workshop.project.snapshot, source, program, given):
+        is_guessed = "inputs" in settings and "inputs" not in given
+        tried = _attempt_inputs(attempt, settings, deadline) if is_guessed else attempt(settings)
         if tried.works:
             return tried
         failed.append(tried)
         if time.monotonic() > deadline:
             break
-    return min(failed, key=lambda each: "inputs" in each.settings)
+    return min(failed, key=lambda each: (not each.follows_input, "inputs" in each.settings))
 
 
-def _command_lines(workshop: Workshop, trial: TrialBuild, program: str, given: Mapping[str, Any]) -> Iterator[Settings]:
-    snapshot, start = workshop.project.snapshot, shlex.quote(f"./{program}")
-    text = "".join(source_text(snapshot.root / name) for name in trial.sources)
-    takes_arguments = bool(re.search(r"\bmain\s*\(\s*(const\s+)?(int\s+)?\w+\s*,", text))
+def is_help(printed: str, source: str) -> bool:
+    """Whether a run printed a usage message, or little but lines that stand word for word in its source."""
+    lines = [line.strip() for line in printed.splitlines() if line.strip()]
+    fixed = sum(len(line) >= LEAST_HELP_WIDTH and line in source for line in lines)
+    return bool(USAGE.search(printed)) or fixed >= max(LEAST_HELP_LINES, LEAST_HELP_SHARE * len(lines))
+
+
+def _command_lines(snapshot: Snapshot, source: str, program: str, given: Mapping[str, Any]) -> Iterator[Settings]:
+    start = shlex.quote(f"./{program}")
+    takes_arguments = bool(re.search(r"\bmain\s*\(\s*(const\s+)?(int\s+)?(const\s+)?\w+\s*,", source))
     groups = [given["inputs"]] if "inputs" in given else list(islice(input_groups(snapshot), MOST_GROUPS))
     outputs = [" {output}", ""] if "output" in given and takes_arguments else [""]
     is_fed = "{input}" in given.get("stdin", "")
-    may_be_fed = is_fed or ("stdin" not in given and bool(READS_STDIN.search(text)))
+    may_be_fed = is_fed or ("stdin" not in given and bool(READS_STDIN.search(source)))
     lines: list[Settings] = []
     for inputs in groups:
         if not is_fed and (takes_arguments or ("inputs" in given and not may_be_fed)):
             lines += [{"run": f"{start} {{input}}{end}", "inputs": inputs} for end in outputs]
         if not is_fed and takes_arguments and "output" not in given:
             name = "out" + Path(str(_first(inputs["train"]))).suffix.strip("*")
-            lines.append({"run": f"{start} {{input}} {{output}}", "inputs": inputs, "output": name})
+            lines += [{"run": f"{start} {form}", "inputs": inputs, "output": name} for form in OUTPUT_FORMS]
         if may_be_fed:
             lines += [{"run": start + end, "stdin": "{input}", "inputs": inputs} for end in outputs]
     plain = [] if "inputs" in given else [{"run": start + end} for end in outputs]
@@ -103,17 +117,40 @@ def input_groups(snapshot: Snapshot) -> Iterator[Settings]:
             groups[folder, suffix].append(glob.escape(name))
     order = sorted(groups, key=lambda k: (bool(HELD_OUT.search(k[0])), not DATA_FOLDER.search(k[0]), -len(groups[k])))
     for key in order:
-        names = groups[key]
         held = next((groups[k] for k in order if k != key and k[1] == key[1] and HELD_OUT.search(k[0])), None)
-        cut = MOST_TRAIN if held else min(MOST_TRAIN, max(1, len(names) - 1))
-        test = (held or names[cut:])[:MOST_TEST]
-        yield {"train": names[:cut]} | ({"test": test} if test else {})
+        yield _split(groups[key], held or [])
 
 
-def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> TrialRun:
+def _split(names: list[str], held: list[str]) -> Settings:
+    """The [inputs] table. With no `held` files, some of `names` are the test inputs."""
+    cut = MOST_TRAIN if held else min(MOST_TRAIN, max(1, len(names) - 1))
+    test = (held or names[cut:])[:MOST_TEST]
+    return {"train": names[:cut]} | ({"test": test} if test else {})
+
+
+def _attempt_inputs(attempt: Callable[[Settings], TrialRun], settings: Settings, deadline: float) -> TrialRun:
+    """Tries a command line on each guessed input, as far as time allows, and keeps those on which it works alike."""
+    train, test = settings["inputs"]["train"], settings["inputs"].get("test", [])
+    runs: dict[str, TrialRun] = {}
+    for name in train + test:
+        runs[name] = attempt(settings | {"inputs": {"train": [name]}})
+        if runs[name].follows_input or time.monotonic() > deadline:
+            break
+    best = next((run for run in runs.values() if run.works or run.follows_input), runs[train[0]])
+    if not best.works:
+        return replace(best, settings=best.settings | {"inputs": settings["inputs"]})
+    output = best.settings.get("output")
+    rejected = tuple(name for name, run in runs.items() if not run.works or run.settings.get("output") != output)
+    train, test = ([name for name in names if name not in rejected] for names in (train, test))
+    inputs = _split(train, test) if train else _split(test, [])
+    return replace(best, settings=best.settings | {"inputs": inputs}, rejected=rejected)
+
+
+def _attempt(workshop: Workshop, trial: TrialBuild, source: str, settings: Settings) -> TrialRun:
     project = workshop.project
     config = Config.model_validate(settings | {"build": trial.guess.command})
     given = project.train[0]
+    is_only_input = bool(project.config.inputs.train) and len(project.train) + len(project.test) == 1
     if config.inputs.train and not project.config.inputs.train:
         name = glob.glob(str(config.inputs.train[0]), root_dir=project.snapshot.root)[0]
         given = Input(name, name)
@@ -125,7 +162,7 @@ def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> Trial
         ran = desk.run(trial.built.files, given, ONE_RUN)
     except OriginalError as error:
         return TrialRun(settings, False, [str(error)])
-    said = (_head(ran.output.stdout).decode(errors="replace") + ran.complaint()).replace(f"{desk.tree}/", "")
+    said = (_head(ran.output.stdout) + _head(ran.stderr)).decode(errors="replace").replace(f"{desk.tree}/", "")
     written = [name for name, stamp in _stamps(desk.tree).items() if before.get(name) != stamp]
     if ran.finished.stopped == "time":
         slow = f"run: `{line}` takes over {ONE_RUN.seconds:g} s. Give it arguments that take 0.1 to 2 s, and `output`."
@@ -133,9 +170,14 @@ def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> Trial
     files = dict(zip(ran.output.names, ran.output.files, strict=True))
     if written and not config.output and not IMAGE.match(_head(ran.output.stdout)):
         name = max(written, key=lambda name: (desk.tree / name).stat().st_size)
+        if ran.finished.ok and not is_only_input and _is_named_after(name, given) and Path(name).name not in source:
+            ask = "Add the option that names the file, with {output} and `output`, or the one that writes to stdout."
+            problem = f"run: `{line}` writes {name}, a name that changes with the input.\n{ask}"
+            return TrialRun(settings, False, [problem], follows_input=True)
         settings, files = settings | {"output": name}, {name: desk.tree / name}
     heads = {name: _head(path) for name, path in files.items()}
-    if not ran.finished.ok or USAGE.search(said) or not all(heads.values()):
+    prints_help = USAGE.search(said) if "output" in settings else is_help(said, source)
+    if not ran.finished.ok or prints_help or not all(heads.values()):
         how = "writes no result" if ran.finished.ok else ran.finished.describe()
         shown = "".join(f"\n    {each}" for each in said.strip().splitlines()[:12])
         ask = "Give it its arguments; {input} stands for each of [inputs], and {output} for the file named in `output`."
@@ -147,6 +189,10 @@ def _attempt(workshop: Workshop, trial: TrialBuild, settings: Settings) -> Trial
         return TrialRun(settings, True, [f"accuracy: {name} is in no format that is known; {ask}."])
     chosen = settings.get("accuracy", {}).keys() - {"bound"}
     return TrialRun(merged({"accuracy": accuracy}, settings) if accuracy and not chosen else settings, True, [])
+
+
+def _is_named_after(name: str, given: Input) -> bool:
+    return bool(given.path and re.search(rf"(?<![^\W_]){re.escape(Path(given.path).stem)}(?![^\W_])", Path(name).name))
 
 
 def _stamps(tree: Path) -> dict[str, tuple[int, int]]:

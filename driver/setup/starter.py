@@ -17,7 +17,7 @@ from looppunch.driver.home import CONFIG_NAME, remembered_flags
 from looppunch.driver.progress import Progress
 from looppunch.driver.session import Options, Session, open_session
 from looppunch.driver.setup.runs import Settings, find_run, input_groups
-from looppunch.driver.setup.systems import Guess, compile_files, guess_builds, has_main
+from looppunch.driver.setup.systems import TEST_PATH, Guess, compile_files, guess_builds, has_main
 from looppunch.driver.setup.trial import UNOPTIMISED, TrialBuild, find_build
 from looppunch.driver.trees.sources import project_path
 
@@ -44,7 +44,9 @@ def draft(root: Path, build: str | None, progress: Progress) -> Draft:
         if trial.problem:
             return Draft(trial.guess.system, [], settings, [f"build: {trial.problem}", "run: name the program."], [])
         runs = []
-        for program in trial.programs[:MOST_PROGRAMS]:
+        # A test runs without arguments, and would be taken in place of a program that only lacks its inputs.
+        fallbacks = [name for name in trial.programs[1:] if not TEST_PATH.search(name)]
+        for program in [trial.programs[0], *fallbacks][:MOST_PROGRAMS]:
             progress.stage(f"Running {program}")
             runs.append(find_run(session.workshop, trial, program, {}))
             if runs[-1].works:
@@ -52,9 +54,11 @@ def draft(root: Path, build: str | None, progress: Progress) -> Draft:
     run = runs[-1] if runs[-1].works else runs[0]
     settings |= run.settings
     notes = _doubts(trial)
+    if run.rejected:
+        notes.append(f"These are left out of the inputs, since the run fails on them: {', '.join(run.rejected)}.")
     if others := [name for name in trial.programs if f"./{name}" != shlex.split(settings["run"])[0]]:
         notes.append(f"The build also makes {', '.join(others[:8])}. To tune one of those, change `run`.")
-    if not run.works and (data := next(input_groups(session.project.snapshot), None)):
+    if not run.works and "inputs" not in settings and (data := next(input_groups(session.project.snapshot), None)):
         notes.append(f"These look like inputs: {', '.join(name for names in data.values() for name in names)}.")
     if run.works and "test" not in settings.get("inputs", {}):
         notes.append("There are no test inputs, so nothing will show that the bound holds on others.")

@@ -61,6 +61,50 @@ def test_the_build_system_and_its_program_are_found(tmp_path, files, system, fla
     assert not any("optimisation" in note for note in starter.notes)
 
 
+OPTIMISED = "CFLAGS = -O2\nsim: sim.c\n"
+LIBRARY = "libpart.a: part.o\n\tar rc $@ $^\n"
+
+
+@pytest.mark.parametrize(
+    ("files", "build", "run"),
+    [
+        ({"engine/Makefile": OPTIMISED, "engine/sim.c": HELLO}, "make -C engine", "./engine/sim"),
+        ({"a b/c/Makefile": "sim: sim.c\n", "a b/c/sim.c": HELLO}, "make -C 'a b/c' CC='cc -O2'", "'./a b/c/sim'"),
+        ({"unix/Makefile": "VPATH = ..\n" + OPTIMISED, "sim.c": HELLO}, "make -C unix", "./unix/sim"),
+        (
+            {"base/Makefile": LIBRARY, "base/part.c": "int part;", "cli/Makefile": OPTIMISED, "cli/sim.c": HELLO},
+            "make -C cli",
+            "./cli/sim",
+        ),
+        (
+            {"Makefile": "CFLAGS = -O2\n" + LIBRARY, "part.c": "int part;", "examples/sim.c": HELLO}
+            | {"examples/Makefile": "LDLIBS = ../libpart.a\n" + OPTIMISED},
+            "make && make -C examples",
+            "./examples/sim",
+        ),
+        ({"tests/Makefile": OPTIMISED, "tests/sim.c": HELLO, "a.c": HELLO}, "cc -O2 a.c -o a -lm", "./a"),
+        (
+            {"engine/CMakeLists.txt": CMAKE, "engine/sim.c": HELLO}
+            | {"build/Makefile": OPTIMISED, "build/sim.c": HELLO, "build/CMakeCache.txt": ""},
+            "cmake -S engine -B build-release -DCMAKE_BUILD_TYPE=Release && cmake --build build-release",
+            "./build-release/sim",
+        ),
+    ],
+)
+def test_a_build_in_any_subfolder_is_found(tmp_path, files, build, run):
+    starter, config = init(tmp_path, files)
+    assert (config.build, config.run, starter.todo) == (build, run, [])
+
+
+def test_a_libtool_project_is_built_static_so_that_no_script_starts_the_program(tmp_path):
+    configure = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nLT_INIT\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
+    automake = "lib_LTLIBRARIES = libpart.la\nbin_PROGRAMS = sim\nsim_LDADD = libpart.la\n"
+    files = {"configure.ac": configure, "Makefile.am": automake, "libpart.c": "int part;", "sim.c": HELLO}
+    starter, config = init(tmp_path, files)
+    assert "./configure --disable-shared" in config.build
+    assert (config.run, starter.todo) == ("./sim", [])
+
+
 def test_a_program_that_was_built_already_is_still_found(tmp_path):
     write(tmp_path, {"sim.c": HELLO, "Makefile": "CFLAGS = -O2\nsim: sim.c\n"})
     subprocess.run(["make"], cwd=tmp_path, check=True)
@@ -92,10 +136,65 @@ def test_a_file_that_the_program_names_itself_is_the_output(tmp_path):
     assert (config.run, config.output, config.accuracy.read) == ("./sim", ("r.csv",), "csv")
 
 
+def converter(arguments):
+    """Copies its input, but fails on one that starts with x. `arguments` sets `from` and `to`."""
+    return f"""#include <stdio.h>
+#include <string.h>
+int main(int argc, char **argv) {{
+    char *from, to[4096];
+    {arguments}
+    FILE *in = fopen(from, "r");
+    int c = in ? getc(in) : 'x';
+    return c == 'x' || putc(c, fopen(to, "w")) < 0;
+}}
+"""
+
+
+BESIDE_INPUT = 'if (argc != 2) return 2; sprintf(to, "%s.new", from = argv[1]);'
+
+
+def test_inputs_on_which_the_program_fails_are_left_out(tmp_path):
+    source = converter("if (argc != 3) return 2; from = argv[1]; strcpy(to, argv[2]);")
+    files = {"tests/a.dat": "x", "tests/b.dat": "1", "tests/c.dat": "2", "p.spec.in": "3"}
+    starter, _ = init(tmp_path, {"conv.c": source} | files)
+    assert starter.config["inputs"] == {"train": ["tests/b.dat"], "test": ["tests/c.dat"]}
+    assert "the run fails on them: tests/a.dat" in starter.notes[0]
+
+
+def test_an_output_named_after_the_input_is_named_by_an_option_instead(tmp_path):
+    option = 'if (argc == 4 && !strcmp(argv[1], "-o")) strcpy(to, argv[2]), from = argv[3];'
+    _, config = init(tmp_path, {"conv.c": converter(f"{option} else {{ {BESIDE_INPUT} }}"), "a.dat": "1"})
+    assert (config.run, config.output) == ("./conv -o {output} {input}", ("out.dat",))
+
+
+def test_an_output_that_can_only_be_named_after_the_input_is_left_to_do(tmp_path):
+    starter, config = init(tmp_path, {"conv.c": converter(BESIDE_INPUT), "a.dat": "1", "b.dat": "2"})
+    assert "writes a.dat.new, a name that changes with the input" in starter.todo[0]
+    assert (config.run, config.output) == ("./conv {input}", ())
+
+
+def test_help_without_the_word_usage_is_no_result(tmp_path):
+    lines = "".join(f'puts("  -n{n}  makes {n} random points");' for n in range(6))
+    starter, _ = init(tmp_path, {"points.c": f"#include <stdio.h>\nint main(void) {{ {lines} }}\n"})
+    assert "writes no result" in starter.todo[0]
+
+
+def test_a_test_program_does_not_replace_a_program_that_lacks_inputs(tmp_path):
+    starter, config = init(tmp_path, {"Makefile": "all: copy selftest\n", "copy.c": COPY, "selftest.c": HELLO})
+    assert config.run == "./copy"
+    assert "Usage: copy IN OUT" in starter.todo[0]
+
+
 def test_what_cannot_be_guessed_is_left_to_do_with_what_the_program_said(tmp_path):
     starter, _ = init(tmp_path, {"copy.c": COPY})
     assert "Usage: copy IN OUT" in starter.todo[0]
     assert "#       Usage: copy IN OUT" in starter.path.read_text()
+
+
+def test_a_long_complaint_is_shown_from_its_start(tmp_path):
+    source = '#include <stdio.h>\nint main(void) { for (int i = 0; i < 99; i++) fprintf(stderr, "[%d]\\n", i); }\n'
+    starter, _ = init(tmp_path, {"sim.c": source})
+    assert "[0]" in starter.todo[0]
 
 
 def test_a_failing_build_is_left_to_do_with_the_compilers_words(tmp_path):
