@@ -23,6 +23,7 @@ PLAIN_WORDS = {
     "model_type": "a table",
     "dict_type": "a table",
     "tuple_type": "a list",
+    "sequence_str": "a list",
 }
 
 
@@ -121,6 +122,8 @@ class Config(Table):
             )
         if re.match(r"\w+=", words[0]):
             raise ValueError(f"run: there is no shell to read {words[0]}; set variables in the [env] table")
+        if "\0" in "".join([self.build, self.run, self.stdin or "", *self.output, *self.env, *self.env.values()]):
+            raise ValueError("a command, a name or a variable holds a zero character, which no program can be given")
         known = ["input", "output", "outdir", *(f"output{n + 1}" for n in range(len(self.output)))]
         used = set(PLACEHOLDER.findall(" ".join([self.run, self.stdin or "", *self.env.values()])))
         for name in sorted(used - set(known)):
@@ -220,7 +223,12 @@ def _explain(problem: Mapping[str, Any]) -> str:
         if homes:
             return f"{key}: {parts[-1]} belongs " + (f"under [{homes[0]}]" if homes[0] else "above the first [table]")
         return f"{key} is not a key; " + (f"did you mean {close[0]}?" if close else f"the keys are {', '.join(here)}")
-    message = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
+    return f"{key}: {describe_problem(problem)}" if key else describe_problem(problem)
+
+
+def describe_problem(problem: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors in plain words."""
+    message: str = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
     if problem["type"] in PLAIN_WORDS:
         message = f"it should be {PLAIN_WORDS[problem['type']]}"
     if problem["type"] != "value_error":
@@ -229,4 +237,4 @@ def _explain(problem: Mapping[str, Any]) -> str:
         close := difflib.get_close_matches(str(problem["input"]).lower(), re.findall(r"'([^']+)'", problem["msg"]), 1)
     ):
         message += f"; did you mean {close[0]!r}?"
-    return f"{key}: {message}" if key else str(message)
+    return message

@@ -1,4 +1,4 @@
-"""The folder looppunch.out: what lives where in it, and the lock that lets one command at a time work there.
+"""The folder looppunch.out, and the lock that lets one command at a time work there.
 
 store.sqlite   results; the only part that cannot be made again
 cache/         file contents, objects and finished builds, pruned to CACHE_BYTES
@@ -6,11 +6,14 @@ work/          copies of the tree, gone when the command ends
 """
 
 import contextlib
+import errno
 import json
 import os
 import shutil
 import stat
+import tempfile
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -21,11 +24,13 @@ from looppunch.driver.building.blobs import prune
 from looppunch.driver.building.mirror import remove
 from looppunch.driver.building.snapshot import OUT_NAME
 from looppunch.driver.errors import StoreError, disk_full
-from looppunch.driver.store import Store
+from looppunch.driver.store import Store, no_locks
 
 CONFIG_NAME = "looppunch.toml"
 CACHE_BYTES = 1 << 30
 NEARLY_FULL = 1 << 20
+
+_temporary_folder = ContextVar[Path | None]("temporary_folder", default=None)
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Home:
 
     @classmethod
     def of(cls, root: Path) -> "Home":
-        return cls(root / OUT_NAME)
+        return cls(_temporary_folder.get() or root / OUT_NAME)
 
     @property
     def store(self) -> Path:
@@ -58,7 +63,7 @@ class Home:
 
     @contextlib.contextmanager
     def occupied(self, say: Callable[[str], None]) -> Iterator[None]:
-        """Waits for any other command in this folder. The lock dies with its holder, so it is never stale."""
+        """Lock the folder, waiting for any other command in it. The lock dies with its holder, so it is never stale."""
         self.create()
         lock = FileLock(self.folder / "lock")
         try:
@@ -66,6 +71,10 @@ class Home:
         except Timeout:
             say("Another looppunch is working in this folder; waiting for it to end.")
             lock.acquire()
+        except (OSError, NotImplementedError) as error:
+            if isinstance(error, OSError) and error.errno not in (errno.ENOLCK, errno.EOPNOTSUPP):
+                raise
+            raise no_locks(self.folder) from None
         try:
             remove(self.work)
             for folder in (self.work, self.cache / "objects", self.cache / "builds"):
@@ -78,9 +87,28 @@ class Home:
             lock.release()
 
     def require_space(self) -> None:
-        """Called before a failure is blamed on a program."""
+        """Raise if the disk is full, so that a failure is not blamed on a program."""
         if shutil.disk_usage(self.folder).free < NEARLY_FULL:
             raise disk_full(self.folder)
+
+
+@contextlib.contextmanager
+def writable_home(root: Path) -> Iterator[None]:
+    """Where looppunch.out cannot be written, make `Home.of` give a temporary folder with a copy of the store."""
+    home = Home.of(root)
+    needed = [path for path in (home.folder, home.store) if path.exists()] or [root]
+    if all(os.access(path, os.W_OK) for path in needed):
+        yield
+        return
+    with tempfile.TemporaryDirectory(prefix="looppunch-") as folder:
+        with stored(root) as store:
+            if store:
+                store.copy_to(Home(Path(folder)).store)
+        token = _temporary_folder.set(Path(folder).resolve())
+        try:
+            yield
+        finally:
+            _temporary_folder.reset(token)
 
 
 def redirected_streams(root: Path) -> set[str]:
@@ -96,43 +124,45 @@ def redirected_streams(root: Path) -> set[str]:
 
 @contextlib.contextmanager
 def stored(root: Path) -> Iterator[Store | None]:
-    """The store, if there is one, for commands that only read it. They need not wait for a tune."""
+    """Open the store for reading, if there is one. This needs no write access, and does not wait for a tune."""
     path = Home.of(root).store
     if not path.exists():
         yield None
         return
-    with contextlib.closing(Store(path)) as store:
+    with contextlib.closing(Store(path, reading=True)) as store:
         our_files(root.resolve(), store)
         yield store
 
 
 def remembered_flags(root: Path) -> dict[str, Any]:
-    """What the last tune was given in place of a config file."""
+    """Return the settings that the last tune was given in place of a config file."""
     if (root / CONFIG_NAME).exists():
         return {}
     with stored(root) as store:
         return dict(json.loads((store and store.document("flags")) or "{}"))
 
 
-def our_files(root: Path, store: Store) -> set[str]:
-    """Paths in the project that hold our own output. They are no part of it, so they change no key."""
-    names = store.written()
-    for name in redirected_streams(root) - names:
-        store.note_written(name)
-        names.add(name)
-    for name in [name for name in names if not (root / name).exists()]:
-        store.forget_written(name)
-        names.remove(name)
+def our_files(root: Path, store: Store | None) -> set[str]:
+    """Return the paths in the project that hold our own output, and update the store's list if it can be written."""
+    listed = store.written() if store else set()
+    names = {name for name in listed | redirected_streams(root) if (root / name).exists()}
+    if store:
+        with contextlib.suppress(StoreError):
+            for name in names - listed:
+                store.note_written(name)
+            for name in listed - names:
+                store.forget_written(name)
     return names
 
 
 def note_output(root: Path, path: Path) -> None:
-    """Call just before writing a new file or folder that the user named: a note on an absent path is soon dropped."""
+    """Record a new file or folder as our output. Call it just before writing, since absent paths are forgotten."""
     path = path.resolve()
     is_new = not path.exists() or (path.is_dir() and not any(path.iterdir()))
     if is_new and path != root and path.is_relative_to(root):
         while not path.parent.exists():
             path = path.parent
-        Home.of(root).create()
-        with contextlib.closing(Store(Home.of(root).store)) as store:
-            store.note_written(str(path.relative_to(root)))
+        with writable_home(root):
+            Home.of(root).create()
+            with contextlib.closing(Store(Home.of(root).store)) as store:
+                store.note_written(str(path.relative_to(root)))

@@ -1,13 +1,11 @@
 """`loops`, `diff` and `generate`, which need no config. Modules are imported late, to keep these quick."""
 
 import json
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from looppunch.driver.errors import UsageError
+from looppunch.driver.api.arguments import PathLike, command
 from looppunch.driver.home import stored
 from looppunch.driver.progress import Progress
 from looppunch.driver.trees.generate import check_target, write_tree
@@ -15,9 +13,6 @@ from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import GENERATED, find_sources, project_path
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.patch import unified_diff
-from looppunch.rewriter.spec import Refused, SpecError
-
-PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -64,15 +59,7 @@ class Generated:
         return json.dumps({"schema": 1} | asdict(self) | {"folder": str(self.folder), "perforations": perforations})
 
 
-@contextmanager
-def spec_errors() -> Iterator[None]:
-    """The rewriter's objections, as the errors that callers catch."""
-    try:
-        yield
-    except (SpecError, Refused) as error:
-        raise UsageError(str(error)) from None
-
-
+@command
 def loops(
     files: Sequence[PathLike] = (), *, root: PathLike = ".", cflags: str | None = None, progress: Progress | None = None
 ) -> Listing:
@@ -94,6 +81,7 @@ def loops(
     return Listing(entries, [Unparsed(f"{each.file}:{each.line}", each.function, each.reason) for each in failures])
 
 
+@command
 def diff(
     variant: str | None = None,
     *,
@@ -104,11 +92,11 @@ def diff(
 ) -> bytes:
     """A unified diff for `variant` (`"best"` or an id), or for the SPECs in `loops`."""
     selection = Selection(Path(root).resolve(), variant, loops)
-    with spec_errors():
-        sources = find_sources(selection.root, selection.files(), cflags, progress or Progress())
-        return unified_diff(sources.catalog.sources, rewrite(sources.catalog, selection.resolve(sources)))
+    sources = find_sources(selection.root, selection.files(), cflags, progress or Progress())
+    return unified_diff(sources.catalog.sources, rewrite(sources.catalog, selection.resolve(sources)))
 
 
+@command
 def generate(
     variant: str | None = None,
     *,
@@ -126,17 +114,14 @@ def generate(
         _front(home) if switchable and not loops and variant in (None, "best") else [Selection(home, variant, loops)]
     )
     check_target(home, target, force)
-    with spec_errors():
-        sources = find_sources(
-            home, set().union(*(each.files() for each in selections)), cflags, progress or Progress()
-        )
-        variants = [each.resolve(sources) for each in selections]
-        if switchable:
-            from looppunch.rewriter.switchable import levels
+    sources = find_sources(home, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
+    variants = [each.resolve(sources) for each in selections]
+    if switchable:
+        from looppunch.rewriter.switchable import levels
 
-            edited = levels(sources.catalog, variants)
-        else:
-            edited = rewrite(sources.catalog, variants[0])
+        edited = levels(sources.catalog, variants)
+    else:
+        edited = rewrite(sources.catalog, variants[0])
     write_tree(home, target, edited, sources.program)
     return Generated(target, sorted(edited), [list(map(str, each)) for each in variants])
 

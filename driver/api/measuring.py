@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from looppunch.driver.api.editing import PathLike, spec_errors
+from looppunch.driver.api.arguments import PathLike, command
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output
 from looppunch.driver.progress import Progress
@@ -37,6 +37,7 @@ class Hotspots:
         return json.dumps({"schema": 1} | vars(self) | {"candidates": candidates})
 
 
+@command
 def profile(
     *,
     profiler: Profiler = "gcov",
@@ -59,6 +60,7 @@ def profile(
         return Hotspots(profiler, round(found.instructions), candidates, subject.warnings)
 
 
+@command
 def tune(
     files: Sequence[PathLike] = (),
     *,
@@ -87,6 +89,7 @@ def tune(
         return run_tune(session, plan, began)
 
 
+@command
 def build(
     variants: Sequence[str] = (),
     *,
@@ -107,25 +110,24 @@ def build(
     folder = Path(root, output).resolve() if output else Home.of(home).folder / "builds"
     if folder == home or folder.is_file():
         raise UsageError(f"{folder} cannot take the builds. Name a folder of their own")
-    with spec_errors():
-        for selection in selections:
-            selection.files()
-        if output:
-            note_output(home, folder)
-            folder.mkdir(parents=True, exist_ok=True)
-        with open_session(home, Options({}, jobs, scheduler, False, progress or Progress())) as session:
-            if front:
-                names = latest_result(session.store).front
-                if not names:
-                    raise UsageError("the last tune has no front; `looppunch report` says why")
-                selections += [Selection(home, name) for name in names]
-            survey = session.survey(for_profile=every)
-            chosen = [selection.resolve(Sources(survey.catalog, survey.generated)) for selection in selections]
-            if every:
-                subject = Subject(session)
-                for name in subject.candidates(subject.profile):
-                    if refusal := subject.refusal(name):
-                        session.progress.say(f"Note: {name} is refused: {refusal}")
-                    else:
-                        chosen += [[each] for each in singles_of(subject, name, paper=True)]
-            return build_batch(session, chosen, folder)
+    for selection in selections:
+        selection.files()
+    if output:
+        note_output(home, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+    with open_session(home, Options({}, jobs, scheduler, False, progress or Progress())) as session:
+        if front:
+            names = latest_result(session.store).front
+            if not names:
+                raise UsageError("the last tune has no front; `looppunch report` says why")
+            selections += [Selection(home, name) for name in names]
+        survey = session.survey(for_profile=every)
+        chosen = [selection.resolve(Sources(survey.catalog, survey.generated)) for selection in selections]
+        if every:
+            subject = Subject(session)
+            for name in subject.candidates(subject.profile):
+                if refusal := subject.refusal(name):
+                    session.progress.say(f"Note: {name} is refused: {refusal}")
+                else:
+                    chosen += [[each] for each in singles_of(subject, name, paper=True)]
+        return build_batch(session, chosen, folder)

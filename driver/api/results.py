@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from looppunch.driver.api.editing import PathLike, spec_errors
+from looppunch.driver.api.arguments import PathLike, command
 from looppunch.driver.building.blobs import write_whole
 from looppunch.driver.errors import UsageError
-from looppunch.driver.home import Home, note_output, stored
+from looppunch.driver.home import Home, note_output, our_files, stored
 from looppunch.driver.reporting import explain, wording
 from looppunch.driver.reporting.blocks import Block, code, heading, paragraph
 from looppunch.driver.reporting.formats import as_csv, as_markdown
@@ -36,6 +36,10 @@ SUFFIXES: dict[str, Format] = {
     ".html": "html",
     ".htm": "html",
 }
+REPORT_START = re.compile(
+    rb"""Bound .* tried by the |\{"schema":1,"bound":|"bound","rank","id",|# Loop perforation of """
+    rb"""|<!doctype html>[^\0]*: loop perforation</title>"""
+)
 LOG_LINES = 30
 
 
@@ -54,6 +58,7 @@ class Explanation:
         return json.dumps({"schema": 1} | self.facts | {"text": self.text})
 
 
+@command
 def report(format: Format | None = None, *, output: PathLike | None = None, root: PathLike = ".") -> str:
     """The last tune's result, also written to `output` if that is given. Its suffix is the default `format`."""
     home = Path(root).resolve()
@@ -61,29 +66,32 @@ def report(format: Format | None = None, *, output: PathLike | None = None, root
     if target and target.is_dir():
         raise UsageError(f"{target} is a folder; name a file, such as {target / 'report.html'}")
     format = format or (SUFFIXES.get(target.suffix.lower()) if target else "table")
-    if format not in SUFFIXES.values():
-        problem = f"{format!r} is not a format" if format else f"the name {output} does not say which format to write"
-        raise UsageError(f"{problem}. Choose --format table, json, csv, md or html")
+    if not format:
+        raise UsageError(
+            f"the name {output} does not say which format to write. Choose --format table, json, csv, md or html"
+        )
     with stored(home) as store:
         result = latest_result(store)
         assert store
-        if format == "html":
-            from looppunch.driver.reporting.page import as_html
-
-            text = as_html(result, store.document)
-        elif format == "json":
-            text = printable_json(result.to_json()) + "\n"
-        else:
-            text = (
-                as_csv(result)
-                if format == "csv"
-                else as_markdown(result)
-                if format == "md"
-                else as_text(overview(result))
-            )
+        text = _render(result, format, store)
     if target:
         _write(home, target, text.encode())
     return text
+
+
+def _render(result: Result, format: Format, store: Store) -> str:
+    match format:
+        case "html":
+            from looppunch.driver.reporting.page import as_html
+
+            return as_html(result, store.document)
+        case "json":
+            return printable_json(result.to_json()) + "\n"
+        case "csv":
+            return as_csv(result)
+        case "md":
+            return as_markdown(result)
+    return as_text(overview(result))
 
 
 def _write(root: Path, target: Path, content: bytes) -> None:
@@ -92,6 +100,8 @@ def _write(root: Path, target: Path, content: bytes) -> None:
         return
     if target.resolve() == Home.of(root).store:
         raise UsageError(f"{target} holds the results themselves; name another file")
+    if target.is_file() and not _is_replaceable(root, target):
+        raise UsageError(f"{target} exists, and is no report of looppunch. Name another file, or remove this one")
     note_output(root, target)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -100,10 +110,20 @@ def _write(root: Path, target: Path, content: bytes) -> None:
         raise UsageError(f"{target} cannot be written: {error.strerror}") from None
 
 
+def _is_replaceable(root: Path, target: Path) -> bool:
+    """Return whether `target` is an earlier report, or an empty file that is not part of the project."""
+    with target.open("rb") as file, stored(root) as store:
+        if head := file.read(4096):
+            return bool(REPORT_START.match(head))
+        path = target.resolve()
+        return not path.is_relative_to(root) or str(path.relative_to(root)) in our_files(root, store)
+
+
+@command
 def show(name: str = "best", *, root: PathLike = ".") -> Explanation:
     """Explains `"best"`, a variant by its id or the start of it, a loop as `FILE:LINE`, or one SPEC's trial."""
     home = Path(root).resolve()
-    with stored(home) as store, spec_errors():
+    with stored(home) as store:
         if ":" in name:
             return _show_loop(home, store, name)
         if name == "best" and not (last := latest_result(store)).best:

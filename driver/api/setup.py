@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from looppunch.driver.api.editing import PathLike, spec_errors
+from looppunch.driver.api.arguments import PathLike, command
 from looppunch.driver.config import merged
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import CONFIG_NAME, remembered_flags
@@ -37,6 +37,7 @@ class Starter:
         return json.dumps({"schema": 1} | asdict(self) | {"path": str(self.path)})
 
 
+@command
 def init(
     *, build: str | None = None, force: bool = False, root: PathLike = ".", progress: Progress | None = None
 ) -> Starter:
@@ -50,11 +51,13 @@ def init(
     return Starter(path, found.system, found.programs, found.settings, found.left, found.notes)
 
 
+@command
 def doctor(*, root: PathLike = ".", progress: Progress | None = None) -> Diagnosis:
     """Checks the tools, the config, the build, the run and the output. Failures are returned, not raised."""
     return diagnose(Path(root).resolve(), progress or Progress())
 
 
+@command
 def check(
     variant: str | None = None,
     *,
@@ -78,7 +81,7 @@ def check(
     overrides = merged(flags, {"inputs": {"train": list(inputs), "test": []}} if inputs else {})
     if save:
         pinned.require_free(home / save)
-    with spec_errors(), open_session(home, Options(overrides, jobs, None, True, progress)) as session:
+    with open_session(home, Options(overrides, jobs, None, True, progress)) as session:
         survey, accuracy = session.survey(for_profile=True), session.config.accuracy
         if bound is None and known and known.metric not in (None, accuracy.metric):
             raise UsageError(

@@ -1,13 +1,19 @@
-"""The commands that read and edit source: loops, diff and generate."""
+"""The commands that read and edit source: loops, diff and generate.
+
+They unwrap the API's functions, whose check of arguments would repeat typer's and import pydantic, which is slow.
+"""
 
 import json
 import sys
+from inspect import unwrap
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import Cflags, Chosen, Json, Specs
+from looppunch.driver.reporting.text import printable
 
 
 def loops(
@@ -17,10 +23,9 @@ def loops(
 ) -> None:
     """List every loop, and what can be done to it."""
     from looppunch.driver.api import editing
-    from looppunch.driver.cli.live import live_progress
 
     with live_progress() as progress:
-        listing = editing.loops(files or (), cflags=cflags, progress=progress)
+        listing = unwrap(editing.loops)(files or (), cflags=cflags, progress=progress)
     if as_json:
         print(listing.to_json())
     else:
@@ -38,10 +43,9 @@ def diff(
 ) -> None:
     """Print a variant's unified diff."""
     from looppunch.driver.api import editing
-    from looppunch.driver.cli.live import live_progress
 
     with live_progress() as progress:
-        patch = editing.diff(selection, loops=specs or (), cflags=cflags, progress=progress)
+        patch = unwrap(editing.diff)(selection, loops=specs or (), cflags=cflags, progress=progress)
     if as_json:
         print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
     elif side_by_side or sys.stdout.isatty():
@@ -59,17 +63,15 @@ def generate(
     switchable: Annotated[
         bool, Option("--switchable", help="Hold the front's variants as levels, chosen at run time.")
     ] = False,
-    force: Annotated[bool, Option("--force", help="Replace DIR if it has files in it.")] = False,
+    force: Annotated[bool, Option("--force", help="Replace the files that looppunch wrote in DIR.")] = False,
     cflags: Cflags = None,
     as_json: Json = False,
 ) -> None:
     """Write a perforated source tree."""
     from looppunch.driver.api import editing
-    from looppunch.driver.cli.live import live_progress
-    from looppunch.driver.reporting.text import printable
 
     with live_progress() as progress:
-        made = editing.generate(
+        made = unwrap(editing.generate)(
             selection,
             output=output,
             loops=specs or (),

@@ -13,10 +13,11 @@ from typing import Annotated
 
 import typer
 
+from looppunch.driver.api.arguments import explained_failures
 from looppunch.driver.cli import editing, measuring, results, setup
+from looppunch.driver.cli.options import INTERRUPTED
 from looppunch.driver.errors import LooppunchError
-
-INTERRUPTED = 130
+from looppunch.driver.reporting.text import printable
 
 app = typer.Typer(
     help="Trade a measured error for speed, by skipping iterations of a C project's hot loops.",
@@ -66,7 +67,8 @@ def main() -> None:
         with contextlib.suppress(AttributeError):
             stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        app(prog_name="looppunch")
+        with explained_failures():
+            app(prog_name="looppunch")
     except LooppunchError as error:
         _fail(str(error), error.status)
     except KeyboardInterrupt:
@@ -74,12 +76,10 @@ def main() -> None:
     except OSError as error:
         if error.errno == errno.EPIPE:
             os._exit(1)
-        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), LooppunchError.status)
+        _fail(str(error), LooppunchError.status)
 
 
 def _fail(message: str, status: int) -> None:
-    from looppunch.driver.reporting.text import printable
-
     print(f"looppunch: {printable(message)}", file=sys.stderr)
     if "--json" in sys.argv:
         print(json.dumps({"schema": 1, "error": message, "status": status}))

@@ -1,42 +1,30 @@
 """The commands that build and run the project: profile, tune and build."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
-from looppunch.driver.cli.options import Fresh, Jobs, Json, Scheduler, Specs
+from looppunch.driver.cli.live import live_progress
+from looppunch.driver.cli.options import INTERRUPTED, Fresh, Jobs, Json, Scheduler, Specs, parse_bound
 from looppunch.driver.errors import UsageError
 from looppunch.driver.reporting.text import printable_json
 
-
-class Profiler(StrEnum):
-    gcov = "gcov"
-    callgrind = "callgrind"
-
-
-class Search(StrEnum):
-    auto = "auto"
-    greedy = "greedy"
-    exhaustive = "exhaustive"
-    hybrid = "hybrid"
-    bisect = "bisect"
+Search = Literal["auto", "greedy", "exhaustive", "hybrid", "bisect"]
 
 
 def profile(
-    profiler: Annotated[Profiler, Option(help="callgrind is exact, and slower.")] = Profiler.gcov,
+    profiler: Annotated[Literal["gcov", "callgrind"], Option(help="callgrind is exact, and slower.")] = "gcov",
     jobs: Jobs = None,
     fresh: Fresh = False,
     as_json: Json = False,
 ) -> None:
     """List the hot loops, with their share of instructions."""
     from looppunch.driver.api import measuring
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.reporting.listings import print_hotspots
 
     with live_progress() as progress:
-        hotspots = measuring.profile(profiler=profiler.value, jobs=jobs, fresh=fresh, progress=progress)
+        hotspots = measuring.profile(profiler=profiler, jobs=jobs, fresh=fresh, progress=progress)
     if as_json:
         print(hotspots.to_json())
     else:
@@ -76,7 +64,6 @@ def tune(
 ) -> None:
     """Find the fastest variant within the error bound."""
     from looppunch.driver.api import measuring
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.reporting.table import print_result
 
     bounds = [parse_bound(each) for each in bound or ()]
@@ -95,7 +82,7 @@ def tune(
         result = measuring.tune(
             files or (),
             bound=bounds,
-            search=search.value if search else None,
+            search=search,
             paper=paper,
             max_loops=max_loops,
             budget=_parse_budget(budget) if budget is not None else None,
@@ -111,9 +98,9 @@ def tune(
         print(printable_json(result.to_json()))
     else:
         print_result(result)
-    raise Exit(
-        130 if result.stopped == "interrupted" else 0 if any(each.best for each in (result, *result.also)) else 1
-    )
+    if result.stopped == "interrupted":
+        raise Exit(INTERRUPTED)
+    raise Exit(0 if any(each.best for each in (result, *result.also)) else 1)
 
 
 def build(
@@ -132,7 +119,6 @@ def build(
 ) -> None:
     """Compile many variants in parallel."""
     from looppunch.driver.api import measuring
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.reporting.listings import print_batch
 
     with live_progress() as progress:
@@ -151,14 +137,6 @@ def build(
     else:
         print_batch(batch)
     raise Exit(1 if batch.failures else 0)
-
-
-def parse_bound(text: str) -> float:
-    number = text.strip().lower().removesuffix("db")
-    try:
-        return float(number[:-1]) / 100 if number.endswith("%") else float(number)
-    except ValueError:
-        raise UsageError(f"--bound: {text!r} is not a number; write it like 0.05 or 5%") from None
 
 
 def _parse_budget(text: str) -> float:

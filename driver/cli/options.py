@@ -1,8 +1,12 @@
-"""Options that several commands share."""
+"""Options and statuses that several commands share."""
 
 from typing import Annotated
 
 from typer import Argument, Option
+
+from looppunch.driver.errors import UsageError
+
+INTERRUPTED = 130
 
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Jobs = Annotated[int | None, Option("-j", "--jobs", min=1, metavar="N", help="Jobs at once. Default: every core.")]
@@ -16,3 +20,11 @@ Specs = Annotated[
     list[str] | None,
     Option("--loop", metavar="SPEC", help="A perforation, as in blur.c:42=stride:0.75+fill. Repeatable."),
 ]
+
+
+def parse_bound(text: str) -> float:
+    number = text.strip().lower().removesuffix("db")
+    try:
+        return float(number[:-1]) / 100 if number.endswith("%") else float(number)
+    except ValueError:
+        raise UsageError(f"--bound: {text!r} is not a number; write it like 0.05 or 5%") from None

@@ -2,22 +2,16 @@
 
 import json
 import sys
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from looppunch.driver.cli.options import Json
 from looppunch.driver.errors import UsageError
+from looppunch.driver.reporting.text import one_line
 
-
-class Format(StrEnum):
-    table = "table"
-    json = "json"
-    csv = "csv"
-    md = "md"
-    html = "html"
+Format = Literal["table", "json", "csv", "md", "html"]
 
 
 def show(
@@ -44,22 +38,21 @@ def report(
     from looppunch.driver.api import results
     from looppunch.driver.home import stored
     from looppunch.driver.reporting.table import print_result
-    from looppunch.driver.reporting.text import one_line
     from looppunch.driver.saved import latest_result
 
     if output and str(output) != "-":
         is_named = output.suffix.lower() in results.SUFFIXES
-        results.report(form.value if form else "json" if as_json and not is_named else None, output=output)
+        results.report(form or ("json" if as_json and not is_named else None), output=output)
         if as_json:
             print(json.dumps({"schema": 1, "output": str(output)}))
         else:
             print(f"Wrote {one_line(str(output))}.", file=sys.stderr)
-    elif as_json and form not in (None, Format.json):
+    elif as_json and form not in (None, "json"):
         raise UsageError(f"--json and --format {form} both want stdout; drop one, or add -o FILE")
-    elif form == Format.html and sys.stdout.isatty():
+    elif form == "html" and sys.stdout.isatty():
         raise UsageError("the page is megabytes of HTML; write it to a file, with -o report.html")
-    elif as_json or form not in (None, Format.table):
-        sys.stdout.buffer.write(results.report(form.value if form else "json").encode())
+    elif as_json or form not in (None, "table"):
+        sys.stdout.buffer.write(results.report(form or "json").encode())
         sys.stdout.buffer.flush()
     else:
         with stored(Path.cwd()) as store:

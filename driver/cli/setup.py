@@ -1,12 +1,13 @@
-"""The commands that set a project up and keep watch on it: init, doctor and check."""
+"""The commands that set a project up and check it: init, doctor and check."""
 
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from looppunch.driver.cli.measuring import parse_bound
-from looppunch.driver.cli.options import Jobs, Json, Specs
+from looppunch.driver.cli.live import live_progress
+from looppunch.driver.cli.options import Jobs, Json, Specs, parse_bound
+from looppunch.driver.errors import UsageError
 
 
 def init(
@@ -16,7 +17,6 @@ def init(
 ) -> None:
     """Write a commented looppunch.toml for this project."""
     from looppunch.driver.api import setup
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.setup.printing import print_starter
 
     with live_progress() as progress:
@@ -30,7 +30,6 @@ def init(
 def doctor(as_json: Json = False) -> None:
     """Check the tools, the build, the run and the output."""
     from looppunch.driver.api import setup
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.setup.printing import print_diagnosis
 
     with live_progress() as progress:
@@ -58,7 +57,6 @@ def check(
 ) -> None:
     """Measure a variant again; fail if its bound no longer holds."""
     from looppunch.driver.api import setup
-    from looppunch.driver.cli.live import live_progress
     from looppunch.driver.setup.printing import print_check
 
     selection, more = _split(words or [], bool(inputs), bool(specs))
@@ -82,8 +80,7 @@ def check(
 
 
 def _split(words: list[str], has_inputs: bool, has_specs: bool) -> tuple[str | None, list[str]]:
-    """A shell expands `--input data/*` into many words, and all but the first arrive as arguments."""
-    from looppunch.driver.errors import UsageError
+    """Tell the selection from inputs: of the words that `--input data/*` expands to, all but one arrive here."""
     from looppunch.driver.setup.pinned import is_saved_variant
 
     more = [word for word in words if has_inputs and word != "best" and Path(word).exists()]

@@ -1,7 +1,7 @@
-"""Keeps our own work off the machine while something is being timed.
+"""A readers-writer lock that keeps our own work off the machine while something is being timed.
 
-A readers-writer lock made of two `flock`s, so that it holds between threads and between worker processes alike,
-and dies with its holder. Everyone passes the gate first; a timing keeps the gate shut while it waits.
+It is made of two `flock`s, so it holds between threads and processes alike, and dies with its holder. Everyone locks
+the first file briefly. A timing keeps it locked while it waits for the second, so that no new work can start.
 """
 
 import fcntl
@@ -17,8 +17,8 @@ class Turns:
 
     @contextmanager
     def take(self, *, alone: bool = False) -> Iterator[None]:
-        """Not reentrant."""
-        gate, room = (os.open(f"{self._stem}.{name}", os.O_RDONLY | os.O_CREAT, 0o644) for name in ("gate", "room"))
+        """Hold the lock, shared or `alone`. Not reentrant. NFS needs the files open for writing."""
+        gate, room = (os.open(f"{self._stem}.{name}", os.O_RDWR | os.O_CREAT, 0o644) for name in ("gate", "room"))
         try:
             fcntl.flock(gate, fcntl.LOCK_EX)
             fcntl.flock(room, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)

@@ -18,7 +18,7 @@ LARGEST = 1 << 20
 class Pinned(SavedVariant):
     """`metric` is what `bound` was meant for. `config` stands in for looppunch.toml where the tune had only flags."""
 
-    model_config = ConfigDict(populate_by_name=True)
+    model_config = ConfigDict(populate_by_name=True, extra="allow")
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
     metric: str | None = None
@@ -26,7 +26,7 @@ class Pinned(SavedVariant):
 
 
 def find_variant(root: Path, name: str) -> Pinned:
-    """`name` is `best`, an id, or a file."""
+    """Return the variant that `best`, an id or a file's name stands for."""
     if name.endswith(".json") or (name != "best" and (root / name).is_file()):
         return _read(root / name, name)
     with stored(root) as store:
@@ -34,14 +34,18 @@ def find_variant(root: Path, name: str) -> Pinned:
 
 
 def require_free(path: Path) -> None:
-    """Only an earlier saved variant is ever replaced."""
-    if path.exists() and not is_saved_variant(path):
+    """Refuse to replace anything but a saved variant to which nothing has been added."""
+    if not (path.exists() or path.is_symlink()):
+        return
+    if not is_saved_variant(path):
         raise UsageError(f"{path} exists, and is no saved variant. Name another file")
+    if added := _read(path, path.name).model_extra:
+        raise UsageError(f"{path} has a field that looppunch did not write ({min(added)}). Name another file")
 
 
 def is_saved_variant(path: Path) -> bool:
     try:
-        return path.stat().st_size < LARGEST and bool(_read(path, path.name))
+        return path.is_file() and path.stat().st_size < LARGEST and bool(_read(path, path.name))
     except UsageError:
         return False
 
@@ -50,8 +54,7 @@ def write(root: Path, path: Path, pinned: Pinned) -> None:
     note_output(root, path)
     path.parent.mkdir(parents=True, exist_ok=True)
     data = {"schema": SCHEMA} | pinned.model_dump(exclude_defaults=True)
-    write_whole(path, (json.dumps(data, indent=2) + "\n").encode())
-    path.chmod(0o644)
+    write_whole(path.resolve(), (json.dumps(data, indent=2) + "\n").encode())
 
 
 def _read(path: Path, name: str) -> Pinned:

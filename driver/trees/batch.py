@@ -1,19 +1,24 @@
-"""Compiles many variants at once. Each gets a folder with its binaries, its patch and its log."""
+"""Compile many variants at once. Each gets a folder with its binaries, its patch and its log."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from looppunch.driver.building.blobs import write_whole
 from looppunch.driver.building.mirror import remove
+from looppunch.driver.errors import UsageError
+from looppunch.driver.home import Home
 from looppunch.driver.measuring.jobs import Build
 from looppunch.driver.measuring.workshop import Recipe
 from looppunch.driver.saved import in_order, save
 from looppunch.driver.session import Session
+from looppunch.driver.trees.folders import MANIFEST, replacing, require_replaceable
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.patch import unified_diff
 from looppunch.rewriter.spec import Perforation, Refused
+
+INDEX = "builds.json"
 
 
 @dataclass(frozen=True)
@@ -53,27 +58,30 @@ def build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fol
         ("variant", name, each.to_bytes()) for name, (each, _) in saved.items() if name not in known
     )
 
+    _require_replaceable(folder, saved, is_default=folder.is_relative_to(Home.of(session.root).folder))
+
     def build_one(name: str) -> BuiltVariant:
-        perforations, place = in_order(saved[name][1]), folder / name
-        remove(place)
-        place.mkdir(parents=True)
+        with replacing(folder / name) as place:
+            return build_into(place, name, in_order(saved[name][1]))
+
+    def build_into(place: Path, name: str, perforations: list[Perforation]) -> BuiltVariant:
         specs, patch, log = list(map(str, perforations)), f"{name}/variant.patch", f"{name}/build.log"
         try:
             edited = rewrite(catalog, perforations)
         except Refused as refusal:
-            (folder / log).write_text(f"{refusal}\n")
+            (place / "build.log").write_text(f"{refusal}\n")
             return BuiltVariant(name, specs, str(refusal), [], "", log)
-        (folder / patch).write_bytes(unified_diff(catalog.sources, edited))
-        recipe = Recipe.of(edited, blobs)
-        built = session.executor.run(Build(recipe, fetch=True))
+        (place / "variant.patch").write_bytes(unified_diff(catalog.sources, edited))
+        built = session.executor.run(Build(Recipe.of(edited, blobs), fetch=True))
         problem = built.failure.reason if built.failure else None
-        (folder / log).write_text(f"$ {session.config.build}\n{built.log}\n" + (f"{problem}\n" if problem else ""))
-        for path, data in built.binaries.items():
+        ending = f"{problem}\n" if problem else ""
+        (place / "build.log").write_text(f"$ {session.config.build}\n{built.log}\n{ending}")
+        for path in (*built.binaries, *built.links):
             (place / path).parent.mkdir(parents=True, exist_ok=True)
-            write_whole(place / path, data)
+        for path, data in built.binaries.items():
+            (place / path).write_bytes(data)
             (place / path).chmod(0o755)
         for path, text in built.links.items():
-            (place / path).parent.mkdir(parents=True, exist_ok=True)
             (place / path).symlink_to(text)
         session.progress.advance()
         binaries = [f"{name}/{path}" for path in built.binaries]
@@ -82,5 +90,15 @@ def build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fol
     session.progress.stage("Building variants", len(saved))
     batch = Batch(folder, session.each(build_one, list(saved)))
     folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / "builds.json", batch.to_json().encode())
+    write_whole(folder / INDEX, batch.to_json().encode())
     return batch
+
+
+def _require_replaceable(folder: Path, names: Iterable[str], *, is_default: bool) -> None:
+    index = folder / INDEX
+    if index.exists() and not index.read_bytes().startswith(b'{"schema": 1, "folder": '):
+        raise UsageError(f"{index} was not written by looppunch. Name a new folder")
+    for name in names:
+        if is_default and not (folder / name / MANIFEST).exists():  # from version 0.1.0, which kept no manifest
+            remove(folder / name)
+        require_replaceable(folder / name)

@@ -1,18 +1,18 @@
-"""Writes a perforated copy of the project. It is made aside and renamed into place, so it is whole or absent."""
+"""Write a perforated copy of the project."""
 
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
 from looppunch.driver.building.blobs import Blobs
-from looppunch.driver.building.mirror import remove, write_entry
-from looppunch.driver.building.snapshot import UNFINISHED, Snapshot, archives_holding, take_snapshot
+from looppunch.driver.building.mirror import write_entry
+from looppunch.driver.building.snapshot import Snapshot, archives_holding, take_snapshot
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output, our_files, stored
+from looppunch.driver.trees.folders import replacing, require_replaceable
 
 NEEDS_QUOTING = r"[^\w/.+@-]"
 BUILD_FILE = r"[Mm]akefile$|\.(make?|mk|ninja)$"
@@ -24,31 +24,18 @@ def check_target(root: Path, target: Path, force: bool) -> None:
         raise UsageError(f"{target} holds the project itself, which is never changed. Name a new folder")
     if target == home.folder or any(target.is_relative_to(each) for each in (home.cache, home.work)):
         raise UsageError(f"{target} is looppunch's own. Name a new folder")
-    if target.exists() and not target.is_dir():
-        raise UsageError(f"{target} is a file. Name a new folder")
-    if target.exists() and any(target.iterdir()):
-        with stored(root) as store:
-            ours = [home.folder, *(root / name for name in (our_files(root, store) if store else ()))]
-        is_source = (
-            target.is_relative_to(root) and not any(map(target.is_relative_to, ours)) and any(target.rglob("*.[ch]"))
-        )
-        if is_source:
-            raise UsageError(f"{target} holds sources of the project, which are never changed. Name a new folder")
-        if not force:
-            raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace it")
+    if require_replaceable(target) and not force:
+        raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace those of looppunch")
 
 
 def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: str) -> None:
-    """Old objects, archives of edited files and the old program stay behind, so the build cannot miss the edit."""
+    """Leave out old objects, archives of edited files and the old program, so the build cannot miss the edit."""
     with stored(root) as store:
-        leave_out = {*(our_files(root, store) if store else ()), os.path.relpath(target, root)}
+        leave_out = {*our_files(root, store), os.path.relpath(target, root)}
     note_output(root, target)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(dir=target.parent, prefix=UNFINISHED))
-    try:
-        blobs, tree = Blobs(scratch / "blobs"), scratch / "tree"
+    with replacing(target) as tree:
+        blobs = Blobs(tree.parent / "blobs")
         snapshot = take_snapshot(root, blobs, leave_out=leave_out, program=program)
-        tree.mkdir()
         if lost := [name for name in edited if name not in snapshot.entries]:
             raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
         _check_relocation(snapshot, target)
@@ -65,13 +52,10 @@ def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: s
                 write_entry(tree / name, entry, blobs, root, target)
             if entry.kind == "file":
                 (tree / name).chmod(entry.mode)
-        _swap(tree, target, scratch / "replaced")
-    finally:
-        remove(scratch)
 
 
 def _check_relocation(snapshot: Snapshot, target: Path) -> None:
-    """A configured build quotes its own path only where that path needed it."""
+    """Refuse a target whose path needs quotes that the configured build files lack."""
     if awkward := set(re.findall(NEEDS_QUOTING, str(target))) - set(str(snapshot.root)):
         for name, entry in snapshot.entries.items():
             if entry.relocate and re.search(BUILD_FILE, name):
@@ -79,13 +63,3 @@ def _check_relocation(snapshot: Snapshot, target: Path) -> None:
                     f"{name} names the project by its absolute path, and would not work in a folder whose path has "
                     f"{min(awkward)!r} in it. Name a plainer folder, or remove what was configured first"
                 )
-
-
-def _swap(tree: Path, target: Path, aside: Path) -> None:
-    try:
-        if target.exists():
-            target.rename(aside)
-        tree.rename(target)
-    finally:
-        if aside.exists() and not target.exists():
-            aside.rename(target)

@@ -17,7 +17,7 @@ from looppunch.driver.building.snapshot import NEVER_COPIED
 from looppunch.driver.building.wrapper import parse
 from looppunch.driver.discovery import Unit, discover
 from looppunch.driver.errors import UsageError
-from looppunch.driver.home import CONFIG_NAME, our_files, remembered_flags, stored
+from looppunch.driver.home import CONFIG_NAME, our_files, remembered_flags, stored, writable_home
 from looppunch.driver.progress import Progress
 from looppunch.rewriter.catalog import Catalog
 
@@ -36,7 +36,7 @@ class Sources:
 
 
 def project_path(root: Path, name: str | os.PathLike[str]) -> str:
-    """The catalog's name for a file or folder that the user named."""
+    """Return the catalog's name for a file or folder that the user named."""
     path = root / name
     if not path.exists():
         raise UsageError(f"{name}: there is no such file in {root}")
@@ -47,11 +47,11 @@ def project_path(root: Path, name: str | os.PathLike[str]) -> str:
 
 
 def find_sources(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Sources:
-    """`wanted` are the files that matter; none means all."""
+    """Return the loops of at least the `wanted` files, or of all files if none is named."""
     if cflags is None and ((root / CONFIG_NAME).exists() or remembered_flags(root)):
         from looppunch.driver.session import Options, open_session
 
-        with open_session(root, Options(progress=progress)) as session:
+        with writable_home(root), open_session(root, Options(progress=progress)) as session:
             survey, program = session.survey(), os.path.normpath(session.config.words[0])
         if not wanted or any(name in survey.catalog.sources for name in wanted):
             return Sources(survey.catalog, survey.generated, program)
@@ -94,7 +94,7 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
 
 def _c_files(root: Path) -> list[str]:
     with stored(root) as store:
-        ours = our_files(root, store) if store else set()
+        ours = our_files(root, store)
     names = []
     for folder, folders, files in os.walk(root):
         here = Path(folder).relative_to(root)

@@ -59,8 +59,9 @@ def test_generate_overwrites_only_when_told_and_never_the_project(plant, tmp_pat
         with pytest.raises(looppunch.UsageError, match="Name a new folder"):
             looppunch.generate(loops=specs, root=root, output=precious, force=True)
     assert fingerprint(root) == before
+    (target / "thesis.txt").unlink()
     looppunch.generate(loops=specs, root=root, output=target, force=True)
-    assert sorted(path.name for path in target.iterdir()) == sorted(
+    assert sorted(path.name for path in target.iterdir() if path.name[0] != ".") == sorted(
         path.name for path in root.iterdir() if path.name != "looppunch.out"
     )
 
@@ -92,7 +93,9 @@ def test_trees_generated_inside_the_project_are_not_copied_into_each_other(plant
 
 @pytest.mark.parametrize("trouble", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
 def test_generate_never_leaves_half_a_tree(trouble, plant, tmp_path, monkeypatch):
-    root, target = plant("make"), write(tmp_path / "out/old", {"kept.txt": "mine"})
+    root, target = plant("make"), tmp_path / "out/old"
+    looppunch.generate(loops=HALF, root=root, output=target)
+    before = fingerprint(write(target, {"kept.txt": "mine"}))
     real = generate.write_entry
 
     def failing(path, *rest):
@@ -104,7 +107,8 @@ def test_generate_never_leaves_half_a_tree(trouble, plant, tmp_path, monkeypatch
     for output in (target, tmp_path / "out/new"):
         with pytest.raises(type(trouble)):
             looppunch.generate(loops=HALF, root=root, output=output, force=True)
-    assert sorted((tmp_path / "out").rglob("*")) == [target, target / "kept.txt"]
+    assert list(target.parent.iterdir()) == [target]
+    assert fingerprint(target) == before
 
 
 # A compiler that takes an edited unit only once a second one has arrived.

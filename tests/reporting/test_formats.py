@@ -114,7 +114,7 @@ def test_a_file_gets_its_format_from_its_suffix_and_is_not_taken_for_source(tmp_
         ("md", ".", "is a folder"),
         ("md", "main.c/report.md", "cannot be written"),
         ("md", "looppunch.out/store.sqlite", "holds the results"),
-        ("pdf", None, "not a format"),
+        ("pdf", None, "it should be 'table', 'json'"),
     ],
 )
 def test_a_wrong_target_is_refused_and_nothing_is_lost(tmp_path, form, output, message):
