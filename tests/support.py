@@ -37,6 +37,30 @@ test = ["b.txt"]
 clock = "instructions"
 """
 
+# A program whose time is in the loop at work.c:5. Skipping half of it halves the work, with a small error.
+WORK = {
+    "work.h": "double work(int n);\n",
+    "work.c": """\
+#include "work.h"
+double work(int n) {
+    double sum = 0;
+    int seen = 0;
+    for (int i = 0; i < n; i++) {
+        sum += 1 / (1 + 1e-12 * i * i / (2 + 1e-6 * i / (3 + 1e-6 * i / (4 + 1e-6 * i))));
+        seen++;
+    }
+    return sum / seen;
+}
+""",
+    "main.c": '#include <stdio.h>\n#include "work.h"\nint main(void) { printf("%.9f\\n", work(400000)); return 0; }\n',
+}
+
+
+def work_project(root, build, files=(), run="./prog", config=""):
+    """WORK, with `files` laid over it, and the instruction clock."""
+    settings = f"build = {json.dumps(build)}\nrun = {json.dumps(run)}\nmeasure.clock = 'instructions'\n{config}"
+    return write(root, WORK | dict(files) | {"looppunch.toml": settings})
+
 
 def write(root, files):
     """`files` maps paths to text or bytes."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pickle
+import re
 import shutil
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
@@ -32,6 +33,7 @@ class Survey:
     generated: frozenset[str]
     notes: tuple[str, ...]
     identities: tuple[str, ...]  # what each compiler really runs
+    strings: frozenset[str]  # the one-word string literals of the sources, among them the variables that they read
     is_one_binary: bool  # the build makes the program that is run, with no shared library or precompiled header
 
     @property
@@ -80,12 +82,15 @@ def take_survey(workshop: Workshop, jobs: int, *, layouts: bool) -> tuple[Survey
             and not any(".so" in name for name in built.linked)
             and not any(step["kind"] == "header" for step in slot.steps.values())
         )
+        inside = {path for step in compiles for path in step["reads"] if path.startswith(f"{slot.folder}/")}
+        texts = (Path(path).read_text(encoding="latin-1") for path in inside if os.path.isfile(path))
+        strings = frozenset(word for text in texts for word in re.findall(r'"([A-Za-z_]\w*)"', text))
         generated = _generated(workshop, slot, found.catalog.sources)
     compilers = tuple(sorted({step["compiler"] for step in compiles}))
     reads = {path for step in compiles for path in step["reads"] if not path.startswith(f"{workshop.home.folder}/")}
     outside = _stamps({*compilers, *reads})
     survey = Survey(
-        found.catalog, compilers, outside, generated, notes, _identities(workshop, compilers), is_one_binary
+        found.catalog, compilers, outside, generated, notes, _identities(workshop, compilers), strings, is_one_binary
     )
     workshop.toolchain = survey.toolchain
     workshop.adopt_original(built)

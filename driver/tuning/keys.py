@@ -20,7 +20,7 @@ from looppunch.driver.measuring.memcheck import Memcheck
 from looppunch.driver.project import Input, Project
 
 VERSION = 2  # raise when a stored answer would no longer be what the same job gives now
-RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MKL|OPENBLAS|MALLOC)_\w+|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
+RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MALLOC)_\w+|\w+_NUM_THREADS|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
 SET_FOR_EACH_RUN = {"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_"}
 COMMAND_KEYS = {"build", "run", "output", "stdin", "env", "limits"}
 
@@ -79,7 +79,8 @@ class Keys:
         misread some binary outputs, and knew no variables. Its errors and times for a single binary stand.
         """
         config = self._project.config
-        if not self._survey.is_one_binary or self._variables or job.recipe.flavour != "plain":
+        has_variables = any(not name.startswith("LD_") for name in self._variables)
+        if not self._survey.is_one_binary or has_variables or job.recipe.flavour != "plain":
             return None
         recipe = f"Recipe(edits={job.recipe.edits!r}, flavour='plain')"
         measures = config.accuracy.measures
@@ -111,8 +112,8 @@ def _input_1(given: Input) -> str:
 def _heeded_variables(project: Project, survey: Survey) -> dict[str, str]:
     """Return the variables that a runtime library reads, or that the sources or a script in `run` name."""
     scripts = [project.snapshot.root / word for word in project.config.words[:2]]
-    text = b"\n".join([*survey.catalog.sources.values(), *(p.read_bytes() for p in scripts if _is_script(p))])
-    named = set(map(os.fsdecode, re.findall(rb'(?:"(?=\w+")|\$\{?)(\w+)', text))) - SET_FOR_EACH_RUN
+    text = "".join(path.read_text(encoding="latin-1") for path in scripts if _is_script(path))
+    named = survey.strings.union(re.findall(r"""(?:["']|\$\{?)(\w+)""", text)) - SET_FOR_EACH_RUN
     return {name: value for name, value in os.environ.items() if name in named or RUNTIME_VARIABLES.fullmatch(name)}
 
 

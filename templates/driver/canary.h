@@ -3,6 +3,7 @@
  * At start-up it makes a folder in the copy of the tree that the binary lies in, which shows that the run loaded this
  * build. With LOOPPUNCH_PLANT_ERRORS set, it then commits one memory error of each kind and ends the process. */
 extern int looppunch_mkdir(const char *, unsigned) __asm__("mkdir");
+extern void looppunch_exit(int) __asm__("exit");
 extern char *looppunch_getenv(const char *) __asm__("getenv");
 
 __attribute__((noinline)) static void looppunch_planted_NUMBER(void) {
@@ -17,6 +18,6 @@ __attribute__((constructor)) static void looppunch_canary_NUMBER(void) {
     looppunch_mkdir("FOLDER", 0700);
     if (looppunch_getenv("LOOPPUNCH_PLANT_ERRORS")) {
         looppunch_planted_NUMBER();
-        __builtin_exit(0);
+        looppunch_exit(0);
     }
 }

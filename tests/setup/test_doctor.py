@@ -62,3 +62,18 @@ def test_valgrind_is_needed_only_where_the_config_asks_for_it(tmp_path, monkeypa
 def test_without_a_compiler_the_status_is_4(tmp_path):
     data = looppunch_json(small_project(tmp_path), "doctor", status=4, env={"PATH": str(tmp_path)})
     assert "install gcc" in data["checks"][0]["message"]
+
+
+@pytest.mark.parametrize(
+    ("printed", "state"),
+    [
+        ("Usage: main [-q 1..9] FILE", "failed"),
+        ("main 3.1: try main --help", "failed"),
+        ("memory usage: 12", "warning"),
+    ],
+)
+def test_a_usage_message_is_not_taken_for_the_output(tmp_path, printed, state):
+    source = f'#include <stdio.h>\nint main(void) {{ puts("{printed}"); }}\n'
+    found = findings(api.doctor(root=small_project(tmp_path, source)))["output"]
+    assert found.state == state
+    assert ("usage message" if state == "failed" else "the same for every input") in found.message
