@@ -1,4 +1,4 @@
-"""looppunch.toml: its keys, and messages for mistakes that name the file, the key and the likely intent."""
+"""The keys of looppunch.toml, and messages for mistakes in it."""
 
 import difflib
 import re
@@ -28,7 +28,7 @@ PLAIN_WORDS = {
 
 
 def parse_duration(value: object) -> object:
-    """Seconds, from a number or from text such as 90s, 10m or 1h30m."""
+    """Return seconds for text such as 90s, 10m or 1h30m. Other values pass through."""
     if not isinstance(value, str):
         return value
     part = r"(\d+\.?\d*|\.\d+)\s*(ms|h|min|m|s|$)\s*"
@@ -54,7 +54,7 @@ class Table(BaseModel):
 
 
 class Arguments(Table):
-    """An input that is no file: these words take the place of {input}."""
+    """An input made of arguments, which take the place of {input}."""
 
     args: Annotated[tuple[str, ...], BeforeValidator(_words)]
 
@@ -144,7 +144,7 @@ class Config(Table):
 def load_config(
     root: Path, overrides: Mapping[str, Any] | None = None, fallback: Mapping[str, Any] | None = None
 ) -> Config:
-    """The project's config, or else `fallback`, with `overrides` laid over it. Both are shaped like the file."""
+    """Load the config, or else `fallback`, and apply `overrides`. Both are shaped like the file."""
     path = root / CONFIG_NAME
     data = merged(_read(path) if path.exists() else fallback or {}, overrides or {})
     if not path.exists() and "run" not in data:

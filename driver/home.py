@@ -112,7 +112,7 @@ def writable_home(root: Path) -> Iterator[None]:
 
 
 def redirected_streams(root: Path) -> set[str]:
-    """Files in the tree that our own stdout and stderr go to, as in `looppunch tune --json > result.json`."""
+    """Return the project's files that our stdout and stderr go to, as in `looppunch tune --json > result.json`."""
     names = set()
     for number in (1, 2):
         with contextlib.suppress(OSError):

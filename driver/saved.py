@@ -1,4 +1,4 @@
-"""Variants that outlast their tune: ids, and finding a saved variant's loops again in source that has changed."""
+"""Stored variants: their ids, and finding their loops again in source that has changed."""
 
 import json
 from collections.abc import Collection
@@ -30,11 +30,11 @@ class SavedVariant(BaseModel):
     loops: list[SavedLoop]
 
     def to_bytes(self) -> bytes:
-        """Through `json`, which can carry a file's name that is not UTF-8."""
+        """Encode with `json`, which unlike pydantic accepts file names that are not UTF-8."""
         return json.dumps(self.model_dump()).encode()
 
     def locate(self, catalog: Catalog) -> list[Perforation]:
-        """The perforations, at their loops' present places."""
+        """Return the perforations at their loops' present places."""
         found = []
         for saved in self.loops:
             perforation = parse_spec(saved.spec)
@@ -57,7 +57,7 @@ def in_order(perforations: Collection[Perforation]) -> list[Perforation]:
 
 
 def save(catalog: Catalog, perforations: Collection[Perforation], bound: float | None = None) -> SavedVariant:
-    """The id depends on the loops' text as well as their places, so an old id never comes to mean other loops."""
+    """Return the variant to store. Its id covers the loops' text, so an old id never comes to mean other loops."""
     loops = [
         SavedLoop(spec=str(each), function=(loop := catalog.find(each.loop)).function, anchor=loop.anchor)
         for each in in_order(perforations)
@@ -73,7 +73,7 @@ def latest_result(store: Store | None) -> Result:
 
 
 def resolve_id(store: Store | None, name: str) -> str:
-    """The full id for `best`, an id, or the start of one."""
+    """Return the full id for `best`, an id, or the start of one."""
     if name == "best":
         if best := latest_result(store).best:
             return best

@@ -18,7 +18,7 @@ class Baseline:
     reading: Reading
     measure: Measure
     peak: float
-    typical: float  # the size that a change from zero is held against
+    typical: float  # the scale for a change from zero
     list_length: int  # of each ranked list, for top-k
     is_opaque: bool  # an image whose alpha channel was left out, since it would only dilute the error
 
@@ -83,7 +83,7 @@ class Baseline:
                 return metrics.dissimilarity(original, variant, self.peak)
 
     def _best(self, values: Floats) -> Floats:
-        """Each list's first k items; or, where the numbers are scores, the positions of its k best."""
+        """Return each list's first k items or, where the numbers are scores, the positions of its k best."""
         lists = values.reshape(-1, self.list_length)
         if self.measure.better:
             lists = np.argsort(lists if self.measure.better == "lower" else -lists, kind="stable").astype(np.float64)
@@ -91,7 +91,7 @@ class Baseline:
 
 
 def prepare(reading: Reading, measure: Measure) -> Baseline:
-    """Raises BadOutput, with the fix, if the measure does not fit the reading."""
+    """Return the baseline for an original's reading. Raise BadOutput, with the fix, if the measure does not fit."""
     is_opaque = (
         reading.has_alpha and not measure.weights and bool((reading.values[..., -1] == (reading.peak or 1)).all())
     )
@@ -127,7 +127,7 @@ def _list_length(reading: Reading, measure: Measure) -> int:
 
 
 def quality_lost(measure: Measure, original: float, variant: float) -> float:
-    """The relative loss, in the metric's own unit, given each output's error against the input. A gain is no loss."""
+    """Return the relative loss in the metric's own unit, from each output's error against the input. A gain is 0."""
     if variant <= original:
         return 0.0
     if measure.metric == "psnr":

@@ -36,7 +36,7 @@ def run_command(run: Run, key: str, command: str, name: str, reference: Output, 
 
 
 def printed_error(stdout: str) -> float:
-    """The one number on the last line that `compare` printed. Below zero means better than the original."""
+    """Return the one number on the last line that `compare` printed. A negative one counts as 0."""
     line = stdout.strip().rpartition("\n")[2]
     numbers = numbers_in(line)
     if numbers.size != 1:

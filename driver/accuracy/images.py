@@ -24,6 +24,7 @@ _PLAIN_SAMPLES = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
 _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
 _TIFF_PADDING = re.compile(rb"\0{0,15}")
 _LONGEST_FOOTER = 26  # bytes after the last pixel, as in TGA
+_PCX_PALETTE = 769
 _MORE_THAN_8_BITS = {  # headers of images that Pillow would narrow
     "SGI": re.compile(rb"\A...\x02", re.DOTALL),
     "JPEG2000": re.compile(rb"\xff\x4f\xff\x51.{36}\0[\x02-\x04][\x08-\x25]", re.DOTALL),
@@ -131,9 +132,15 @@ def _tiff(content: bytes) -> tuple[list[Reading], int]:
 def _whole_file(content: bytes) -> list[Reading]:
     """Read a format whose end is not known here. If a shorter file gives the same pixels, some bytes went unread."""
     frames = _by_pillow(content)
+    declared = {b"BM": int.from_bytes(content[2:6], "little"), b"RI": 8 + int.from_bytes(content[4:8], "little")}
+    if declared.get(content[:2]) == len(content):  # BMP and WebP, which may end in metadata
+        return frames
+    footer = _PCX_PALETTE if content.startswith(b"\n\x05") else _LONGEST_FOOTER
     try:
-        shorter = _by_pillow(content[: -_LONGEST_FOOTER - 1])
-    except Exception:  # as it should be
+        shorter = _by_pillow(content[: -footer - 1])
+    except MemoryError:
+        raise
+    except Exception:  # the last bytes are needed
         return frames
     if np.array_equal([each.values for each in shorter], [each.values for each in frames]):
         raise BadOutput(

@@ -58,7 +58,7 @@ class Judge:
         self._cache = LRUCache[object, _Expected](CACHE_BYTES, _cache_cost)
 
     def error(self, reference: Output, output: Output) -> float:
-        """A finite error of 0 or more. Raises BadOutput where the output is invalid or cannot be compared."""
+        """Return a finite error of 0 or more. Raise BadOutput if the output is invalid or cannot be compared."""
         _require_files(output)
         self._check(reference, output)
         parts = self._parts(reference)
@@ -80,10 +80,10 @@ class Judge:
         return ", ".join(dict.fromkeys(self._describe(part, reference) for part in self._parts(reference)))
 
     def variation(self, outputs: Sequence[Output]) -> str | None:
-        """Given runs of the original on one input: None if what is measured repeats, or else what varies."""
+        """Describe how runs of the original on one input differ, or return None if what is measured repeats."""
         for part in self._parts(outputs[0]) if outputs else ():
             try:
-                if self._repeats(part, outputs):
+                if self._is_repeatable(part, outputs):
                     continue
             except BadOutput as error:
                 if part.measure.compare:
@@ -117,7 +117,7 @@ class Judge:
             return printed_error(run_command(self._run, "compare", part.measure.compare, part.name, reference, output))
         expected = self._expected(part, reference)
         reading = self._read(part.measure, part.name, reference, output)
-        with _about(part.name):
+        with _named(part.name):
             return expected.error(reading)
 
     def _describe(self, part: _Part, reference: Output) -> str:
@@ -131,8 +131,8 @@ class Judge:
             )
         return f"{part.name} through `compare`"
 
-    def _repeats(self, part: _Part, outputs: Sequence[Output]) -> bool:
-        """Both directions are tried, because a measure may be one-sided."""
+    def _is_repeatable(self, part: _Part, outputs: Sequence[Output]) -> bool:
+        """Return whether the runs agree. Both directions are tried, because a measure may be one-sided."""
         first = outputs[0]
         own = self._part_error(part, first, first)
         return all(
@@ -147,7 +147,7 @@ class Judge:
         if measure.command:
             printed = run_command(self._run, "command", measure.command, name, reference, output)
             name = f"what `command` printed for {name}"
-        with _about(name):
+        with _named(name):
             if measure.command:
                 reading = read_text(partial(io.StringIO, printed, None), measure, strict=strict)
             else:
@@ -156,7 +156,7 @@ class Judge:
 
     def _expected(self, part: _Part, reference: Output) -> _Expected:
         path = reference.file(part.name)
-        with _about(f"the original's {part.name}"):
+        with _named(f"the original's {part.name}"):
             status = path.stat()
         key = (part, reference, status.st_ino, status.st_size, status.st_mtime_ns)
         with self._lock:
@@ -171,13 +171,13 @@ class Judge:
         measure = part.measure
         reading = self._read(measure, part.name, reference, reference, strict=True)
         if measure.against == "original":
-            with _about(part.name):
+            with _named(part.name):
                 return _Expected(prepare(reading, measure))
         if reference.input is None:
             raise BadOutput('against = "input" needs an input file; list the inputs under [inputs]')
         source = replace(reference, files=(reference.input,), names=("the input",))
         source_reading = self._read(measure, "the input", source, source, strict=True)
-        with _about(f"{part.name}, compared with the input,"):
+        with _named(f"{part.name}, compared with the input,"):
             baseline = prepare(source_reading, measure)
             own_error = baseline.error(reading)
             check_quality(measure, own_error)
@@ -191,12 +191,12 @@ def _cache_cost(expected: _Expected) -> int:
 
 def _require_files(output: Output) -> None:
     for name, path in zip(output.names, output.files, strict=True):
-        with _about(name):
+        with _named(name):
             require_file(path)
 
 
 @contextmanager
-def _about(subject: str) -> Iterator[None]:
+def _named(subject: str) -> Iterator[None]:
     """Put `subject` in front of a reader's message."""
     try:
         yield

@@ -1,7 +1,7 @@
-"""Numbers as programs print them.
+"""Find and parse the numbers in a program's text output.
 
-One expression scans text into names and numbers, so the digits of `x264` are consumed as part of a name and never
-seen as a number. Text that holds nothing but plain numbers skips the scan and goes straight to numpy.
+One expression scans text into names and numbers, so the digits of `x264` are never taken for a number. Text that
+holds only plain numbers skips the scan.
 """
 
 import math
@@ -39,6 +39,7 @@ _PIECE = 1 << 20
 _WITH_COMMAS = re.compile(r"(?<![\w.])[0-9][0-9.]*+(?:,[-+]?\.?[0-9][0-9.]*+)+")
 _COMMA_INSIDE = re.compile(r"[0-9]+,[0-9]+|[0-9]{1,3}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?|[0-9]{1,3}(\.[0-9]{3})+,[0-9]+")
 _GROUPED = re.compile(r"(?<![\w.])[1-9][0-9]{0,2}(?:(['’\u00a0\u202f])[0-9]{3}|(\.)[0-9]{3}\.[0-9]{3})(?![0-9])")
+_TWO_POINTS = re.compile(r"\.[0-9]{3}\.")
 _THOUSANDS = {"'": "['’]", " ": "[ \u00a0\u202f]", ".": r"\.", ",": ","}
 
 
@@ -47,7 +48,7 @@ def uncoloured(text: str) -> str:
 
 
 def normalise(text: str, measure: Measure) -> str:
-    """Respell numbers the way C reads them."""
+    """Rewrite the measure's decimal and thousands marks as C reads them."""
     text = text.replace("\N{MINUS SIGN}", "-")
     if measure.thousands:
         mark = _THOUSANDS[measure.thousands]
@@ -91,12 +92,12 @@ def _numbers_in_piece(text: str) -> Floats:
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each number of `numbers_in` stands."""
+    """Yield the start and end of each number that `numbers_in` finds."""
     return (token.span(1) for token in _TOKEN.finditer(text) if token[1])
 
 
 def cell_value(cell: str) -> float | None:
-    """The value of a field that holds one number, perhaps with a unit or a currency sign."""
+    """Return the value of a field that holds one number, perhaps with a unit or a currency sign."""
     found = _CELL.fullmatch(cell.strip())
     if not found:
         return None
@@ -104,28 +105,24 @@ def cell_value(cell: str) -> float | None:
 
 
 def commas_separate(text: str) -> bool:
-    """Whether some run such as `1.5,2.5` or `1,2,3` can only be a list."""
+    """Return whether the text has a run that can only be a list, such as `1.5,2.5` or `1,2,3`."""
     return "," in text and any(not _COMMA_INSIDE.fullmatch(run[0].rstrip(".")) for run in _WITH_COMMAS.finditer(text))
 
 
-def doubt(text: str, measure: Measure, *, commas: bool) -> tuple[int, str] | None:
-    """The offset of the first numeral with two readings, and how to choose. `commas` says whether they are in doubt."""
+def find_ambiguous(text: str, measure: Measure, *, commas: bool) -> tuple[int, str] | None:
+    """Return the first ambiguous numeral's offset, with advice. Commas are examined only if `commas` is set."""
     undecided = commas and measure.decimal is None and measure.thousands is None
     if undecided and "," in text and (run := _WITH_COMMAS.search(text)):
         return run.start(), (
             f'"{run[0][:40]}" is ambiguous. Under [accuracy], set decimal = "," if that is a decimal comma,'
             ' thousands = "," if it groups digits, or decimal = "." if it separates numbers'
         )
-    could_be_grouped = measure.thousands is None and (not text.isascii() or "'" in text or _has_two_points(text))
+    could_be_grouped = measure.thousands is None and (not text.isascii() or "'" in text or _TWO_POINTS.search(text))
     if could_be_grouped and (run := _GROUPED.search(text)):
         fix = 'thousands = "." and decimal = ","' if run[2] else f'''thousands = "{"'" if run[1] in "'’" else " "}"'''
         return run.start(), f'"{run[0]}" is ambiguous. If it is one number, set {fix}; if not, `ignore` it'
     return None
 
 
-def _has_two_points(text: str) -> bool:
-    return re.search(r"\.[0-9]{3}\.", text) is not None
-
-
-def ambiguous(line: int, reason: str) -> BadOutput:
+def error_at(line: int, reason: str) -> BadOutput:
     return BadOutput(f"line {line}: {reason}")

@@ -15,7 +15,7 @@ DIFFERENCE_GAIN = 4  # A fixed gain, unlike stretching to the largest difference
 
 
 def previews(settings: Accuracy, reference: Output, output: Output) -> dict[str, bytes] | None:
-    """Pictures of the first output that is an image of one size in both runs, whatever measure reads it."""
+    """Return PNGs by title for the first output that is an image of the same size in both runs, if any."""
     measured = [measure.file for measure in settings.measures if measure.file]
     for name in dict.fromkeys([*measured, *reference.names]):
         try:

@@ -43,7 +43,7 @@ class Reading:
         return found or Place(f"element [{position}]", 0)
 
     def row_width(self) -> int | None:
-        """How many numbers each row holds, or None if rows differ."""
+        """Return how many numbers each row holds, or None if rows differ."""
         if self.values.ndim > 1 or not self.places:
             return int(self.values.shape[-1])
         widths = set(Counter(place.row for place in self.places()).values())

@@ -11,7 +11,16 @@ import re
 import shlex
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size", "command"]
 Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
@@ -57,18 +66,7 @@ def _as_list(value: object) -> object:
 Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
 
 
-def _one_of(key: str, value: object, choices: tuple[str, ...]) -> object:
-    if value in choices:
-        return value
-    word = str(value).lower()
-    likely = _SYNONYMS[key].get(word) or next(iter(difflib.get_close_matches(word, choices, n=1)), None)
-    hint = f'did you mean "{likely}"? ' if likely else ""
-    raise ValueError(f'"{value}" is not known; {hint}the choices are {", ".join(choices)}')
-
-
-def _check_command(command: str | None) -> str | None:
-    if command is None:
-        return None
+def _check_command(command: str) -> str:
     try:
         words = shlex.split(command)
     except ValueError as error:
@@ -84,6 +82,9 @@ def _check_command(command: str | None) -> str | None:
     return command
 
 
+Command = Annotated[str, AfterValidator(_check_command)]
+
+
 class Measure(BaseModel):
     """One way to read an output and compare it with the original's. docs/quality.md describes each key."""
 
@@ -92,8 +93,8 @@ class Measure(BaseModel):
     file: str | None = None
     read: Read = "numbers"
     metric: Metric = "distortion"
-    compare: str | None = None
-    weight: float = 1.0
+    compare: Command | None = None
+    weight: float = Field(default=1.0, gt=0)
 
     pattern: Strings = ()
     ignore: Strings = ()
@@ -104,21 +105,21 @@ class Measure(BaseModel):
     delimiter: str | None = None
     path: Strings = ()
     dtype: str | None = None
-    offset: int = 0
+    offset: int = Field(default=0, ge=0)
     byte_order: Literal["little", "big"] = "little"
-    command: str | None = None
+    command: Command | None = None
 
     weights: tuple[float, ...] | None = None
     better: Literal["lower", "higher"] | None = None
     against: Literal["original", "input"] = "original"
-    k: int | None = None
-    peak: float | None = None
-    tolerance: float = 0.0
+    k: int | None = Field(default=None, gt=0)
+    peak: float | None = Field(default=None, gt=0)
+    tolerance: float = Field(default=0.0, ge=0)
 
     @model_validator(mode="before")
     @classmethod
     def _imply_the_reader(cls, table: Any) -> Any:
-        """A key that only one reader takes chooses that reader, and so do the metrics made for images."""
+        """Choose the reader from a key that only one reader takes, or from a metric made for images."""
         if not isinstance(table, dict) or "read" in table or "compare" in table:
             return table
         for key, reads in _READS_OF_KEY.items():
@@ -133,7 +134,12 @@ class Measure(BaseModel):
     def _known_choice(cls, value: object, info: ValidationInfo) -> object:
         key = str(info.field_name)
         choices = {"read": get_args(Read), "metric": get_args(Metric), "dtype": DTYPES}[key]
-        return value if value is None else _one_of(key, value, choices)
+        if value is None or value in choices:
+            return value
+        word = str(value).lower()
+        likely = _SYNONYMS[key].get(word) or next(iter(difflib.get_close_matches(word, choices, n=1)), None)
+        hint = f'did you mean "{likely}"? ' if likely else ""
+        raise ValueError(f'"{value}" is not known; {hint}the choices are {", ".join(choices)}')
 
     @field_validator("pattern", "ignore")
     @classmethod
@@ -168,31 +174,12 @@ class Measure(BaseModel):
             raise ValueError('a delimiter is one character, such as ";", " " or "\\t" (in double quotes)')
         return delimiter
 
-    @field_validator("weight", "k", "peak")
-    @classmethod
-    def _positive(cls, value: float | None) -> float | None:
-        if value is not None and value <= 0:
-            raise ValueError(f"must be above 0, not {value:g}")
-        return value
-
-    @field_validator("offset", "tolerance")
-    @classmethod
-    def _not_negative(cls, value: float) -> float:
-        if value < 0:
-            raise ValueError(f"must be 0 or more, not {value:g}")
-        return value
-
     @field_validator("weights")
     @classmethod
     def _usable_weights(cls, weights: tuple[float, ...] | None) -> tuple[float, ...] | None:
         if weights is not None and (not any(weights) or min(weights) < 0):
             raise ValueError("weights are 0 or more, and at least one is above 0; 0 leaves a number's error out")
         return weights
-
-    @field_validator("compare", "command")
-    @classmethod
-    def _usable_command(cls, command: str | None) -> str | None:
-        return _check_command(command)
 
     @model_validator(mode="after")
     def _keys_fit_together(self) -> Self:
@@ -233,7 +220,7 @@ class Accuracy(Measure):
 
     bound: float = 0.10
     worst: float | None = None
-    check: str | None = None
+    check: Command | None = None
     measure: tuple[Measure, ...] = ()
 
     @model_validator(mode="before")
@@ -263,11 +250,6 @@ class Accuracy(Measure):
             raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
         return float(written[1]) / (100 if written[2] == "%" else 1)
 
-    @field_validator("check")
-    @classmethod
-    def _usable_check(cls, command: str | None) -> str | None:
-        return _check_command(command)
-
     @field_validator("measure", mode="before")
     @classmethod
     def _a_list_of_tables(cls, value: object) -> object:
@@ -296,7 +278,7 @@ class Accuracy(Measure):
 
     @property
     def unit(self) -> Unit:
-        """What `bound` is written in. A combination, and a loss against the input, are plain ratios."""
+        """The unit of `bound`. Several measures, and a loss against the input, give a plain ratio."""
         if any(measure.compare for measure in self.measures) or any(m.metric == "max" for m in self.measure):
             return "ratio" if self.bound <= 1 else "absolute"
         if self.measure or self.against == "input":
@@ -304,7 +286,7 @@ class Accuracy(Measure):
         return _UNITS.get(self.metric, "ratio")
 
     def to_error(self, natural: float) -> float:
-        """Turn a bound in the metric's own unit into an error. Raises ValueError if nobody could mean it."""
+        """Convert a bound in the metric's own unit to an error. Raise ValueError if it is out of range."""
         if not math.isfinite(natural):
             raise ValueError(f"a bound is a finite number, not {natural}")
         if self.unit == "dB":

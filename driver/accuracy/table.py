@@ -1,12 +1,13 @@
-"""Read columns of numbers from CSV and its relatives.
+"""Read columns of numbers from CSV and similar tables.
 
-Nothing depends on where the table starts. The header is the first row that holds the wanted names, and a data row is
-any row with a number in a wanted column, so titles, blank rows, units and footers drop out by themselves. A data
-row's empty or wordy cell is NaN, which keeps the columns aligned and makes a newly missing value an error.
+The header is the first row that holds the wanted names, and a data row is any row with a number in a wanted column, so
+titles, blank rows, units and footers are skipped. An empty or non-numeric cell in a data row is NaN, which keeps the
+columns aligned and makes a newly missing value an error.
 """
 
 import csv
 import difflib
+import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -19,14 +20,14 @@ from looppunch.driver.accuracy import numerals
 from looppunch.driver.accuracy.output import BadOutput
 from looppunch.driver.accuracy.reading import Floats, Place, Reading, check_count, counted, excerpt
 from looppunch.driver.accuracy.settings import Measure
-from looppunch.driver.accuracy.text import Opener, wanted
+from looppunch.driver.accuracy.text import Opener, blank_unread
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
 _DELIMITERS = "\t;|,"  # The comma comes last, because it also stands inside numbers.
-_SNIFFED = 2000  # characters of a line
+_QUOTED = re.compile(r""""[^"]*"|['"]""")
 _HEAD = 100
-_BATCH = 500  # rows; few enough to stay in the cache and out of the garbage collector's way
+_BATCH = 500  # rows converted at once; larger batches are slower
 
 
 def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
@@ -80,23 +81,25 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
 
 
 def _delimiter(open_text: Opener, measure: Measure) -> str:
-    """Return the delimiter of most rows. Each is sniffed alone, so that titles and footers do no harm."""
+    """Return the delimiter of most rows. Each is sniffed alone and unquoted, as titles and quotes mislead Sniffer."""
     sniffer, votes = csv.Sniffer(), Counter[str]()
     sniffer.preferred = list(_DELIMITERS)
     with open_text() as file:
-        lines = list(islice(filter(str.strip, (wanted(line, measure) for line in file)), _HEAD))
+        lines = list(islice(filter(str.strip, (blank_unread(line, measure) for line in file)), _HEAD))
     lines = [line for line in lines if not line.lstrip().startswith("#") and any(map(str.isdigit, line))] or lines
     for line in lines:
         with suppress(csv.Error):
-            votes[sniffer.sniff(line[:_SNIFFED], _DELIMITERS).delimiter] += 1
+            votes[sniffer.sniff(_QUOTED.sub("_", line), _DELIMITERS).delimiter] += 1
     delimiter = next((each for each in _DELIMITERS if votes[each] >= len(lines) / 2), " ")
-    is_decimal_comma = delimiter == measure.decimal and not any('"' in line for line in lines)
-    return " " if is_decimal_comma else delimiter
+    if delimiter == measure.decimal:  # Commas can be both marks and delimiters only where numbers are quoted.
+        rows = islice(_rows(open_text, ",", measure), _HEAD)
+        return "," if any("," in cell for _, cells in rows for cell in cells if cells[0][:1] != "#") else " "
+    return delimiter
 
 
 def _rows(open_text: Opener, delimiter: str, measure: Measure) -> Iterator[Row]:
     with open_text() as file:
-        lines = (wanted(line, measure) for line in file) if measure.ignore else file
+        lines = (blank_unread(line, measure) for line in file) if measure.ignore else file
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             yield from ((reader.line_num, cells) for cells in reader if any(cells))
@@ -113,7 +116,7 @@ def _folded(name: str) -> str:
 
 
 def _header(head: list[Row], measure: Measure) -> tuple[int, list[str]]:
-    """The header's line and names: the row with the wanted names, or else the widest before the first number."""
+    """Return the line and names of the row with the wanted names, or else of the widest before the first number."""
     needed = {_folded(column) for column in measure.columns if isinstance(column, str)}
     best: Row = (0, [])
     before_data = True
@@ -141,7 +144,7 @@ def _refuse_split_numbers(head: list[Row], header_line: int, names: list[str]) -
         if names and line > header_line and _filled_width(cells) > len(names):
             text = ",".join(cells)
             if not numerals.commas_separate(text) or len(names) > 1:
-                raise numerals.ambiguous(
+                raise numerals.error_at(
                     line,
                     f'"{excerpt(text)}" has more cells than the header on line {header_line}, so its commas are'
                     ' ambiguous. Set decimal = "," for one column with decimal commas, or decimal = "." if every'
@@ -166,16 +169,16 @@ def _column_index(column: int | str, names: list[str], width: int) -> int:
 def _column(
     cells: tuple[str, ...], lines: list[int], measure: Measure, strict: bool
 ) -> tuple[Floats, NDArray[np.bool_]]:
-    """The cells' values, and which of them were numbers."""
+    """Return the cells' values, and which of them were numbers."""
     if measure.thousands is None and "_" not in "".join(cells):  # Python reads 1_2 as twelve
         try:
             return np.fromiter(map(float, cells), np.float64), np.ones(len(cells), dtype=bool)
         except ValueError:
-            pass  # Some cell needs a closer look.
+            pass  # Some cell is not a plain number.
     known = {cell: numerals.cell_value(numerals.normalise(cell, measure)) for cell in dict.fromkeys(cells)}
     for cell, value in known.items():
         if strict and value is None and _is_punctuated_number(cell):
-            raise numerals.ambiguous(
+            raise numerals.error_at(
                 lines[cells.index(cell)],
                 f'"{excerpt(cell)}" is ambiguous. Under [accuracy], name its marks, such as decimal = ","'
                 ' or thousands = ",", or leave its column out of `columns`',
@@ -193,7 +196,7 @@ def _unread_number(
         if not any(map(str.isdigit, cell)):
             continue
         if not any(map(str.isalpha, cell)) or (is_data[row] and next(numerals.spans(cell), None)):
-            return numerals.ambiguous(
+            return numerals.error_at(
                 lines[row],
                 f'"{excerpt(cell)}" is not one plain number. Blank the rest of it with `ignore`, or leave its column'
                 " out of `columns`",

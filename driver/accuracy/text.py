@@ -22,22 +22,22 @@ _BLOCK = 1 << 20
 
 def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     """Read the numbers. `strict` refuses ambiguous numerals; it is set for the original, and not for variants."""
-    parts, count, line, listed, doubt = [np.empty(0)], 0, 1, False, None
+    parts, count, line, has_list, comma_error = [np.empty(0)], 0, 1, False, None
     for block in _blocks(open_text):
         if measure.pattern or measure.ignore:
-            block = "\n".join(wanted(printed, measure) for printed in block.split("\n"))
+            block = "\n".join(blank_unread(printed, measure) for printed in block.split("\n"))
         if strict:
-            listed = listed or numerals.commas_separate(block)
-            if found := numerals.doubt(block, measure, commas=False):
-                raise numerals.ambiguous(line + block.count("\n", 0, found[0]), found[1])
-            if not listed and not doubt and (found := numerals.doubt(block, measure, commas=True)):
-                doubt = numerals.ambiguous(line + block.count("\n", 0, found[0]), found[1])
+            has_list = has_list or numerals.commas_separate(block)
+            if found := numerals.find_ambiguous(block, measure, commas=False):
+                raise numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
+            if not has_list and not comma_error and (found := numerals.find_ambiguous(block, measure, commas=True)):
+                comma_error = numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
             line += block.count("\n")
         parts.append(numerals.numbers_in(numerals.normalise(block, measure)))
         count += parts[-1].size
         check_count(count)
-    if doubt and not listed:
-        raise doubt
+    if comma_error and not has_list:
+        raise comma_error
     if not count:
         raise BadOutput(_why_no_numbers(open_text, measure))
     return Reading(np.concatenate(parts), counted(count), lambda: _places(open_text, measure))
@@ -49,8 +49,8 @@ def _blocks(open_text: Opener) -> Iterator[str]:
             yield numerals.uncoloured(block + file.readline())
 
 
-def wanted(line: str, measure: Measure) -> str:
-    """The line with blanks over whatever the measure does not read."""
+def blank_unread(line: str, measure: Measure) -> str:
+    """Return the line with spaces in place of whatever the measure does not read."""
     hidden = _marked(line, measure.ignore)
     if not hidden and not measure.pattern:
         return line
@@ -83,7 +83,7 @@ def _places(open_text: Opener, measure: Measure) -> Iterator[Place]:
     with open_text() as file:
         for number, printed in enumerate(file, 1):
             line = numerals.uncoloured(printed.rstrip("\n"))
-            kept, quoted, previous = numerals.normalise(wanted(line, measure), measure), excerpt(line), 0
+            kept, quoted, previous = numerals.normalise(blank_unread(line, measure), measure), excerpt(line), 0
             for start, end in numerals.spans(kept):
                 yield Place(f"line {number}", number, quoted, kept[previous:start])
                 previous = end

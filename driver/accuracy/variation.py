@@ -87,7 +87,7 @@ def _config_line(
 def _proposals(
     measure: Measure, places: list[Place], moving: list[Place]
 ) -> list[tuple[str, tuple[str | int, ...], bool]]:
-    """Keys and values to try, and whether each must keep every steady number. A label's numbers go as a whole."""
+    """Return config keys and values to try, each with whether it must keep every number that does not vary."""
     labels = list(dict.fromkeys(place.label for place in moving))
     if measure.read == "csv":
         rest = [label for label in dict.fromkeys(place.label for place in places) if label not in labels]

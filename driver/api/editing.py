@@ -63,7 +63,7 @@ class Generated:
 def loops(
     files: Sequence[PathLike] = (), *, root: PathLike = ".", cflags: str | None = None, progress: Progress | None = None
 ) -> Listing:
-    """Every loop in `files`, which may be folders, or in the whole project."""
+    """List every loop in `files`, which may be folders, or in the whole project."""
     home = Path(root).resolve()
     names = [project_path(home, each) for each in files]
     wanted = [] if any((home / name).is_dir() for name in names) else names
@@ -90,7 +90,7 @@ def diff(
     cflags: str | None = None,
     progress: Progress | None = None,
 ) -> bytes:
-    """A unified diff for `variant` (`"best"` or an id), or for the SPECs in `loops`."""
+    """Return a unified diff for `variant` (`"best"` or an id), or for the SPECs in `loops`."""
     selection = Selection(Path(root).resolve(), variant, loops)
     sources = find_sources(selection.root, selection.files(), cflags, progress or Progress())
     return unified_diff(sources.catalog.sources, rewrite(sources.catalog, selection.resolve(sources)))
@@ -127,7 +127,7 @@ def generate(
 
 
 def _front(root: Path) -> list[Selection]:
-    """The slowest first, and without those that failed on the test inputs."""
+    """Return the front and the best, the slowest first, without those that failed on the test inputs."""
     from looppunch.driver.saved import latest_result, resolve_id
 
     with stored(root) as store:

@@ -47,7 +47,7 @@ def profile(
     fresh: bool = False,
     progress: Progress | None = None,
 ) -> Hotspots:
-    """The candidates, the largest share first. The output is not measured, so [accuracy] need not be ready."""
+    """Return the candidates, the largest share first. The output is not measured, so [accuracy] may be unset."""
     with open_session(Path(root), Options(config or {}, jobs, None, fresh, progress or Progress())) as session:
         subject = Subject(session)
         found = subject.profile_by(profiler)

@@ -60,7 +60,7 @@ class Explanation:
 
 @command
 def report(format: Format | None = None, *, output: PathLike | None = None, root: PathLike = ".") -> str:
-    """The last tune's result, also written to `output` if that is given. Its suffix is the default `format`."""
+    """Return the last tune's result, and write it to `output` if given. Its suffix is the default `format`."""
     home = Path(root).resolve()
     target = None if output is None else Path(root, output)
     if target and target.is_dir():
@@ -136,7 +136,7 @@ def show(name: str = "best", *, root: PathLike = ".") -> Explanation:
 
 
 def _results(store: Store | None) -> Iterator[tuple[Result, bool]]:
-    """The newest first, each with whether a later tune has followed it."""
+    """Yield the stored results, the newest first, each with whether a later tune has followed it."""
     for age, name in enumerate(store.names("result") if store else ()):
         assert store
         result = Result.model_validate_json(store.document("result", name) or b"")
@@ -206,10 +206,10 @@ def _show_loop(root: Path, store: Store | None, name: str) -> Explanation:
 def _show_trials(result: Result, is_earlier: bool, loop: str, trials: dict[str, list[Variant]]) -> Explanation:
     candidate = next((each for each in result.candidates if each.loop == loop), None)
     variants = {each.id: each for found in trials.values() for each in found}
-    telling = explain.most_telling(trials)
+    closest = explain.closest_trial(trials)
     facts = {"kind": "loop", "loop": loop, **(candidate.model_dump() if candidate else {})} | {
         "variants": [each.model_dump(mode="json") for each in sorted(variants.values(), key=wording.rank)],
         "steps": [step.model_dump() for step in result.steps if step.perforation.startswith(f"{loop}=")],
-        "commands": explain.commands(result, telling) if telling else [],
+        "commands": explain.commands(result, closest) if closest else [],
     }
     return _explained(result, is_earlier, facts, list(explain.explain_loop(result, loop, candidate, trials)))

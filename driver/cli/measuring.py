@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Exit, Option
 
 from looppunch.driver.cli.live import live_progress
-from looppunch.driver.cli.options import INTERRUPTED, Fresh, Jobs, Json, Scheduler, Specs, parse_bound
+from looppunch.driver.cli.options import INTERRUPTED, Fresh, Jobs, Json, Scheduler, Specs, parse_bound, print_outcome
 from looppunch.driver.errors import UsageError
 from looppunch.driver.reporting.text import printable_json
 
@@ -25,10 +25,7 @@ def profile(
 
     with live_progress() as progress:
         hotspots = measuring.profile(profiler=profiler, jobs=jobs, fresh=fresh, progress=progress)
-    if as_json:
-        print(hotspots.to_json())
-    else:
-        print_hotspots(hotspots)
+    print_outcome(hotspots, as_json, print_hotspots)
 
 
 def tune(
@@ -132,10 +129,7 @@ def build(
             scheduler=scheduler,
             progress=progress,
         )
-    if as_json:
-        print(batch.to_json())
-    else:
-        print_batch(batch)
+    print_outcome(batch, as_json, print_batch)
     raise Exit(1 if batch.failures else 0)
 
 

@@ -1,6 +1,7 @@
-"""Options and statuses that several commands share."""
+"""The options, and the handling of them, that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -28,3 +29,10 @@ def parse_bound(text: str) -> float:
         return float(number[:-1]) / 100 if number.endswith("%") else float(number)
     except ValueError:
         raise UsageError(f"--bound: {text!r} is not a number; write it like 0.05 or 5%") from None
+
+
+def print_outcome(outcome: Any, as_json: bool, print_text: Callable[[Any], None]) -> None:
+    if as_json:
+        print(outcome.to_json())
+    else:
+        print_text(outcome)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from looppunch.driver.cli.live import live_progress
-from looppunch.driver.cli.options import Jobs, Json, Specs, parse_bound
+from looppunch.driver.cli.options import Jobs, Json, Specs, parse_bound, print_outcome
 from looppunch.driver.errors import UsageError
 
 
@@ -21,10 +21,7 @@ def init(
 
     with live_progress() as progress:
         starter = setup.init(build=build, force=force, progress=progress)
-    if as_json:
-        print(starter.to_json())
-    else:
-        print_starter(starter)
+    print_outcome(starter, as_json, print_starter)
 
 
 def doctor(as_json: Json = False) -> None:
@@ -34,10 +31,7 @@ def doctor(as_json: Json = False) -> None:
 
     with live_progress() as progress:
         diagnosis = setup.doctor(progress=progress)
-    if as_json:
-        print(diagnosis.to_json())
-    else:
-        print_diagnosis(diagnosis)
+    print_outcome(diagnosis, as_json, print_diagnosis)
     raise Exit(diagnosis.status)
 
 
@@ -72,10 +66,7 @@ def check(
         )
         if save and not checked.saved:
             progress.say(f"{save} is not written, since the check fails.")
-    if as_json:
-        print(checked.to_json())
-    else:
-        print_check(checked)
+    print_outcome(checked, as_json, print_check)
     raise Exit(0 if checked.holds else 1)
 
 

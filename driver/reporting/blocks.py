@@ -1,7 +1,6 @@
-"""What is to be said, apart from how it looks. The terminal, Markdown and the HTML page each draw these blocks.
+"""Headings, paragraphs, code and tables, which the terminal, Markdown and the HTML page each render.
 
-Blocks hold plain text, and the functions that make them escape control characters, so a format need only guard
-against its own markup.
+Blocks hold plain text with control characters escaped, so a format need only escape its own markup.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -50,7 +49,7 @@ def code(text: str) -> Prose:
 
 
 def warnings(messages: Iterable[str]) -> Iterator[Prose]:
-    """A message's indented lines are config to paste, so they are kept as they are."""
+    """Yield blocks for warnings. Indented lines are config to paste, and become code."""
     for message in messages:
         for is_code, lines in groupby(f"Warning: {message}".split("\n"), lambda line: line.startswith("  ")):
             text = "\n".join(lines)
@@ -62,7 +61,7 @@ def cell(*lines: str, tone: Tone = "", link: str = "") -> Prose:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Prose]]) -> Table:
-    """A heading that starts with > is aligned right. A column with nothing in it is left out."""
+    """Return a table without its empty columns. A heading that starts with > is aligned right."""
     cells = [[cell(each) if isinstance(each, str) else each for each in row] for row in rows]
     used = [n for n in range(len(headings)) if any(row[n].text not in ("", "-") for row in cells)]
     return Table(

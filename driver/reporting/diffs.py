@@ -53,7 +53,7 @@ def in_one_column(patch: bytes) -> Iterator[Text]:
 
 
 def in_columns(patch: bytes, width: int) -> Iterator[Text]:
-    """A line that is too long for its column goes on below. The marks say what changed where there is no colour."""
+    """Yield the diff side by side. Long lines wrap, and marks show the changes where there is no colour."""
     lines = list(_read(patch))
     digits = len(str(max((max(line.old, line.new) for line in lines), default=0)))
     room = max(8, (width - 1) // 2 - digits - 2)
@@ -112,7 +112,7 @@ def _rows(lines: list[Line]) -> Iterator[Row]:
 
 
 def _paired(old: list[Line], new: list[Line]) -> Iterator[Row]:
-    """Anchors on the two lines that are most alike, and does the same above and below them."""
+    """Pair the two lines that are most alike, then do the same above and below them."""
     pairs = (
         [(i, j) for i in range(len(old)) for j in range(len(new))] if len(old) * len(new) <= MOST_COMPARISONS else []
     )

@@ -1,4 +1,4 @@
-"""Why a variant or a loop fared as it did, in plain words. `show` prints this, and the HTML page holds it."""
+"""Explain the result for a variant or a loop. `show` prints these blocks, and the HTML page holds them."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -51,10 +51,10 @@ def edits(specs: Sequence[str]) -> Block:
 
 
 def explain_variant(result: Result, variant: Variant) -> Iterator[Block]:
-    standing = "the best, " * (variant.id == result.best) + "on the front, " * (variant.id in result.front)
-    yield heading(f"Variant {variant.id}: {standing}{variant.verdict}")
-    yield from findings(result, variant)
-    yield from particulars(result, variant)
+    status = "the best, " * (variant.id == result.best) + "on the front, " * (variant.id in result.front)
+    yield heading(f"Variant {variant.id}: {status}{variant.verdict}")
+    yield from verdict_and_figures(result, variant)
+    yield from details(result, variant)
     if variant.id == result.best:
         yield from search_order(result, result.steps)
     elif steps := [step for step in result.steps if step.variant == variant.id]:
@@ -62,8 +62,8 @@ def explain_variant(result: Result, variant: Variant) -> Iterator[Block]:
     yield from reproduction(commands(result, variant))
 
 
-def findings(result: Result, variant: Variant) -> Iterator[Block]:
-    """The verdict, the log behind it, and training beside test."""
+def verdict_and_figures(result: Result, variant: Variant) -> Iterator[Block]:
+    """Yield the verdict, its log, and the training and test figures."""
     bound = result.describe(result.error_bound)
     if variant.verdict == "ok":
         checker = "The sanitizers" if variant.checker == "sanitizers" else "Valgrind"
@@ -95,7 +95,7 @@ def findings(result: Result, variant: Variant) -> Iterator[Block]:
         yield table(("inputs", "speedup", f">{word}", ">worst", "worst input"), rows)
 
 
-def particulars(result: Result, variant: Variant) -> Iterator[Block]:
+def details(result: Result, variant: Variant) -> Iterator[Block]:
     yield heading("Edits")
     yield edits(variant.perforations)
     if variant.work:
@@ -139,7 +139,7 @@ def _by_input(result: Result, variant: Variant) -> Iterator[Block]:
 
 
 def _speedup_on(pairs: list[tuple[float, float]]) -> float | None:
-    """By the tune's own estimator, so that the mean of these is the variant's speedup. One pair is a count."""
+    """Return one input's speedup by the tune's estimator. A single pair is a pair of instruction counts."""
     if len(pairs) > 1:
         return estimate([pairs]).speedup
     return pairs[0][0] / pairs[0][1] if pairs and pairs[0][1] else None
@@ -194,7 +194,7 @@ def _why_not_best(variant: Variant) -> str:
 
 
 def commands(result: Result | None, variant: Variant | str) -> list[str]:
-    """From the project's root to a run of the variant, on the input that it did worst on."""
+    """Return the commands that generate, build and run the variant, on the input that it did worst on."""
     name = variant if isinstance(variant, str) else variant.id
     lines = [f"looppunch diff {name}", f"looppunch generate {name} -o variant-{name}"]
     if not result or isinstance(variant, str):
@@ -216,7 +216,7 @@ def reproduction(lines: Sequence[str]) -> Iterator[Block]:
 
 
 def setting_order(setting: str) -> tuple[str, tuple[str, ...], Fraction]:
-    """By family, then from the mildest to the harshest. `once` is the harshest stride."""
+    """Return the sort key: by strategy and repairs, then from mildest to harshest. `once` counts as a stride."""
     each = parse_spec(f"a:1={setting}")
     rate = Fraction(1) if each.rate is None else -each.rate if each.strategy == "cap" else each.rate
     return "stride" if each.strategy == "once" else each.strategy, each.repairs, rate
@@ -225,7 +225,7 @@ def setting_order(setting: str) -> tuple[str, tuple[str, ...], Fraction]:
 def explain_loop(
     result: Result, loop: str, candidate: Candidate | None, trials: dict[str, list[Variant]]
 ) -> Iterator[Block]:
-    """`trials` are by setting."""
+    """Yield a loop's profile, its `trials` (which are by setting), and its part in the search."""
     place = candidate and place_of(candidate.function, candidate.macro)
     yield heading(f"Loop {loop}" + (f", in {place}" if place else ""))
     if candidate:
@@ -260,11 +260,11 @@ def explain_loop(
         yield from _contributions(result.model_copy(update={"contributions": own}), result.variant(result.best or ""))
     if steps := [step for step in result.steps if loop_of(step.perforation) == loop]:
         yield from search_order(result, steps)
-    if telling := most_telling(trials):
-        setting = next(setting_of(spec) for spec in telling.perforations if loop_of(spec) == loop)
+    if closest := closest_trial(trials):
+        setting = next(setting_of(spec) for spec in closest.perforations if loop_of(spec) == loop)
         yield heading(f"To reproduce its trial ({setting})")
-        yield code("\n".join(commands(result, telling)))
+        yield code("\n".join(commands(result, closest)))
 
 
-def most_telling(trials: dict[str, list[Variant]]) -> Variant | None:
+def closest_trial(trials: dict[str, list[Variant]]) -> Variant | None:
     return min((found[0] for found in trials.values()), key=wording.nearest_miss, default=None)

@@ -24,14 +24,14 @@ NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 
 
 def as_csv(result: Result) -> str:
-    """One row a variant and bound. Text that a spreadsheet would take for a formula gets a leading apostrophe."""
+    """Return one row for each variant and bound. Text that looks like a formula gets a leading apostrophe."""
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
     for each in (result, *result.also):
         for place, variant in enumerate(each.variants, 1):
             fields = _fields(each, variant) | {"rank": place}
-            writer.writerow(_inert(fields[name]) for name in COLUMNS)
+            writer.writerow(_csv_value(fields[name]) for name in COLUMNS)
     return out.getvalue()
 
 
@@ -47,7 +47,7 @@ def _fields(result: Result, variant: Variant) -> dict[str, object]:
     }
 
 
-def _inert(value: object) -> object:
+def _csv_value(value: object) -> object:
     if isinstance(value, str):
         return "'" * bool(FORMULA.match(value)) + one_line(value)
     return int(value) if isinstance(value, bool) else value
@@ -57,7 +57,7 @@ def as_markdown(result: Result) -> str:
     blocks = list(overview(result, MOST_MARKDOWN_ROWS))
     if result.best:
         best = result.variant(result.best)
-        blocks[-2:-2] = [*explain.particulars(result, best), *explain.search_order(result, result.steps)]
+        blocks[-2:-2] = [*explain.details(result, best), *explain.search_order(result, result.steps)]
     title = heading(f"Loop perforation of {result.project}")
     return "\n\n".join([f"# {_escaped(title.text)}", *_markdown(blocks)]) + "\n"
 

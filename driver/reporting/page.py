@@ -1,7 +1,6 @@
 """The HTML report: one file that needs no network.
 
-The page holds its data as gzipped JSON, which keeps thousands of similar diffs small, and which no name in it can
-break out of. Its script builds the page from text nodes, and the words come from the same blocks as `show`'s.
+Its data is gzipped JSON, which keeps thousands of similar diffs small, and keeps names from being read as markup.
 """
 
 import base64
@@ -17,7 +16,7 @@ from looppunch.driver.accuracy.settings import Accuracy
 from looppunch.driver.reporting import explain, wording
 from looppunch.driver.reporting.blocks import Block, Table, paragraph, warnings
 from looppunch.driver.reporting.listings import place_of
-from looppunch.driver.reporting.table import assurance, cost, effort, headline
+from looppunch.driver.reporting.table import best_summary, cost, headline, search_summary
 from looppunch.driver.reporting.text import one_line, printable
 from looppunch.driver.reporting.trials import trials_by_loop
 from looppunch.driver.result import Result, Variant
@@ -29,7 +28,7 @@ TICKS = 5
 
 
 def as_html(result: Result, document: Documents) -> str:
-    """`document` gives what the store has of a kind for a variant's id."""
+    """Return the page. `document(kind, id)` returns a variant's stored diff or picture."""
     results = (result, *result.also)
     names = dict.fromkeys(variant.id for each in results for variant in each.variants)
     shown = dict.fromkeys(name for each in results for name in (*each.front, each.best) if name)
@@ -70,7 +69,7 @@ def _result(result: Result) -> dict[str, Any]:
     unit = Accuracy.model_validate(result.accuracy).unit
     best = result.variant(result.best) if result.best else None
     candidates = {each.loop: each for each in result.candidates}
-    notes = [assurance(result, best)] if best else result.advice
+    notes = [best_summary(result, best)] if best else result.advice
     loops = []
     for loop, trials in trials_by_loop(result).items():
         candidate = candidates.get(loop)
@@ -94,7 +93,7 @@ def _result(result: Result) -> dict[str, Any]:
         "ticks": [ticks, list(map(result.describe, ticks))],
         "headline": headline(result),
         "notes": _blocks([*map(paragraph, notes), *warnings(result.warnings)]),
-        "effort": effort(result),
+        "effort": search_summary(result),
         "best": result.best,
         "front": result.front,
         "pictured": one_line(result.train_inputs[0]) if result.train_inputs else "",
@@ -105,7 +104,7 @@ def _result(result: Result) -> dict[str, Any]:
 
 
 def _cell(loop: str, setting: str, variant: Variant, best: Variant | None) -> dict[str, Any]:
-    """A cap is a number of iterations, so it has no place among the rates."""
+    """Return one cell of the grid of loops. A cap is a number of iterations, so it has no rate."""
     strategy, repairs, rate = explain.setting_order(setting)
     return {
         "setting": setting,
@@ -127,10 +126,10 @@ def _variant(result: Result, variant: Variant) -> dict[str, Any]:
             "speedup": wording.speedup(variant),
             "error": result.describe(variant.error),
             "worst": result.describe(variant.worst_error),
-            "test": wording.held_out_cell(result, variant).text,
+            "test": wording.cell_for_test(result, variant).text,
         },
-        "findings": _blocks(explain.findings(result, variant)),
-        "particulars": _blocks(explain.particulars(result, variant)),
+        "findings": _blocks(explain.verdict_and_figures(result, variant)),
+        "particulars": _blocks(explain.details(result, variant)),
         "commands": printable("\n".join(explain.commands(result, variant))),
     }
 

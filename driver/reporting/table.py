@@ -1,4 +1,4 @@
-"""A result at a glance: the ranked table, why each other candidate fell, the warnings, and the next command."""
+"""The overview of a result: the ranked table, the other candidates' outcomes, warnings and the next commands."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -20,19 +20,19 @@ def print_result(result: Result) -> None:
 def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
     """Beyond the first `most` confirmed variants, only the front and the best are listed."""
     for each in (result, *result.also):
-        yield heading(f"Bound {each.describe(each.error_bound)}: {effort(each)}")
+        yield heading(f"Bound {each.describe(each.error_bound)}: {search_summary(each)}")
         yield from _ranking(each, most)
-        yield from _fallen(each)
+        yield from _other_candidates(each)
         yield from warnings(each.warnings)
         yield heading(headline(each))
         if each.best:
-            yield paragraph(assurance(each, each.variant(each.best)))
+            yield paragraph(best_summary(each, each.variant(each.best)))
         yield from map(paragraph, each.advice)
     yield heading("Next")
     yield code("\n".join(_next_commands(result)))
 
 
-def effort(result: Result) -> str:
+def search_summary(result: Result) -> str:
     return (
         f"{counted(len(result.variants), 'variant')} tried by the {result.search} search" + " (--paper)" * result.paper
     )
@@ -51,8 +51,8 @@ def headline(result: Result) -> str:
     return f"Best: {best.id}, {wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
 
 
-def assurance(result: Result, best: Variant) -> str:
-    """What stands behind the headline."""
+def best_summary(result: Result, best: Variant) -> str:
+    """Describe the best variant's worst input, its test figures, the measure and the clock."""
     sentences = []
     if len(best.errors) > 1:
         sentences.append(
@@ -82,7 +82,7 @@ def ranked_table(result: Result, variants: list[Variant]) -> Table:
             wording.speedup(each),
             result.describe(each.error),
             result.describe(each.worst_error),
-            wording.held_out_cell(result, each),
+            wording.cell_for_test(result, each),
             cell(*each.perforations),
         )
         for each in variants
@@ -105,7 +105,7 @@ def _ranking(result: Result, most: int) -> Iterator[Block]:
     yield paragraph(f"The tune took {cost(result)}.", "faint")
 
 
-def _fallen(result: Result) -> Iterator[Block]:
+def _other_candidates(result: Result) -> Iterator[Block]:
     chosen = set(map(loop_of, result.variant(result.best).perforations)) if result.best else set()
     if others := [each for each in result.candidates if each.loop not in chosen]:
         yield heading("The other candidates" if chosen else "The candidates")

@@ -1,7 +1,7 @@
-"""Blocks on a terminal. Nothing that passes through here is read as markup.
+"""Print blocks as text, never reading them as markup.
 
-A terminal gets colour, and words wrapped to its width; where a table leaves its last column too little room, that
-column goes under its row. A pipe gets whole lines, for grep. Code is never wrapped, so that it can be copied.
+On a terminal, text is coloured and wrapped, and a table's last column moves under its row if it has too little room.
+In a pipe, lines stay whole, for grep. Code is never wrapped, so that it can be copied.
 """
 
 import sys
@@ -45,7 +45,7 @@ def as_text(blocks: Iterable[Block], width: int | None = None) -> str:
 
 
 def lay_out(blocks: Iterable[Block], width: int | None) -> Iterator[Text]:
-    """A blank line comes before a heading and after a table."""
+    """Yield the lines, with a blank one before a heading and after a table."""
     previous: Block | None = None
     for block in blocks:
         if previous and (isinstance(previous, Table) or (isinstance(block, Prose) and block.kind == "heading")):

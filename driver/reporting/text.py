@@ -7,22 +7,22 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """Escapes whatever a terminal would act on, and bytes that were not UTF-8."""
+    """Escape terminal control characters, and bytes that were not UTF-8."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def one_line(text: str) -> str:
-    """As `printable`, where a line break in a name must not start a line of its own."""
+    """As `printable`, and escape line breaks and tabs too."""
     return printable(text).replace("\n", "\\n").replace("\t", "\\t")
 
 
 def printable_json(text: str) -> str:
-    """The same JSON value, with the controls that JSON allows in a string written as escapes."""
+    """Escape the control characters that JSON allows in strings. The value is unchanged."""
     return _CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
 
 
 def shell_word(text: str) -> str:
-    """A word that can be shown, and that a shell reads back as `text`."""
+    """Quote `text` for a shell, using only printable characters."""
     if one_line(text) == text:
         return shlex.quote(text)
     encoded = text.encode(errors="surrogateescape")

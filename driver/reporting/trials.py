@@ -1,8 +1,7 @@
-"""Which variants say something about which loop.
+"""Group a result's variants by the loop and the setting that each one tested.
 
-`auto` tries nearly every perforation on top of others, so a loop has few trials of its own. A variant is a trial of
-one of its perforations when the rest of it is nothing, or is where the search stood: a variant that it had kept,
-with or without another setting of that loop. The perforation is then what made the difference.
+`auto` tries most perforations on top of others. A variant counts as a trial of one of its perforations if the rest of
+it is empty, or is a variant that the search kept, with or without another setting of that loop.
 """
 
 from collections import defaultdict
@@ -23,16 +22,16 @@ def setting_of(spec: str) -> str:
 
 
 def what_changed(variants: Iterable[Specs], kept: Collection[tuple[str, Specs]]) -> dict[Specs, list[str]]:
-    """The SPECs that each variant is a trial of. `kept` has the search's steps, each with the variant it led to."""
-    stands = {variant for _, variant in kept} | {Specs()}
-    replaced = {(loop_of(spec), stand - {spec}) for stand in stands for spec in stand}
+    """Return the SPECs that each variant is a trial of. `kept` pairs each kept SPEC with the resulting variant."""
+    bases = {variant for _, variant in kept} | {Specs()}
+    replaced = {(loop_of(spec), base - {spec}) for base in bases for spec in base}
     reached: dict[Specs, set[str]] = defaultdict(set)
     for spec, variant in kept:
         reached[variant].add(spec)
     return {
         whole: sorted(
             reached.get(whole)
-            or [spec for spec in whole if whole - {spec} in stands]
+            or [spec for spec in whole if whole - {spec} in bases]
             or [spec for spec in whole if (loop_of(spec), whole - {spec}) in replaced]
         )
         for whole in variants
@@ -40,7 +39,7 @@ def what_changed(variants: Iterable[Specs], kept: Collection[tuple[str, Specs]])
 
 
 def trials_by_loop(result: Result) -> dict[str, dict[str, list[Variant]]]:
-    """By loop, then by setting: a trial alone first, then the nearest miss. The best counts for all its SPECs."""
+    """Return trials by loop and setting, single-loop variants first. The best counts for all of its SPECs."""
     variants = sorted(result.variants, key=lambda each: (len(each.perforations) > 1, nearest_miss(each)))
     specs = {each.id: Specs(each.perforations) for each in variants}
     kept = [(step.perforation, specs[step.variant]) for step in result.steps if step.action == "kept"]

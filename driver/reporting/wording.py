@@ -3,7 +3,7 @@
 from looppunch.driver.reporting.blocks import Prose, Tone, cell
 from looppunch.driver.result import Figures, Result, Variant, Verdict
 
-# From the nearest miss to the farthest.
+# From the best outcome to the worst.
 VERDICTS: dict[Verdict, tuple[Tone, str]] = {
     "ok": ("good", "within the bound, faster, and free of new memory errors"),
     "unconfirmed": ("", "within the bound, but never needed, so never fully checked"),
@@ -19,12 +19,13 @@ CLOCKS = {"cpu": "CPU time", "wall": "wall time", "instructions": "instruction c
 
 
 def rank(variant: Variant) -> tuple[float, int, float, str]:
-    """By falling score, and then from the nearest miss to the farthest."""
+    """Return the sort key: by falling score, then by the order of VERDICTS, then by error."""
     error = float("inf") if variant.error is None else variant.error
     return -(variant.score or 0), list(VERDICTS).index(variant.verdict), error, variant.id
 
 
 def nearest_miss(variant: Variant) -> tuple[int, tuple[float, int, float, str]]:
+    """Return the sort key: by the order of VERDICTS, then by rank."""
     return list(VERDICTS).index(variant.verdict), rank(variant)
 
 
@@ -38,7 +39,7 @@ def speedup(figures: Figures) -> str:
 
 
 def error_word(result: Result) -> str:
-    """PSNR, SSIM and overlap are shown in their own unit, in which more is better."""
+    """Return "quality" for PSNR, SSIM and overlap, where more is better, and "error" otherwise."""
     return "error" if result.bound == result.error_bound else "quality"
 
 
@@ -50,10 +51,6 @@ def failed_test(variant: Variant) -> bool:
     return bool(variant.test and not variant.test.holds)
 
 
-def verdict_cell(variant: Variant) -> Prose:
-    return cell(variant.verdict, tone=VERDICTS[variant.verdict][0])
-
-
-def held_out_cell(result: Result, variant: Variant) -> Prose:
+def cell_for_test(result: Result, variant: Variant) -> Prose:
     error = result.describe(variant.test.error if variant.test else None)
     return cell(f"{error} fails".removeprefix("- "), tone="bad") if failed_test(variant) else cell(error)

@@ -1,4 +1,4 @@
-"""A variant as a small file that users commit, for machines that have no looppunch.out."""
+"""A variant saved as a JSON file, which users commit and which needs no store."""
 
 import json
 from pathlib import Path

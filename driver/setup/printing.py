@@ -14,8 +14,8 @@ if TYPE_CHECKING:
 STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red", "skipped": "dim"}
 
 
-def _hang(label: str, text: str, style: str = "") -> None:
-    """`text` beside `label`. Its indented lines are quoted from elsewhere."""
+def _print(label: str, text: str, style: str = "") -> None:
+    """Print `text` wrapped beside `label`. Indented lines are quotations, and are not wrapped."""
     out, lines = console(), []
     for line in text.splitlines():
         width = max(30, out.width - len(label))
@@ -25,34 +25,34 @@ def _hang(label: str, text: str, style: str = "") -> None:
 
 
 def print_starter(starter: "Starter") -> None:
-    _hang("", f"Wrote {starter.path.name}:")
+    _print("", f"Wrote {starter.path.name}:")
     for key, value in starter.config.items():
         for name, each in value.items() if isinstance(value, dict) else [("", value)]:
-            _hang("", f"  {key}{'.' if name else ''}{name} = {json.dumps(each, ensure_ascii=False)}")
+            _print("", f"  {key}{'.' if name else ''}{name} = {json.dumps(each, ensure_ascii=False)}")
     for note in starter.notes:
-        _hang("Note: ", note)
+        _print("Note: ", note)
     for todo in starter.todo:
-        _hang("To do: ", todo, "yellow")
-    _hang("", f"{'Fill that in' if starter.todo else 'Set the bound'}, then run `looppunch doctor`.")
+        _print("To do: ", todo, "yellow")
+    _print("", f"{'Fill that in' if starter.todo else 'Set the bound'}, then run `looppunch doctor`.")
 
 
 def print_diagnosis(diagnosis: "Diagnosis") -> None:
     for each in diagnosis.checks:
         if each.state != "skipped":
-            _hang(f"{each.state:8}{each.check:14}", each.message, STYLES[each.state])
+            _print(f"{each.state:8}{each.check:14}", each.message, STYLES[each.state])
     if skipped := [each.check for each in diagnosis.checks if each.state == "skipped"]:
-        _hang(f"{'skipped':8}", ", ".join(skipped), STYLES["skipped"])
-    _hang("", "Fix what failed, and run it again." if diagnosis.status else "Ready for `looppunch tune`.")
+        _print(f"{'skipped':8}", ", ".join(skipped), STYLES["skipped"])
+    _print("", "Fix what failed, and run it again." if diagnosis.status else "Ready for `looppunch tune`.")
 
 
 def print_check(check: "Check") -> None:
     describe = check.accuracy.describe
-    _hang(f"{'variant':9}", f"{check.id}: {' '.join(check.perforations)}")
+    _print(f"{'variant':9}", f"{check.id}: {' '.join(check.perforations)}")
     if check.error is not None:
         rows = "".join(f"\n  {describe(error):>10}  {name}" for name, error in check.errors.items())
-        _hang(f"{'error':9}", f"{describe(check.error)}, against a bound of {describe(check.error_bound)}{rows}")
+        _print(f"{'error':9}", f"{describe(check.error)}, against a bound of {describe(check.error_bound)}{rows}")
     if check.checker and check.holds:
-        _hang(f"{'memory':9}", f"no new errors under {check.checker}")
+        _print(f"{'memory':9}", f"no new errors under {check.checker}")
     if check.speedup is not None:
         is_counted = check.clock == "instructions"
         how = (
@@ -60,10 +60,10 @@ def print_check(check: "Check") -> None:
             if is_counted
             else f"({check.speedup_low:.2f} to {check.speedup_high:.2f}), {check.clock} time"
         )
-        _hang(f"{'speedup':9}", f"{check.speedup:.2f}× {how}")
+        _print(f"{'speedup':9}", f"{check.speedup:.2f}× {how}")
     for warning in check.warnings:
-        _hang("Warning: ", warning, "yellow")
+        _print("Warning: ", warning, "yellow")
     if check.holds:
-        _hang("The bound holds. ", f"Saved to {check.saved}." if check.saved else "", "green")
+        _print("The bound holds. ", f"Saved to {check.saved}." if check.saved else "", "green")
     else:
-        _hang("Failed: ", f"{check.verdict}: {check.reason}.\n{textwrap.indent(check.detail, '  ')}", "bold red")
+        _print("Failed: ", f"{check.verdict}: {check.reason}.\n{textwrap.indent(check.detail, '  ')}", "bold red")

@@ -23,7 +23,7 @@ class Selection:
             )
 
     def files(self) -> set[str]:
-        """Also fails early, before any build, on a selection that can never be met."""
+        """Return the files to edit, or none if one has moved. A wrong selection fails here, before any build."""
         if self.variant:
             from looppunch.driver.setup.pinned import find_variant
 

@@ -23,6 +23,7 @@ CSV = "kind,unit price,n\ncall,10.5,3\nx264 put,-0.25,12\n"
         CSV.replace("\n", ",,\n,,,,\n"),
         CSV.replace("unit price", "Unit_Price"),
         CSV.replace("10.5", "$10.5").replace("call", '"a,\nb"'),
+        CSV.replace(",", " | ").replace("call", '"a;b"').replace("x264 put", '"c,d"'),
         "Prices for 2024\n\n" + CSV + "Printed by version 2\n",
         "# a comment, 1, 2\n" + CSV,
         CSV.replace("n\n", "n\n,m/s2,\n", 1),

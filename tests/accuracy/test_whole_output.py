@@ -158,3 +158,8 @@ def test_text_that_starts_like_an_image_is_text(read, name):
 def test_an_image_is_not_read_as_text(read, content):
     with pytest.raises(BadOutput, match='set read = "image"'):
         read(content)
+
+
+def test_metadata_after_the_pixels_is_not_taken_for_a_stream(read):
+    assert read(image("PCX")(PIXELS[..., 0]), read="image") == PIXELS[..., :1].tolist()
+    assert read(image("WEBP", lossless=True, exif=bytes(99))(PIXELS), read="image") == PIXELS.tolist()

@@ -1,0 +1,24 @@
+#!/bin/sh
+# Runs the tests that lean on libraries against the lowest versions that pyproject.toml declares.
+# Arguments go to pytest in place of that choice of tests.
+set -eu
+cd "$(dirname "$0")/.."
+venv=$(mktemp -d)
+trap 'rm -rf "$venv"' EXIT
+"${PYTHON:-python3}" -m venv "$venv"
+
+"$venv/bin/python" - >"$venv/lowest.txt" <<'END'
+import tomllib
+
+with open("pyproject.toml", "rb") as file:
+    project = tomllib.load(file)["project"]
+for requirement in project["dependencies"] + project["optional-dependencies"]["dask"]:
+    print(requirement.replace(">=", "=="))
+END
+"$venv/bin/pip" install -q -r "$venv/lowest.txt" -e . pytest hypothesis scikit-image
+
+[ $# -gt 0 ] || set -- tests/accuracy tests/cli tests/release tests/measuring/test_timing.py \
+    tests/reporting/test_diffs.py tests/reporting/test_formats.py tests/reporting/test_show.py \
+    tests/robustness/test_store.py tests/setup/test_config.py
+unset PYTHONPATH
+"$venv/bin/python" -m pytest -q "$@"
