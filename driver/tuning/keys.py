@@ -72,41 +72,24 @@ class Keys:
     def of_profile(self, profiler: str, loops: Sequence[str]) -> str:
         return digest_of(self._program, ["profile", profiler, list(map(_input, self._project.train)), loops])
 
-    def of_version_1(self, job: Job[Any], host: str) -> str | None:
+    def of_version_1(self, job: Job[Any]) -> str | None:
         """Return the key that version 1 gave a job, if its answer can still be trusted.
 
         That version did not show that a run loaded the edit, nor that Valgrind checked anything. It miscounted forks,
-        misread some binary outputs, and knew no variables. Its errors and times for a single binary stand.
+        stopped timings too early, misread some outputs, and knew no variables. What stands is its errors for a single
+        binary whose output is read as text.
         """
         config = self._project.config
+        is_text = all(each.compare or each.read in ("numbers", "csv") for each in config.accuracy.measures)
         has_variables = any(not name.startswith("LD_") for name in self._variables)
-        if not self._survey.is_one_binary or has_variables or job.recipe.flavour != "plain":
-            return None
-        recipe = f"Recipe(edits={job.recipe.edits!r}, flavour='plain')"
-        measures = config.accuracy.measures
-        if isinstance(job, Trial) and all(each.compare or each.read in ("numbers", "csv") for each in measures):
-            judging = digest_of(config.accuracy.model_dump(exclude={"bound", "worst"}), self._scripts)
-            about = f"Trial(recipe={recipe}, given={_input_1(job.given)}, switches={job.switches!r})", judging, ""
-        elif isinstance(job, Time) and job.clock == "cpu":
-            inputs, goal = ", ".join(map(_input_1, job.inputs)) + "," * (len(job.inputs) == 1), job.goal
-            rule = (
-                f"Goal(threshold={goal.threshold}, spread={goal.spread}, min_pairs={goal.min_pairs}, "
-                f"enough_pairs={goal.enough_pairs}, max_pairs={goal.max_pairs}, rough={goal.rough})"
-            )
-            about = (
-                f"Time(recipe={recipe}, inputs=({inputs}), clock='cpu', goal={rule}, purpose={job.purpose!r})",
-                "",
-                host,
-            )
-        else:
+        if not (isinstance(job, Trial) and is_text and self._survey.is_one_binary) or has_variables:
             return None
         commands = config.model_dump(include=COMMAND_KEYS)
         program = digest_of(1, self._project.snapshot.digest, self._survey.files_outside, commands, self._named)
-        return digest_of(program, about)
-
-
-def _input_1(given: Input) -> str:
-    return f"Input(name={given.name!r}, path={given.path!r}, args={given.args!r})"
+        judging = digest_of(config.accuracy.model_dump(exclude={"bound", "worst"}), self._scripts)
+        recipe = f"Recipe(edits={job.recipe.edits!r}, flavour={job.recipe.flavour!r})"
+        given = f"Input(name={job.given.name!r}, path={job.given.path!r}, args={job.given.args!r})"
+        return digest_of(program, (f"Trial(recipe={recipe}, given={given}, switches={job.switches!r})", judging, ""))
 
 
 def _heeded_variables(project: Project, survey: Survey) -> dict[str, str]:

@@ -34,7 +34,7 @@ class Measurements:
         key = self._keys.of_job(job, executor.host)
         answer: T | None = self._timeouts.get(key) or self._stored(key, job.answer)
         if answer is None:
-            answer = self._stored(self._keys.of_version_1(job, executor.host), job.answer)
+            answer = self._stored(self._keys.of_version_1(job), job.answer)
         if answer is None or (job.timed_out(answer) and key not in self._timeouts):
             self.before_work()
             answer = executor.run(job)
