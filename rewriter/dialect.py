@@ -46,6 +46,7 @@ _STORAGE = word_set("typedef extern static auto register const volatile")
 MODIFIERS = _STORAGE | _ERASED | {"inline", "restrict", "__const", "__const__", "__volatile", "__volatile__"}
 _CONSTANT_BUILTINS = frozenset(("__builtin_offsetof", "__builtin_types_compatible_p", "__builtin_has_attribute"))
 _TYPED_BUILTINS = frozenset(("__builtin_va_arg", "__builtin_convertvector"))
+_WITH_ARGUMENTS = _ATTRIBUTES | _TYPEOF_WORDS | _CONSTANT_BUILTINS | _TYPED_BUILTINS | {"_Static_assert"}
 _GCC_FLOAT = re.compile(r"_Float(?:16|32|64|128)x?")
 _INTEGER = re.compile(
     r"(?:0[xX][0-9a-fA-F]+|0[bB][01]+|0[0-7]*|[1-9][0-9]*)(?:[uU]?(?:ll|LL|[lL])?|(?:ll|LL|[lL])[uU])"
@@ -123,6 +124,8 @@ def _translate_name(stream: Stream, position: int, typedefs: Collection[str], ou
     previous = out.words[-1] if out.words else ""
     if word in _ERASED:
         pass
+    elif word in _WITH_ARGUMENTS and following != "(":
+        raise Unparsable(f"a `(` must follow `{word}`")
     elif word in _ATTRIBUTES:
         return partner[position + 1]
     elif word in _ASM_WORDS and (

@@ -117,7 +117,7 @@ def statement_end(words: list[str], partner: dict[int, int], position: int) -> i
             elif word == "do":
                 pending.append(word)
                 position += 1
-            elif word in ("[", "__attribute__"):
+            elif word == "[" or words[position : position + 2] == ["__attribute__", "("]:
                 position = partner[position + (word != "[")] + 1
             elif word == "case" or (words[position + 1] == ":" and is_name(word)):
                 position = _label_end(words, partner, position) + 1

@@ -210,6 +210,11 @@ def test_older_code_may_use_the_keywords_as_names(tmp_path, standard):
     assert bench.cases["names"].counted
 
 
+def test_a_keyword_without_its_arguments_is_refused(tmp_path):
+    bench = Workbench(tmp_path, "void f(int _Alignas) { for (;;) g(); }")
+    assert ["must follow `_Alignas`" in loop.refused for loop in bench.catalog.loops] == [True]
+
+
 def test_no_stand_in_name_reaches_a_repair(tmp_path):
     bench = Workbench(tmp_path, REUSE)
     assert "fill" in bench.cases["reuse"].repairs
