@@ -10,6 +10,7 @@ from typing import Any
 from looppunch.driver.api.arguments import PathLike, command
 from looppunch.driver.errors import UsageError
 from looppunch.driver.home import Home, note_output
+from looppunch.driver.profiling.profile import Gap
 from looppunch.driver.progress import Progress
 from looppunch.driver.result import Candidate, Result, Search
 from looppunch.driver.saved import latest_result
@@ -31,10 +32,11 @@ class Hotspots:
     instructions: int
     candidates: list[Candidate]
     warnings: list[str]
+    gaps: tuple[Gap, ...] = ()
 
     def to_json(self) -> str:
         candidates = [each.model_dump(exclude={"late"}) for each in self.candidates]
-        return json.dumps({"schema": 1} | vars(self) | {"candidates": candidates})
+        return json.dumps({"schema": 1} | vars(self) | {"candidates": candidates, "gaps": list(map(vars, self.gaps))})
 
 
 @command
@@ -57,7 +59,7 @@ def profile(
             )
             for name in subject.candidates(found)
         ]
-        return Hotspots(profiler, round(found.instructions), candidates, subject.warnings)
+        return Hotspots(profiler, round(found.instructions), candidates, subject.warnings, found.gaps)
 
 
 @command

@@ -12,7 +12,7 @@ SYMBOL = re.compile(r"(?<![%\w.])(?!\.L)\.?[A-Za-z_][\w.]*")
 ALIAS = re.compile(r"^\s*(?:\.(?:set|weakref)\s+)?([\w.$]+)\s*[,=]\s*([A-Za-z_][\w.$]*)\s*$", re.MULTILINE)
 FUNCTION = re.compile(r"\.type\s+([\w.$]+),\s*[@%]function")
 
-# Instructions for one call of glibc, rounded from Callgrind's counts for ordinary arguments.
+# Instructions for one call of glibc with ordinary arguments, for calls that Callgrind did not see in this program.
 LIBRARY = (
     (r"f?(abs|min|max|floor|ceil|trunc|copysign)[fl]?|l{0,2}(rint|round)[fl]?|__errno_location|__ctype\w+", 10),
     (r"sqrt[fl]?", 8),
@@ -41,7 +41,7 @@ class Line:
 def library_cost(name: str, measured: Mapping[str, float]) -> float:
     """Return the instructions of one call of a function that is not profiled."""
     known = (cost for pattern, cost in LIBRARY if re.fullmatch(pattern, name))
-    return next(known, measured.get(name, OTHER_LIBRARY_CALL))
+    return measured.get(name) or next(known, OTHER_LIBRARY_CALL)
 
 
 def aliases_in(text: str) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Runs the program under Callgrind, and reads its report."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -10,6 +11,8 @@ from looppunch.driver.measuring.jobs import Failed, run_failure
 from looppunch.driver.measuring.valgrind import under_valgrind
 from looppunch.driver.measuring.workshop import Workshop
 from looppunch.driver.project import Input
+
+GLIBC_VARIANT = re.compile(r"^__(\w+?)_(avx|evex|fma|sse|ssse)\w*$")  # of one function, for one processor
 
 Place = tuple[str, int]  # a binary, relative to the project if it is in there, and an address or line in it
 
@@ -53,7 +56,7 @@ class Trace:
             inclusive[callee] += count
         callees = self.callees()
         return {
-            name.partition("@")[0]: inclusive[name] / count
+            GLIBC_VARIANT.sub(r"\1", name.partition("@")[0]): inclusive[name] / count
             for name, count in self.calls.items()
             if count and not any(base_name(each) in ours for each in reachable([name], callees))
         }

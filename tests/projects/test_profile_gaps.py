@@ -68,6 +68,7 @@ def test_code_that_is_not_profiled_is_named_and_charged_to_the_loop_that_calls_i
     profile = looppunch.profile(root=root)
     assert [said in each for each in profile.warnings] == [True]
     assert shares(profile)["main.c:5"] > 0.8
+    assert (profile.gaps[0].functions, profile.gaps[0].share > 0.8) == (("work",), True)
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
