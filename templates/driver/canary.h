@@ -1,7 +1,8 @@
 /* Compiled into each unit that reads an edited file, in a canary build. The wrapper fills in the words in capitals.
  *
  * At start-up it makes a folder in the copy of the tree that the binary lies in, which shows that the run loaded this
- * build. With LOOPPUNCH_PLANT_ERRORS set, it then commits one memory error of each kind and ends the process. */
+ * build. With LOOPPUNCH_PLANT_ERRORS set, it then commits one memory error of each kind and ends the process.
+ * It must compile as C89 and as C++. */
 extern int looppunch_mkdir(const char *, unsigned) __asm__("mkdir");
 extern void looppunch_exit(int) __asm__("exit");
 extern char *looppunch_getenv(const char *) __asm__("getenv");
@@ -9,9 +10,10 @@ extern char *looppunch_getenv(const char *) __asm__("getenv");
 __attribute__((noinline)) static void looppunch_planted_NUMBER(void) {
     char *volatile block = (char *)__builtin_malloc(8);
     volatile char *bytes = block;
+    int i;
     bytes[8] = 1;
     if (bytes[0] == 1) looppunch_getenv("");
-    for (int i = 0; i < 4; i++) block = (char *)__builtin_malloc(8);
+    for (i = 0; i < 4; i++) block = (char *)__builtin_malloc(8);
 }
 
 __attribute__((constructor)) static void looppunch_canary_NUMBER(void) {

@@ -12,6 +12,7 @@ OBJECTS = "CFLAGS = -O2\nprog: main.o work.o\n\t$(CC) $^ -o $@\n"
 LIBRARY = "cc -O2 -shared -fPIC work.c -o libwork.so"
 CMAKE = "cmake_minimum_required(VERSION 3.16)\nproject(p C)\n"
 IN_HEADER = {"work.h": WORK["work.c"].replace('#include "work.h"', "static inline"), "work.c": ""}
+IN_C89 = WORK["work.c"].replace("(int i", "(i").replace("int seen", "int i, seen")
 PLUG_IN = """\
 #include <dlfcn.h>
 #include <stdio.h>
@@ -47,6 +48,7 @@ BUILDS = {
         {},
     ),
     "clang with -Werror": ("clang -O2 -Wall -Werror -pedantic -Wa,--noexecstack -fno-pie -no-pie *.c -o prog", {}),
+    "strict C89": ("cc -O2 -ansi -pedantic-errors *.c -o prog", {"work.c": IN_C89}),
     "a run path in two words": (f"{LIBRARY} && cc main.c -L. -lwork -Xlinker -rpath -Xlinker $PWD -o prog", {}),
     "a run path from the environment": (f"{LIBRARY} && LD_RUN_PATH=$PWD cc main.c -L. -lwork -o prog", {}),
     "a library linked by its absolute path": (f"{LIBRARY} && cc main.c $PWD/libwork.so -o prog", {}),
