@@ -17,8 +17,9 @@ for requirement in project["dependencies"] + project["optional-dependencies"]["d
 END
 "$venv/bin/pip" install -q -r "$venv/lowest.txt" -e . pytest hypothesis scikit-image
 
-[ $# -gt 0 ] || set -- tests/accuracy tests/cli tests/release tests/measuring/test_timing.py \
+[ $# -gt 0 ] || set -- tests/accuracy tests/release tests/cli/test_arguments.py tests/measuring/test_timing.py \
     tests/reporting/test_diffs.py tests/reporting/test_formats.py tests/reporting/test_show.py \
-    tests/robustness/test_store.py tests/setup/test_config.py
+    tests/robustness/test_store.py tests/setup/test_config.py \
+    tests/cluster/test_cluster.py::test_a_batch_is_built_on_the_workers_that_are_fit_for_it
 unset PYTHONPATH
 "$venv/bin/python" -m pytest -q "$@"
