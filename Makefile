@@ -4,7 +4,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 DEMO ?= montecarlo
-# Arguments for pytest, as in TESTS="tests/setup -k init". Default: every test.
+# Arguments for pytest, as in TESTS="tests/guess -k init". Default: every test.
 TESTS ?=
 TEST_JOBS ?= auto
 # Where `test-toolchains` installs its compilers and Valgrind.

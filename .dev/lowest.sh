@@ -17,9 +17,9 @@ for requirement in project["dependencies"] + project["optional-dependencies"]["d
 END
 "$venv/bin/pip" install -q -r "$venv/lowest.txt" -e . pytest hypothesis scikit-image
 
-[ $# -gt 0 ] || set -- tests/accuracy tests/release tests/cli/test_arguments.py tests/measuring/test_timing.py \
-    tests/reporting/test_diffs.py tests/reporting/test_formats.py tests/reporting/test_show.py \
-    tests/robustness/test_store.py tests/setup/test_config.py \
-    tests/cluster/test_cluster.py::test_a_batch_is_built_on_the_workers_that_are_fit_for_it
+[ $# -gt 0 ] || set -- tests/quality tests/release tests/commands/test_arguments.py tests/measure/test_timing.py \
+    tests/report/test_diffs.py tests/report/test_formats.py tests/report/test_show.py \
+    tests/storage/test_store.py tests/model/test_config.py \
+    tests/execute/test_cluster.py::test_a_batch_is_built_on_the_workers_that_are_fit_for_it
 unset PYTHONPATH
 "$venv/bin/python" -m pytest -q "$@"

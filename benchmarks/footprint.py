@@ -16,8 +16,8 @@ from pathlib import Path
 from harness import ROOT
 
 import looppunch
-from looppunch.driver.home import Home
-from looppunch.driver.store import Store
+from looppunch.driver.storage.output_dir import OutputDir
+from looppunch.driver.storage.store import Store
 
 VARIANTS = 10_000
 COMMAND = [sys.executable, "-m", "looppunch"]
@@ -40,7 +40,7 @@ def fill_store(root: Path) -> None:
     best = result.variant(result.best or "")
     copies = [best.model_copy(update={"id": f"{number:08x}", "verdict": "unconfirmed"}) for number in range(VARIANTS)]
     large = result.model_copy(update={"variants": result.variants + copies})
-    with closing(Store(Home.of(root).store)) as store:
+    with closing(Store(OutputDir.of(root).store)) as store:
         known = {kind: store.document(kind, best.id) or b"" for kind in ("variant", "diff")}
         store.put_documents((kind, each.id, value) for each in copies for kind, value in known.items())
         store.put_documents([("result", "large", large.to_json().encode())])

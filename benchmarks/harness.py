@@ -12,10 +12,11 @@ from pathlib import Path
 
 from programs.prepare import PROGRAMS, prepare
 
-from looppunch.driver.accuracy.judge import BadOutput, Judge, Output
-from looppunch.driver.config import Config, load_config
-from looppunch.driver.measuring.desk import command_line
-from looppunch.driver.project import Input
+from looppunch.driver.build.project import Input
+from looppunch.driver.measure.run_dir import command_line
+from looppunch.driver.model.config import Config, load_config
+from looppunch.driver.quality.judge import Judge
+from looppunch.driver.quality.output import BadOutput, Output
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml"))

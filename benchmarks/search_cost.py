@@ -20,8 +20,8 @@ from harness import is_clean, judge_in, kept_output, make, project, run, speedup
 from PIL import Image
 
 import looppunch
-from looppunch.driver.accuracy.judge import BadOutput
-from looppunch.driver.config import load_config
+from looppunch.driver.model.config import load_config
+from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.search.ranking import score
 
 RUNS = 10

@@ -18,7 +18,7 @@ from pathlib import Path
 from harness import REAL, SAMPLES, error_between, is_clean, make, project, speedup
 
 import looppunch
-from looppunch.driver.config import Config, load_config
+from looppunch.driver.model.config import Config, load_config
 
 ERRORS = (0.05, 0.10)
 PAIRS = 5

@@ -17,10 +17,10 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from looppunch.driver.discovery import Unit, discover
+from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.spec import parse_spec
+from looppunch.rewriter.transforms.spec import parse_spec
 
 SETTINGS = ("stride:0.25", "stride:0.5", "once", "cap:9", "drop-first:0.5", "drop-last:0.75", "random:0.5")
 WARNINGS = ("-Wall", "-Wextra", "-pedantic")
@@ -71,7 +71,7 @@ def check_edits(folder: Path, catalog: Catalog, compilers: list[str]) -> tuple[i
     before = {compiler: diagnostics(folder, compiler) for compiler in compilers}
     edits, faults = 0, []
     for setting in SETTINGS:
-        fitting = [loop for loop in catalog.loops if setting.partition(":")[0] in loop.strategies]
+        fitting = [loop for loop in catalog.targets.values() if setting.partition(":")[0] in loop.strategies]
         for path, data in {
             **catalog.sources,
             **rewrite(catalog, [parse_spec(f"{x.id}={setting}") for x in fitting]),
@@ -127,7 +127,7 @@ def main() -> int:
             make_project(folder, header)
             unit = Unit((compilers[0],), (), folder, Path("main.c"))
             found = discover(folder, [unit], work / "scratch", every_function=True)
-            loops = found.catalog.loops
+            loops = found.catalog.targets.values()
             edits, new = check_edits(folder, found.catalog, compilers)
             faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *found.catalog.failures)]
             for text in new:

@@ -10,7 +10,7 @@ import sys
 from harness import make, project, speedup
 
 import looppunch
-from looppunch.driver.config import load_config
+from looppunch.driver.model.config import load_config
 
 PAIRS = 15
 # Loops that are entered very often, where the switch costs most.

@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import ROOT, make, speedup
 
 import looppunch
-from looppunch.driver.config import load_config
+from looppunch.driver.model.config import load_config
 
 TUNES = 20
 INTERVALS = 10

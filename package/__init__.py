@@ -4,11 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from looppunch.driver.api.editing import Generated, Listing, diff, generate, loops
-    from looppunch.driver.api.measuring import Hotspots, build, profile, tune
-    from looppunch.driver.api.results import Explanation, report, show
-    from looppunch.driver.api.setup import Check, Diagnosis, Starter, check, doctor, init
-    from looppunch.driver.errors import (
+    from looppunch.driver.base.errors import (
         ClusterError,
         LooppunchError,
         MissingToolError,
@@ -16,9 +12,19 @@ if TYPE_CHECKING:
         StoreError,
         UsageError,
     )
-    from looppunch.driver.progress import Progress
-    from looppunch.driver.result import Result, Variant
-    from looppunch.driver.trees.batch import Batch
+    from looppunch.driver.base.progress import Progress
+    from looppunch.driver.commands.build import Batch, build
+    from looppunch.driver.commands.check import Check, check
+    from looppunch.driver.commands.diff import diff
+    from looppunch.driver.commands.doctor import Diagnosis, doctor
+    from looppunch.driver.commands.generate import Generated, generate
+    from looppunch.driver.commands.init import Starter, init
+    from looppunch.driver.commands.loops import Listing, loops
+    from looppunch.driver.commands.profile import Hotspots, profile
+    from looppunch.driver.commands.report import report
+    from looppunch.driver.commands.show import Explanation, show
+    from looppunch.driver.commands.tune import tune
+    from looppunch.driver.model.result import Result, Variant
 
 __all__ = [
     "Batch",
@@ -51,20 +57,24 @@ __all__ = [
     "tune",
 ]
 
-_MODULES = (
-    "errors",
-    "progress",
-    "api.editing",
-    "result",
-    "api.results",
-    "api.measuring",
-    "api.setup",
-)  # the lightest first
+_MODULES = {  # of the classes; each function has the module of its own name in `commands`
+    "Batch": "commands.build",
+    "Check": "commands.check",
+    "Diagnosis": "commands.doctor",
+    "Explanation": "commands.show",
+    "Generated": "commands.generate",
+    "Hotspots": "commands.profile",
+    "Listing": "commands.loops",
+    "Progress": "base.progress",
+    "Result": "model.result",
+    "Starter": "commands.init",
+    "Variant": "model.result",
+}
 
 
 def __getattr__(name: str) -> Any:
-    """Imports on first use, so that the command line starts quickly."""
-    for module in _MODULES if name in __all__ else ():
-        if found := getattr(import_module(f"looppunch.driver.{module}"), name, None):
-            return found
-    raise AttributeError(f"module 'looppunch' has no attribute {name!r}")
+    """Import on first use, so that the command line starts quickly."""
+    if name not in __all__:
+        raise AttributeError(f"module 'looppunch' has no attribute {name!r}")
+    module = "base.errors" if name.endswith("Error") else _MODULES.get(name, f"commands.{name}")
+    return getattr(import_module(f"looppunch.driver.{module}"), name)

@@ -1,146 +1,126 @@
-"""The project's loops: where each is written, and what can be done to it.
+"""The project's targets: where each is written, and what can be done to it.
 
-A catalog is built once from the surveys of all units. It holds the original bytes and each loop's shape, so edits
+A catalog is built once from the surveys of all units. It holds the original bytes and each target's shape, so edits
 need neither the compiler nor the project's files again.
 """
 
+import codecs
 import hashlib
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 from typing import Any
 
-from looppunch.rewriter import forms, hook
-from looppunch.rewriter.marking import Mark, MarkedFile, is_loop_keyword
-from looppunch.rewriter.shape import Shape, merge
-from looppunch.rewriter.source import Source, read_source, readable
-from looppunch.rewriter.spec import Perforation, Refused, SpecError, parse_place
-from looppunch.rewriter.survey import Failure, Sighting
-
-__all__ = ["Catalog", "Entry", "Failure", "Loop", "Offer", "build_catalog"]
+from looppunch.rewriter.analysis.shape import Shape, agreed, merge
+from looppunch.rewriter.errors import Refused, SpecError
+from looppunch.rewriter.frontend.marking import Mark, MarkedFile, is_loop_keyword
+from looppunch.rewriter.frontend.source import Source, readable
+from looppunch.rewriter.survey import Failure, Occurrence, Survey
+from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, Offer, offers_for
+from looppunch.rewriter.transforms.spec import Perforation, parse_place
 
 
 @dataclass(frozen=True)
-class Loop:
-    """`function` is the first function that holds the loop; one in a macro or a template has more in `functions`."""
+class Target:
+    """The unit of choice: a variant has a setting for each of some targets. Each is one written loop."""
 
     id: str
+    anchor: str  # finds it again after the lines around it have changed
     file: str
     line: int
     column: int
     end_line: int
-    function: str
+    functions: tuple[str, ...]  # that hold it; several if it is in a macro, or in a file that is included twice
     kind: str
     macro: str | None
     parent: str | None
-    counted: bool
-    strategies: tuple[str, ...]
-    repairs: tuple[str, ...]
-    refused: str | None
-    anchor: str
-    functions: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class Offer:
-    strategy: str
-    repairs: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Entry:
-    """A loop, with what its edits need. `tag` ends the names of its macros, and `suffix` those of its variables."""
-
-    loop: Loop
-    shape: Shape | None
-    findings: tuple[Any, ...]
+    refused: str | None  # why it has no offers
     offers: tuple[Offer, ...]
-    tag: str
-    suffix: str
+    shape: Shape | None
+    findings: Mapping[str, Any]  # of each repair that all its sites agree on
+    tag: str  # ends the names of its macros
+    suffix: str  # ends the names of its variables
+
+    @property
+    def function(self) -> str:
+        return self.functions[0]
+
+    @property
+    def counted(self) -> bool:
+        return bool(self.shape and self.shape.count)
+
+    @property
+    def strategies(self) -> tuple[str, ...]:
+        return tuple(offer.strategy for offer in self.offers if not offer.repairs)
+
+    @property
+    def repairs(self) -> tuple[str, ...]:
+        return tuple(sorted({repair for offer in self.offers for repair in offer.repairs}))
+
+    def variable(self, word: str) -> str:
+        """Return the name of one of its edit's variables."""
+        return f"looppunch_{word}_{self.suffix}"
 
 
 @dataclass(frozen=True)
 class Catalog:
-    entries: dict[str, Entry] = field(default_factory=dict)
+    targets: dict[str, Target] = field(default_factory=dict)  # in the order of files and lines
     failures: tuple[Failure, ...] = ()
     sources: dict[str, bytes] = field(default_factory=dict)
     uncompiled: tuple[str, ...] = ()  # places of loops under an inactive #if or in a macro that is never used
-    line_macros: frozenset[str] = frozenset()  # those that lead to __LINE__
+    line_macros: frozenset[str] = frozenset()  # those that expand to __LINE__
     fragments: frozenset[str] = frozenset()  # files that are included inside a function
 
-    @property
-    def loops(self) -> tuple[Loop, ...]:
-        return tuple(entry.loop for entry in self.entries.values())
+    def shape(self, target: str) -> Shape:
+        shape = self.targets[target].shape
+        assert shape is not None
+        return shape
 
-    def source(self, path: str) -> Source:
-        return _lexed(path, self.sources[path])
-
-    def shape(self, loop_id: str) -> Shape:
-        entry = self.entries[loop_id]
-        if entry.shape is None or entry.loop.refused:
-            raise Refused(f"{loop_id} cannot be perforated: {entry.loop.refused}")
-        return entry.shape
-
-    def find(self, place: str) -> Loop:
-        if place in self.entries:
-            return self.entries[place].loop
+    def find(self, place: str) -> Target:
+        """Return the target at `FILE:LINE[:COLUMN]`, or raise a SpecError that suggests others."""
+        if place in self.targets:
+            return self.targets[place]
         file, line, column = parse_place(place)
         file = posixpath.normpath(file)
-        in_file = [loop for loop in self.loops if loop.file == file]
-        on_line = [loop for loop in in_file if loop.line == line]
-        matches = [loop for loop in on_line if column in (None, loop.column)]
-        matches = matches or [loop for loop in on_line if column == self._column_in_characters(loop)]
+        in_file = [target for target in self.targets.values() if target.file == file]
+        on_line = [target for target in in_file if target.line == line]
+        matches = [target for target in on_line if column in (None, target.column)]
+        matches = matches or [target for target in on_line if column == self._column_in_characters(target)]
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise SpecError(f"{place} holds several loops: choose from {_listed(matches)}")
+            raise SpecError(f"{place} holds several loops: choose from {', '.join(each.id for each in matches)}")
         if f"{file}:{line}" in self.uncompiled and not on_line:
             raise SpecError(f"the loop at {place} is not compiled: it is under an inactive #if, or its macro is unused")
         if in_file:
-            nearest = sorted(in_file, key=lambda loop: (abs(loop.line - line), loop.line))[:3]
-            raise SpecError(f"no loop starts at {place}; the nearest are {_listed(nearest)}")
+            nearest = sorted(in_file, key=lambda target: (abs(target.line - line), target.line))[:3]
+            raise SpecError(f"no loop starts at {place}; the nearest are {', '.join(each.id for each in nearest)}")
         alike = [path for path in self.sources if posixpath.basename(path) == posixpath.basename(file)]
         hint = f"; did you mean {alike[0]}?" if alike else "; paths are relative to the project's root"
         raise SpecError(f"{file} is not a compiled file with loops{hint}")
 
     def check(self, perforation: Perforation) -> Perforation:
-        loop = self.find(perforation.loop)
-        shape, strategy = self.shape(loop.id), perforation.strategy
-        if strategy not in loop.strategies:
-            try:
-                forms.choose(shape, strategy, None)
-            except Refused as refusal:
-                others = ", ".join(loop.strategies)
-                raise Refused(f"{loop.id} cannot take {strategy}: {refusal}. It can take: {others}") from None
-        if Offer(strategy, perforation.repairs) not in self.offers(loop.id):
-            fitting = ["+" + "+".join(o.repairs) for o in self.offers(loop.id) if o.strategy == strategy and o.repairs]
-            wanted = "+" + "+".join(perforation.repairs)
-            raise Refused(
-                f"{wanted} does not fit {loop.id} with {strategy}; repairs that do: {', '.join(fitting) or 'none'}"
-            )
-        return replace(perforation, loop=loop.id)
+        """Return the perforation under its target's own id, or raise Refused if the target does not take it."""
+        target, strategy = self.find(perforation.target), perforation.strategy
+        if target.refused:
+            raise Refused(f"{target.id} cannot be perforated: {target.refused}")
+        if reason := STRATEGIES[strategy].refusal(self.shape(target.id)):
+            raise Refused(f"{target.id} cannot take {strategy}: {reason}. It can take: {', '.join(target.strategies)}")
+        if Offer(strategy, perforation.repairs) not in target.offers:
+            fitting = ["+" + "+".join(o.repairs) for o in target.offers if o.strategy == strategy and o.repairs]
+            wanted, others = "+" + "+".join(perforation.repairs), ", ".join(fitting) or "none"
+            raise Refused(f"{wanted} does not fit {target.id} with {strategy}; repairs that do: {others}")
+        return replace(perforation, target=target.id)
 
-    def offers(self, loop_id: str) -> tuple[Offer, ...]:
-        return self.entries[self.find(loop_id).id].offers
-
-    def _column_in_characters(self, loop: Loop) -> int:
-        source = self.source(loop.file)
-        start = source.line_starts[loop.line - 1]
-        return len(self.sources[loop.file][start : start + loop.column - 1].decode(errors="replace")) + 1
-
-
-_lexed = lru_cache(maxsize=32)(read_source)
-
-
-def _listed(loops: Iterable[Loop]) -> str:
-    return ", ".join(loop.id for loop in loops)
+    def _column_in_characters(self, target: Target) -> int:
+        line = self.sources[target.file].splitlines()[target.line - 1]
+        return len(line.removeprefix(codecs.BOM_UTF8)[: target.column - 1].decode(errors="replace")) + 1
 
 
 def loop_ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, str]:
-    """The id of each loop, in the order of files and lines."""
+    """Return the id of each loop, in the order of files and lines."""
     places = {mark: _place(files[mark[0]].source, mark[1]) for mark in marks}
     on_line = Counter(place[:2] for place in places.values())
     return {
@@ -149,31 +129,22 @@ def loop_ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, s
     }
 
 
-def build_catalog(files: Sequence[MarkedFile], sightings: Iterable[Sighting], failures: Iterable[Failure]) -> Catalog:
-    sites: dict[Mark, list[Sighting]] = {}
-    for sighting in sightings:
-        sites.setdefault(sighting.mark, []).append(sighting)
+def build_catalog(files: Sequence[MarkedFile], surveys: Sequence[Survey]) -> Catalog:
+    sites: dict[Mark, list[Occurrence]] = {}
+    for occurrence in (occurrence for survey in surveys for occurrence in survey.occurrences):
+        sites.setdefault(occurrence.mark, []).append(occurrence)
     ids = loop_ids(files, sites)
     sources = {files[number].source.path: files[number].source for number, _ in ids}
-    stems = _stems(sources)
     taken = {word for file in files if "looppunch_" in file.source.text.lower() for word in file.source.words}
     taken = {word.upper() for word in taken if word.lower().startswith("looppunch_")}
-    entries, equals = {}, Counter[str]()
-    for mark, loop_id in ids.items():
+    targets, stems, digests = {}, _stems(sources), Counter[str]()
+    for mark, name in ids.items():
         source = files[mark[0]].source
-        entry = _entry(source, mark[1], sites[mark], ids)
-        suffix = loop_id[len(source.path) + 1 :].replace(":", "_")
-        if entry.loop.macro:  # it may be expanded inside a loop on the same line of another file
-            suffix = f"{stems[source.path].lower()}_{suffix}"
-        while any(word.endswith("_" + suffix.upper()) for word in taken):
-            suffix += "x"
-        tag = suffix.upper() if entry.loop.macro else f"{stems[source.path]}_{suffix.upper()}"
-        equals[entry.loop.anchor] += 1
-        anchor = f"{entry.loop.anchor}.{equals[entry.loop.anchor]}"
-        entries[loop_id] = replace(entry, loop=replace(entry.loop, anchor=anchor), tag=tag, suffix=suffix)
+        targets[name] = _target(source, sites[mark], ids, stems[source.path], taken, digests)
+    failures = {failure for survey in surveys for failure in survey.failures}
     return Catalog(
-        entries=entries,
-        failures=tuple(sorted(set(failures), key=lambda f: (f.file, f.line, f.function))),
+        targets=targets,
+        failures=tuple(sorted(failures, key=lambda failure: (failure.file, failure.line, failure.function))),
         sources={path: source.text.encode("latin-1") for path, source in sources.items()},
         uncompiled=tuple(place for file in files for place in _uncompiled(file, sites)),
     )
@@ -185,7 +156,7 @@ def _place(source: Source, token: int) -> tuple[str, int, int]:
 
 
 def _stems(paths: Iterable[str]) -> dict[str, str]:
-    """A short name in capitals for each file: its stem, or its whole path if two stems are alike."""
+    """Return a short name in capitals for each file: its stem, or its whole path if two stems are alike."""
 
     def spelled(text: str) -> str:
         return re.sub(r"[^A-Z0-9]+", "_", text.encode("ascii", "replace").decode().upper()).strip("_") or "FILE"
@@ -201,47 +172,44 @@ def _digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()[:12]
 
 
-def _entry(source: Source, token: int, sites: list[Sighting], ids: Mapping[Mark, str]) -> Entry:
-    path, line, column = _place(source, token)
+def _target(
+    source: Source, sites: list[Occurrence], ids: Mapping[Mark, str], stem: str, taken: set[str], digests: Counter[str]
+) -> Target:
+    """`taken` are the project's own names that look like an edit's. `digests` counts equal loops, for anchors."""
+    token, last, name = sites[0].mark[1], max(site.last for site in sites), ids[sites[0].mark]
     refused = next((site.refused for site in sites if site.refused), None)
     shape = None if refused else merge([site.shape for site in sites if site.shape])
-    strategies: tuple[str, ...] = ()
-    if shape:
-        strategies, refused = forms.strategies(shape)
-    findings: list[Any] = []
-    for site in sites:
-        findings += [] if site.findings in findings else [site.findings]
-    offers = tuple(_offers(shape, strategies, findings)) if shape else ()
-    directive, last = source.directive_of(token), max(site.last for site in sites)
+    findings = {repair: found for repair in REPAIRS if (found := agreed(site.findings.get(repair) for site in sites))}
+    offers = tuple(offers_for(shape, findings)) if shape else ()
+    if shape and not offers:
+        refused = "; ".join(dict.fromkeys([each.refusal(shape) or "" for each in STRATEGIES.values()][:2]))
+    directive, parent = source.directive_of(token), agreed(site.parent for site in sites)
     macro = readable(directive.macro) if directive and directive.macro else None
-    parents, function = {site.parent for site in sites}, sites[0].function
-    parent = parents.pop() if len(parents) == 1 else None
-    loop = Loop(
-        id=ids[sites[0].mark],
+    # A macro may be expanded inside a loop on the same line of another file, so its variables name their file.
+    suffix = (f"{stem.lower()}_" if macro else "") + name[len(source.path) + 1 :].replace(":", "_")
+    while any(word.endswith("_" + suffix.upper()) for word in taken):
+        suffix += "x"
+    path, line, column = _place(source, token)
+    digest = _digest(path, macro or sites[0].function, *source.words[token : last + 1])
+    digests[digest] += 1
+    return Target(
+        id=name,
+        anchor=f"{digest}.{digests[digest]}",
         file=path,
         line=line,
         column=column,
         end_line=source.line_of(source.starts[last]),
-        function=function,
+        functions=tuple(dict.fromkeys(site.function for site in sites)),
         kind=source.words[token],
         macro=macro,
         parent=ids[parent] if parent else None,
-        counted=bool(shape and shape.count),
-        strategies=strategies,
-        repairs=tuple(sorted({repair for offer in offers for repair in offer.repairs})),
         refused=refused,
-        anchor=_digest(path, macro or function, *source.words[token : last + 1]),
-        functions=tuple(dict.fromkeys(site.function for site in sites)),
+        offers=offers,
+        shape=shape,
+        findings=findings,
+        tag=suffix.upper() if macro else f"{stem}_{suffix.upper()}",
+        suffix=suffix,
     )
-    return Entry(loop, shape, tuple(findings), offers, "", "")
-
-
-def _offers(shape: Shape, strategies: Sequence[str], findings: Sequence[Any]) -> Iterable[Offer]:
-    repairs = hook.repairs() if forms.can_set_up(shape) and None not in findings else None
-    for strategy in strategies:
-        yield Offer(strategy, ())
-        if repairs and shape.body and shape.body.end is not None:
-            yield from (Offer(strategy, tuple(sorted(names))) for names in repairs.offers(findings, shape, strategy))
 
 
 def _uncompiled(file: MarkedFile, seen: Mapping[Mark, object]) -> Iterable[str]:
@@ -252,7 +220,7 @@ def _uncompiled(file: MarkedFile, seen: Mapping[Mark, object]) -> Iterable[str]:
 
 
 def _starts_real_loop(source: Source, token: int) -> bool:
-    """Judges text that was never parsed, so it leaves out `do`, and a `while` that may be the end of one."""
+    """Whether text that was never parsed surely starts a loop: a `for`, or a `while` that does not end a `do`."""
     words = source.words
     if words[token] != "while":
         return words[token : token + 2] == ["for", "("]

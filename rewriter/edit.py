@@ -1,62 +1,107 @@
-"""Turns perforations into edited files: each loop's splices, and the macros that they use at the top of its file."""
+"""Turns perforations into edited files: each target's splices, and the macros that they use at the top of its file."""
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
 
-from looppunch.rewriter.assembly import assemble
-from looppunch.rewriter.catalog import Catalog
-from looppunch.rewriter.emitting import emit
-from looppunch.rewriter.numbering import LineUses, line_uses
-from looppunch.rewriter.rendering import render
-from looppunch.rewriter.source import Source
-from looppunch.rewriter.spec import Perforation, SpecError
-from looppunch.rewriter.splice import Splice, apply
+from looppunch.rewriter.catalog import Catalog, Target
+from looppunch.rewriter.emit.assembly import assemble
+from looppunch.rewriter.emit.line_numbers import LineUses
+from looppunch.rewriter.emit.parts import Parts
+from looppunch.rewriter.emit.splice import Splice, apply
+from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.errors import SpecError
+from looppunch.rewriter.frontend.source import Source, read_source
+from looppunch.rewriter.transforms.registry import STRATEGIES, emit_repairs
+from looppunch.rewriter.transforms.repair import Frame
+from looppunch.rewriter.transforms.spec import Perforation
+
+_MACRO = re.compile(r"LOOPPUNCH_[A-Z_]+")
 
 
 def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
-    """The new bytes of each file that the perforations change."""
+    """Return the new bytes of each file that the perforations change."""
     edited = {}
     for path, chosen in by_file(catalog, perforations).items():
-        source = catalog.source(path)
-        uses = line_uses(source, catalog.line_macros)
-        splices: list[Splice] = []
-        preamble: list[str] = []
-        for perforation in chosen:
-            emitted, shape = emit(catalog, source, perforation), catalog.shape(perforation.loop)
-            splices += assemble(source, shape, emitted.parts, inline=uses.touch(shape))
-            preamble += emitted.preamble
-        edited[path] = finish(source, uses, splices, preamble)
+        file = FileEdit(catalog, path)
+        edited[path] = file.finish([s for each in chosen for s in file.assemble(each.target, file.static_parts(each))])
     return edited
 
 
 def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, list[Perforation]]:
-    """Checked perforations, in the order of their loops."""
+    """Check the perforations, and return each file's in the order of their targets."""
     chosen: dict[str, Perforation] = {}
     for perforation in map(catalog.check, perforations):
-        if chosen.setdefault(perforation.loop, perforation) != perforation:
-            raise SpecError(f"{perforation.loop} is given two settings; a variant has one for each loop")
+        if chosen.setdefault(perforation.target, perforation) != perforation:
+            raise SpecError(f"{perforation.target} is given two settings; a variant has one for each loop")
     files: dict[str, list[Perforation]] = {}
-    for loop in sorted((catalog.entries[name].loop for name in chosen), key=lambda x: (x.file, x.line, x.column)):
-        files.setdefault(loop.file, []).append(chosen[loop.id])
+    for name in filter(chosen.__contains__, catalog.targets):
+        files.setdefault(catalog.targets[name].file, []).append(chosen[name])
     return files
 
 
-def finish(source: Source, uses: LineUses, splices: list[Splice], preamble: Sequence[str]) -> bytes:
-    blocks = [block.strip("\n") for block in dict.fromkeys(preamble)]
-    used = set(re.findall(r"LOOPPUNCH_[A-Z_]+", "\n".join([*blocks, *(splice.text for splice in splices)])))
-    text = render("preamble.c.j2", used=used, blocks=blocks).rstrip("\n") + "\n\n"
-    top = _top(source)
-    splices = [Splice(top, top, text, closes=True, indent=""), *splices]
-    return apply(source, [*splices, *uses.pins(splices)]).encode("latin-1")
+class FileEdit:
+    """The making of one edited file. `preamble` collects the blocks for its top; equal ones are written once."""
+
+    def __init__(self, catalog: Catalog, path: str) -> None:
+        self.catalog, self.preamble = catalog, list[str]()
+        self.source, self.line_uses = _read(path, catalog.sources[path], catalog.line_macros)
+
+    def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
+        """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
+        target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
+        where = (target.macro or target.function).encode("ascii", "replace").decode()
+        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, where=where)
+        self.preamble.append(rule.settings)
+        parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
+        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=parts.needs_guard)
+        return parts.with_form(
+            form, perforation.setting, rule=rule, needs_count=strategy.needs_count, **context(target)
+        )
+
+    def repair_parts(
+        self, target: Target, repairs: tuple[str, ...], rule: Any, begun: str, *, switchable: bool = False
+    ) -> Parts:
+        """Return what repairs add to an edit, and put the macros that they use in the preamble."""
+        total = context(target)["counts"].total() if target.counted else None
+        shape, macros = self.catalog.shape(target.id), render("repairs/macros.c.j2")
+        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, total, switchable)
+        parts = emit_repairs(frame, target.findings)
+        lines = [*parts.before, *parts.top, *parts.after, *(splice.text for splice in parts.splices)]
+        self.preamble += [getattr(macros, name) for name in _MACRO.findall("\n".join(lines)) if hasattr(macros, name)]
+        return parts
+
+    def assemble(self, target: str, parts: Parts) -> list[Splice]:
+        shape = self.catalog.shape(target)
+        return assemble(self.source, shape, parts, inline=self.line_uses.share_a_line(shape))
+
+    def finish(self, splices: list[Splice]) -> bytes:
+        """Return the file with the splices and the preamble."""
+        blocks = [block.strip("\n") for block in dict.fromkeys(self.preamble)]
+        used = set(_MACRO.findall("\n".join([*blocks, *(splice.text for splice in splices)])))
+        text, top = str(render("preamble.c.j2", used=used, blocks=blocks)).rstrip("\n") + "\n\n", _top(self.source)
+        splices = [Splice(top, top, text, closes=True, indent=""), *splices]
+        return apply(self.source, [*splices, *self.line_uses.directives(splices)]).encode("latin-1")
+
+
+def context(target: Target) -> dict[str, Any]:
+    """Return the variables that every form's template gets."""
+    variables = {"shape": target.shape, "count": target.shape and target.shape.count, "name": target.variable}
+    return {**variables, "counts": render("counts.c.j2", **variables)}
+
+
+@lru_cache(maxsize=32)
+def _read(path: str, data: bytes, macros: frozenset[str]) -> tuple[Source, LineUses]:
+    source = read_source(path, data)
+    return source, LineUses(source, macros)
 
 
 def _top(source: Source) -> int:
-    """Where the preamble goes: after the comments that open the file, if a blank line sets them apart."""
+    """Return where the preamble goes: after the comments that open the file, if a blank line sets them apart."""
     top, first = source.line_starts[0], source.starts[0]
-    for comment, following in zip(source.comments, [*source.comments[1:], None], strict=False):
-        if comment.start > first:
-            break
-        after = min(following.start, first) if following else first
+    comments = [comment for comment in source.comments if comment.start < first]
+    for comment, after in zip(comments, [*(comment.start for comment in comments[1:]), first], strict=False):
         if source.line_of(after) > source.line_of(comment.end) + 1:
             top = source.line_start(after)
     return top

@@ -9,141 +9,127 @@ added, so it is unrolled and vectorised as before. In the second copy, the inner
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
-from looppunch.rewriter.assembly import Parts, assemble
-from looppunch.rewriter.catalog import Catalog, Entry
-from looppunch.rewriter.copying import can_copy, holds, with_copies
-from looppunch.rewriter.dynamic import (
-    KINDS,
-    REPAIR_BITS,
-    dynamic_parts,
-    rule_of,
-    switchable_strategies,
-    switched_repairs,
-)
-from looppunch.rewriter.edit import finish
-from looppunch.rewriter.emitting import namer
-from looppunch.rewriter.hook import Additions
-from looppunch.rewriter.levels import levels
-from looppunch.rewriter.numbering import line_uses
-from looppunch.rewriter.rendering import exports, render
-from looppunch.rewriter.shape import Shape
-from looppunch.rewriter.spec import Perforation
-from looppunch.rewriter.splice import Splice
-
-__all__ = ["Switchable", "levels", "switchable"]
+from looppunch.rewriter.catalog import Catalog, Target
+from looppunch.rewriter.edit import FileEdit
+from looppunch.rewriter.emit.assembly import assemble, with_copies
+from looppunch.rewriter.emit.parts import Parts
+from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.runtime import runtime_parts, runtime_setting, runtime_strategies
+from looppunch.rewriter.transforms.registry import REPAIRS
+from looppunch.rewriter.transforms.spec import Perforation
+from looppunch.rewriter.transforms.strategy import RuntimeRule
 
 
 @dataclass(frozen=True)
 class Switchable:
     files: dict[str, bytes]
-    tags: dict[str, str]  # by loop; a listed loop that cannot take a guard is left out, and stays as written
-    strategies: dict[str, tuple[str, ...]]
+    tags: dict[str, str]  # by target; one that cannot take a guard is left out, and stays as written
+    strategies: dict[str, list[str]]  # that each of those can imitate
 
     def environment(self, perforations: Sequence[Perforation]) -> dict[str, str] | None:
-        """The variables that make the binary act as a variant, or None if it cannot do so exactly."""
+        """Return the variables that make the binary act as a variant, or None if it cannot do so exactly."""
         variables = {}
         for perforation in perforations:
-            if perforation.strategy not in self.strategies.get(perforation.loop, ()):
+            setting = runtime_setting(perforation)
+            if not setting or perforation.strategy not in self.strategies.get(perforation.target, ()):
                 return None
-            bits = sum(REPAIR_BITS[repair] for repair in perforation.repairs)
-            rule = rule_of(perforation)
-            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.loop]}"] = f"{rule.kind} {rule.part} {rule.whole} {bits}"
+            bits = sum(_repair_bits()[repair] for repair in perforation.repairs)
+            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, (*setting, bits)))
         return variables
 
     def read_counts(self, text: str) -> dict[str, tuple[int, int]]:
-        """Each loop's entries and the iterations that it ran, summed over the processes that wrote the text."""
-        loops = {tag: loop for loop, tag in self.tags.items()}
+        """Return each target's entries and the iterations that it ran, summed over the processes that wrote `text`."""
+        targets = {tag: target for target, tag in self.tags.items()}
         counts = dict.fromkeys(self.tags, (0, 0))
         for words in map(str.split, text.splitlines()):
-            if len(words) == 3 and words[0] in loops and words[1].isdigit() and words[2].isdigit():
-                entries, iterations = counts[loops[words[0]]]
-                counts[loops[words[0]]] = (entries + int(words[1]), iterations + int(words[2]))
+            if len(words) == 3 and words[0] in targets and words[1].isdigit() and words[2].isdigit():
+                entries, iterations = counts[targets[words[0]]]
+                counts[targets[words[0]]] = (entries + int(words[1]), iterations + int(words[2]))
         return counts
 
 
-def switchable(catalog: Catalog, ids: Sequence[str]) -> Switchable:
-    wanted = {catalog.find(place).id for place in ids}
-    strategies = {loop.id: switchable_strategies(catalog, loop.id) for loop in catalog.loops if loop.id in wanted}
-    entries = [catalog.entries[loop] for loop, fitting in strategies.items() if fitting]
-    files = {}
-    for path in dict.fromkeys(entry.loop.file for entry in entries):
-        files[path] = _File(catalog, path).edited([entry for entry in entries if entry.loop.file == path])
-    return Switchable(files, {entry.loop.id: entry.tag for entry in entries}, strategies)
+def switchable(catalog: Catalog, places: Sequence[str]) -> Switchable:
+    wanted = {catalog.find(place).id for place in places}
+    strategies = {name: runtime_strategies(catalog, each) for name, each in catalog.targets.items() if name in wanted}
+    targets = [catalog.targets[name] for name, fitting in strategies.items() if fitting]
+    files = {path: _File(catalog, list(own)).edited() for path, own in groupby(targets, lambda target: target.file)}
+    return Switchable(files, {target.id: target.tag for target in targets}, strategies)
 
 
-class _File:
-    def __init__(self, catalog: Catalog, path: str) -> None:
-        self.catalog, self.source = catalog, catalog.source(path)
-        self.uses = line_uses(self.source, catalog.line_macros)
-        self.text = exports("runtime/copies.c.j2")
-        self.repairs: dict[str, Additions] = {}
+def _repair_bits() -> dict[str, int]:
+    return {name: 1 << position for position, name in enumerate(sorted(REPAIRS))}
 
-    def edited(self, entries: list[Entry]) -> bytes:
-        preamble = [render("runtime/rules.c.j2", kinds=KINDS, counting=True)]
-        preamble += [
-            render("runtime/switch.c.j2", tag=e.tag.lower(), parallel=self._shape(e).parallel) for e in entries
-        ]
-        self.repairs = {entry.loop.id: switched_repairs(self.catalog, entry.loop.id) for entry in entries}
-        preamble += [block for additions in self.repairs.values() for block in additions.preamble]
-        splices: list[Splice] = []
-        waiting = entries
+
+class _File(FileEdit):
+    def __init__(self, catalog: Catalog, targets: list[Target]) -> None:
+        super().__init__(catalog, targets[0].file)
+        self.text = render("runtime/copies.c.j2")
+        self.shapes = {target.id: catalog.shape(target.id) for target in targets}
+        self.tags = {target.id: target.tag.lower() for target in targets}
+        self.preamble.append(str(render("runtime/rules.c.j2", kinds=RuntimeRule, counting=True)))
+        for name, shape in self.shapes.items():
+            self.preamble.append(str(render("runtime/switch.c.j2", tag=self.tags[name], parallel=shape.parallel)))
+        self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
+        for target in targets:
+            rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], bits=_repair_bits())
+            self.repairs[target.id] = self.repair_parts(target, target.repairs, rule, rule.begun, switchable=True)
+
+    def edited(self) -> bytes:
+        splices, waiting = [], list(self.shapes)
         while waiting:
             first = waiting[0]
-            nest = [e for e in waiting if holds(self._shape(first), self._shape(e))] if self._copied(first) else [first]
-            splices += self._nest(nest) if self._copied(first) else self._alone(first)
+            nest = self._inside(first) if self._is_copied(first) else [first]
+            splices += self._nest(nest) if self._is_copied(first) else self._uncopied(first)
             waiting = waiting[len(nest) :]
-        return finish(self.source, self.uses, splices, preamble)
+        return self.finish(splices)
 
-    def _shape(self, entry: Entry) -> Shape:
-        return self.catalog.shape(entry.loop.id)
+    def _inside(self, outer: str) -> list[str]:
+        return [name for name, shape in self.shapes.items() if self.shapes[outer].contains(shape)]
 
-    def _copied(self, entry: Entry) -> bool:
-        shape = self._shape(entry)
-        whole = can_copy(shape) and shape.body is not None and shape.body.end is not None
-        return whole and not (shape.parallel or shape.threaded or self.uses.inside(shape))
+    def _is_copied(self, name: str) -> bool:
+        shape = self.shapes[name]
+        whole = shape.can_copy and shape.body is not None and shape.body.end is not None
+        return whole and not (shape.parallel or shape.threaded or self.line_uses.are_inside(shape))
 
-    def _alone(self, entry: Entry) -> list[Splice]:
-        shape = self._shape(entry)
-        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", None, self.repairs[entry.loop.id])
-        return assemble(self.source, shape, parts, inline=self.uses.touch(shape))
+    def _uncopied(self, name: str) -> list[Splice]:
+        return self.assemble(
+            name, runtime_parts(self.catalog, self.catalog.targets[name], "switch", self.repairs[name])
+        )
 
-    def _nest(self, nest: list[Entry]) -> list[Splice]:
-        """The first loop holds the others."""
-        counted = [entry for entry in nest if self._copied(entry)]
-        off = [splice for entry in nest if entry not in counted for splice in self._alone(entry)]
+    def _nest(self, nest: list[str]) -> list[Splice]:
+        """Return the splices for a loop and the listed loops inside it."""
+        copied = list(filter(self._is_copied, nest))
+        off = [splice for name in nest if name not in copied for splice in self._uncopied(name)]
         on = list(off)
-        for entry in counted:
-            shape = self._shape(entry)
-            idle, active = self._counting(entry, False), self._counting(entry, True)
+        for name in copied:
+            idle, active = self._counting(name, is_active=False), self._counting(name, is_active=True)
+            is_innermost = name != nest[0] and self._inside(name) == [name]
             off += idle
-            if entry is not nest[0] and sum(holds(shape, self._shape(other)) for other in nest) == 1:
-                test = self.text.if_off([entry.tag.lower()])
-                active += self._inherited(shape)
-                active = with_copies(self.source, shape, ["{", test], idle, [(self.text.otherwise, active)], "} }")
-            on += active
-        on += self._inherited(self._shape(nest[0]))
-        tallies = [self.text.tally(namer(entry)("tally"), entry.tag.lower()) for entry in counted]
-        head = ["{", *tallies, self.text.if_off([entry.tag.lower() for entry in counted])]
-        return with_copies(self.source, self._shape(nest[0]), head, off, [(self.text.otherwise, on)], "} }")
+            on += self._choice([name], [], idle, active) if is_innermost else active
+        tallies = [self.text.tally(self.catalog.targets[name].variable("tally"), self.tags[name]) for name in copied]
+        return self._choice(copied, tallies, off, on)
 
-    def _inherited(self, shape: Shape) -> list[Splice]:
-        """What the repairs of the loops around a loop change inside it. A copy of it needs that too."""
-        outer = {loop: self.catalog.shape(loop).keyword for loop in self.repairs}
-        inside = range(shape.keyword + 1, shape.end or 0)
-        return [
-            replace(splice, owner=keyword)
-            for loop, keyword in outer.items()
-            for splice in self.repairs[loop].splices
-            if keyword < shape.keyword and splice.start in inside
-        ]
+    def _choice(self, names: list[str], head: list[str], off: list[Splice], on: list[Splice]) -> list[Splice]:
+        """Return splices that write the first loop twice: with `off` while all `names` are off, and else with `on`."""
+        shape = self.shapes[names[0]]
+        for outer, parts in self.repairs.items():  # the copy needs what outer loops' repairs change inside it
+            if (keyword := self.shapes[outer].keyword) < shape.keyword:
+                on = on + [
+                    replace(s, owner=keyword) for s in parts.splices if shape.keyword < s.start < (shape.end or 0)
+                ]
+        head = ["{", *head, self.text.if_off([self.tags[name] for name in names])]
+        first, *copy = with_copies(self.source, shape, head, [(self.text.otherwise, on)], "} }")
+        return [first, *off, *copy]
 
-    def _counting(self, entry: Entry, active: bool) -> list[Splice]:
-        tally, repairs = namer(entry)("tally"), self.repairs[entry.loop.id]
-        parts = dynamic_parts(self.catalog, entry.loop.id, "switch", tally, repairs) if active else Parts("")
-        if parts.before:
-            parts.before.append(self.text.entered(tally))
-        else:  # the last declaration may be a statement, and unlike `before` it leaves the `for`'s first clause alone
-            parts.declarations.append(self.text.entered(tally))
+    def _counting(self, name: str, *, is_active: bool) -> list[Splice]:
+        """Return the splices that count a loop's entries and iterations, and guard it if it `is_active`."""
+        target = self.catalog.targets[name]
+        tally = target.variable("tally")
+        parts = runtime_parts(self.catalog, target, "switch", self.repairs[name], tally) if is_active else Parts()
+        # The last declaration may be a statement, and unlike `before` it leaves the `for`'s first clause in place.
+        (parts.before or parts.declarations).append(self.text.entered(tally))
         parts.top.append(self.text.iterated(tally))
-        return assemble(self.source, self._shape(entry), parts)
+        return assemble(self.source, self.shapes[name], parts)

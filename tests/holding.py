@@ -10,6 +10,7 @@ import psutil
 from support import COUNTED_CONFIG, LOOPPUNCH, MEAN_AND_SUM, small_project
 
 # $HOLD names a folder. The first process to reach a point that has a file there renames it to "reached", and waits.
+# The variable's name is split so that looppunch does not see it, and key its results on it.
 HOLD = """\
 #include <signal.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@ HOLD = """\
 #include <unistd.h>
 static void hold(int is_variant) {
     char from[4096], to[4096];
-    const char *folder = getenv("HOLD"), *preload = getenv("LD_PRELOAD");
+    const char *folder = getenv("HO" "LD"), *preload = getenv("LD_PRELOAD");
     if (!folder || !is_variant) return;
     sprintf(from, "%s/%s", folder, preload && strstr(preload, "memcheck") ? "memcheck" : "variant");
     sprintf(to, "%s/reached", folder);

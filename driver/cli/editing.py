@@ -11,9 +11,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import looppunch
 from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import Cflags, Chosen, Json, Specs
-from looppunch.driver.reporting.text import printable
+from looppunch.driver.report.text import printable
 
 
 def loops(
@@ -22,14 +23,12 @@ def loops(
     as_json: Json = False,
 ) -> None:
     """List every loop, and what can be done to it."""
-    from looppunch.driver.api import editing
-
     with live_progress() as progress:
-        listing = unwrap(editing.loops)(files or (), cflags=cflags, progress=progress)
+        listing = unwrap(looppunch.loops)(files or (), cflags=cflags, progress=progress)
     if as_json:
         print(listing.to_json())
     else:
-        from looppunch.driver.reporting.listings import print_loops
+        from looppunch.driver.cli.listings import print_loops
 
         print_loops(listing)
 
@@ -42,14 +41,12 @@ def diff(
     as_json: Json = False,
 ) -> None:
     """Print a variant's unified diff."""
-    from looppunch.driver.api import editing
-
     with live_progress() as progress:
-        patch = unwrap(editing.diff)(selection, loops=specs or (), cflags=cflags, progress=progress)
+        patch = unwrap(looppunch.diff)(selection, loops=specs or (), cflags=cflags, progress=progress)
     if as_json:
         print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
     elif side_by_side or sys.stdout.isatty():
-        from looppunch.driver.reporting.diffs import print_diff
+        from looppunch.driver.report.diffs import print_diff
 
         print_diff(patch, side_by_side=side_by_side)
     else:
@@ -68,10 +65,8 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Write a perforated source tree."""
-    from looppunch.driver.api import editing
-
     with live_progress() as progress:
-        made = unwrap(editing.generate)(
+        made = unwrap(looppunch.generate)(
             selection,
             output=output,
             loops=specs or (),

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from looppunch.driver.progress import Progress
-from looppunch.driver.reporting.text import printable
+from looppunch.driver.base.progress import Progress
+from looppunch.driver.report.text import printable
 
 if TYPE_CHECKING:
     import rich.progress

@@ -13,11 +13,11 @@ from typing import Annotated
 
 import typer
 
-from looppunch.driver.api.arguments import explained_failures
+from looppunch.driver.base.errors import LooppunchError
 from looppunch.driver.cli import editing, measuring, results, setup
 from looppunch.driver.cli.options import INTERRUPTED
-from looppunch.driver.errors import LooppunchError
-from looppunch.driver.reporting.text import printable
+from looppunch.driver.commands.arguments import explained_failures
+from looppunch.driver.report.text import printable
 
 app = typer.Typer(
     help="Trade a measured error for speed, by skipping iterations of a C project's hot loops.",

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Exit, Option
 
+import looppunch
+from looppunch.driver.base.errors import UsageError
 from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import INTERRUPTED, Fresh, Jobs, Json, Scheduler, Specs, parse_bound, print_outcome
-from looppunch.driver.errors import UsageError
-from looppunch.driver.reporting.text import printable_json
+from looppunch.driver.report.text import printable_json
 
 Search = Literal["auto", "greedy", "exhaustive", "hybrid", "bisect"]
 
@@ -20,11 +21,10 @@ def profile(
     as_json: Json = False,
 ) -> None:
     """List the hot loops, with their share of instructions."""
-    from looppunch.driver.api import measuring
-    from looppunch.driver.reporting.listings import print_hotspots
+    from looppunch.driver.cli.listings import print_hotspots
 
     with live_progress() as progress:
-        hotspots = measuring.profile(profiler=profiler, jobs=jobs, fresh=fresh, progress=progress)
+        hotspots = looppunch.profile(profiler=profiler, jobs=jobs, fresh=fresh, progress=progress)
     print_outcome(hotspots, as_json, print_hotspots)
 
 
@@ -60,8 +60,7 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Find the fastest variant within the error bound."""
-    from looppunch.driver.api import measuring
-    from looppunch.driver.reporting.table import print_result
+    from looppunch.driver.report.table import print_result
 
     bounds = [parse_bound(each) for each in bound or ()]
     config = _given(
@@ -76,7 +75,7 @@ def tune(
         measure=_given(clock=clock, memcheck=memcheck),
     )
     with live_progress() as progress:
-        result = measuring.tune(
+        result = looppunch.tune(
             files or (),
             bound=bounds,
             search=search,
@@ -115,11 +114,10 @@ def build(
     as_json: Json = False,
 ) -> None:
     """Compile many variants in parallel."""
-    from looppunch.driver.api import measuring
-    from looppunch.driver.reporting.listings import print_batch
+    from looppunch.driver.cli.listings import print_batch
 
     with live_progress() as progress:
-        batch = measuring.build(
+        batch = looppunch.build(
             selections or (),
             loops=specs or (),
             front=front,
@@ -134,7 +132,7 @@ def build(
 
 
 def _parse_budget(text: str) -> float:
-    from looppunch.driver.config import parse_duration
+    from looppunch.driver.model.config import parse_duration
 
     try:
         seconds = parse_duration(text)

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from looppunch.driver.errors import UsageError
+from looppunch.driver.base.errors import UsageError
 
 INTERRUPTED = 130
 

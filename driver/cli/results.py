@@ -7,9 +7,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+import looppunch
+from looppunch.driver.base.errors import UsageError
 from looppunch.driver.cli.options import Json
-from looppunch.driver.errors import UsageError
-from looppunch.driver.reporting.text import one_line
+from looppunch.driver.report.text import one_line
 
 Format = Literal["table", "json", "csv", "md", "html"]
 
@@ -19,10 +20,9 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Explain a variant or a loop."""
-    from looppunch.driver.api import results
-    from looppunch.driver.reporting.terminal import print_blocks
+    from looppunch.driver.report.terminal import print_blocks
 
-    explanation = results.show(name)
+    explanation = looppunch.show(name)
     if as_json:
         print(explanation.to_json())
     else:
@@ -35,14 +35,14 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Render the last tune's result."""
-    from looppunch.driver.api import results
-    from looppunch.driver.home import stored
-    from looppunch.driver.reporting.table import print_result
-    from looppunch.driver.saved import latest_result
+    from looppunch.driver.commands.report import SUFFIXES
+    from looppunch.driver.report.table import print_result
+    from looppunch.driver.storage.output_dir import stored
+    from looppunch.driver.storage.variants import latest_result
 
     if output and str(output) != "-":
-        is_named = output.suffix.lower() in results.SUFFIXES
-        results.report(form or ("json" if as_json and not is_named else None), output=output)
+        is_named = output.suffix.lower() in SUFFIXES
+        looppunch.report(form or ("json" if as_json and not is_named else None), output=output)
         if as_json:
             print(json.dumps({"schema": 1, "output": str(output)}))
         else:
@@ -52,7 +52,7 @@ def report(
     elif form == "html" and sys.stdout.isatty():
         raise UsageError("the page is megabytes of HTML; write it to a file, with -o report.html")
     elif as_json or form not in (None, "table"):
-        sys.stdout.buffer.write(results.report(form or "json").encode())
+        sys.stdout.buffer.write(looppunch.report(form or "json").encode())
         sys.stdout.buffer.flush()
     else:
         with stored(Path.cwd()) as store:

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+import looppunch
+from looppunch.driver.base.errors import UsageError
 from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import Jobs, Json, Specs, parse_bound, print_outcome
-from looppunch.driver.errors import UsageError
 
 
 def init(
@@ -16,21 +17,19 @@ def init(
     as_json: Json = False,
 ) -> None:
     """Write a commented looppunch.toml for this project."""
-    from looppunch.driver.api import setup
-    from looppunch.driver.setup.printing import print_starter
+    from looppunch.driver.cli.printing import print_starter
 
     with live_progress() as progress:
-        starter = setup.init(build=build, force=force, progress=progress)
+        starter = looppunch.init(build=build, force=force, progress=progress)
     print_outcome(starter, as_json, print_starter)
 
 
 def doctor(as_json: Json = False) -> None:
     """Check the tools, the build, the run and the output."""
-    from looppunch.driver.api import setup
-    from looppunch.driver.setup.printing import print_diagnosis
+    from looppunch.driver.cli.printing import print_diagnosis
 
     with live_progress() as progress:
-        diagnosis = setup.doctor(progress=progress)
+        diagnosis = looppunch.doctor(progress=progress)
     print_outcome(diagnosis, as_json, print_diagnosis)
     raise Exit(diagnosis.status)
 
@@ -50,12 +49,11 @@ def check(
     as_json: Json = False,
 ) -> None:
     """Measure a variant again; fail if its bound no longer holds."""
-    from looppunch.driver.api import setup
-    from looppunch.driver.setup.printing import print_check
+    from looppunch.driver.cli.printing import print_check
 
     selection, more = _split(words or [], bool(inputs), bool(specs))
     with live_progress() as progress:
-        checked = setup.check(
+        checked = looppunch.check(
             selection,
             loops=specs or (),
             inputs=[*(inputs or ()), *more],
@@ -72,7 +70,7 @@ def check(
 
 def _split(words: list[str], has_inputs: bool, has_specs: bool) -> tuple[str | None, list[str]]:
     """Tell the selection from inputs: of the words that `--input data/*` expands to, all but one arrive here."""
-    from looppunch.driver.setup.pinned import is_saved_variant
+    from looppunch.driver.storage.variant_file import is_saved_variant
 
     more = [word for word in words if has_inputs and word != "best" and Path(word).exists()]
     more = [word for word in more if has_specs or not is_saved_variant(Path(word))]

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
-from looppunch.driver.measuring.timing import Speed
-from looppunch.rewriter.spec import Perforation
+from looppunch.driver.measure.timing import Speed
+from looppunch.rewriter.transforms.spec import Perforation
 
 Variant = frozenset[Perforation]
 Action = Literal["kept", "dropped"]
@@ -17,65 +17,61 @@ class OutOfTime(Exception):
 
 @dataclass(frozen=True)
 class Screened:
-    """A variant's error, and a repeatable count of its work.
-
-    `errors` stops at the input that settled the matter. `work` is the share of the original's that is left, and `kept`
-    the part of each hot loop's iterations; `work` is None where nothing was counted. `slower` says that the run
-    took longer than the count explains.
-    """
+    """A variant's error, and a repeatable count of its work."""
 
     within: bool
     error: float
-    errors: tuple[float, ...] = ()
-    work: float | None = None
-    kept: Mapping[str, float] = field(default_factory=dict)
-    slower: bool = False
+    errors: tuple[float, ...] = ()  # by input, up to the one that decided `within`
+    work: float | None = None  # the share of the original's that is left, if it was counted
+    kept: Mapping[str, float] = field(default_factory=dict)  # the share of each hot loop's iterations that ran
+    slower: bool = False  # the run took longer than the count explains
 
 
 class Oracle(Protocol):
-    """Answers are remembered, so asking again costs nothing. `width` questions can be answered at once.
-
-    Only `hosts` of them can be timings.
-    """
+    """Measures variants for a search. Answers are remembered, so asking again costs nothing."""
 
     bound: float
     worst: float | None
     min_gain: float
-    width: int
-    hosts: int
+    width: int  # how many questions it can answer at once
+    hosts: int  # how many of those can be timings
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]: ...
 
     def build(self, variants: Sequence[Variant]) -> None:
-        """Says that their own builds will be wanted, so that they can be made side by side."""
+        """Announce that their own builds will be wanted, so that they can be made side by side."""
+        return
 
     def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
-        """None for a variant whose own build fails, or is not within the bound."""
+        """Return their speeds; None for one whose own build fails or is not within the bound."""
 
     def is_clean(self, variant: Variant) -> bool:
         """Whether it has no memory error that the original lacks, on any training input."""
 
     def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
-        """The same for several, side by side."""
+        """Check several, side by side where it can."""
+        return [self.is_clean(variant) for variant in variants]
 
     def milestone(self, variant: Variant) -> None:
-        """Says that a clean variant is the search's best so far, and worth having if the search is cut short."""
+        """Announce the search's best clean variant so far, which is the result if the search is cut short."""
+        return
 
     def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
-        """Records a step of the search, for `show`."""
+        """Record a step of the search, for `show`."""
+        return
 
 
 class Evaluator(Oracle, Protocol):
-    """With what only some searches ask."""
+    """Adds the questions that only some searches ask."""
 
     def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
-        """The part of the original's instructions that each one's own build executes; None if it was not counted."""
+        """Return the share of the original's instructions that each one's own build executes, where counted."""
 
     def fails_like(self, variant: Variant, dirty: Variant) -> bool:
-        """A quick look for the memory error that `dirty` has. Only a yes is certain."""
+        """Whether a quick check finds the memory error that `dirty` has. Only a yes is certain."""
 
     def affordable(self) -> int:
-        """How many combinations may be tried exhaustively as part of a larger search."""
+        """Return how many combinations may be tried exhaustively as part of a larger search."""
 
     def announce(self, combinations: int, loops: int) -> None:
-        """Tells the user what an exhaustive search will cost. Raises UsageError if it could never end."""
+        """Tell the user what an exhaustive search will cost. Raise UsageError if it could never end."""

@@ -1,4 +1,4 @@
-"""The searches over tunable pairs. `pairs` come with the costliest loop first.
+"""The searches over tunable pairs. `pairs` come with the costliest target first.
 
 Valgrind is asked last, and only where its answer could change the outcome, so each search returns what it would if
 every pair had been checked beforehand.
@@ -10,41 +10,41 @@ from bisect import insort
 from collections import defaultdict
 from collections.abc import Sequence
 
-from looppunch.driver.measuring.timing import Speed
-from looppunch.driver.search.criticality import LEAST_COUNTED_GAIN, Pair, by_loop, timed
+from looppunch.driver.measure.timing import Speed
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.criticality import Pair, by_target, timed
 from looppunch.driver.search.evaluator import Evaluator, Oracle, Variant
 from looppunch.driver.search.ranking import pareto
 
-BATCH = 64
 NOTHING: Variant = frozenset()
 
 
 def greedy(evaluator: Oracle, pairs: Sequence[Pair], start: Variant = NOTHING) -> Variant:
-    """Takes each loop's best-scoring clean pair, by falling score, and keeps those that the whole can bear.
+    """Add each target's best-scoring clean pair, by falling score, if the whole stays within the bound and clean.
 
     An untimed pair waits under the score that its count of work gives it. It is timed when its turn comes, unless
-    the whole could not bear it anyway, and then waits again under its real score.
+    the whole would fail with it anyway, and then waits again under its real score.
     """
     variant, speed = start, (evaluator.time([start])[0] if start else None) or Speed.exact(1)
-    settled = {each.loop for each in start}
-    turned_down: dict[str, list[Pair]] = defaultdict(list)  # a loop gets another rate only if these are not tunable
+    settled = {each.target for each in start}
+    turned_down: dict[str, list[Pair]] = defaultdict(list)  # a target gets another rate only if these are not tunable
     queue = sorted(pairs, key=_falling_score)
     while queue:
         pair = queue.pop(0)
-        if pair.loop in settled:
+        if pair.target in settled:
             continue
-        larger, earlier = variant | pair.alone, turned_down[pair.loop]
+        larger, earlier = variant | pair.alone, turned_down[pair.target]
         seen, work = evaluator.screen([larger])[0], variant and evaluator.screen([variant])[0].work
         if not seen.within:
             reason = "the whole would pass the bound, or fail"
-        elif work and seen.work and work / seen.work < LEAST_COUNTED_GAIN:
+        elif work and seen.work and work / seen.work < SETTINGS.least_counted_speedup:
             reason = "the loops before it leave it nothing to save"
         elif any(_outscores(evaluator, each, pair) for each in earlier):
-            settled.add(pair.loop)
+            settled.add(pair.target)
             continue
         elif pair.untimed:
             evaluator.build([pair.alone, larger])
-            soon = [each for each in queue if each.untimed and each.loop not in settled]
+            soon = [each for each in queue if each.untimed and each.target not in settled]
             evaluator.time([each.alone for each in [pair, *soon][: evaluator.hosts]])
             for each in timed(evaluator, [pair]):
                 insort(queue, each, key=_falling_score)
@@ -58,7 +58,7 @@ def greedy(evaluator: Oracle, pairs: Sequence[Pair], start: Variant = NOTHING) -
             reason = "it brings a memory error to the whole"
         else:
             variant, speed = larger, new
-            settled.add(pair.loop)
+            settled.add(pair.target)
             evaluator.note("kept", pair.perforation, variant)
             evaluator.milestone(variant)
             continue
@@ -82,12 +82,12 @@ def _outscores(evaluator: Oracle, other: Pair, pair: Pair) -> bool:
 
 
 def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
-    """The Pareto front of all combinations, the fastest first."""
-    choices = [[NOTHING, *(pair.alone for pair in rates)] for rates in by_loop(pairs).values()]
+    """Return the Pareto front of all combinations, the fastest first."""
+    choices = [[NOTHING, *(pair.alone for pair in rates)] for rates in by_target(pairs).values()]
     evaluator.announce(math.prod(map(len, choices)) - 1, len(choices))
     combinations = filter(None, (NOTHING.union(*parts) for parts in itertools.product(*reversed(choices))))
     figures: dict[Variant, tuple[float, float]] = {}
-    while batch := list(itertools.islice(combinations, max(BATCH, 4 * evaluator.width))):
+    while batch := list(itertools.islice(combinations, max(SETTINGS.exhaustive_batch, 4 * evaluator.width))):
         within = [variant for variant, seen in zip(batch, evaluator.screen(batch), strict=True) if seen.within]
         for variant, speed, seen in zip(within, evaluator.time(within), evaluator.screen(within), strict=True):
             if speed and speed.likely > 1 + evaluator.min_gain:
@@ -102,10 +102,10 @@ def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
 
 
 def hybrid(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
-    """Exhaustive over as many of the costliest loops as is affordable, then greedy over the rest."""
+    """Search as many of the costliest targets exhaustively as is affordable, and then the rest greedily."""
     head: list[Pair] = []
     combinations = 1
-    for rates in by_loop(pairs).values():
+    for rates in by_target(pairs).values():
         clean = list(itertools.compress(rates, evaluator.are_clean([pair.alone for pair in rates])))
         combinations *= len(clean) + 1
         if head and combinations - 1 > evaluator.affordable():
@@ -116,14 +116,14 @@ def hybrid(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
         evaluator.note("kept", each, fastest, "in the fastest combination of the costliest loops")
     if fastest:
         evaluator.milestone(fastest)
-    return greedy(evaluator, [pair for pair in pairs if pair.loop not in by_loop(head)], fastest)
+    return greedy(evaluator, [pair for pair in pairs if pair.target not in by_target(head)], fastest)
 
 
 def bisect(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
-    """Sorts each loop's fastest clean pair by rising error, and halves its way to the longest prefix that holds."""
+    """Sort each target's fastest clean pair by rising error, and find the longest prefix that holds by halving."""
     fastest = [
         next((pair for pair in sorted(rates, key=lambda pair: -pair.speedup) if evaluator.is_clean(pair.alone)), None)
-        for rates in by_loop(pairs).values()
+        for rates in by_target(pairs).values()
     ]
     order = [pair.perforation for pair in sorted(filter(None, fastest), key=lambda pair: pair.error)]
     low, high = 0, len(order)
@@ -133,12 +133,8 @@ def bisect(evaluator: Evaluator, pairs: Sequence[Pair]) -> Variant:
     while low and not (evaluator.time([frozenset(order[:low])])[0] and evaluator.is_clean(frozenset(order[:low]))):
         low -= 1
     variant = frozenset(order[:low])
-    for each in order:
-        evaluator.note(
-            *(
-                ("kept", each, variant)
-                if each in variant
-                else ("dropped", each, variant, "it lies past the longest prefix that holds")
-            )
-        )
+    for each in order[:low]:
+        evaluator.note("kept", each, variant)
+    for each in order[low:]:
+        evaluator.note("dropped", each, variant, "it lies past the longest prefix that holds")
     return variant

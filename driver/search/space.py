@@ -1,34 +1,24 @@
-"""What `auto` chooses among: for each loop its families, and for each family a ladder of rates.
+"""What the searches choose among, and where `auto` stands in that space.
 
-A family is a loop with a strategy and repairs. Its rungs keep ever less of the loop, and no two of them run the same
-number of the loop's profiled trips.
+A ladder is one target with one strategy and one set of repairs. Its rungs are rates that keep ever less of the loop,
+and no two of them run the same number of the loop's profiled trips.
 """
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from fractions import Fraction
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from looppunch.driver.profiling.profile import Profile, kept_share
-from looppunch.rewriter.catalog import Offer
-from looppunch.rewriter.spec import Perforation
-
-PERIODS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024)
-STRIDES = [Fraction(7, 8), Fraction(3, 4), *(Fraction(1, period) for period in PERIODS)]
-EIGHTHS = [Fraction(n, 8) for n in (7, 6, 5, 4, 3, 2)]
-SHARES = [Fraction(15, 16), *EIGHTHS, *(Fraction(n, 2**power) for power in range(4, 12) for n in (3, 2))]
-FEW_TRIPS = 12
-RANDOM_NEEDS_TRIPS = 64
+from looppunch.driver.profile.model import Profile
+from looppunch.driver.search.evaluator import Screened, Variant
+from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, Offer
+from looppunch.rewriter.transforms.spec import Perforation
 
 
 @dataclass(frozen=True)
-class Family:
-    loop: str
-    rungs: tuple[Perforation, ...]
-    kept: tuple[float, ...]
-
-    def __hash__(self) -> int:
-        return hash((self.loop, self.rungs[0].strategy, self.rungs[0].repairs))
+class Ladder:
+    target: str
+    rungs: tuple[Perforation, ...] = field(hash=False)
+    kept: tuple[float, ...]  # the share of the loop that each rung runs
 
     @property
     def middle(self) -> int:
@@ -36,17 +26,40 @@ class Family:
         return min(range(len(self.kept)), key=lambda rung: abs(self.kept[rung] - 0.5))
 
 
+class Step(NamedTuple):
+    ladder: Ladder
+    rung: int
+
+    @property
+    def perforation(self) -> Perforation:
+        return self.ladder.rungs[self.rung]
+
+
+@dataclass(frozen=True)
+class State:
+    """A variant that `auto` has screened."""
+
+    chosen: Mapping[str, Step] = field(default_factory=dict)  # by target, in the order of entry
+    seen: Screened = field(default_factory=lambda: Screened(True, 0, (), 1))
+    added_errors: Mapping[str, float] = field(default_factory=dict)  # by each target
+    history: tuple[tuple[Perforation, Variant], ...] = ()  # the steps so far, each with the variant that it made
+
+    @property
+    def variant(self) -> Variant:
+        return variant_of(self.chosen.values())
+
+
 @dataclass(frozen=True)
 class Space:
-    """A loop is tried while it holds `min_share` of what is left, and is among the `most` hottest with hope."""
+    """A target is tried while it holds `min_share` of the work left, and is among the `most` hottest that may gain."""
 
     profile: Profile
-    families: tuple[Family, ...]
+    ladders: tuple[Ladder, ...]
     min_share: float
     most: int
 
     def shares(self, kept: Mapping[str, float]) -> dict[str, float]:
-        """The profile of a variant that runs these parts of the loops."""
+        """Return each loop's share of the work in a variant that runs these parts of the loops."""
         loops, work = self.profile.loops, self.profile.work(kept)
         shares = dict.fromkeys(self.profile.watched, 0.0)
         for name in self.profile.watched:
@@ -56,45 +69,43 @@ class Space:
         return {name: min(share, 0.999) for name, share in shares.items()}
 
 
-def is_sensible(offer: Offer) -> bool:
-    """Filling and reusing need computed neighbours, which only a stride leaves everywhere."""
-    return offer.strategy in ("stride", "once") or set(offer.repairs) <= {"scale"}
+def variant_of(steps: Iterable[Step]) -> Variant:
+    return frozenset(step.perforation for step in steps)
 
 
-def families_of(loop: str, offers: Sequence[Offer], trips: float) -> list[Family]:
-    families = []
-    for offer in filter(is_sensible, offers):
-        if offer.strategy == "random" and trips < RANDOM_NEEDS_TRIPS:
+def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: bool) -> list[Perforation]:
+    """Return the perforations of a target that the searches other than `auto` try."""
+    return [
+        Perforation(target, offer.strategy, rate, offer.repairs)
+        for offer in filter(_is_worth_trying, offers)
+        if not paper or (STRATEGIES[offer.strategy].in_paper and not offer.repairs)
+        for rate in STRATEGIES[offer.strategy].single_rates(trips)
+    ]
+
+
+def ladders_of(target: str, offers: Sequence[Offer], trips: float) -> list[Ladder]:
+    ladders = []
+    for offer in filter(_is_worth_trying, offers):
+        strategy = STRATEGIES[offer.strategy]
+        others = [STRATEGIES[each.strategy] for each in offers if each.repairs == offer.repairs and each != offer]
+        if any(other.name == strategy.family for other in others):
             continue
-        rungs = [Perforation(loop, offer.strategy, rate, offer.repairs) for rate in _rates(offer.strategy, trips)]
-        once = Offer("once", offer.repairs)
-        if offer == once and Offer("stride", offer.repairs) in offers:
-            continue
-        if offer.strategy == "stride" and once in offers:
-            rungs.append(Perforation(loop, "once", None, offer.repairs))
-        elif offer.strategy == "cap" and once in offers:  # one name for one edit, so that it is not tried twice
-            rungs = [Perforation(loop, "once", None, offer.repairs) if rung.rate == 1 else rung for rung in rungs]
-        ladder: dict[float, Perforation] = {}
-        for rung in rungs:
-            ladder.setdefault(_kept(rung, trips), rung)
-        ladder = {kept: rung for kept, rung in sorted(ladder.items(), reverse=True) if kept < 1}
-        if ladder:
-            families.append(Family(loop, tuple(ladder.values()), tuple(ladder)))
-    return list(dict.fromkeys(families))
+        settings = [(strategy.name, rate) for rate in strategy.ladder(trips)]
+        for other in others:
+            settings = other.join_ladder(strategy, settings)
+        rungs: dict[float, Perforation] = {}
+        for rung in (Perforation(target, name, rate, offer.repairs) for name, rate in settings):
+            rungs.setdefault(_kept(rung, trips), rung)
+        if kept := sorted((share for share in rungs if share < 1), reverse=True):
+            ladders.append(Ladder(target, tuple(rungs[share] for share in kept), tuple(kept)))
+    return list(dict.fromkeys(ladders))
+
+
+def _is_worth_trying(offer: Offer) -> bool:
+    return STRATEGIES[offer.strategy].keeps_neighbours or not any(REPAIRS[n].needs_neighbours for n in offer.repairs)
 
 
 def _kept(rung: Perforation, trips: float) -> float:
-    """Where trips vary, rates past the mean trip count still cut the long entries, so they stay apart."""
-    varies = trips != round(trips) and rung.rate is not None and rung.strategy != "cap"
-    return kept_share(rung, trips) * (1 + (1 - float(rung.rate or 0)) * varies * 1e-3)
-
-
-def _rates(strategy: str, trips: float) -> list[Fraction | None]:
-    whole = max(1, round(trips))
-    if strategy == "once":
-        return [None]
-    if strategy == "cap":
-        return [Fraction(math.ceil(trips * kept)) for kept in SHARES]
-    if strategy.startswith("drop") and trips == whole <= FEW_TRIPS:
-        return [Fraction(skipped, whole) for skipped in range(1, whole)]
-    return [1 - kept for kept in (STRIDES if strategy == "stride" else SHARES) if kept * trips > 0.25]
+    """Return a rung's kept share. Where trips vary, rates past their mean still cut long entries, so stay apart."""
+    varies = trips != round(trips) and STRATEGIES[rung.strategy].rate_is_share
+    return rung.kept_share(trips) * (1 + (1 - float(rung.amount)) * varies * 1e-3)

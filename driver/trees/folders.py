@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from looppunch.driver.building.mirror import remove
-from looppunch.driver.building.snapshot import SOURCE_SUFFIXES, UNFINISHED
-from looppunch.driver.errors import UsageError
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import remove
+from looppunch.driver.build.snapshot import SOURCE_SUFFIXES, UNFINISHED
 
 MANIFEST = ".looppunch-written.json"
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from looppunch.driver.errors import UsageError
-from looppunch.driver.trees.sources import GENERATED, Sources, project_path
-from looppunch.rewriter.spec import Perforation, parse_place, parse_spec
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import project_path
+from looppunch.driver.build.discovery import GENERATED
+from looppunch.driver.trees.sources import Sources
+from looppunch.rewriter.transforms.spec import Perforation, parse_place, parse_spec
 
 
 @dataclass(frozen=True)
@@ -25,32 +27,34 @@ class Selection:
     def files(self) -> set[str]:
         """Return the files to edit, or none if one has moved. A wrong selection fails here, before any build."""
         if self.variant:
-            from looppunch.driver.setup.pinned import find_variant
+            from looppunch.driver.storage.variant_file import find_variant
 
-            names = {parse_place(parse_spec(each.spec).loop)[0] for each in find_variant(self.root, self.variant).loops}
+            names = {
+                parse_place(parse_spec(each.spec).target)[0] for each in find_variant(self.root, self.variant).loops
+            }
             return names if all((self.root / name).exists() for name in names) else set()
-        return {parse_place(each.loop)[0] for each in self._parsed()}
+        return {parse_place(each.target)[0] for each in self._parsed()}
 
     def resolve(self, sources: Sources) -> list[Perforation]:
         if self.variant:
-            from looppunch.driver.setup.pinned import find_variant
+            from looppunch.driver.storage.variant_file import find_variant
 
             wanted = find_variant(self.root, self.variant).locate(sources.catalog)
         else:
             wanted = self._parsed()
         chosen: dict[str, Perforation] = {}
         for each in map(sources.catalog.check, wanted):
-            if parse_place(each.loop)[0] in sources.generated:
-                raise UsageError(f"{each.loop} is refused: {GENERATED}")
-            if chosen.setdefault(each.loop, each) != each:
+            if parse_place(each.target)[0] in sources.generated:
+                raise UsageError(f"{each.target} is refused: {GENERATED}")
+            if chosen.setdefault(each.target, each) != each:
                 raise UsageError(
-                    f"{each.loop} is named twice, as {chosen[each.loop].setting} and {each.setting}; keep one"
+                    f"{each.target} is named twice, as {chosen[each.target].setting} and {each.setting}; keep one"
                 )
         return list(chosen.values())
 
     def _parsed(self) -> list[Perforation]:
         found = []
         for each in map(parse_spec, self.specs):
-            file = parse_place(each.loop)[0]
-            found.append(replace(each, loop=project_path(self.root, file) + each.loop[len(file) :]))
+            file = parse_place(each.target)[0]
+            found.append(replace(each, target=project_path(self.root, file) + each.target[len(file) :]))
         return found

@@ -12,17 +12,18 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from looppunch.driver.building.interceptor import host_compiler
-from looppunch.driver.building.snapshot import NEVER_COPIED
-from looppunch.driver.building.wrapper import parse
-from looppunch.driver.discovery import Unit, discover
-from looppunch.driver.errors import UsageError
-from looppunch.driver.home import CONFIG_NAME, our_files, remembered_flags, stored, writable_home
-from looppunch.driver.progress import Progress
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import CONFIG_NAME
+from looppunch.driver.base.parallel import cores
+from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.discovery import Unit, discover
+from looppunch.driver.build.snapshot import NEVER_COPIED
+from looppunch.driver.build.workspace import host_compiler
+from looppunch.driver.build.wrapper import parse
+from looppunch.driver.storage.output_dir import our_files, remembered_flags, stored, writable_output
 from looppunch.rewriter.catalog import Catalog
 
 DATABASES = ("compile_commands.json", "*/compile_commands.json")
-GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
 LAUNCHERS = ("ccache", "sccache", "distcc")
 
 
@@ -35,24 +36,13 @@ class Sources:
     program: str = ""
 
 
-def project_path(root: Path, name: str | os.PathLike[str]) -> str:
-    """Return the catalog's name for a file or folder that the user named."""
-    path = root / name
-    if not path.exists():
-        raise UsageError(f"{name}: there is no such file in {root}")
-    for spelling in (path.resolve(), Path(os.path.normpath(path))):
-        if spelling.is_relative_to(root):
-            return spelling.relative_to(root).as_posix()
-    raise UsageError(f"{name} is outside the project. Run looppunch in a folder that holds it, or copy it here")
-
-
 def find_sources(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Sources:
     """Return the loops of at least the `wanted` files, or of all files if none is named."""
     if cflags is None and ((root / CONFIG_NAME).exists() or remembered_flags(root)):
-        from looppunch.driver.session import Options, open_session
+        from looppunch.driver.execute.session import Options, open_session
 
-        with writable_home(root), open_session(root, Options(progress=progress)) as session:
-            survey, program = session.survey(), os.path.normpath(session.config.words[0])
+        with writable_output(root), open_session(root, Options(progress=progress)) as session:
+            survey, program = session.survey(), session.project.program
         if not wanted or any(name in survey.catalog.sources for name in wanted):
             return Sources(survey.catalog, survey.generated, program)
     return Sources(_preprocess(root, wanted, cflags, progress))
@@ -74,7 +64,7 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
     if wanted and all(name.endswith(".c") for name in wanted):
         units = [each for each in units if os.path.relpath(each.directory / each.source, root) in wanted]
     with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
-        jobs = len(os.sched_getaffinity(0))
+        jobs = cores()
         found = discover(root, units, Path(scratch), jobs=jobs)
         tried = {os.path.relpath(each.directory / each.source, root) for each in units}
         if unseen := [name for name in wanted if name not in found.catalog.sources and name not in tried]:

@@ -12,8 +12,8 @@ from manual import FENCE, PAGES, blocks, text_of
 
 import looppunch
 from looppunch.driver.cli.main import app
-from looppunch.driver.config import Config, keys_of, validate
-from looppunch.rewriter.spec import parse_spec
+from looppunch.driver.model.config import Config, keys_of, validate
+from looppunch.rewriter.transforms.spec import parse_spec
 
 COMMANDS = typer.main.get_command(app).commands
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

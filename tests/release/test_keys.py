@@ -6,14 +6,14 @@ import pytest
 from released import RELEASE, released_project
 
 import looppunch
-from looppunch.driver.building.survey import Survey
-from looppunch.driver.execution.executor import LocalExecutor
-from looppunch.driver.measuring.count import Count
-from looppunch.driver.measuring.jobs import Trial
-from looppunch.driver.measuring.memcheck import Memcheck
-from looppunch.driver.measuring.workshop import Recipe
-from looppunch.driver.project import Input
-from looppunch.driver.tuning.keys import describe
+from looppunch.driver.build.build_dir import BuildSpec
+from looppunch.driver.build.project import Input
+from looppunch.driver.build.survey import Survey
+from looppunch.driver.execute.keys import describe
+from looppunch.driver.execute.scheduler import LocalScheduler
+from looppunch.driver.measure.count import CountJob
+from looppunch.driver.measure.memcheck import MemcheckJob
+from looppunch.driver.measure.trial import TrialJob
 
 
 @pytest.mark.parametrize("variable", [None, "OMP_NUM_THREADS"])
@@ -25,20 +25,20 @@ def test_a_tune_reuses_the_released_errors_where_they_hold_and_checks_memory_aga
         monkeypatch.delenv(name, raising=False)  # Dask's tests set them
     if variable:
         monkeypatch.setenv(variable, "2")
-    done, run = [], LocalExecutor.run
-    monkeypatch.setattr(LocalExecutor, "run", lambda self, job: done.append(job) or run(self, job))
+    done, run = [], LocalScheduler.run
+    monkeypatch.setattr(LocalScheduler, "run", lambda self, job: done.append(job) or run(self, job))
     result = looppunch.tune(root=tmp_path, paper=True)
-    screened = [job for job in done if isinstance(job, Trial) and job.switches]
+    screened = [job for job in done if isinstance(job, TrialJob) and job.switches]
     assert len(result.variants) == 8
     assert len(screened) == (8 if variable else 0)
     assert result.variant(result.best).perforations == ["main.c:8=stride:0.75"]
-    assert any(isinstance(job, Memcheck) and not job.recipe.canary for job in done)
+    assert any(isinstance(job, MemcheckJob) and not job.build_spec.canary for job in done)
 
 
 def test_a_jobs_part_of_its_key_is_plain_data():
     """Changing one of these orphans users' results, so it takes a new keys.VERSION."""
-    recipe, given = Recipe((("a.c", "1f"),)), Input("in", "data/in")
+    build_spec, given = BuildSpec((("a.c", "1f"),)), Input("in", "data/in")
     build, place = [(("a.c", "1f"),), "plain", False], ["in", "data/in", ()]
-    assert describe(Trial(recipe, given, (("A", "1"),), slowdown=9)) == ["trial", build, place, (("A", "1"),)]
-    assert describe(Count(recipe, given)) == ["count", build, place, 0]
-    assert describe(Memcheck(recipe, given, True, 5)) == ["memcheck", build, place, True, 5]
+    assert describe(TrialJob(build_spec, given, (("A", "1"),), slowdown=9)) == ["trial", build, place, (("A", "1"),)]
+    assert describe(CountJob(build_spec, given)) == ["count", build, place, 0]
+    assert describe(MemcheckJob(build_spec, given, True, 5)) == ["memcheck", build, place, True, 5]

@@ -6,7 +6,8 @@ import pytest
 from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench, run
 
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.switchable import levels, switchable
+from looppunch.rewriter.levels import levels
+from looppunch.rewriter.switchable import switchable
 
 SETTINGS = ["stride:0.25", "stride:0.75", "once", "cap:3", "drop-first:0.5", "drop-last:2/3", "random:0.5"]
 
@@ -76,14 +77,16 @@ def test_the_switchable_binary_imitates_every_strategy_on_every_shape(forms, sta
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_the_switchable_binary_keeps_the_oracle_of_harder_shapes_with_every_loop_listed(tmp_path, compiler):
-    kin = Workbench(tmp_path, (CASES / "kin.c").read_bytes(), "-std=c99")
-    switch = switchable(kin.catalog, [loop.id for loop in kin.catalog.loops])
-    program = kin.build(
+    shapes = Workbench(tmp_path, (CASES / "hard_shapes.c").read_bytes(), "-std=c99")
+    switch = switchable(shapes.catalog, [loop.id for loop in shapes.catalog.targets.values()])
+    program = shapes.build(
         switch.files, "-fsanitize=undefined", "-fsanitize-undefined-trap-on-error", *STRICT, compiler=compiler
     )
-    assert run(program) == kin.output({})
+    assert run(program) == shapes.output({})
     for setting in SETTINGS:
-        assert run(program, **switch.environment(kin.perforations(setting))) == kin.output(kin.edit(setting)), setting
+        assert run(program, **switch.environment(shapes.perforations(setting))) == shapes.output(
+            shapes.edit(setting)
+        ), setting
 
 
 def test_each_level_is_its_variant_and_level_zero_is_exact(forms, static):
@@ -95,7 +98,7 @@ def test_each_level_is_its_variant_and_level_zero_is_exact(forms, static):
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_counts_are_summed_over_units_and_survive_a_return_from_the_loop(shared, tmp_path, compiler):
-    switch = switchable(shared.catalog, [loop.id for loop in shared.catalog.loops])
+    switch = switchable(shared.catalog, [loop.id for loop in shared.catalog.targets.values()])
     program = shared.build(switch.files, "-O2", *STRICT, compiler=compiler)
     perforations = shared.perforations("stride:0.5", ["outer", "header"])
     output = run(program, LOOPPUNCH_COUNTS=str(tmp_path / "counts"), **switch.environment(perforations))

@@ -7,10 +7,10 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from looppunch.driver.discovery import Unit, discover
-from looppunch.rewriter.catalog import Loop
+from looppunch.driver.build.discovery import Unit, discover
+from looppunch.rewriter.catalog import Target
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.spec import Perforation, parse_spec
+from looppunch.rewriter.transforms.spec import Perforation, parse_spec
 
 CASES = Path(__file__).parent / "cases"
 SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
@@ -30,8 +30,8 @@ class Workbench:
         self.found = discover(self.root, self.units, folder / "scratch", layouts=True)
         assert not self.found.problems, self.found.problems
         self.catalog = self.found.catalog
-        self.cases: dict[str, Loop] = {}
-        for loop in self.catalog.loops:
+        self.cases: dict[str, Target] = {}
+        for loop in self.catalog.targets.values():
             line = self.files[loop.file].splitlines()[loop.line - 1]
             if match := re.search(rb"case: (\w+)", line):
                 self.cases.setdefault(match[1].decode(), loop)
@@ -62,7 +62,7 @@ class Workbench:
         """Perforates every case that takes the setting, and holds the output to the oracle."""
         if not hasattr(self, "original"):
             self.original = records(self.output({}))
-        chosen = {p.loop for p in self.perforations(setting)}
+        chosen = {p.target for p in self.perforations(setting)}
         assert chosen
         actual = records(self.output(self.edit(setting), *flags, compiler=compiler))
         assert [name for name, _, _ in actual] == [name for name, _, _ in self.original]

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from looppunch.driver.accuracy.judge import BadOutput, Judge, Output
-from looppunch.driver.config import load_config
+from looppunch.driver.model.config import load_config
+from looppunch.driver.quality.judge import Judge
+from looppunch.driver.quality.output import BadOutput, Output
 
 ROOT = Path(__file__).parents[2]
 SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml"))

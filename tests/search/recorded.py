@@ -5,15 +5,15 @@ import math
 import random
 from fractions import Fraction
 
-from looppunch.driver.measuring.timing import Speed
+from looppunch.driver.measure.timing import Speed
 from looppunch.driver.search.evaluator import Screened
-from looppunch.rewriter.spec import Perforation
+from looppunch.rewriter.transforms.spec import Perforation
 
 RATES = [Fraction(1, 4), Fraction(1, 2), Fraction(3, 4), None]
 
 
 def combinations(perforations):
-    loops = itertools.groupby(perforations, key=lambda each: each.loop)
+    loops = itertools.groupby(perforations, key=lambda each: each.target)
     for parts in itertools.product(*([None, *rates] for _, rates in loops)):
         if any(parts):
             yield frozenset(filter(None, parts))

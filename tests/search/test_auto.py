@@ -6,28 +6,26 @@ from fractions import Fraction
 
 import pytest
 
-from looppunch.driver.measuring.timing import Speed
-from looppunch.driver.profiling.profile import Heat, Profile, kept_share
+from looppunch.driver.measure.timing import Speed
+from looppunch.driver.profile.model import LoopProfile, Profile
 from looppunch.driver.search.auto import auto
+from looppunch.driver.search.dry_run import greedy_could_win
 from looppunch.driver.search.evaluator import Screened
 from looppunch.driver.search.margin import Margin
-from looppunch.driver.search.rival import could_win
-from looppunch.driver.search.space import Space, families_of
-from looppunch.rewriter.catalog import Offer
-from looppunch.rewriter.spec import Perforation
+from looppunch.driver.search.space import Space, ladders_of
+from looppunch.rewriter.transforms.registry import Offer
+from looppunch.rewriter.transforms.spec import Perforation
 
 # Rows hold columns, which hold eight octaves. The last loop is too cool to be a candidate until the others shrink.
 LOOPS = {
-    "a.c:1": Heat(0.99, 1, 600, 0.002),
-    "a.c:2": Heat(0.988, 600, 360_000, 0.088, {"a.c:1": 1}),
-    "a.c:3": Heat(0.9, 360_000, 2_880_000, 0.9, {"a.c:1": 1, "a.c:2": 1}),
-    "a.c:9": Heat(0.008, 1, 1000, 0.008),
+    "a.c:1": LoopProfile(0.99, 1, 600, 0.002),
+    "a.c:2": LoopProfile(0.988, 600, 360_000, 0.088, {"a.c:1": 1}),
+    "a.c:3": LoopProfile(0.9, 360_000, 2_880_000, 0.9, {"a.c:1": 1, "a.c:2": 1}),
+    "a.c:9": LoopProfile(0.008, 1, 1000, 0.008),
 }
 OFFERS = [Offer("stride", ()), Offer("stride", ("fill",)), Offer("drop-last", ())]
 PROFILE = Profile("gcov", 1e9, LOOPS, tuple(LOOPS))
-SPACE = Space(
-    PROFILE, tuple(f for name, heat in LOOPS.items() for f in families_of(name, OFFERS, heat.trips)), 0.01, 25
-)
+SPACE = Space(PROFILE, tuple(f for name, heat in LOOPS.items() for f in ladders_of(name, OFFERS, heat.trips)), 0.01, 25)
 
 
 class Model:
@@ -38,10 +36,10 @@ class Model:
         self.screened, self.checked, self.milestones = set(), set(), []
 
     def harm(self, each):
-        kept = kept_share(each, LOOPS[each.loop].trips)
-        if each.loop == "a.c:3":
+        kept = each.kept_share(LOOPS[each.target].trips)
+        if each.target == "a.c:3":
             return 0.6 ** (8 * kept) / 2 if each.strategy == "drop-last" else 0.3
-        if each.loop == "a.c:9":
+        if each.target == "a.c:9":
             return 0.002 * (1 - kept)
         return 0.012 * (1 / kept - 1) ** 0.8 if each.repairs else 1 - kept
 
@@ -82,7 +80,7 @@ class Model:
 
     def best_possible(self):
         def fitting(loop):
-            rungs = [r for f in SPACE.families if f.loop == loop for r in f.rungs if self.harm(r) < self.bound]
+            rungs = [r for f in SPACE.ladders if f.target == loop for r in f.rungs if self.harm(r) < self.bound]
             return [None, *(r for r in rungs if not self.dirty(r) and not self.slow(r))]
 
         choices = [fitting(loop) for loop in list(LOOPS)[:3]] + [fitting("a.c:9")[-1:]]
@@ -102,7 +100,7 @@ def test_auto_comes_near_the_optimum_with_few_trials_and_fewer_memory_checks(bou
 
 
 def test_a_loop_that_becomes_hot_is_taken_up():
-    assert "a.c:9" in {each.loop for each in auto(Model(0.1), SPACE)}
+    assert "a.c:9" in {each.target for each in auto(Model(0.1), SPACE)}
 
 
 def test_a_wide_spread_over_inputs_leaves_a_wide_margin():
@@ -111,7 +109,7 @@ def test_a_wide_spread_over_inputs_leaves_a_wide_margin():
 
 
 def test_the_search_goes_on_when_valgrind_objects():
-    model = Model(0.1, dirty=lambda each: each.loop == "a.c:2")
+    model = Model(0.1, dirty=lambda each: each.target == "a.c:2")
     found = auto(model, SPACE)
     assert found in model.checked
     assert not any(map(model.dirty, found))
@@ -125,12 +123,12 @@ def test_only_the_loop_at_fault_is_blamed_for_a_memory_error():
 
     for loop in LOOPS:
         blamed = []
-        auto(Noting(0.1, dirty=lambda each, loop=loop: each.loop == loop), SPACE)
-        assert {each.loop for each in blamed} == {loop}
+        auto(Noting(0.1, dirty=lambda each, loop=loop: each.target == loop), SPACE)
+        assert {each.target for each in blamed} == {loop}
 
 
 def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():
-    model = Model(0.1, slow=lambda each: each.loop == "a.c:2")
+    model = Model(0.1, slow=lambda each: each.target == "a.c:2")
     assert model.speedup(auto(model, SPACE)) > 0.9 * model.best_possible()
 
 
@@ -141,12 +139,12 @@ def test_max_loops_is_kept():
 def test_a_step_whose_error_the_others_have_absorbed_is_tried_again():
     class Smoothed(Model):
         def error(self, variant):
-            fills = [each for each in variant if each.repairs and each.loop != "a.c:3"]
-            detail = [each for each in variant if each.loop == "a.c:3" and each.strategy == "drop-last"]
+            fills = [each for each in variant if each.repairs and each.target != "a.c:3"]
+            detail = [each for each in variant if each.target == "a.c:3" and each.strategy == "drop-last"]
             rest = super().error(variant - set(detail))
             return rest + (0.09 if len(fills) < 2 else 0) * len(detail)
 
-    assert "a.c:3" in {each.loop for each in auto(Smoothed(0.05), SPACE)}
+    assert "a.c:3" in {each.target for each in auto(Smoothed(0.05), SPACE)}
 
 
 def test_a_slower_form_is_left_out_even_where_timing_is_too_noisy_to_show_it():
@@ -154,7 +152,7 @@ def test_a_slower_form_is_left_out_even_where_timing_is_too_noisy_to_show_it():
         def time(self, variants):
             return [each and Speed(each.speedup, 0.01, 1e6, pairs=6) for each in super().time(variants)]
 
-    model = Noisy(0.1, slow=lambda each: each.loop == "a.c:2")
+    model = Noisy(0.1, slow=lambda each: each.target == "a.c:2")
     assert not any(map(model.slow, auto(model, SPACE)))
 
 
@@ -163,7 +161,7 @@ def test_timing_judges_a_form_where_instructions_cannot_be_counted():
         def instructions(self, variants):
             return [None] * len(variants)
 
-    model = Uncountable(0.1, slow=lambda each: each.loop == "a.c:2")
+    model = Uncountable(0.1, slow=lambda each: each.target == "a.c:2")
     assert model.speedup(auto(model, SPACE)) > 0.9 * model.best_possible()
 
 
@@ -177,14 +175,18 @@ def test_errors_that_every_small_edit_shakes_get_a_wider_margin():
 
 
 def test_a_cap_of_one_is_not_tried_beside_once():
-    rungs = {rung for each in families_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 1.4) for rung in each.rungs}
+    rungs = {rung for each in ladders_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 1.4) for rung in each.rungs}
     assert [rung.setting for rung in rungs if rung.rate in (None, 1)] == ["once"]
 
 
-def test_the_papers_search_is_run_only_where_its_rehearsal_beats_what_was_found():
+def test_a_loop_that_was_entered_but_never_iterated_has_no_cap_to_try():
+    assert ladders_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 0) == []
+
+
+def test_the_papers_search_is_run_only_where_its_dry_run_beats_what_was_found():
     model = Model(0.1)
     singles = [Perforation("a.c:3", "drop-last", Fraction(n, 4)) for n in (1, 2)]
     slight = frozenset({Perforation("a.c:9", "stride", Fraction(1, 2))})
-    assert could_win(model, PROFILE, singles, slight)
+    assert greedy_could_win(model, PROFILE, singles, slight)
     assert not model.checked
-    assert not could_win(model, PROFILE, singles, auto(model, SPACE))
+    assert not greedy_could_win(model, PROFILE, singles, auto(model, SPACE))

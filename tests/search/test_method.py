@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 from search.recorded import Recorded, combinations
 
-from looppunch.driver.measuring.timing import Speed
+from looppunch.driver.measure.timing import Speed
 from looppunch.driver.search import method
-from looppunch.driver.search.criticality import costliest, hopeful_pairs, promising_pairs
+from looppunch.driver.search.criticality import costliest, screened_pairs, timed_pairs
 from looppunch.driver.search.evaluator import Screened
 from looppunch.driver.search.ranking import pareto, score
 
@@ -16,18 +16,18 @@ SEEDS = range(60)
 
 
 def pairs_of(table):
-    return promising_pairs(table, table.singles)
+    return timed_pairs(table, table.singles)
 
 
 def per_loop(table, key):
     tunable = table.tunable()
-    return [max((p for p in tunable if p.loop == loop), key=key) for loop in dict.fromkeys(p.loop for p in tunable)]
+    return [max((p for p in tunable if p.target == loop), key=key) for loop in dict.fromkeys(p.target for p in tunable)]
 
 
 def greedy_by_the_book(table, start=frozenset(), leave_out=()):
     variant = start
     for each in sorted(per_loop(table, table.score), key=table.score, reverse=True):
-        if each.loop not in leave_out:
+        if each.target not in leave_out:
             larger = variant | {each}
             if (
                 table.error(larger) < table.bound
@@ -65,8 +65,8 @@ def test_exhaustive_returns_exactly_the_brute_force_front(seed):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_hybrid_is_exhaustive_over_the_costliest_loops_and_greedy_over_the_rest(seed):
     table = Recorded(seed)
-    first = list(dict.fromkeys(each.loop for each in table.tunable()))[:2]
-    head = [each for each in table.tunable() if each.loop in first]
+    first = list(dict.fromkeys(each.target for each in table.tunable()))[:2]
+    head = [each for each in table.tunable() if each.target in first]
     table.room = len(list(combinations(head)))
     start = max(brute_force_front(table, head), key=table.speedup, default=frozenset())
     assert method.hybrid(table, pairs_of(table)) == greedy_by_the_book(table, start, first)
@@ -94,8 +94,8 @@ def test_greedy_asks_valgrind_about_few_of_the_pairs():
 @pytest.mark.parametrize("seed", range(10))
 def test_max_loops_counts_only_tunable_loops(seed):
     table = Recorded(seed)
-    wanted = list(dict.fromkeys(each.loop for each in table.tunable()))[:2]
-    assert list(dict.fromkeys(pair.loop for pair in costliest(table, pairs_of(table), 2))) == wanted
+    wanted = list(dict.fromkeys(each.target for each in table.tunable()))[:2]
+    assert list(dict.fromkeys(pair.target for pair in costliest(table, pairs_of(table), 2))) == wanted
 
 
 def test_a_gain_too_small_to_time_is_admitted_on_the_count_of_work():
@@ -149,6 +149,6 @@ def test_timing_a_pair_only_when_its_turn_comes_finds_the_same_set_with_fewer_ti
     timings = Counter()
     for seed in SEEDS:
         eager, lazy = Counted(seed), Counted(seed)
-        assert method.greedy(lazy, hopeful_pairs(lazy, lazy.singles)) == method.greedy(eager, pairs_of(eager))
+        assert method.greedy(lazy, screened_pairs(lazy, lazy.singles)) == method.greedy(eager, pairs_of(eager))
         timings.update(eager=len(eager.timed), lazy=len(lazy.timed))
     assert timings["lazy"] < 0.9 * timings["eager"]

@@ -1,0 +1,157 @@
+"""A small process that runs commands for the driver, and ends all their descendants even if the driver is killed.
+
+It reads one JSON request a line and answers each with one JSON line. It is a subreaper in a session of its own:
+whatever a command forks, detaches or orphans stays its descendant, and no signal meant for the driver reaches it.
+When its input closes, which is also what a killed driver looks like, it ends every descendant and exits.
+
+This file runs as a script and imports nothing of looppunch.
+"""
+
+import contextlib
+import ctypes
+import glob
+import json
+import os
+import resource
+import select
+import signal
+import subprocess
+import sys
+import time
+from typing import Any
+
+import psutil
+
+PR_SET_CHILD_SUBREAPER = 36
+FIRST_POLL = 0.02
+POLL_EVERY = 0.05
+SHUTDOWN = 0.3
+
+
+def end_descendants() -> None:
+    while True:
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        family = psutil.Process().children(recursive=True)
+        for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that none forks a successor
+            for process in family:
+                with contextlib.suppress(psutil.Error):
+                    process.send_signal(number)
+        time.sleep(0.001)
+
+
+def descendants(pid: int) -> list[psutil.Process]:
+    """Return all descendants from the kernel's lists; psutil would disturb a timing by reading every process."""
+    if not os.path.exists("/proc/thread-self/children"):
+        return psutil.Process(pid).children(recursive=True)
+    family = []
+    for path in glob.glob(f"/proc/{pid}/task/*/children"):
+        with contextlib.suppress(OSError), open(path) as file:
+            for child in map(int, file.read().split()):
+                with contextlib.suppress(psutil.Error):
+                    family += [psutil.Process(child), *descendants(child)]
+    return family
+
+
+def usage() -> tuple[int, int, int]:
+    """Return the descendants' resident bytes, their number, and the most threads in any one."""
+    memory = count = threads = 0
+    for process in descendants(os.getpid()):
+        with contextlib.suppress(psutil.Error), process.oneshot():
+            memory += process.memory_info().rss
+            threads = max(threads, process.num_threads())
+            count += 1
+    return memory, count, threads
+
+
+def start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
+    with (
+        open(request["stdin"] or os.devnull, "rb") as stdin,
+        open(request["stdout"], "ab") as stdout,
+        open(request["stderr"], "ab") as stderr,
+    ):
+        soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
+        if request["output"] and (soft < 0 or request["output"] < soft):
+            resource.setrlimit(resource.RLIMIT_FSIZE, (request["output"], hard))
+        try:
+            return subprocess.Popen(
+                request["argv"],
+                cwd=request["cwd"],
+                env=request["env"],
+                stdin=stdin,
+                stdout=stdout,
+                stderr=stderr,
+                start_new_session=True,
+            )
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+
+
+def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, Any]:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    began = time.perf_counter()
+    try:
+        child = start(request)
+    except OSError as error:
+        return {"errno": error.errno, "filename": error.filename}
+    stopped, peak, threads, next_poll = None, 0, 1, FIRST_POLL
+    while child.poll() is None and not stopped:
+        elapsed = time.perf_counter() - began
+        if elapsed >= request["seconds"]:
+            stopped = "time"
+        elif elapsed >= next_poll:
+            memory, count, most = usage()
+            peak, threads, next_poll = max(peak, memory), max(threads, most), elapsed + POLL_EVERY
+            if request["memory"] and memory > request["memory"]:
+                stopped = "memory"
+            elif request["processes"] and count > request["processes"]:
+                stopped = "processes"
+        else:
+            ready = select.select([wakeup, 0], [], [], min(next_poll, request["seconds"]) - elapsed)[0]
+            if 0 in ready or os.getppid() != parent:
+                sys.exit()
+            if ready:
+                os.read(wakeup, 4096)
+    wall = time.perf_counter() - began
+    if child.returncode in (-signal.SIGTERM, -signal.SIGKILL):
+        time.sleep(SHUTDOWN)  # if all of a batch job is being ended, we are next, and the command is not to blame
+    if stopped:
+        with contextlib.suppress(OSError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+    end_descendants()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    if child.returncode == -signal.SIGXFSZ:
+        stopped = "output"
+    return {
+        "status": child.returncode,
+        "stopped": stopped,
+        "wall": wall,
+        "cpu": cpu,
+        "memory": peak,
+        "threads": threads,
+    }
+
+
+def main() -> None:
+    parent = os.getppid()
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    wakeup, write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+    signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
+    try:
+        for line in sys.stdin:
+            print(json.dumps(supervise(json.loads(line), wakeup, parent)), flush=True)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        end_descendants()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,283 @@
+"""One copy of the tree in which the user's build command runs, again and again.
+
+The first build starts from the snapshot. Later ones write the edited files, delete the objects that read them, touch
+those objects' sources, backdate all that was linked, and run the same command, so they do not rely on the build's own
+dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh copy, and if need be
+without cached objects.
+
+A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
+want are compiled into the object cache first, side by side.
+"""
+
+import json
+import os
+import re
+import shlex
+import stat
+import sys
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from looppunch.driver.base.blobs import Blobs
+from looppunch.driver.base.files import head, remove, tail
+from looppunch.driver.base.parallel import in_parallel
+from looppunch.driver.base.runner import Limits
+from looppunch.driver.build.git import add_repository
+from looppunch.driver.build.mirror import Mirror
+from looppunch.driver.build.snapshot import LONG_AGO, Entry, file_entry, is_binary_product, relocated
+from looppunch.driver.build.workspace import Workspace, driver_text
+from looppunch.driver.build.wrapper import MARK, marks_in
+from looppunch.driver.model.verdict import Failure
+
+# Line tables give Valgrind its stacks and change no code. Valgrind before 3.20 cannot read clang's DWARF 5.
+LINE_TABLES = ("-gdwarf-4", "-g1")
+NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+NOT_NEEDED_TO_RUN = (".o", ".a", ".d", ".gch", ".pch")
+BUILD_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}  # so that __DATE__ and __TIME__ are the same in every variant
+SANITIZE = ("-fsanitize=address", "-fsanitize-recover=address", "-fno-omit-frame-pointer")
+# An optimiser may delete an allocation that nothing reads, and with it a leak that the source has.
+KEEP_ALLOCATIONS = ("-fno-builtin-malloc", "-fno-builtin-calloc")
+STATIC = ("-static", "--static", "-static-pie")  # no checker can replace the malloc of a static program
+
+Mode = Literal["plain", "checkable", "sanitized"]
+Step = dict[str, Any]  # one line of wrapper.py's log
+
+
+@dataclass(frozen=True)
+class BuildSpec:
+    """What to build: the blob that replaces each edited file, and how."""
+
+    edits: tuple[tuple[str, str], ...] = ()
+    mode: Mode = "plain"
+    canary: bool = False  # each edit reports that it was loaded; see templates/driver/canary.h
+    objects: tuple[tuple[str, str], ...] = ()  # ready-made, by unit, to take the place of compiling
+    link_flags: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, edited: Mapping[str, bytes], blobs: Blobs) -> "BuildSpec":
+        return cls(tuple((name, blobs.put(text)) for name, text in sorted(edited.items())))
+
+    def compiles_like(self, other: "BuildSpec") -> bool:
+        """Return whether unedited units give the same objects in both."""
+        return (self.mode, self.objects) == (other.mode, other.objects)
+
+
+ORIGINAL = BuildSpec()
+
+
+@dataclass(frozen=True)
+class Built:
+    """`files` is what the build adds to the snapshot; `linked` names its executables and shared libraries."""
+
+    problem: str | None
+    log: str
+    seconds: float
+    status: int = 0
+    files: dict[str, Entry] = field(default_factory=dict)
+    linked: tuple[str, ...] = ()
+    compiled: int = 0
+    reused: int = 0
+
+    @property
+    def failure(self) -> Failure | None:
+        """Its detail starts just before the first error, as a parallel build goes on for long after that."""
+        if not self.problem:
+            return None
+        error = re.search(r"(?m)^(?:.*\n){0,3}.*\berror\b:", self.log)
+        return Failure("build-failed", self.problem, self.log[error.start() :][:3000] if error else self.log[-3000:])
+
+    def log_end(self, lines: int) -> str:
+        return "".join(f"    {line}\n" for line in self.log.splitlines()[-lines:])
+
+
+class BuildDir:
+    """`steps` holds what the compiler wrapper logged, by output file."""
+
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.folder = folder
+        self.mirror = Mirror(folder, workspace.project.snapshot.root, workspace.blobs)
+        self.steps: dict[str, Step] = {}
+        self._workspace = workspace
+        self._project = workspace.project
+        self._scratch = folder.with_name(folder.name + ".tmp")
+        self._last: BuildSpec | None = None  # what the folder holds, if it can be built on
+        self._may_rebuild = self._may_reuse = True
+
+    def build(self, spec: BuildSpec, *, afresh: bool = False, cores: int = 1) -> Built:
+        """Build in the cheapest way that works, and remember a way that does not."""
+        last = self._last if self._may_rebuild and not afresh else None
+        built = self._attempt(spec, last, cores)
+        if built.problem and last and not self._logged("rejected"):
+            built = self._attempt(spec, None)
+            self._may_rebuild = bool(built.problem) or not spec.compiles_like(last)
+        if built.status and not self._logged("rejected") and any(step["reused"] for step in self._logged("compile")):
+            self._may_reuse = False  # the build may need what the compiler writes beside an object, such as a listing
+            built = self._attempt(spec, None)
+            self._may_reuse = bool(built.problem)
+        self._workspace.count("builds")
+        if built.problem:
+            self._workspace.out.require_space()
+        return built
+
+    def _attempt(self, spec: BuildSpec, last: BuildSpec | None, cores: int = 1) -> Built:
+        began, root = time.perf_counter(), self._project.snapshot.root
+        self._last = None
+        if not last:
+            self.mirror.sync(self._project.snapshot.entries)
+            add_repository(root, self.folder)
+            self.steps = {}
+        stale = self._invalidate(spec, last or ORIGINAL)
+        ahead = self._compile_ahead([step for step in stale if step["kind"] == "compile"], spec, cores)
+        command = os.fsdecode(relocated(os.fsencode(self._project.config.build), root, self.folder))
+        env, log = self._prepare(spec), self._scratch / "log"
+        done = self._workspace.runner.run(
+            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
+        )
+        text = tail(log, 200_000).replace(f"{self.folder}/", "")
+        steps = {step["output"]: step for step in self._logged("compile", "link", "header", "other")}
+        self.steps |= steps
+        self._last = spec if done.ok or (last and self._logged("rejected")) else None
+        if not done.ok:
+            return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status)
+        files = self._collect()
+        linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
+        if forgotten := [step["output"] for step in stale if step["output"] not in steps]:
+            problem: str | None = f"the build did not make {os.path.relpath(forgotten[0], self.folder)} again"
+        else:
+            problem = self._wrong_marks(spec, linked)
+        reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]
+        seconds = time.perf_counter() - began
+        return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True))
+
+    def _invalidate(self, spec: BuildSpec, last: BuildSpec) -> list[Step]:
+        """Write the edits, make what they outdate look old, and return the steps that the build must now repeat."""
+        edits, names = dict(spec.edits), {name for name, _ in spec.edits + last.edits}
+        changed = {name for name, _ in {*spec.edits} ^ {*last.edits}} if spec.canary == last.canary else {*names}
+        paths, stale = {str(self.folder / name) for name in changed}, []
+        for output, step in self.steps.items():
+            is_stale = not spec.compiles_like(last) or not paths.isdisjoint(step.get("reads", ()))
+            if step["kind"] == "compile" and is_stale:  # a stamp or a .lo file may stand between source and object
+                changed.add(os.path.relpath(os.path.realpath(step["source"]), self.folder))
+            if step["kind"] == "header" or not Path(output).is_relative_to(self.folder) or not os.path.isfile(output):
+                continue
+            if step["kind"] != "compile":
+                os.utime(output, ns=(LONG_AGO, LONG_AGO))
+            elif is_stale:
+                os.unlink(output)
+            stale += [step] if is_stale else []
+        entries = self._project.snapshot.entries
+        for name in changed:
+            if name in names or self.mirror.holds(name):
+                content = edits.get(name, entries[name].content)
+                self.mirror.put(name, replace(entries[name], content=content, mtime=0))
+            elif not name.startswith("../") and (self.folder / name).is_file():
+                (self.folder / name).touch()
+        return stale
+
+    def _compile_ahead(self, steps: Sequence[Step], spec: BuildSpec, cores: int) -> set[str]:
+        """Return the units that it compiled. A failure is left for the build itself to report."""
+        if min(cores, len(steps)) < 2 or spec.objects or not self._may_reuse:
+            return set()
+        env = self._prepare(spec)
+
+        def compile_one(number: int) -> None:
+            step, target = steps[number], self._scratch / f"{number}.o"
+            words = [step["compiler"], *step["flags"], "-c", "-x", step["language"], step["spelled"], "-o", str(target)]
+            if os.path.isdir(folder := step["directory"]):
+                self._workspace.runner.capture(
+                    ["/bin/sh", "-c", shlex.join(words)], Path(folder), env | {"PWD": folder}
+                )
+
+        in_parallel(compile_one, range(len(steps)), cores, self._workspace.runner.cancel)
+        return {step["unit"] for step in self._logged("compile") if not step["reused"]}
+
+    def _logged(self, *kinds: str) -> list[Step]:
+        steps = map(json.loads, (self._scratch / "steps").read_text().splitlines())
+        return [step for step in steps if step["kind"] in kinds]
+
+    def _prepare(self, spec: BuildSpec) -> dict[str, str]:
+        """Write the wrapper's plan, and return the environment in which compilers are wrapped."""
+        remove(self._scratch)
+        self._scratch.mkdir()
+        plan, steps = self._scratch / "plan.json", self._scratch / "steps"
+        sanitize, is_checked = SANITIZE * (spec.mode == "sanitized"), spec.mode != "plain"
+        details = {
+            "folder": str(self.folder),
+            "scratch": str(self._scratch),
+            "cache": str(self._workspace.out.cache / "objects"),
+            "may_reuse": self._may_reuse,
+            "log": str(steps),
+            "edited": [str(self.folder / name) for name, _ in spec.edits],
+            "canary": driver_text("canary.h") if spec.canary else "",
+            "compile_flags": LINE_TABLES + sanitize + KEEP_ALLOCATIONS * is_checked,
+            "link_flags": sanitize + spec.link_flags,
+            "dropped_link_flags": ("-s", *STATIC * is_checked),
+            "objects": dict(spec.objects),
+        }
+        plan.write_text(json.dumps(details))
+        steps.touch()
+        inherited = self._workspace.environment(self.folder)
+        return {
+            **BUILD_DATE,
+            **{name: value for name, value in inherited.items() if name not in NOT_INHERITED},
+            **self._workspace.intercepting(),
+            "LOOPPUNCH_PLAN": str(plan),
+            "LOOPPUNCH_PYTHON": sys.executable,
+            "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper.py")),
+            "CCACHE_DISABLE": "1",
+            "LSAN_OPTIONS": "detect_leaks=0",  # a generator that the build compiles and runs may leak
+            "TMPDIR": str(self._scratch),
+        }
+
+    def _collect(self) -> dict[str, Entry]:
+        """Return the files that differ from the snapshot and that a run may need."""
+        snapshot, files = self._project.snapshot, {}
+        for name, status in self.mirror.scan():
+            path = self.folder / name
+            if name.partition("/")[0] == ".git":
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                entry = Entry("folder")
+            elif ours := self.mirror.untouched(name, status):
+                entry = ours
+            elif stat.S_ISLNK(status.st_mode):
+                target = Path(os.path.realpath(path))
+                inside = target.is_relative_to(self.folder)
+                entry = Entry("link", os.path.relpath(target, path.parent) if inside else str(target))
+            elif stat.S_ISREG(status.st_mode) and not name.endswith(NOT_NEEDED_TO_RUN):
+                entry = replace(
+                    file_entry(path.read_bytes(), name, status, self._workspace.blobs, self.folder, snapshot.root),
+                    mtime=0,
+                )
+            else:
+                continue
+            if entry != snapshot.entries.get(name):
+                files[name] = entry
+        return files
+
+    def _is_linked(self, name: str, entry: Entry) -> bool:
+        """Return whether a file is a program or shared library: one that was linked, or a copy of one."""
+        names = {os.path.basename(output) for output, step in self.steps.items() if step["kind"] != "compile"}
+        is_named = name == self._project.program or os.path.basename(name) in names
+        return entry.kind == "file" and is_named and is_binary_product(head(self.folder / name, 8))
+
+    def _wrong_marks(self, spec: BuildSpec, linked: tuple[str, ...]) -> str | None:
+        """Say so if the binaries lack one of the edits, or still hold an earlier one."""
+        program = self._project.program
+        suspects = [name for name in linked if name == program or ".so" in name or program not in linked]
+        held: set[str] = set()
+        for name in suspects:
+            at_link_time = self.steps.get(str(self.folder / name), {}).get("marks", ())  # strip may remove them
+            held |= {*at_link_time, *marks_in((self.folder / name).read_bytes())}
+        wanted, binaries = {MARK + content: name for name, content in spec.edits}, " and ".join(suspects)
+        if held - wanted.keys():
+            return f"the build succeeded, but {binaries} holds code from an earlier build"
+        if not spec.canary and (missing := sorted(wanted.keys() - held)):
+            return (
+                f"the build succeeded, but {binaries or 'its result'} does not hold the edit to {wanted[missing[0]]}: "
+                "the build overwrites that file, or does not compile and link it"
+            )
+        return None

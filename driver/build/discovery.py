@@ -1,0 +1,298 @@
+"""Finds a project's loops by running its own preprocessor.
+
+Each unit is preprocessed twice. The first run says which files it reads. Those of the project are then marked (see
+`rewriter.marking`) in an overlay: a tree of links to the project, in which only they are real files. The second
+run reads the overlay, and its output goes to the rewriter.
+"""
+
+import ctypes
+import gc
+import hashlib
+import multiprocessing
+import os
+import re
+import signal
+import subprocess
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+
+from looppunch.rewriter.catalog import Catalog, build_catalog, loop_ids
+from looppunch.rewriter.emit.line_numbers import line_macros
+from looppunch.rewriter.frontend.layout import Layout, lay_out
+from looppunch.rewriter.frontend.marking import MarkedFile, mark_file, strip_marks
+from looppunch.rewriter.frontend.semantics import Program
+from looppunch.rewriter.frontend.stream import included_files, read_stream
+from looppunch.rewriter.survey import Survey, Surveyor
+
+GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
+_PATH_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros")
+_OUTPUT_OPTIONS = re.compile(
+    r"-(P|C|CC|H|d[DMNIU]|g3|ggdb3|save-temps.*|fdirectives-only|Werror.*|Wp,-M.*|pedantic-errors)"
+)
+_SECONDS = 300
+_LARGE = 80_000  # characters
+_MOST_PARTS = 4
+_PR_SET_PDEATHSIG = 1
+
+
+@dataclass(frozen=True)
+class Unit:
+    """One compilation. `flags` hold no -c, -o, -M… or source; `source` is absolute or relative to `directory`."""
+
+    compiler: tuple[str, ...]
+    flags: tuple[str, ...]
+    directory: Path
+    source: Path
+
+
+@dataclass(frozen=True)
+class Discovery:
+    catalog: Catalog
+    layouts: dict[Unit, Layout]
+    problems: dict[Unit, str]  # why a unit could not be preprocessed
+    functions: int = 0  # the project's function definitions, counted once for each unit that holds them
+
+
+class _Unreadable(Exception):
+    """A unit cannot be preprocessed."""
+
+
+@dataclass(frozen=True)
+class _Plain:
+    """What the first run found: the files as the compiler spelled them, and how much text they gave."""
+
+    files: tuple[Path, ...]
+    size: int
+
+
+@dataclass(frozen=True)
+class _Work:
+    root: Path
+    overlay: Path
+    files: Sequence[MarkedFile]
+    layouts: bool
+    every_function: bool
+
+
+@dataclass(frozen=True)
+class _Result:
+    survey: Survey
+    layout: Layout | None
+    line_macros: frozenset[str]
+    fragments: frozenset[Path]
+
+
+def discover(
+    root: Path,
+    units: Sequence[Unit],
+    scratch: Path,
+    *,
+    jobs: int = 1,
+    layouts: bool = False,
+    every_function: bool = False,
+) -> Discovery:
+    """Functions without loops are not parsed, and so cannot fail, unless `every_function` is set."""
+    root, units = root.resolve(), list(dict.fromkeys(units))
+    with ThreadPoolExecutor(max(jobs, 1)) as threads:
+        first_runs = dict(zip(units, threads.map(_first_run, units), strict=True))
+    problems = {unit: run for unit, run in first_runs.items() if isinstance(run, str)}
+    plains = {unit: run for unit, run in first_runs.items() if isinstance(run, _Plain)}
+    spelled = {path for plain in plains.values() for path in plain.files}
+    real = sorted({path for path in map(Path.resolve, spelled) if path.is_relative_to(root) and path.is_file()})
+    files = [
+        mark_file(number, path.relative_to(root).as_posix(), path.read_bytes()) for number, path in enumerate(real)
+    ]
+    scratch.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="overlay-", dir=scratch) as folder:
+        work = _Work(root, Path(folder).resolve(), files, layouts, every_function)
+        _build_overlay(work, [unit.directory.resolve() for unit in plains], spelled)
+        outcomes = dict(zip(plains, _second_runs(work, list(plains.items()), jobs), strict=True))
+    problems.update((unit, outcome) for unit, outcome in outcomes.items() if isinstance(outcome, str))
+    return _gather(work, {unit: o for unit, o in outcomes.items() if isinstance(o, _Result)}, problems)
+
+
+def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]) -> Discovery:
+    surveys = [result.survey for result in results.values()]
+    fragments = {path for result in results.values() for path in result.fragments if path.is_relative_to(work.root)}
+    catalog = replace(
+        build_catalog(work.files, surveys),
+        line_macros=frozenset(name for result in results.values() for name in result.line_macros),
+        fragments=frozenset(path.relative_to(work.root).as_posix() for path in fragments),
+    )
+    marks = {occurrence.mark for survey in surveys for occurrence in survey.occurrences}
+    ids = {str(mark): name for mark, name in loop_ids(work.files, marks).items()}
+    layouts = {
+        unit: replace(result.layout, loops=tuple(replace(span, loop=ids[span.loop]) for span in result.layout.loops))
+        for unit, result in results.items()
+        if result.layout
+    }
+    return Discovery(catalog, layouts, problems, sum(survey.functions for survey in surveys))
+
+
+def _preprocess(unit: Unit, *options: str) -> str:
+    flags = [flag for flag in unit.flags if not _OUTPUT_OPTIONS.fullmatch(flag)]
+    source = f"./{unit.source}" if str(unit.source).startswith(("-", "@")) else str(unit.source)
+    command = [*unit.compiler, *flags, "-E", "-w", *options, "-x", "c", source]
+    try:
+        done = subprocess.run(
+            command, cwd=unit.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
+        )
+    except OSError as error:
+        raise _Unreadable(f"cannot run {command[0]} in {unit.directory}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise _Unreadable(f"{command[0]} did not finish preprocessing in {_SECONDS} s") from None
+    if done.returncode:
+        raise _Unreadable(done.stderr.decode(errors="replace").strip()[:4000] or f"{command[0]} failed")
+    return done.stdout.decode("latin-1")
+
+
+def _size(text: str) -> int:
+    """The length of preprocessed text without directives, white space, or strings, which may hold a file's path."""
+    return sum(map(len, re.sub(r'''(?m)^[ \t]*#.*|'\\?"'|"(?:[^"\\\n]|\\.)*+"''', "", text).split()))
+
+
+def _path(unit: Unit, name: str) -> Path:
+    return unit.directory.resolve() / os.fsdecode(name.encode("latin-1"))
+
+
+def _first_run(unit: Unit) -> _Plain | str:
+    try:
+        if (unit.directory / unit.source).is_file():
+            with (unit.directory / unit.source).open("rb") as file:
+                if file.read(2) in (b"\xff\xfe", b"\xfe\xff"):
+                    return f"{unit.source} is UTF-16 text, which the compiler does not read; save it as UTF-8"
+        text = _preprocess(unit)
+    except (_Unreadable, OSError) as error:
+        return str(error)
+    names = [name for name in included_files(text) if not name.startswith("<")]
+    return _Plain((unit.directory.resolve() / unit.source, *(_path(unit, name) for name in names)), _size(text))
+
+
+def _inside(overlay: Path, path: Path) -> Path:
+    return overlay / path.relative_to("/")
+
+
+def _build_overlay(work: _Work, directories: Sequence[Path], spelled: Iterable[Path]) -> None:
+    """Mirrors each folder on the way to a marked file or a working directory, and links to everything else in it."""
+    marked = {work.root / file.source.path: file for file in work.files}
+    folders = {folder for path in marked for folder in path.parents}
+    folders |= {folder for path in directories for folder in (path, *path.parents)}
+    on_the_way = {Path(os.path.normpath(part)) for path in spelled for part in (path, *path.parents)}
+    folders |= {p for p in on_the_way if p.is_relative_to(work.root) and p.is_dir() and p.resolve() == p}
+    for folder in sorted(folders):
+        _inside(work.overlay, folder).mkdir(exist_ok=True)
+    for folder in folders:
+        entries = {path for path in on_the_way if path.parent == folder and path != folder}
+        if folder.is_relative_to(work.root) or folder in directories:
+            entries.update(folder.iterdir())
+        for entry in entries - folders - marked.keys():
+            target = entry.resolve() if entry.is_symlink() and entry.exists() else entry
+            _inside(work.overlay, entry).symlink_to(
+                _inside(work.overlay, target) if target in folders or target in marked else target
+            )
+    absolute = re.compile(rb'(#[ \t]*include[ \t]*["<])(?=' + re.escape(os.fsencode(work.root)) + b"/)")
+    for path, file in marked.items():
+        text = absolute.sub(lambda match: match[1] + os.fsencode(work.overlay), file.overlay())
+        _inside(work.overlay, path).write_bytes(text)
+
+
+def _in_overlay(work: _Work, unit: Unit) -> Unit:
+    def moved(text: str) -> str:
+        path = Path(text)
+        if not path.is_absolute() or not path.resolve().is_relative_to(work.root):
+            return text
+        return str(_inside(work.overlay, path.parent.resolve() / path.name if path.is_file() else path.resolve()))
+
+    flags = list(unit.flags)
+    for index, flag in enumerate(unit.flags):
+        option = next((option for option in _PATH_OPTIONS if flag.startswith(option + "/")), None)
+        if option:
+            flags[index] = option + moved(flag[len(option) :])
+        elif index and unit.flags[index - 1] in _PATH_OPTIONS:
+            flags[index] = moved(flag)
+    program = unit.compiler[0]
+    compiler = (str(unit.directory.resolve() / program) if "/" in program else program, *unit.compiler[1:])
+    return Unit(compiler, tuple(flags), _inside(work.overlay, unit.directory.resolve()), Path(moved(str(unit.source))))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A survey makes millions of objects and drops none, so collecting during one only costs time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
+@_collector_paused()
+def _second_run(work: _Work, unit: Unit, plain: _Plain, part: int = 0, parts: int = 1) -> _Result | str:
+    try:
+        text = _preprocess(_in_overlay(work, unit), "-dD")
+    except _Unreadable as error:
+        return "its loops cannot be traced through its macros: " + strip_marks(str(error)).replace(
+            str(work.overlay), ""
+        )
+    text = text.replace(os.fsencode(work.overlay).decode("latin-1"), "")
+    if _size(strip_marks(text)) != plain.size:
+        return "its loops cannot be traced through its macros, which expand differently once they are marked"
+    stream = read_stream(text)
+    strict = any("declaration-after-statement" in flag and "no-" not in flag for flag in unit.flags)
+    survey = Surveyor(Program(stream), work.files, strict).survey(
+        every_function=work.every_function, part=part, parts=parts
+    )
+    layout = None
+    if work.layouts:
+        name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
+        layout = lay_out(stream, {position: str(mark) for position, mark in survey.marks.items()}, name)
+    fragments = frozenset(_path(unit, name).resolve() for name in stream.nested_files)
+    return _Result(survey, layout, line_macros(stream.macros), fragments)
+
+
+_work: _Work | None = None  # in a worker process
+
+
+def _start_worker(work: _Work, parent: int) -> None:
+    global _work
+    _work = work
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _run_in_worker(job: tuple[Unit, _Plain, int, int]) -> _Result | str:
+    assert _work is not None
+    return _second_run(_work, *job)
+
+
+def _second_runs(work: _Work, runs: list[tuple[Unit, _Plain]], jobs: int) -> list[_Result | str]:
+    """A lone large unit, such as a single-header library, is shared out among the workers by its functions."""
+    is_shared = len(runs) == 1 and runs[0][1].size > _LARGE and not work.layouts
+    parts = min(jobs, _MOST_PARTS) if is_shared else 1
+    shares = [(unit, plain, part, parts) for unit, plain in runs for part in range(parts)]
+    if jobs < 2 or len(shares) < 2:
+        return [_second_run(work, *run) for run in runs]
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(min(jobs, len(shares)), context, _start_worker, (work, os.getpid()))
+    try:
+        results = list(pool.map(_run_in_worker, shares))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return [reduce(_joined, results)] if is_shared else results
+
+
+def _joined(first: _Result | str, second: _Result | str) -> _Result | str:
+    if isinstance(first, str) or isinstance(second, str):
+        return first if isinstance(first, str) else second
+    a, b = first.survey, second.survey
+    whole = Survey(a.occurrences + b.occurrences, a.failures + b.failures, a.marks | b.marks, a.functions + b.functions)
+    return replace(first, survey=whole)

@@ -1,0 +1,85 @@
+"""A folder that is made to hold exactly a given table of entries, touching only what differs."""
+
+import os
+import shutil
+import stat
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from looppunch.driver.base.blobs import Blobs
+from looppunch.driver.base.files import remove
+from looppunch.driver.build.snapshot import Entry, moved_binary, relocated
+
+Stamp = tuple[int, int, int]
+
+
+def stamp(status: os.stat_result) -> Stamp:
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+def write_entry(path: Path, entry: Entry, blobs: Blobs, root: Path, home: Path) -> None:
+    """Put `entry` at `path`, in a copy of `root` that will live at `home`. Copies are always writable."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if entry.kind == "folder":
+        path.mkdir(exist_ok=True)
+    elif entry.kind == "link":
+        path.symlink_to(entry.content)
+    elif entry.kind == "large":
+        path.symlink_to(blobs.path(entry.content))
+    else:
+        if entry.relocate:
+            path.write_bytes(relocated(blobs.read(entry.content), root, home))
+        elif entry.names_build_dir:
+            path.write_bytes(moved_binary(blobs.read(entry.content), home))
+        else:
+            shutil.copyfile(blobs.path(entry.content), path)
+        path.chmod(entry.mode | stat.S_IRUSR | stat.S_IWUSR)
+        if entry.mtime:
+            os.utime(path, ns=(entry.mtime, entry.mtime))
+
+
+class Mirror:
+    def __init__(self, folder: Path, root: Path, blobs: Blobs) -> None:
+        self.folder = folder
+        self._root = root
+        self._blobs = blobs
+        self._written: dict[str, tuple[Entry, Stamp]] = {}
+
+    def scan(self, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
+        """Yield everything in the folder, parents first. A folder that the caller removes is not entered."""
+        for item in list(os.scandir(self.folder / prefix)):
+            yield prefix + item.name, item.stat(follow_symlinks=False)
+            if item.is_dir(follow_symlinks=False) and os.path.isdir(item.path):
+                yield from self.scan(f"{prefix}{item.name}/")
+
+    def untouched(self, name: str, status: os.stat_result) -> Entry | None:
+        """Return the entry that we wrote at `name`, if nothing has changed it since."""
+        entry, written = self._written.get(name, (None, None))
+        return entry if written == stamp(status) else None
+
+    def holds(self, name: str) -> bool:
+        """Return whether `name` is still as we wrote it."""
+        path = self.folder / name
+        return os.path.lexists(path) and self.untouched(name, path.lstat()) is not None
+
+    def put(self, name: str, entry: Entry) -> None:
+        path = self.folder / name
+        if entry.kind != "folder":
+            remove(path)
+        write_entry(path, entry, self._blobs, self._root, self.folder)
+        self._written[name] = entry, stamp(path.lstat())
+
+    def sync(self, entries: Mapping[str, Entry]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder.chmod(0o755)
+        present = set()
+        for name, status in self.scan():
+            wanted = entries.get(name)
+            is_usable_folder = stat.S_ISDIR(status.st_mode) and status.st_mode & 0o700 == 0o700
+            if wanted and (is_usable_folder if wanted.kind == "folder" else self.untouched(name, status) == wanted):
+                present.add(name)
+            else:
+                remove(self.folder / name)
+        for name, entry in entries.items():
+            if name not in present:
+                self.put(name, entry)

@@ -1,0 +1,97 @@
+"""What building and running share on one host: the project, its files, a runner and the preloaded library."""
+
+import copy
+import os
+import shutil
+import threading
+from collections import Counter
+from dataclasses import replace
+from functools import cached_property
+from importlib.resources import files
+from pathlib import Path
+
+from looppunch.driver.base.blobs import Blobs, digest
+from looppunch.driver.base.errors import MissingToolError
+from looppunch.driver.base.runner import Runner
+from looppunch.driver.build.project import Project
+from looppunch.driver.build.snapshot import into_copy
+from looppunch.driver.model.config import Config
+from looppunch.driver.storage.output_dir import OutputDir
+
+
+def host_compiler() -> str:
+    for name in ("cc", "gcc", "clang"):
+        if path := shutil.which(name):
+            return path
+    raise MissingToolError("no C compiler is on PATH. Install one: apt-get install gcc (or dnf install gcc)")
+
+
+def driver_text(name: str) -> str:
+    """Return a file of templates/driver."""
+    return files("looppunch.templates").joinpath("driver", name).read_text()
+
+
+class Workspace:
+    """Thread-safe. `tally` counts the builds, runs and Valgrind runs."""
+
+    def __init__(self, project: Project, out: OutputDir) -> None:
+        self.project = project
+        self.out = out
+        self.blobs = Blobs(out.cache / "blobs")
+        self.runner = Runner(out.work)
+        self.tally: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def with_config(self, config: Config) -> "Workspace":
+        other = copy.copy(self)
+        other.project = replace(self.project, config=config)
+        return other
+
+    def count(self, what: str) -> None:
+        with self._lock:
+            self.tally[what] += 1
+
+    def drain(self) -> Counter[str]:
+        """Return the tally, and start it afresh."""
+        with self._lock:
+            tally, self.tally = self.tally, Counter()
+        return tally
+
+    def environment(self, folder: Path) -> dict[str, str]:
+        """Return the user's variables, for a command in the copy at `folder`."""
+        root, inherited = self.project.snapshot.root, {**os.environ, **self.project.variables}
+        moved = {name: into_copy(value, root, folder) for name, value in inherited.items() if value is not None}
+        return {name: value for name, value in moved.items() if not name.startswith("LOOPPUNCH_")} | {
+            "PWD": str(folder)
+        }
+
+    def intercepting(self) -> dict[str, str]:
+        """Return the variables that preload templates/driver/intercept.c, which keeps writes out of the user's tree."""
+        with self._lock:
+            library = self._interceptor
+        return {
+            "LOOPPUNCH_ROOT": str(self.project.snapshot.root),
+            "LOOPPUNCH_HOME": str(self.out.folder),
+            "LOOPPUNCH_BLOBS": str(self.blobs.folder),
+            "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip(),
+            "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
+        }
+
+    @cached_property
+    def _interceptor(self) -> str:
+        text = driver_text("intercept.c")
+        library = self.out.cache / f"intercept-{digest(text.encode())[:12]}-{os.uname().machine}.so"
+        if not library.exists():
+            source = self.out.work / "intercept.c"
+            source.write_text(text)
+            argv = [host_compiler(), "-O1", "-w", "-shared", "-fPIC", str(source), "-o", f"{source}.so", "-ldl"]
+            status, _, complaint = self.runner.capture(argv)
+            if status:
+                raise MissingToolError(
+                    f"{argv[0]} cannot build a small shared library. Install the C library's headers: "
+                    f"apt-get install libc6-dev\n{complaint}"
+                )
+            os.replace(f"{source}.so", library)
+        if " " in str(library) or ":" in str(library):  # LD_PRELOAD has no way to quote these
+            return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
+        return str(library)

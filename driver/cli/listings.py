@@ -1,0 +1,80 @@
+"""What `loops`, `profile` and `build` print."""
+
+import os
+from typing import TYPE_CHECKING
+
+from looppunch.driver.report.blocks import Block, cell, paragraph, table, warnings
+from looppunch.driver.report.terminal import print_blocks
+from looppunch.driver.report.text import counted, place_of
+
+if TYPE_CHECKING:
+    from looppunch.driver.commands.build import Batch
+    from looppunch.driver.commands.loops import Listing
+    from looppunch.driver.commands.profile import Hotspots
+
+
+def print_loops(listing: "Listing") -> None:
+    rows = [
+        (
+            each.loop,
+            place_of(each.function, each.macro),
+            cell(f"refused: {each.refused}", tone="warn")
+            if each.refused
+            else " ".join([*each.strategies, *(f"+{name}" for name in each.repairs)]),
+        )
+        for each in listing.loops
+    ]
+    blocks: list[Block] = [table(("loop", "in", "takes"), rows)] if rows else []
+    blocks += [
+        paragraph(f"{each.place}: {each.function or 'a function'} could not be parsed: {each.reason}", "warn")
+        for each in listing.unparsed
+    ]
+    refused = sum(each.refused is not None for each in listing.loops)
+    print_blocks([*blocks, paragraph(f"{counted(len(rows), 'loop')}, {refused} refused.")])
+
+
+def print_hotspots(hotspots: "Hotspots") -> None:
+    rows = [
+        (
+            f"{each.share:.1%}",
+            f"{each.trips:,.0f}" if each.trips else "",
+            each.loop,
+            cell(
+                *filter(None, (place_of(each.function, each.macro), each.outcome)), tone="warn" if each.outcome else ""
+            ),
+        )
+        for each in hotspots.candidates
+    ]
+    how = "counted by Callgrind" if hotspots.profiler == "callgrind" else "estimated from gcov's counts"
+    print_blocks(
+        [
+            table((">share", ">trips", "loop", "in"), rows)
+            if rows
+            else paragraph("No loop is hot enough to be a candidate."),
+            paragraph(f"Shares of {hotspots.instructions:,} instructions, callees included, {how}.", "faint"),
+            *warnings(hotspots.warnings),
+        ]
+    )
+
+
+def print_batch(batch: "Batch") -> None:
+    rows = [
+        (
+            each.id,
+            cell("failed", tone="bad") if each.problem else cell("ok", tone="good"),
+            str(each.compiled),
+            f"{each.seconds:.1f} s",
+            cell(*each.perforations),
+        )
+        for each in batch.variants
+    ]
+    folder, failures = min(os.path.relpath(batch.folder), str(batch.folder), key=len), batch.failures
+    print_blocks(
+        [
+            table(("id", "result", ">compiled", ">time", "perforations"), rows),
+            *(paragraph(f"{each.id}: {each.problem} (see {folder}/{each.log})", "bad") for each in failures),
+            paragraph(
+                f"{len(rows) - len(failures)} built, {len(failures)} failed. Binaries, patches and logs: {folder}/ID/"
+            ),
+        ]
+    )

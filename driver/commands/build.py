@@ -1,0 +1,152 @@
+"""`build`: compiles many variants at once. Each gets a folder with its binaries, its patch and its log."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import PathLike, remove, write_whole
+from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.build_dir import BuildSpec
+from looppunch.driver.commands.arguments import command
+from looppunch.driver.execute.session import Options, Session, open_session
+from looppunch.driver.measure.export import ExportJob
+from looppunch.driver.storage.output_dir import OutputDir, note_output
+from looppunch.driver.storage.variants import in_order, latest_result, save
+from looppunch.driver.trees.folders import MANIFEST, replacing, require_replaceable
+from looppunch.driver.trees.selection import Selection
+from looppunch.driver.trees.sources import Sources
+from looppunch.driver.tune.original import Original
+from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.emit.patch import unified_diff
+from looppunch.rewriter.errors import Refused
+from looppunch.rewriter.transforms.spec import Perforation
+
+INDEX = "builds.json"
+
+
+@dataclass(frozen=True)
+class BuiltVariant:
+    """`problem` is None if it built. `compiled` and `reused` count object files; paths are relative to the batch."""
+
+    id: str
+    perforations: list[str]
+    problem: str | None
+    binaries: list[str]
+    patch: str
+    log: str
+    seconds: float = 0
+    compiled: int = 0
+    reused: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    folder: Path
+    variants: list[BuiltVariant]
+
+    @property
+    def failures(self) -> list[BuiltVariant]:
+        return [each for each in self.variants if each.problem]
+
+    def to_json(self) -> str:
+        entries = [asdict(each) | {"ok": not each.problem} for each in self.variants]
+        return json.dumps({"schema": 1, "folder": str(self.folder), "variants": entries})
+
+
+@command
+def build(
+    variants: Sequence[str] = (),
+    *,
+    loops: Sequence[str] = (),
+    front: bool = False,
+    every: bool = False,
+    output: PathLike | None = None,
+    root: PathLike = ".",
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> Batch:
+    """Compile `variants`, one variant of the SPECs in `loops`, the `front`, and `every` candidate at each rate."""
+    home = Path(root).resolve()
+    selections = [Selection(home, name) for name in variants] + ([Selection(home, specs=loops)] if loops else [])
+    if not (selections or front or every):
+        raise UsageError("name what to build: `best`, ids, --loop SPEC, --front or --all")
+    folder = Path(root, output).resolve() if output else OutputDir.of(home).folder / "builds"
+    if folder == home or folder.is_file():
+        raise UsageError(f"{folder} cannot take the builds. Name a folder of their own")
+    for selection in selections:
+        selection.files()
+    if output:
+        note_output(home, folder)
+        folder.mkdir(parents=True, exist_ok=True)
+    with open_session(home, Options({}, jobs, scheduler, False, progress)) as session:
+        if front:
+            names = latest_result(session.store).front
+            if not names:
+                raise UsageError("the last tune has no front; `looppunch report` says why")
+            selections += [Selection(home, name) for name in names]
+        survey = session.survey(for_profile=every)
+        chosen = [selection.resolve(Sources(survey.catalog, survey.generated)) for selection in selections]
+        if every:
+            original = Original(session)
+            for name in original.candidates(original.profile):
+                if refusal := original.refusal(name):
+                    session.progress.say(f"Note: {name} is refused: {refusal}")
+            chosen += [[each] for each in original.singles(paper=True)]
+        return _build_batch(session, chosen, folder)
+
+
+def _build_batch(session: Session, variants: Sequence[Sequence[Perforation]], folder: Path) -> Batch:
+    catalog, blobs = session.survey().catalog, session.workspace.blobs
+    saved = {each.id: (each, variant) for variant in variants for each in [save(catalog, variant)]}
+    known = set(session.store.names("variant"))
+    session.store.put_documents(
+        ("variant", name, each.to_bytes()) for name, (each, _) in saved.items() if name not in known
+    )
+
+    _require_replaceable(folder, saved, is_default=folder.is_relative_to(OutputDir.of(session.root).folder))
+
+    def build_one(name: str) -> BuiltVariant:
+        with replacing(folder / name) as place:
+            return build_into(place, name, in_order(saved[name][1]))
+
+    def build_into(place: Path, name: str, perforations: list[Perforation]) -> BuiltVariant:
+        specs, patch, log = list(map(str, perforations)), f"{name}/variant.patch", f"{name}/build.log"
+        try:
+            edited = rewrite(catalog, perforations)
+        except Refused as refusal:
+            (place / "build.log").write_text(f"{refusal}\n")
+            return BuiltVariant(name, specs, str(refusal), [], "", log)
+        (place / "variant.patch").write_bytes(unified_diff(catalog.sources, edited))
+        exported = session.scheduler.run(ExportJob(BuildSpec.of(edited, blobs)))
+        built, problem = exported.built, exported.built.problem
+        ending = f"{problem}\n" if problem else ""
+        (place / "build.log").write_text(f"$ {session.config.build}\n{built.log}\n{ending}")
+        for path in (*exported.binaries, *exported.links):
+            (place / path).parent.mkdir(parents=True, exist_ok=True)
+        for path, data in exported.binaries.items():
+            (place / path).write_bytes(data)
+            (place / path).chmod(0o755)
+        for path, text in exported.links.items():
+            (place / path).symlink_to(text)
+        session.progress.advance()
+        binaries = [f"{name}/{path}" for path in exported.binaries]
+        return BuiltVariant(name, specs, problem, binaries, patch, log, built.seconds, built.compiled, built.reused)
+
+    session.progress.stage("Building variants", len(saved))
+    batch = Batch(folder, session.each(build_one, list(saved)))
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / INDEX, batch.to_json().encode())
+    return batch
+
+
+def _require_replaceable(folder: Path, names: Iterable[str], *, is_default: bool) -> None:
+    index = folder / INDEX
+    if index.exists() and not index.read_bytes().startswith(b'{"schema": 1, "folder": '):
+        raise UsageError(f"{index} was not written by looppunch. Name a new folder")
+    for name in names:
+        if is_default and not (folder / name / MANIFEST).exists():  # from version 0.1.0, which kept no manifest
+            remove(folder / name)
+        require_replaceable(folder / name)

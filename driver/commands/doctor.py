@@ -1,0 +1,203 @@
+"""`doctor`: goes through what a tune needs, in the order that it needs it, and reports on each part.
+
+Every check does the real thing, with nothing taken from the store. One that fails stops only those that depend on it.
+"""
+
+import filecmp
+import json
+import re
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+from looppunch.driver.base.errors import LooppunchError, UsageError
+from looppunch.driver.base.files import PathLike, head
+from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.workspace import host_compiler
+from looppunch.driver.commands.arguments import command
+from looppunch.driver.execute.session import Options, Session, open_session
+from looppunch.driver.guess.builds import UNOPTIMISED, is_optimised
+from looppunch.driver.measure.baseline import describe_output
+from looppunch.driver.measure.run_dir import shell_line
+from looppunch.driver.measure.valgrind import under_valgrind
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.profile.gcov import find_gcov
+from looppunch.driver.report.text import counted
+from looppunch.driver.tune.memory import MemoryChecker
+from looppunch.driver.tune.original import Original
+
+State = Literal["ok", "warning", "failed", "skipped"]
+
+CHECKS = {  # each with those that it needs
+    "compiler": (),
+    "config": ("compiler",),
+    "build": ("config",),
+    "optimisation": ("build",),
+    "gcov": ("build",),
+    "run": ("build",),
+    "output": ("run",),
+    "repeats": ("output",),
+    "length": ("repeats",),
+    "valgrind": ("run",),
+    "loops": ("run", "gcov"),
+    "edits": ("loops",),
+    "memory": ("edits", "valgrind"),
+}
+USAGE_MESSAGE = re.compile(
+    rb"(?im)^\s*(\S+:\s*)?(usage|synopsis)\b(\s*:|\s+\S+\s+[\[<-])|\b(try|use|see) .{0,40}--help\b"
+)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`status` is the exit status that a failure stands for."""
+
+    check: str
+    state: State
+    message: str
+    status: int = 0
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    checks: list[Outcome]
+
+    @property
+    def status(self) -> int:
+        """That of the first failure, or 0."""
+        return next((each.status for each in self.checks if each.status), 0)
+
+    def to_json(self) -> str:
+        return json.dumps({"schema": 1, "ok": not self.status, "status": self.status} | asdict(self))
+
+
+@command
+def doctor(*, root: PathLike = ".", progress: Progress | None = None) -> Diagnosis:
+    """Check the tools, the config, the build, the run and the output. Failures are returned, not raised."""
+    outcomes: dict[str, Outcome] = {}
+    with ExitStack() as stack:
+        checks = _Checks(lambda: stack.enter_context(open_session(root, Options(fresh=True, progress=progress))))
+        for name, needs in CHECKS.items():
+            is_ready = all(outcomes[each].state in ("ok", "warning") for each in needs)
+            outcomes[name] = (
+                checks.perform(name) if is_ready else Outcome(name, "skipped", "it needs a check that failed")
+            )
+    return Diagnosis(list(outcomes.values()))
+
+
+class _Checks:
+    """Each check is a method that returns what it saw, and that may add warnings or raise a LooppunchError."""
+
+    def __init__(self, open_session: Callable[[], Session]) -> None:
+        self._open_session = open_session
+        self._warnings: list[str] = []
+
+    def perform(self, name: str) -> Outcome:
+        known = len(self._warnings)
+        try:
+            seen = getattr(self, name)()
+        except LooppunchError as error:
+            return Outcome(name, "failed", str(error), error.status)
+        warnings = "\n".join(self._warnings[known:])
+        return Outcome(name, "warning" if warnings else "ok", warnings or seen)
+
+    def compiler(self) -> str:
+        return host_compiler()
+
+    def config(self) -> str:
+        self._session = self._open_session()
+        self._host, self._project = self._session.host, self._session.project
+        counts = f"inputs: {len(self._project.train)} for training, {len(self._project.test)} for testing"
+        return counts if self._project.config.inputs.train else "the program takes no input"
+
+    def build(self) -> str:
+        self._original = Original(self._session)
+        self._warnings = self._original.warnings
+        versions = dict.fromkeys(map(self._version, self._session.survey().compilers))
+        return f"{self._project.config.build} ({self._host.builder.build().seconds:.1f} s), with {'; '.join(versions)}"
+
+    def optimisation(self) -> str:
+        units = [each.unit for each in self._session.layouts() if each.layout.loops]
+        if plain := sorted({unit.source.name for unit in units if not is_optimised(unit.flags)}):
+            more = f" (with {len(plain) - 1} more)" * (len(plain) > 1)
+            fix = 'Make `build` pass -O2, as in make CC="cc -O2" or cmake -DCMAKE_BUILD_TYPE=Release.'
+            self._warnings.append(f"{plain[0]}{more} {UNOPTIMISED}. {fix}")
+        return "every file with loops is optimised"
+
+    def gcov(self) -> str:
+        tools = [find_gcov(self._session.workspace.runner, [each]) for each in self._session.survey().compilers]
+        return ", ".join(dict.fromkeys(" ".join(tool.argv) for tool in tools))
+
+    def run(self) -> str:
+        inputs = self._project.inputs
+        self._session.progress.stage("Running the original")
+        self._seconds = {given: self._host.reference(given).finished.wall for given in inputs}
+        return shell_line(self._project.config, inputs[0]) + f" (and {len(inputs) - 1} more)" * (len(inputs) > 1)
+
+    def output(self) -> str:
+        config, accuracy = self._project.config, self._project.config.accuracy
+        outputs = {given: self._host.reference(given).output.files for given in self._project.inputs}
+        for given, text in ((given, head(path)) for given, paths in outputs.items() for path in paths):
+            if b"\0" not in text and (found := USAGE_MESSAGE.search(text)):  # many programs exit with 0 after one
+                line = text[found.start() :].strip().splitlines()[0].decode(errors="replace")
+                raise UsageError(
+                    f"it is a usage message, not a result:\n  $ {shell_line(config, given)}\n    {line}\n"
+                    "Give the program its arguments in `run`."
+                )
+        reads = [describe_output(self._host, given) for given in outputs]
+        first, *others = outputs.values()
+        if others and all(filecmp.cmp(*pair, False) for paths in others for pair in zip(first, paths, strict=True)):
+            self._warnings.append("it is the same for every input. Check that `run` hands the program its input.")
+        metric = "" if accuracy.measure or accuracy.compare else f" {accuracy.metric},"
+        return f"{reads[0]};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}"
+
+    def repeats(self) -> str:
+        return f"runs on the same input agree, on {counted(len(self._original.baselines), 'training input')}"
+
+    def length(self) -> str:
+        slowest = max(self._seconds, key=self._seconds.__getitem__)
+        if self._seconds[slowest] > SETTINGS.long_run:
+            self._warnings.append(
+                f"a run takes {self._seconds[slowest]:.0f} s{slowest.on}. A tune makes hundreds, and some under "
+                "Valgrind, which is 20 to 80 times slower. Use inputs that take 0.1 to 2 s."
+            )
+        span = dict.fromkeys(f"{each:.3f} s" for each in (min(self._seconds.values()), self._seconds[slowest]))
+        return f"{' to '.join(span)}; the clock is {self._original.clock}"
+
+    def valgrind(self) -> str:
+        """Valgrind with no tool is quick, and still meets any instruction that it cannot run."""
+        self._checker, given = MemoryChecker(self._original), self._project.train[0]
+        if self._checker.tool != "valgrind":
+            return "AddressSanitizer takes its place"
+        with self._host.run_dirs.borrow() as run_dir:
+            failure = under_valgrind(self._host, run_dir, self._host.builder.build(), given, ["--tool=none"]).failure
+        if failure:
+            self._checker.without_valgrind(
+                f"Under Valgrind, {failure.reason}.\n  $ valgrind {shell_line(self._project.config, given)}\n"
+                f"{failure.detail}\nValgrind cannot run AVX-512, so build without -march=native."
+            )
+        return self._version("valgrind")
+
+    def loops(self) -> str:
+        if not (names := self._original.searchable):
+            self._warnings.append(
+                "No loop that can be perforated is hot on these inputs; see `looppunch profile` and `loops`."
+            )
+            return ""
+        share = self._original.profile.loops[names[0]].share
+        return f"{counted(len(names), 'candidate')}; the hottest is {names[0]}, with {share:.0%} of instructions"
+
+    def edits(self) -> str:
+        self._session.progress.stage("Trying an edit")
+        names = self._original.prove_files_run(self._original.searchable)
+        return f"the run executes edits to {', '.join(names)}" if names else "there is nothing to edit"
+
+    def memory(self) -> str:
+        if not self._original.canary:
+            return "there is nothing to check"
+        self._checker.prove()
+        return f"errors planted in the program are caught, with {self._checker.tool}"
+
+    def _version(self, program: str) -> str:
+        return self._session.workspace.runner.capture([program, "--version"])[1].partition("\n")[0]

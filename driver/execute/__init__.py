@@ -1,0 +1,1 @@
+"""Where jobs run, and the cache of their answers."""

@@ -1,0 +1,131 @@
+"""What one command holds while it works on a project: the lock, the store, the host and a scheduler."""
+
+import errno
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+from looppunch.driver.base.blobs import Blobs
+from looppunch.driver.base.errors import disk_full
+from looppunch.driver.base.files import PathLike
+from looppunch.driver.base.host_lock import HostLock
+from looppunch.driver.base.parallel import cores, in_parallel
+from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.project import open_project
+from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, take_survey
+from looppunch.driver.build.workspace import Workspace, host_compiler
+from looppunch.driver.execute.scheduler import LocalScheduler, Scheduler
+from looppunch.driver.measure.host import Host
+from looppunch.driver.model.config import Config, load_config
+from looppunch.driver.storage.output_dir import OutputDir, our_files, remembered_flags
+from looppunch.driver.storage.store import Store
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+@dataclass(frozen=True)
+class Options:
+    """`overrides` is shaped like looppunch.toml, and laid over it. `scheduler` is a Dask scheduler's address."""
+
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+    jobs: int | None = None
+    scheduler: str | None = None
+    fresh: bool = False
+    progress: Progress | None = None
+
+
+class Session:
+    """`phases` gives the seconds spent on each kind of work."""
+
+    def __init__(self, store: Store, host: Host, options: Options, stack: ExitStack) -> None:
+        self.store = store
+        self.host = host
+        self.options = options
+        self.workspace = host.workspace
+        self.project = host.project
+        self.config = host.project.config
+        self.root = host.project.snapshot.root
+        self.progress = options.progress or Progress()
+        self.jobs = options.jobs or cores()
+        self.phases: dict[str, float] = {}
+        self._survey: Survey | None = None
+        self._layouts: list[UnitLayout] = []
+        self._inner_seconds = 0.0
+        self._cluster = None
+        if options.scheduler:
+            from looppunch.driver.execute.cluster import DaskScheduler
+
+            self._cluster = stack.enter_context(closing(DaskScheduler(options.scheduler, self.progress)))
+
+    def survey(self, *, for_profile: bool = False) -> Survey:
+        """Return the project's survey. `for_profile` saves a second pass where the layouts will be wanted too."""
+        if not self._survey:
+            self._survey = None if self.options.fresh else cached_survey(self.host.builder)
+            self._survey = self._survey or self._take_survey(for_profile)
+            for note in self._survey.notes:
+                self.progress.say(f"Note: {note}")
+        return self._survey
+
+    def layouts(self) -> list[UnitLayout]:
+        """Return the units, laid out for profiling."""
+        if not self._layouts:
+            self._survey = self._take_survey(layouts=True)
+        return self._layouts
+
+    def _take_survey(self, layouts: bool) -> Survey:
+        self.progress.stage("Building the original and reading its loops")
+        with self.phase("survey"):
+            survey, self._layouts = take_survey(self.host.builder, self.jobs, layouts=layouts)
+        return survey
+
+    @cached_property
+    def scheduler(self) -> Scheduler:
+        if self._cluster:
+            return self._cluster.open(self.workspace, self.survey())
+        return LocalScheduler(self.host, self.jobs)
+
+    def cancel(self) -> None:
+        self.workspace.runner.cancel()
+        if self._cluster:
+            self._cluster.cancel()
+
+    def each(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
+        """Return `work` of each item, as many at once as the scheduler can take."""
+        return in_parallel(work, items, self.scheduler.capacity, self.cancel)
+
+    @contextmanager
+    def phase(self, name: str) -> Iterator[None]:
+        """Charge the time to `name`, less that of the phases inside. For the thread that runs the command."""
+        outer, self._inner_seconds, began = self._inner_seconds, 0.0, time.perf_counter()
+        try:
+            yield
+        finally:
+            spent = time.perf_counter() - began
+            self.phases[name] = self.phases.get(name, 0) + spent - self._inner_seconds
+            self._inner_seconds = outer + spent
+
+
+@contextmanager
+def open_session(root: PathLike, options: Options, config: Config | None = None) -> Iterator[Session]:
+    """Lock the project and take its snapshot. `config` takes the place of the project's own."""
+    root = Path(root).resolve()
+    out, overrides = OutputDir.of(root), options.overrides
+    config = config or load_config(root, overrides, {} if "run" in overrides else remembered_flags(root))
+    host_compiler()
+    try:
+        with ExitStack() as stack:
+            stack.enter_context(out.locked((options.progress or Progress()).say))
+            store = stack.enter_context(closing(Store(out.store)))
+            workspace = Workspace(open_project(root, config, Blobs(out.cache / "blobs"), our_files(root, store)), out)
+            stack.callback(workspace.runner.cancel)
+            host = Host(workspace, HostLock(out.work / "host"), fresh=options.fresh, cores=options.jobs or cores())
+            yield Session(store, host, options, stack)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise disk_full(out.folder) from None
+        raise

@@ -1,1 +1,0 @@
-"""Where measuring jobs run: on this machine or on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""Guessing a project's build, run and reader by trying them."""

@@ -1,0 +1,1 @@
+"""The jobs that run, time, count and check a program on one host."""

@@ -1,0 +1,73 @@
+"""The job that runs the original several times, to learn its time and whether its output repeats."""
+
+import math
+import time
+from dataclasses import dataclass
+from statistics import fmean, median, stdev
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import remove
+from looppunch.driver.build.project import Input
+from looppunch.driver.measure.host import Host
+from looppunch.driver.measure.job import Job
+from looppunch.driver.measure.run_dir import shell_line
+from looppunch.driver.measure.timing import SHORTEST
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.quality.output import BadOutput
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """How the original behaves on one input."""
+
+    wall: float
+    cpu: float
+    threaded: bool
+    jitter: float  # the standard deviation of its time, as a share of the mean
+    reads: str  # what is measured of its output, in words
+    variation: str | None  # what differs between its runs, in words
+    noise: float  # the largest error between two of its runs
+
+
+@dataclass(frozen=True)
+class BaselineJob(Job[Baseline]):
+    """With `wait`, the last run starts in another second of the calendar, to expose a program that uses time()."""
+
+    given: Input
+    runs: int
+    wait: bool
+
+    result_type = Baseline
+    is_timed = is_judged = True
+
+    def perform(self, host: Host) -> Baseline:
+        folder = host.workspace.out.work / "baseline"
+        with host.lock.take(alone=True), host.run_dirs.borrow() as run_dir:
+            reference, second = host.reference(self.given), int(time.time())
+            reads = describe_output(host, self.given)
+            remove(folder)
+            runs, outputs = [reference.finished], [reference.output]
+            for number in range(1, self.runs):
+                if self.wait and number == self.runs - 1:
+                    time.sleep(max(0, second + 1.02 - time.time()))
+                run = host.run_original(run_dir, self.given)
+                runs.append(run.finished)
+                outputs.append(run.keep_output(folder / str(number)))
+            variation = host.judge.variation(outputs)
+            try:
+                noise = max(host.judge.error(outputs[0], other) for other in outputs[1:]) if variation else 0.0
+            except BadOutput:
+                noise = math.inf
+        wall, cpu = median(run.wall for run in runs), median(run.cpu for run in runs)
+        threaded = any(run.threads > 1 for run in runs) or cpu > SETTINGS.parallel_cpu * wall
+        times = [run.wall if threaded else run.cpu for run in runs]
+        return Baseline(wall, cpu, threaded, stdev(times) / max(fmean(times), SHORTEST), reads, variation, noise)
+
+
+def describe_output(host: Host, given: Input) -> str:
+    """Return what is measured of the original's output, or raise UsageError if it cannot be measured."""
+    try:
+        return host.judge.validate(host.reference(given).output)
+    except BadOutput as error:
+        line = shell_line(host.project.config, given)
+        raise UsageError(f"the original's output cannot be measured: {error}\n  $ {line}") from None

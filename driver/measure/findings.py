@@ -1,0 +1,156 @@
+"""Memory errors, read from Valgrind's XML or AddressSanitizer's log, and which of a variant's the original lacks.
+
+Two errors are the same when they are of one kind and their innermost frames in the project are on the same line of
+the original source. More of an error that the original has, in times or in leaked blocks, is new too.
+"""
+
+import difflib
+import html
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from xml.etree.ElementTree import Element, ParseError, fromstring
+
+from looppunch.driver.base.files import head
+
+FRAMES = 8
+ASAN_REPORT = re.compile(r"(?:ERROR: AddressSanitizer: ([\w-]+).*|Direct leak of (\d+) .* in (\d+) .*)\n(?:.+\n)*")
+ASAN_FRAME = re.compile(r"#\d+ 0x\w+ +in (\S+) (?:([^(\n].*?):(\d+))?")
+NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+class UnreadableReport(Exception):
+    """A checker's report may hold errors that cannot be read."""
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`in_project` says that `file` is one of the project's sources."""
+
+    function: str
+    file: str = ""
+    line: int = 0
+    in_project: bool = False
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    what: str
+    amount: int
+    stack: tuple[Frame, ...]
+
+    @property
+    def site(self) -> Frame:
+        return next((frame for frame in self.stack if frame.in_project), self.stack[0] if self.stack else Frame("?"))
+
+    def describe(self) -> str:
+        frames = (f"    at {f.function}" + (f" ({f.file}:{f.line})" if f.file else "") for f in self.stack)
+        return "\n".join([self.what, *frames])
+
+
+@dataclass(frozen=True)
+class Tree:
+    """The copy of the project in which a program ran, and the names of its files."""
+
+    folder: Path
+    names: Collection[str]
+
+    def holds(self, path: str) -> bool:
+        return bool(path) and Path(os.path.realpath(self.folder / path)).is_relative_to(self.folder)
+
+    def frame(self, function: str, path: str, line: str | None, *, may_be_ours: bool = True) -> Frame:
+        """Find the source by the end of its path, since a build may record any prefix, or none."""
+        parts = Path(os.path.normpath(path)).parts if may_be_ours else ()
+        endings = ["/".join(parts[start:]) for start in range(len(parts))]
+        name = next((each for each in endings if each in self.names), None)
+        if not name and not os.path.isabs(path):
+            name = next((name for each in endings for name in self.names if name.endswith(f"/{each}")), None)
+        return Frame(function, name or os.path.basename(path), int(line or 0), bool(name))
+
+
+def read_valgrind(xml: bytes, tree: Tree) -> list[Finding]:
+    """Return one process's errors, if it is the project's program, or else those that arose in the project's code.
+
+    Each error is parsed by itself: a report is cut short when its program is killed, and the rest of it quotes the
+    command line as it is, which need not be well-formed.
+    """
+    text = NOT_IN_XML.sub("?", xml.decode(errors="replace"))
+    try:
+        errors = [fromstring(each) for each in re.findall(r"(?s)<error>.*?</error>", text)]
+    except ParseError as error:
+        raise UnreadableReport(f"Valgrind's report cannot be read: {error}") from None
+    if len(errors) != text.count("<error>") or "<protocoltool>memcheck" not in text:
+        raise UnreadableReport("Valgrind's report is incomplete")
+    counts = {error: int(n) for n, error in re.findall(r"<count>(\d+)</count>\s*<unique>(\w+)</unique>", text)}
+    program = re.search(r"<argv>\s*<exe>(.*)</exe>", text)
+    is_ours = program is not None and _is_binary_in(tree, html.unescape(program[1]))
+    return [
+        _finding(error, counts, tree)
+        for error in errors
+        if is_ours or any(tree.holds(each.text or "") for each in error.iter("obj"))
+    ]
+
+
+def _is_binary_in(tree: Tree, program: str) -> bool:
+    """Return whether `program` is the project's own, and not a script or a tool that one calls."""
+    return tree.holds(program) and head(tree.folder / program, 4) == b"\x7fELF"
+
+
+def _finding(error: Element, counts: Mapping[str, int], tree: Tree) -> Finding:
+    stack = tuple(
+        tree.frame(
+            frame.findtext("fn", "?"),
+            os.path.join(frame.findtext("dir", ""), frame.findtext("file", "")),
+            frame.findtext("line"),
+            may_be_ours=tree.holds(frame.findtext("obj", "")),
+        )
+        for frame in error.findall("stack[1]/frame")[:FRAMES]
+    )
+    what = error.findtext("what") or error.findtext("xwhat/text", "").partition(" in loss record")[0]
+    amount = int(error.findtext("xwhat/leakedblocks") or counts.get(error.findtext("unique", ""), 1))
+    return Finding(error.findtext("kind", ""), what, amount, stack)
+
+
+def read_sanitizer(log: str, tree: Tree) -> list[Finding]:
+    findings = []
+    for report in ASAN_REPORT.finditer(log):
+        stack = tuple(tree.frame(f[1], f[2] or "", f[3]) for f in ASAN_FRAME.finditer(report[0]))[:FRAMES]
+        what = report[1] or f"{report[2]} bytes are leaked"
+        findings.append(Finding(report[1] or "leak", what, int(report[3] or 1), stack))
+    return findings
+
+
+def _origins(before: bytes, after: bytes) -> dict[int, range]:
+    """Return, for each line of an edited file, the lines of the original that it may stand for."""
+    origins = {}
+    for tag, i, j, k, end in difflib.SequenceMatcher(None, before.split(b"\n"), after.split(b"\n")).get_opcodes():
+        for offset in range(end - k):
+            same = range(i + offset + 1, i + offset + 2)
+            origins[k + offset + 1] = same if tag == "equal" else range(i + 1, max(j, i + 1) + 1)
+    return origins
+
+
+def new_findings(
+    variant: Sequence[Finding], original: Sequence[Finding], sources: Mapping[str, bytes], edited: Mapping[str, bytes]
+) -> list[Finding]:
+    """Return the variant's errors that the original lacks, with the original's line numbers in their stacks."""
+    origins = {name: _origins(sources[name], text) for name, text in edited.items()} if variant else {}
+
+    def lines(frame: Frame) -> range:
+        return origins.get(frame.file, {}).get(frame.line, range(frame.line, frame.line + 1))
+
+    allowed: Counter[tuple[str, str, int]] = Counter()
+    for finding in original:
+        allowed[finding.kind, finding.site.file, finding.site.line] += finding.amount
+    new = []
+    for finding in variant:
+        keys = ((finding.kind, finding.site.file, line) for line in lines(finding.site))
+        if key := next((key for key in keys if allowed[key] >= finding.amount), None):
+            allowed[key] -= finding.amount
+        else:
+            new.append(replace(finding, stack=tuple(replace(f, line=lines(f)[0]) for f in finding.stack)))
+    return new

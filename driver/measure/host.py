@@ -1,0 +1,109 @@
+"""One machine as jobs see it: its builds, its run directories and its runs of the original.
+
+Each is made when it is first wanted, so a tune that finds all its answers in the store builds and runs nothing.
+"""
+
+import math
+import textwrap
+import threading
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import psutil
+
+from looppunch.driver.base.blobs import digest_of
+from looppunch.driver.base.errors import OriginalError, UsageError
+from looppunch.driver.base.host_lock import HostLock
+from looppunch.driver.base.parallel import FolderPool
+from looppunch.driver.base.runner import Finished, Limits
+from looppunch.driver.build.builder import Builder
+from looppunch.driver.build.project import Input
+from looppunch.driver.build.snapshot import JUDGE_DIRS, RUN_DIRS
+from looppunch.driver.build.workspace import Workspace
+from looppunch.driver.measure.run_dir import Run, RunDir, shell_line
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.quality.judge import Judge
+from looppunch.driver.quality.output import Output
+
+
+@dataclass(frozen=True)
+class Reference:
+    """One run of the original on this host. `written` is the size of its largest file."""
+
+    output: Output
+    finished: Finished
+    written: int
+
+
+class Host:
+    """Thread-safe."""
+
+    def __init__(self, workspace: Workspace, lock: HostLock, *, fresh: bool = False, cores: int = 1) -> None:
+        self.workspace = workspace
+        self.project = workspace.project
+        self.lock = lock
+        self.builder = Builder(workspace, fresh=fresh, cores=cores)
+        self.run_dirs = FolderPool(workspace.out.work / RUN_DIRS, partial(RunDir, workspace))
+        self.judge = Judge(self.project.config.accuracy, self._run_for_judge)
+        self._judge_dirs = FolderPool(workspace.out.work / JUDGE_DIRS, partial(RunDir, workspace))
+        self._locks: defaultdict[Input, threading.Lock] = defaultdict(threading.Lock)
+        self._references: dict[Input, Reference] = {}
+
+    def run_original(self, run_dir: RunDir, given: Input) -> Run:
+        """Run the original with generous limits, and raise OriginalError if it fails."""
+        config = self.project.config
+        limits = Limits(
+            max(SETTINGS.original_seconds, config.limits.time or 0),
+            config.limits.memory or psutil.virtual_memory().total * 3 // 4,
+            config.limits.output or SETTINGS.original_output,
+        )
+        run = run_dir.run(self.builder.build(), given, limits)
+        if run.failure:
+            said = textwrap.indent(run.failure.detail.replace(f"{run_dir.tree}/", "") + "\n", "    ").lstrip("\n")
+            fix = "Give it a smaller input, or raise [limits]" if run.finished.stopped else "It must exit with status 0"
+            raise OriginalError(
+                f"the original {run.finished.describe()}.\n  $ {shell_line(config, given)}\n{said}"
+                f"{fix}; check `run` and the inputs."
+            )
+        return run
+
+    def reference(self, given: Input) -> Reference:
+        """Return the original's run on an input, against which variants are judged."""
+        with self._locks[given]:
+            if given not in self._references:
+                with self.run_dirs.borrow() as run_dir:
+                    run, limit = self.run_original(run_dir, given), self.project.config.limits.time or math.inf
+                    if run.finished.wall > limit and (run := self.run_original(run_dir, given)).finished.wall > limit:
+                        raise UsageError(
+                            f"limits.time is {limit:g} s, but the original itself takes {run.finished.wall:.2f} s"
+                            f"{given.on}, so every variant would time out. Raise that limit, or leave it out"
+                        )
+                    kept = run.keep_output(self.workspace.out.work / "references" / digest_of(given))
+                    self._references[given] = Reference(kept, run.finished, run_dir.largest_written())
+            return self._references[given]
+
+    def time_original_again(self, given: Input) -> None:
+        """Raise the time limits for an input if the machine has become slower since the original first ran."""
+        reference = self.reference(given)
+        with self.run_dirs.borrow() as run_dir:
+            wall = max(reference.finished.wall, self.run_original(run_dir, given).finished.wall)
+        self._references[given] = replace(reference, finished=replace(reference.finished, wall=wall))
+
+    def limits(self, given: Input, slowdown: float = 1, grace: float = 1) -> Limits:
+        """Return a variant's limits: a multiple of the original's needs, or the config's. `grace` is in seconds."""
+        reference, chosen = self.reference(given), self.project.config.limits
+        seconds = (chosen.time or SETTINGS.time_allowance * reference.finished.wall) * slowdown
+        return Limits(
+            seconds=seconds if chosen.time and grace <= 1 else seconds + grace,
+            memory=chosen.memory or max(1 << 30, 4 * reference.finished.memory),
+            output=chosen.output or max(16 << 20, 10 * reference.written),
+            processes=256,
+        )
+
+    def _run_for_judge(self, argv: Sequence[str]) -> tuple[int, str, str]:
+        with self._judge_dirs.borrow() as run_dir:
+            run_dir.restore(self.builder.build())
+            limits = Limits(SETTINGS.original_seconds, output=1 << 30)
+            return self.workspace.runner.capture(argv, run_dir.tree, run_dir.environment(), limits)

@@ -1,0 +1,56 @@
+"""The unit of work that a scheduler hands to a host.
+
+A job and its result are plain data, so both can be sent over a network and the result can be stored. A job takes the
+host's lock itself: alone for timing, shared for everything else.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar, cast
+
+from looppunch.driver.build.build_dir import BuildSpec, Built
+from looppunch.driver.build.project import Input
+from looppunch.driver.measure.host import Host
+from looppunch.driver.measure.run_dir import RunDir
+from looppunch.driver.model.verdict import Failure
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job(Generic[T]):
+    spec: BuildSpec
+
+    result_type: ClassVar[type]
+    is_timed: ClassVar[bool] = False  # so it runs alone, and its result holds only for one host
+    is_judged: ClassVar[bool] = False  # so its result depends on [accuracy]
+
+    def perform(self, host: Host) -> T:
+        raise NotImplementedError
+
+    def timed_out(self, result: T) -> bool:
+        """Return whether the result is a time-out, which may be the machine's fault and so is never stored."""
+        failure: Failure | None = getattr(result, "failure", None)
+        return failure is not None and failure.verdict == "timeout"
+
+
+@dataclass(frozen=True)
+class RunJob(Job[T]):
+    """A job that runs the program once. After a time-out it runs again, alone, with limits from a fresh baseline."""
+
+    given: Input
+
+    def perform(self, host: Host) -> T:
+        with host.lock.take():
+            built = host.builder.build(self.spec)
+            if built.failure:
+                return cast(T, self.result_type(built.failure))
+            with host.run_dirs.borrow() as run_dir:
+                result = self.run(host, run_dir, built, is_alone=False)
+        if not self.timed_out(result):
+            return result
+        with host.lock.take(alone=True), host.run_dirs.borrow() as run_dir:
+            host.time_original_again(self.given)
+            return self.run(host, run_dir, built, is_alone=True)
+
+    def run(self, host: Host, run_dir: RunDir, built: Built, *, is_alone: bool) -> T:
+        raise NotImplementedError

@@ -1,0 +1,57 @@
+"""The job that times the original and a variant in turn."""
+
+from dataclasses import dataclass, field
+
+from looppunch.driver.build.build_dir import Built
+from looppunch.driver.build.project import Input
+from looppunch.driver.measure.host import Host
+from looppunch.driver.measure.job import Job
+from looppunch.driver.measure.timing import Goal, Samples, sample
+from looppunch.driver.model.verdict import Failed, Failure
+
+
+@dataclass(frozen=True)
+class TimeResult:
+    failure: Failure | None
+    samples: Samples = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class TimeJob(Job[TimeResult]):
+    """Times pairs until `goal` is met. Jobs that differ in `purpose` share no samples."""
+
+    inputs: tuple[Input, ...]
+    clock: str
+    goal: Goal
+    purpose: str
+
+    result_type = TimeResult
+    is_timed = True
+
+    def perform(self, host: Host) -> TimeResult:
+        with host.lock.take():
+            built = host.builder.build(self.spec)
+        if built.failure:
+            return TimeResult(built.failure)
+        with host.lock.take(alone=True):
+            if self.timed_out(result := self._sample(host, built)):
+                for given in self.inputs:
+                    host.time_original_again(given)
+                result = self._sample(host, built)
+        return result
+
+    def _sample(self, host: Host, built: Built) -> TimeResult:
+        limits = [host.limits(given, slowdown=2) for given in self.inputs]
+
+        def time_one(index: int, is_variant: bool) -> float:
+            given = self.inputs[index]
+            run = for_variant.run(built, given, limits[index]) if is_variant else host.run_original(for_original, given)
+            if run.failure:
+                raise Failed(run.failure)
+            return run.finished.wall if self.clock == "wall" else run.finished.cpu
+
+        with host.run_dirs.borrow() as for_original, host.run_dirs.borrow() as for_variant:
+            try:
+                return TimeResult(None, sample(time_one, len(self.inputs), self.goal))
+            except Failed as failed:
+                return TimeResult(failed.failure)

@@ -1,0 +1,176 @@
+"""A private copy of the tree in which one program at a time runs on one input.
+
+Before each run the copy is put back as the build left it and the outputs are deleted, so a run never sees another's
+stray files, and an old output is never taken for a new one.
+"""
+
+import errno
+import os
+import shlex
+import shutil
+import stat
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from looppunch.driver.base.errors import OriginalError
+from looppunch.driver.base.files import remove, tail
+from looppunch.driver.base.runner import Finished, Limits
+from looppunch.driver.build.build_dir import Built
+from looppunch.driver.build.mirror import Mirror
+from looppunch.driver.build.project import Input
+from looppunch.driver.build.snapshot import into_copy
+from looppunch.driver.build.workspace import Workspace
+from looppunch.driver.model.config import PLACEHOLDER, Config
+from looppunch.driver.model.verdict import Failure, FailureKind
+from looppunch.driver.quality.output import Output
+
+VERDICTS: dict[str | None, FailureKind] = {"time": "timeout", "output": "bad-output"}  # by the limit that was passed
+
+
+@dataclass(frozen=True)
+class Run:
+    """`output` and `stderr` last until the next run in the same directory."""
+
+    finished: Finished
+    failure: Failure | None
+    output: Output
+    stderr: Path
+
+    def keep_output(self, folder: Path) -> Output:
+        """Copy the output into `folder`, and return the copy."""
+
+        def kept(path: Path, part: str) -> Path:
+            target = folder / part / path.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_symlink() and part == "input":
+                target.symlink_to(path.resolve())
+            elif path.is_dir():
+                shutil.copytree(path, target)
+            elif path.is_file():
+                shutil.copyfile(path, target)
+            return target
+
+        output = self.output
+        copies = tuple(kept(path, "o" * (n + 1)) for n, path in enumerate(output.files))
+        return Output(copies, output.names, kept(output.stdout, "stdout"), output.input and kept(output.input, "input"))
+
+
+def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[list[str], str | None, dict[str, str]]:
+    """Return the words, the stdin file and the variables of a run. Placeholders are filled after splitting."""
+    values = {f"output{n + 1}": os.path.join(outdir, name) for n, name in enumerate(config.output)}
+    values |= {"outdir": outdir or ".", "output": values.get("output1", "")}
+    values["input"] = os.path.join(tree, given.path) if given.path else " ".join(given.args)
+
+    def fill(text: str) -> str:
+        return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
+
+    words: list[str] = []
+    for word in config.words:
+        words += given.args if word == "{input}" and not given.path else [fill(word)]
+    stdin = os.path.join(tree, fill(config.stdin).removeprefix(tree + "/")) if config.stdin else None
+    return words, stdin, {name: fill(value) for name, value in config.env.items()}
+
+
+def shell_line(config: Config, given: Input) -> str:
+    """Return the run as a user would type it in the project's root."""
+    words, stdin, env = command_line(config, given, "", "")
+    variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
+    return " ".join([*variables, shlex.join(words), *(["<", shlex.quote(stdin)] if stdin else [])])
+
+
+class RunDir:
+    def __init__(self, workspace: Workspace, folder: Path) -> None:
+        self.tree = folder
+        self.scratch = folder.with_suffix(".tmp")  # for tools; empty before each run
+        self._outdir = folder.with_suffix(".out")
+        self._mirror = Mirror(folder, workspace.project.snapshot.root, workspace.blobs)
+        self._workspace = workspace
+        self._project = workspace.project
+
+    def restore(self, built: Built) -> None:
+        """Make the copy hold the project as that build left it, without any output."""
+        entries = {**self._project.snapshot.entries, **built.files}
+        for name in self._project.config.output:
+            entries.pop(os.path.normpath(name), None)
+        self._mirror.sync(entries)
+
+    def environment(self) -> dict[str, str]:
+        guard = self._workspace.intercepting() if self._project.snapshot.has_large_files else {}
+        return self._workspace.environment(self.tree) | guard
+
+    def run(
+        self,
+        built: Built,
+        given: Input,
+        limits: Limits,
+        *,
+        prefix: Sequence[str] = (),
+        env: Mapping[str, str] | None = None,
+        counts_as: str = "runs",
+    ) -> Run:
+        """Run the config's command on one input, after the words of `prefix`."""
+        config, root = self._project.config, self._project.snapshot.root
+        self.restore(built)
+        for folder in (self.scratch, self._outdir):
+            remove(folder)
+            folder.mkdir()
+        for name in config.output:
+            (self._outdir / name).parent.mkdir(parents=True, exist_ok=True)
+        words, stdin, variables = command_line(config, given, str(self.tree), str(self._outdir))
+        words = [into_copy(word, root, self.tree) for word in words]
+        variables = {name: into_copy(value, root, self.tree) for name, value in variables.items()}
+        if not os.path.dirname(words[0]) and os.access(self.tree / words[0], os.X_OK):
+            words[0] = "./" + words[0]
+        stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
+        environment = self.environment() | {"TMPDIR": str(self.scratch)} | variables | dict(env or {})
+        finished = self._start([*prefix, *words], environment, stdin, stdout, stderr, limits)
+        files = tuple(self._find(name) for name in config.output) or (stdout,)
+        source = self.tree / given.path if given.path else None
+        self._workspace.count(counts_as)
+        failure = None
+        if not finished.ok:
+            self._workspace.out.require_space()
+            verdict = VERDICTS.get(finished.stopped, "crash")
+            failure = Failure(verdict, f"it {finished.describe()}{given.on}", tail(stderr, 1500))
+        return Run(finished, failure, Output(files, config.output or ("stdout",), stdout, source), stderr)
+
+    def largest_written(self) -> int:
+        """Return the size of the largest file that the last run wrote."""
+        sizes = [
+            s.st_size for n, s in self._mirror.scan() if stat.S_ISREG(s.st_mode) and not self._mirror.untouched(n, s)
+        ]
+        sizes += [path.lstat().st_size for folder in (self.scratch, self._outdir) for path in folder.rglob("*")]
+        return max(sizes, default=0)
+
+    def _find(self, name: str) -> Path:
+        """Return where an output is: where a placeholder sent it, or else where the program itself puts it."""
+        is_in_tree = (self.tree / name).exists() and not (self._outdir / name).exists()
+        return (self.tree if is_in_tree else self._outdir) / name
+
+    def _start(
+        self, argv: list[str], env: dict[str, str], stdin: str | None, stdout: Path, stderr: Path, limits: Limits
+    ) -> Finished:
+        source = Path(stdin) if stdin else None
+        while True:
+            try:
+                return self._workspace.runner.run(
+                    argv, cwd=self.tree, env=env, stdin=source, stdout=stdout, stderr=stderr, limits=limits
+                )
+            except OSError as error:
+                if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                    raise
+                if error.errno != errno.ETXTBSY:  # a process that we forked while copying still has the file open
+                    raise self._cannot_start(error) from None
+                time.sleep(0.01)
+
+    def _cannot_start(self, error: OSError) -> OriginalError:
+        name = str(error.filename).removeprefix(f"{self.tree}/")
+        made = [
+            "./" + path
+            for path, status in self._mirror.scan()
+            if stat.S_ISREG(status.st_mode) and status.st_mode & 0o100 and path not in self._project.snapshot.entries
+        ]
+        hint = f"the build makes {', '.join(made[:5])}" if made else "the build makes no executable"
+        return OriginalError(f"the run cannot start: {name}: {error.strerror}. Check `run` and `stdin`; {hint}")

@@ -1,1 +1,0 @@
-"""Running, timing and checking programs on one host."""

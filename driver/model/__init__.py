@@ -1,0 +1,1 @@
+"""Data only: the config, the settings, verdicts and results."""

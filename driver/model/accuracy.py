@@ -1,0 +1,327 @@
+"""The `[accuracy]` table, checked as it is read.
+
+A `Measure` says how to read an output and how to compare what was read. `Accuracy` is one measure, or a weighted
+list of them, plus the bounds. Bounds are written in the metric's natural unit (dB for PSNR); everything past this
+module works with an error that is never negative and is better when lower.
+"""
+
+import difflib
+import math
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size", "command"]
+Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
+Unit = Literal["ratio", "absolute", "dB", "similarity"]
+
+DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
+
+_UNITS: dict[str, Unit] = {"max": "absolute", "psnr": "dB", "ssim": "similarity", "top-k": "similarity"}
+_DEFAULT_BOUNDS: dict[Unit, float] = {"ratio": 0.10, "dB": 30.0, "similarity": 0.90}
+_SYNONYMS = {
+    "read": {"text": "numbers", "tsv": "csv", "raw": "binary", "numpy": "npy", "audio": "wav", "bytes": "size"}
+    | dict.fromkeys(("png", "pgm", "ppm", "jpeg", "jpg", "bmp"), "image"),
+    "metric": {"rmse": "nrmse", "mse": "nrmse", "l2": "nrmse", "relative": "distortion", "recall": "top-k"},
+    "dtype": {"float": "float32", "double": "float64", "int": "int32", "short": "int16", "unsigned char": "uint8"},
+}
+_PLACEHOLDERS = ("input", "output", "reference")
+_TEXT = ("numbers", "command")
+_READS_OF_KEY = {
+    "pattern": _TEXT,
+    "ignore": (*_TEXT, "csv", "json"),
+    "decimal": (*_TEXT, "csv"),
+    "thousands": (*_TEXT, "csv"),
+    "columns": ("csv",),
+    "delimiter": ("csv",),
+    "path": ("json",),
+    "dtype": ("binary",),
+    "offset": ("binary",),
+    "byte_order": ("binary",),
+    "command": ("command",),
+}
+_METRICS_OF_KEY = {
+    "weights": ("distortion",),
+    "k": ("top-k",),
+    "peak": ("psnr", "ssim"),
+    "tolerance": ("mismatch",),
+}
+
+
+def _as_list(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Strings = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+
+
+def _check_command(command: str) -> str:
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise ValueError(f"the command cannot be split into words: {str(error).lower()}") from None
+    for word in words:
+        if word in ("|", "&&", "||", ">", "<", ";"):
+            raise ValueError(f"the command runs with no shell, so `{word}` has no effect; put it in a script")
+    for name in re.findall(r"(?<!\$)\{(\w+)[:}]", command):
+        if name not in _PLACEHOLDERS and (close := difflib.get_close_matches(name.lower(), _PLACEHOLDERS, 1, 0.7)):
+            raise ValueError(f"{{{name}}} is no placeholder; did you mean {{{close[0]}}}?")
+    if not re.search(r"\{output(:[^}]+)?\}", command):
+        raise ValueError("the command does not mention {output}, so it cannot see what a variant wrote")
+    return command
+
+
+Command = Annotated[str, AfterValidator(_check_command)]
+
+
+class Measure(BaseModel):
+    """One way to read an output and compare it with the original's. docs/quality.md describes each key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    file: str | None = None
+    read: Read = "numbers"
+    metric: Metric = "distortion"
+    compare: Command | None = None
+    weight: float = Field(default=1.0, gt=0)
+
+    pattern: Strings = ()
+    ignore: Strings = ()
+    ignore_numbers: Annotated[tuple[int, ...], BeforeValidator(_as_list)] = ()
+    decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", "'", " "] | None = None
+    columns: Annotated[tuple[int | str, ...], BeforeValidator(_as_list)] = ()
+    delimiter: str | None = None
+    path: Strings = ()
+    dtype: str | None = None
+    offset: int = Field(default=0, ge=0)
+    byte_order: Literal["little", "big"] = "little"
+    command: Command | None = None
+
+    weights: tuple[float, ...] | None = None
+    better: Literal["lower", "higher"] | None = None
+    against: Literal["original", "input"] = "original"
+    k: int | None = Field(default=None, gt=0)
+    peak: float | None = Field(default=None, gt=0)
+    tolerance: float = Field(default=0.0, ge=0)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _imply_the_reader(cls, table: Any) -> Any:
+        """Choose the reader from a key that only one reader takes, or from a metric made for images."""
+        if not isinstance(table, dict) or "read" in table or "compare" in table:
+            return table
+        for key, reads in _READS_OF_KEY.items():
+            if table.get(key) and len(reads) == 1:
+                return {**table, "read": reads[0]}
+        if table.get("metric") in ("psnr", "ssim") and not table.keys() & _READS_OF_KEY.keys():
+            return {**table, "read": "image"}
+        return table
+
+    @field_validator("read", "metric", "dtype", mode="before")
+    @classmethod
+    def _known_choice(cls, value: object, info: ValidationInfo) -> object:
+        key = str(info.field_name)
+        choices = {"read": get_args(Read), "metric": get_args(Metric), "dtype": DTYPES}[key]
+        if value is None or value in choices:
+            return value
+        word = str(value).lower()
+        likely = _SYNONYMS[key].get(word) or next(iter(difflib.get_close_matches(word, choices, n=1)), None)
+        hint = f'did you mean "{likely}"? ' if likely else ""
+        raise ValueError(f'"{value}" is not known; {hint}the choices are {", ".join(choices)}')
+
+    @field_validator("pattern", "ignore")
+    @classmethod
+    def _valid_expressions(cls, expressions: tuple[str, ...]) -> tuple[str, ...]:
+        for expression in expressions:
+            try:
+                re.compile(expression)
+            except re.error as error:
+                raise ValueError(f"'{expression}' is not a regular expression: {error}") from None
+        return expressions
+
+    @field_validator("path")
+    @classmethod
+    def _valid_paths(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        from looppunch.driver.model.jsonpaths import compile_path
+
+        for path in paths:
+            compile_path(path)
+        return paths
+
+    @field_validator("columns", "ignore_numbers")
+    @classmethod
+    def _counted_from_one(cls, places: tuple[int | str, ...]) -> tuple[int | str, ...]:
+        if 0 in places:
+            raise ValueError("positions count from 1, or from -1 at the end; for the first, write 1")
+        return places
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, delimiter: str | None) -> str | None:
+        if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
+            raise ValueError('a delimiter is one character, such as ";", " " or "\\t" (in double quotes)')
+        return delimiter
+
+    @field_validator("weights")
+    @classmethod
+    def _usable_weights(cls, weights: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if weights is not None and (not any(weights) or min(weights) < 0):
+            raise ValueError("weights are 0 or more, and at least one is above 0; 0 leaves a number's error out")
+        return weights
+
+    @model_validator(mode="after")
+    def _keys_fit_together(self) -> Self:
+        changed = self._changed_keys()
+        if self.compare is not None:
+            if others := sorted(changed - {"compare", "file", "weight"}):
+                raise ValueError(f"`compare` does its own reading and comparing; remove it or `{others[0]}`")
+            return self
+        for keys, chooser, chosen in ((_READS_OF_KEY, "read", self.read), (_METRICS_OF_KEY, "metric", self.metric)):
+            for key in sorted(changed & keys.keys()):
+                if chosen not in keys[key]:
+                    raise ValueError(f'`{key}` goes with {chooser} = "{keys[key][0]}", not "{chosen}"')
+        if self.read == "binary" and self.dtype is None:
+            raise ValueError('read = "binary" needs the type of the elements, such as dtype = "float32"')
+        if self.read == "command" and self.command is None:
+            raise ValueError('read = "command" needs the command, such as command = "./score {output}"')
+        if self.metric == "ssim" and self.read not in ("image", "npy"):
+            raise ValueError('metric = "ssim" compares pictures; it goes with read = "image" or "npy"')
+        if self.metric == "ssim" and self.ignore_numbers:
+            raise ValueError('metric = "ssim" needs whole pictures; remove `ignore_numbers`')
+        if self.metric == "top-k" and self.better and self.k is None:
+            raise ValueError("to rank scores, say how many of the best matter, such as k = 10")
+        if self.better and (self.against == "input" or self.metric in ("psnr", "ssim")):
+            raise ValueError("`better` has no effect here, since this measure knows which way is better; remove it")
+        if self.against == "input" and self.read in ("size", "command"):
+            raise ValueError(f'against = "input" compares contents, so it does not go with read = "{self.read}"')
+        if self.thousands is not None and self.thousands == (self.decimal or "."):
+            other = "," if self.thousands == "." else "."
+            raise ValueError(f'"{self.thousands}" cannot mark both thousands and decimals; set decimal = "{other}"')
+        return self
+
+    def _changed_keys(self) -> set[str]:
+        return {key for key, field in Measure.model_fields.items() if getattr(self, key) != field.default}
+
+
+class Accuracy(Measure):
+    """The whole table: its own measure, or those under `[[accuracy.measure]]`, and what error is acceptable."""
+
+    bound: float = 0.10
+    worst: float | None = None
+    check: Command | None = None
+    measure: tuple[Measure, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_bound(cls, table: Any) -> Any:
+        if not isinstance(table, dict) or "bound" in table or table.get("against") == "input":
+            return table
+        unit = _UNITS.get(str(table.get("metric")), "ratio")
+        if unit == "absolute":
+            raise ValueError('metric = "max" is in the output\'s own unit, so it needs a bound, such as bound = 0.5')
+        return {**table, "bound": _DEFAULT_BOUNDS[unit]}
+
+    @field_validator("bound", "worst", mode="before")
+    @classmethod
+    def _written_with_a_unit(cls, value: object, info: ValidationInfo) -> object:
+        if isinstance(value, bool):
+            raise ValueError("a bound is a number, such as 0.10")
+        if not isinstance(value, str):
+            return value
+        written = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%|dB)?\s*", value, re.IGNORECASE)
+        if not written:
+            raise ValueError(f'"{value}" is not a bound; write a number such as 0.05, or "5%"')
+        unit = _UNITS.get(info.data.get("metric", "")) if info.data.get("against") != "input" else None
+        if written[2] == "%" and unit == "absolute":
+            raise ValueError('metric = "max" is in the output\'s own unit; for a share, set metric = "max-relative"')
+        if written[2] not in (None, "%") and unit != "dB":
+            raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
+        return float(written[1]) / (100 if written[2] == "%" else 1)
+
+    @field_validator("measure", mode="before")
+    @classmethod
+    def _a_list_of_tables(cls, value: object) -> object:
+        if isinstance(value, dict):
+            raise ValueError("measures are a list; write [[accuracy.measure]], with double brackets")
+        return value
+
+    @model_validator(mode="after")
+    def _table_fits_together(self) -> Self:
+        changed = self._changed_keys()
+        if self.measure and changed:
+            raise ValueError(f"`{min(changed)}` belongs inside one of the [[accuracy.measure]] tables")
+        if "weight" in changed:
+            raise ValueError("`weight` weighs one [[accuracy.measure]] against the others; did you mean `weights`?")
+        for key, natural in (("bound", self.bound), ("worst", self.worst)):
+            try:
+                if natural is not None:
+                    self.to_error(natural)
+            except ValueError as error:
+                raise ValueError(f"`{key}`: {error}") from None
+        return self
+
+    @property
+    def measures(self) -> tuple[Measure, ...]:
+        return self.measure or (self,)
+
+    @property
+    def unit(self) -> Unit:
+        """The unit of `bound`. Several measures, and a loss against the input, give a plain ratio."""
+        if any(measure.compare for measure in self.measures) or any(m.metric == "max" for m in self.measure):
+            return "ratio" if self.bound <= 1 else "absolute"
+        if self.measure or self.against == "input":
+            return "ratio"
+        return _UNITS.get(self.metric, "ratio")
+
+    def to_error(self, natural: float) -> float:
+        """Convert a bound in the metric's own unit to an error. Raise ValueError if it is out of range."""
+        if not math.isfinite(natural):
+            raise ValueError(f"a bound is a finite number, not {natural}")
+        if self.unit == "dB":
+            if not 1 < natural <= 1000:
+                raise ValueError(f"a PSNR bound is the lowest acceptable figure in dB, such as 30, not {natural:g}")
+            return math.pow(10, -natural / 20)
+        if self.unit == "similarity":
+            if not 0 < natural < 1:
+                raise ValueError(
+                    f"a {self.metric} bound is the lowest acceptable similarity, between 0 and 1, such as 0.95,"
+                    f" not {natural:g}"
+                )
+            return 1 - natural
+        if natural <= 0:
+            raise ValueError(f"an error must stay below its bound, so {natural:g} allows nothing; 0.01 is 1%")
+        if self.unit == "ratio" and natural > 1 and not any(measure.compare for measure in self.measures):
+            raise ValueError(
+                f"{natural:g} would allow an error of {natural:.0%}; for {natural:g}%, write {natural / 100:g}"
+            )
+        return natural
+
+    def from_error(self, error: float) -> float:
+        """Turn an error into the metric's own unit. The PSNR of an exact output is infinite."""
+        if self.unit == "dB":
+            return -20 * math.log10(error) if error > 0 else math.inf
+        return 1 - error if self.unit == "similarity" else error
+
+    def describe(self, error: float) -> str:
+        natural = self.from_error(error)
+        if self.unit == "dB":
+            return f"{natural:.1f} dB" if error > 0 else "exact"
+        if self.unit == "similarity":
+            return f"SSIM {natural:.3f}" if self.metric == "ssim" else f"{natural:.1%} overlap"
+        if self.unit == "absolute":
+            return f"{natural:.3g}"
+        if 0 < error < 0.001:
+            return f"{100 * error:.2g}%" if error >= min(1e-6, self.bound / 10) else "<0.0001%"
+        return f"{error:.1%}" if error < 100 else ">10000%"

@@ -1,0 +1,240 @@
+"""The keys of looppunch.toml, and messages for mistakes in it."""
+
+import difflib
+import re
+import shlex
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, ValidationError, model_validator
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.files import CONFIG_NAME
+from looppunch.driver.model.accuracy import Accuracy
+
+PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]+\d*)\}")
+SHELL_OPERATOR = re.compile(r"(?<!\S)(?:[12&]?>+|<|\|\|?|&&|;(?!\S))")
+QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+PLAIN_WORDS = {
+    "string_too_short": "a command",
+    "string_type": "one string",
+    "model_type": "a table",
+    "dict_type": "a table",
+    "tuple_type": "a list",
+    "sequence_str": "a list",
+}
+
+
+def parse_duration(value: object) -> object:
+    """Return seconds for text such as 90s, 10m or 1h30m. Other values pass through."""
+    if not isinstance(value, str):
+        return value
+    part = r"(\d+\.?\d*|\.\d+)\s*(ms|h|min|m|s|$)\s*"
+    if not re.fullmatch(f"(?:{part})+", value.strip()):
+        raise ValueError(f"{value!r} is not a length of time; write it like 90s, 10m or 1h30m")
+    scale = {"ms": 1e-3, "h": 3600, "min": 60, "m": 60, "s": 1, "": 1}
+    return sum(float(number) * scale[unit] for number, unit in re.findall(part, value.strip()))
+
+
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str | dict) else value
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
+
+
+class Arguments(Table):
+    """An input made of arguments, which take the place of {input}."""
+
+    args: Annotated[tuple[str, ...], BeforeValidator(_words)]
+
+
+class Inputs(Table):
+    train: Annotated[tuple[str | Arguments, ...], BeforeValidator(_listed)] = ()
+    test: Annotated[tuple[str | Arguments, ...], BeforeValidator(_listed)] = ()
+
+
+class Loops(Table):
+    include: Names = ()
+    exclude: Names = ()
+    min_share: float = Field(default=0.01, ge=0, le=1)
+    max_candidates: int = Field(default=25, ge=1)
+
+
+class Measure(Table):
+    clock: Literal["auto", "cpu", "wall", "instructions"] = "auto"
+    min_gain: float = Field(default=0.03, ge=0, lt=1)
+    max_pairs: int = Field(default=60, ge=6)
+    memcheck: Literal["lazy", "all"] = "lazy"
+    checker: Literal["auto", "valgrind", "sanitizers"] = "auto"
+    allow_varying_output: bool = False
+
+
+class RunLimits(Table):
+    time: Annotated[Annotated[float, Field(gt=0)] | None, BeforeValidator(parse_duration)] = None
+    memory: ByteSize | None = None
+    output: ByteSize | None = None
+
+
+class Tree(Table):
+    ignore: Names = ()
+
+
+class Config(Table):
+    build: str = Field(min_length=1)
+    run: str = Field(min_length=1)
+    output: Names = ()
+    stdin: str | None = None
+    env: dict[str, str] = {}
+    inputs: Inputs = Inputs()
+    accuracy: Accuracy = Field(default_factory=lambda: Accuracy.model_validate({}))
+    loops: Loops = Loops()
+    measure: Measure = Measure()
+    limits: RunLimits = RunLimits()
+    tree: Tree = Tree()
+
+    @property
+    def words(self) -> list[str]:
+        return shlex.split(self.run)
+
+    @model_validator(mode="after")
+    def _commands_fit_together(self) -> "Config":
+        try:
+            words = self.words
+        except ValueError:
+            raise ValueError("run: a quote is never closed") from None
+        if not words:
+            raise ValueError('run: it is empty; name the program, as in run = "./blur {input}"')
+        if operators := set(SHELL_OPERATOR.findall(re.sub(QUOTED, "_", self.run))):
+            raise ValueError(
+                f"run: there is no shell, so {min(operators)!r} would reach the program as an argument. "
+                'Stdout is captured already; to feed stdin, set stdin = "{input}"; for a pipeline, run a script'
+            )
+        if re.match(r"\w+=", words[0]):
+            raise ValueError(f"run: there is no shell to read {words[0]}; set variables in the [env] table")
+        if "\0" in "".join([self.build, self.run, self.stdin or "", *self.output, *self.env, *self.env.values()]):
+            raise ValueError("a command, a name or a variable holds a zero character, which no program can be given")
+        known = ["input", "output", "outdir", *(f"output{n + 1}" for n in range(len(self.output)))]
+        used = set(PLACEHOLDER.findall(" ".join([self.run, self.stdin or "", *self.env.values()])))
+        for name in sorted(used - set(known)):
+            if close := difflib.get_close_matches(name.lower(), known, 1, 0.5):
+                raise ValueError(f"run: {{{name}}} is no placeholder; did you mean {{{close[0]}}}?")
+        if "output" in used and not self.output:
+            raise ValueError('run uses {output}, so name that file, as in output = "out.pgm"')
+        if "input" in used and not self.inputs.train:
+            raise ValueError('run uses {input}, so list the inputs, as in [inputs] train = ["data/*.txt"]')
+        if "input" not in used and (self.inputs.train or self.inputs.test):
+            raise ValueError('inputs are listed but never used; put {input} in run, or set stdin = "{input}"')
+        for name in self.output:
+            if not name or Path(name).is_absolute() or ".." in Path(name).parts:
+                raise ValueError(f"output: {name!r} must be a name inside the project, such as out.pgm")
+        return self
+
+
+def load_config(
+    root: Path, overrides: Mapping[str, Any] | None = None, fallback: Mapping[str, Any] | None = None
+) -> Config:
+    """Load the config, or else `fallback`, and apply `overrides`. Both are shaped like the file."""
+    path = root / CONFIG_NAME
+    data = merged(_read(path) if path.exists() else fallback or {}, overrides or {})
+    if not path.exists() and "run" not in data:
+        raise UsageError(
+            f"there is no {CONFIG_NAME} in {root}.\n"
+            'Write one with `looppunch init`, or give the essentials as flags: looppunch tune --run "./prog"'
+        )
+    return validate(data, CONFIG_NAME if path.exists() else "the options")
+
+
+def validate(data: Mapping[str, Any], source: str) -> Config:
+    try:
+        return Config.model_validate(data)
+    except ValidationError as error:
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise UsageError("\n".join(dict.fromkeys(f"{source}: {_explain(p)}" for p in problems))) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise UsageError(f"{CONFIG_NAME} is not UTF-8, which TOML requires; save it as UTF-8") from None
+    except OSError as error:
+        raise UsageError(f"{CONFIG_NAME} cannot be read: {error.strerror}") from None
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise UsageError(f"{CONFIG_NAME} nests too deeply") from None
+    except tomllib.TOMLDecodeError as error:
+        found = re.search(r"line (\d+)", str(error))
+        line = text.split("\n")[int(found[1]) - 1] if found else text.rstrip().rpartition("\n")[2]
+        hints = {
+            "[“”‘’]": "Use straight quotes, not typographic ones.",
+            "\xa0": "The line holds a no-break space; use a plain one.",
+            "^\\s*```": "Take out the lines with ```, which came along from Markdown.",
+            "\0": "Save the file as UTF-8.",
+            r"=\s*[\d.]+\s*%": "Write a share as a fraction: 0.10 for 10%.",
+            r"=\s*\d+,\d": "Write decimals with a point: 0.10.",
+            r"=\s*\.\d": "Put a digit before the point: 0.5, not .5.",
+            r"^\s*\w+\s*:": "Write each setting as key = value.",
+            r"\\": "Use / in paths, and 'single quotes' around text with backslashes.",
+            r"=\s*[A-Za-z./]": 'Text needs "quotes".',
+        }
+        hint = next((hint for pattern, hint in hints.items() if re.search(pattern, line)), "")
+        raise UsageError(f"{CONFIG_NAME}: {error}\n    {line}\n{hint}".rstrip()) from None
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    whole = dict(base)
+    for key, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(whole.get(key), Mapping)
+        whole[key] = merged(whole[key], value) if both else value
+    return whole
+
+
+def keys_of(model: type[BaseModel], table: str = "") -> Iterator[tuple[str, str]]:
+    for name, field in model.model_fields.items():
+        yield table, field.alias or name
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if isinstance(kind, type) and issubclass(kind, BaseModel):
+                yield from keys_of(kind, f"{table}.{field.alias or name}".lstrip("."))
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    parts = [part for part in problem["loc"] if isinstance(part, str) and part not in ("str", "Arguments")]
+    key, table = ".".join(parts), ".".join(parts[:-1])
+    if problem["type"] == "missing":
+        example = {"build": '"make"', "run": '"./prog {input}"'}.get(key)
+        return f"{key} is missing" + (f"; add {key} = {example} above the first [table]" if example else "")
+    if problem["type"] == "extra_forbidden":
+        keys = list(keys_of(Config))
+        here = [name for home, name in keys if home == table]
+        homes = [home for home, name in keys if name == parts[-1]]
+        close = difflib.get_close_matches(parts[-1].lower(), here, 1)
+        if homes:
+            return f"{key}: {parts[-1]} belongs " + (f"under [{homes[0]}]" if homes[0] else "above the first [table]")
+        return f"{key} is not a key; " + (f"did you mean {close[0]}?" if close else f"the keys are {', '.join(here)}")
+    return f"{key}: {describe_problem(problem)}" if key else describe_problem(problem)
+
+
+def describe_problem(problem: Mapping[str, Any]) -> str:
+    """Put one of pydantic's errors in plain words."""
+    message: str = problem["msg"].removeprefix("Value error, ").replace("Input should be", "it should be")
+    if problem["type"] in PLAIN_WORDS:
+        message = f"it should be {PLAIN_WORDS[problem['type']]}"
+    if problem["type"] != "value_error":
+        message += f", not {problem['input']!r}"
+    if problem["type"] == "literal_error" and (
+        close := difflib.get_close_matches(str(problem["input"]).lower(), re.findall(r"'([^']+)'", problem["msg"]), 1)
+    ):
+        message += f"; did you mean {close[0]!r}?"
+    return message

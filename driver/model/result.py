@@ -1,0 +1,161 @@
+"""What a tune reports. Every format is drawn from this one model, and its JSON is the model itself.
+
+Errors are on one scale, on which 0 is exact and `error_bound` is the limit. For most metrics that is also the unit
+that the bound is written in; for PSNR, SSIM and top-k, `quality` and `bound` are in the metric's own unit.
+"""
+
+import json
+import re
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from looppunch.driver.model.accuracy import Accuracy
+from looppunch.driver.model.verdict import Checker, Verdict
+
+Search = Literal["auto", "greedy", "exhaustive", "hybrid", "bisect"]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, populate_by_name=True)
+
+
+class Candidate(Model):
+    """`outcome` says in a line what became of the loop. `late` loops grew hot only once others were perforated."""
+
+    loop: str
+    function: str | None
+    share: float
+    macro: str | None = None
+    trips: float | None = None
+    outcome: str = ""
+    late: bool = False
+
+
+class Figures(Model):
+    """Means over a set of inputs. `errors` is by input, and stops at the one that settled the verdict.
+
+    `samples` are the timed pairs by input, the original's seconds first; or one pair of instruction counts.
+    """
+
+    error: float | None = None
+    quality: float | None = None
+    worst_error: float | None = None
+    errors: dict[str, float] = {}
+    speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    samples: dict[str, list[tuple[float, float]]] = {}
+
+
+class TestFigures(Figures):
+    __test__ = False
+
+    holds: bool
+    reason: str = ""
+
+
+class Variant(Figures):
+    """`reason` is one line; `detail` is the log or stack behind it.
+
+    `screened` marks an error that comes from the switchable binary, not from the variant's own build. `work` is the
+    counted share of the original's instructions that is left. `checker` is the memory checker that it passed.
+    """
+
+    id: str
+    perforations: list[str]
+    verdict: Verdict
+    score: float | None = None
+    test: TestFigures | None = None
+    reason: str = ""
+    detail: str = ""
+    screened: bool = False
+    work: float | None = None
+    checker: Checker | None = None
+
+
+class Step(Model):
+    """The search kept or dropped `perforation`, having looked at `variant`."""
+
+    action: Literal["kept", "dropped"]
+    perforation: str
+    variant: str
+    reason: str = ""
+
+
+class Contribution(Model):
+    """What one loop adds to the best variant: the figures without it. `work_gain` is counted; the speedup is timed."""
+
+    perforation: str
+    error_without: float | None
+    work_gain: float | None
+    speedup_without: float | None
+
+
+class Cost(Model):
+    """This call's own work. `phases` splits `seconds`; `driver_seconds` is the CPU time of looppunch itself."""
+
+    seconds: float
+    builds: int
+    runs: int
+    valgrind_runs: int
+    phases: dict[str, float] = {}
+    driver_seconds: float = 0
+
+
+class Result(Model):
+    """`advice` says why nothing was found and what to try. `also` holds the results for further bounds."""
+
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    bound: float
+    search: Search
+    candidates: list[Candidate]
+    variants: list[Variant]
+    front: list[str]
+    best: str | None
+    cost: Cost
+    error_bound: float
+    paper: bool = False
+    clock: str = ""
+    min_gain: float = 0.03
+    stopped: Literal["budget", "interrupted"] | None = None
+    project: str = ""
+    finished: str = ""
+    host: str = ""
+    build: str = ""
+    runs: dict[str, str] = {}  # by input, the command as a user would type it
+    train_inputs: list[str] = []
+    test_inputs: list[str] = []
+    accuracy: dict[str, Any] = {}
+    measures: str = ""
+    original_seconds: float | None = None
+    steps: list[Step] = []
+    contributions: list[Contribution] = []
+    warnings: list[str] = []
+    advice: list[str] = []
+    also: list["Result"] = []
+
+    def variant(self, name: str) -> Variant:
+        return self._by_id[name]
+
+    def describe(self, error: float | None) -> str:
+        """An error in the metric's own unit, for people."""
+        return "-" if error is None else self._accuracy.describe(error)
+
+    def to_json(self) -> str:
+        """JSON cannot hold the bytes of a file's name that are not UTF-8, so they are spelled out, as in \\xff."""
+        try:
+            return self.model_dump_json(by_alias=True)
+        except ValueError:
+            text = json.dumps(self.model_dump(), ensure_ascii=False)
+            text = re.sub("[\udc80-\udcff]", lambda byte: f"\\\\x{ord(byte[0]) & 255:02x}", text)
+            return self.model_validate(json.loads(text)).model_dump_json(by_alias=True)
+
+    @cached_property
+    def _by_id(self) -> dict[str, Variant]:
+        return {variant.id: variant for variant in self.variants}
+
+    @cached_property
+    def _accuracy(self) -> Accuracy:
+        return Accuracy.model_validate(self.accuracy)

@@ -1,1 +1,0 @@
-"""Starting other programs within limits, and ending all that they leave behind."""

@@ -1,0 +1,114 @@
+"""Turns the units' line counts and assembly into a call graph with costs, and that into each loop's share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.profile.assembly import Line, library_cost
+from looppunch.driver.profile.callgraph import Call, CallGraph, Loops
+from looppunch.driver.profile.gcov import Counts
+from looppunch.driver.profile.model import LoopProfile, Profile, loops_by_line
+from looppunch.driver.profile.pointers import Callee, Site, resolve, slots_in
+from looppunch.rewriter.frontend.layout import Layout
+
+
+@dataclass(frozen=True)
+class CountedUnit:
+    """A unit that ran. `functions` and `discounts` are by line of its layout."""
+
+    layout: Layout
+    counts: Counts
+    functions: dict[str, dict[int, Line]]
+    exported: set[str]
+    aliases: dict[str, str]
+    discounts: dict[int, float]
+
+
+class _Symbols:
+    """Numbers the profiled functions, and finds the one that a name means in a unit, as the linker would."""
+
+    def __init__(self, units: Sequence[CountedUnit]) -> None:
+        functions = ((u, name) for u, unit in enumerate(units) for name in unit.functions)
+        self.numbers = {function: number for number, function in enumerate(functions)}
+        self.entries = {n: units[u].counts.functions[name] for (u, name), n in self.numbers.items()}
+        self.indirect = {alias for unit in units for alias, name in unit.aliases.items() if not name}
+        self._local = dict(self.numbers)
+        for u, unit in enumerate(units):
+            self._local |= {(u, a): self.numbers[u, f] for a, f in unit.aliases.items() if (u, f) in self.numbers}
+        self._exported: dict[str, int] = {}
+        for (u, name), number in sorted(self._local.items(), key=lambda item: self.entries[item[1]]):
+            if name in units[u].exported:
+                self._exported[name] = number  # of several weak definitions, the one that ran
+                del self._local[u, name]
+
+    def find(self, unit: int, name: str) -> int | None:
+        return self._local.get((unit, name), self._exported.get(name))
+
+
+def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) -> CallGraph:
+    """`call_costs` gives the measured instructions of a call of each function that is not profiled."""
+    symbols = _Symbols(units)
+    numbers, entries = symbols.numbers, symbols.entries
+    costs: dict[tuple[int, Loops], float] = defaultdict(float)
+    direct: Counter[tuple[int, Loops, int]] = Counter()
+    sites: list[Site] = []
+    stored_as: dict[int, frozenset[str]] = defaultdict(frozenset)
+    handed: dict[int, Counter[tuple[int, Loops]]] = defaultdict(Counter)
+    for u, unit in enumerate(units):
+        around = loops_by_line(unit.layout.loops)
+        text = ["", *unit.layout.text.decode("latin-1").split("\n")]
+        for name, lines in unit.functions.items():
+            caller = numbers[u, name]
+            count = entries[caller] or max((unit.counts.lines[number] for number in lines), default=0)
+            last = max(lines, default=0)
+            for number, line in sorted(lines.items()):
+                count = unit.counts.lines.get(number, entries[caller] if number == last else count)
+                if not count:
+                    continue
+                place = caller, around.get(number, ())
+                costs[place] += count * line.instructions * unit.discounts.get(number, 1)
+                called_by_name = {*line.calls, "if", "while", "for", "switch", "return", "sizeof"}
+                for callee in line.calls:
+                    known = symbols.find(u, callee or "")
+                    if callee is None or callee in symbols.indirect:
+                        sites.append(Site(*place, count, slots_in(text[number]) - (called_by_name - symbols.indirect)))
+                    elif known is None:
+                        costs[place] += count * library_cost(callee, call_costs)
+                    else:
+                        direct[*place, known] += count
+                for symbol in line.mentions:
+                    if (known := symbols.find(u, symbol)) is not None:
+                        stored_as[known] |= slots_in(text[number])
+                        if any(each and symbols.find(u, each) is None for each in line.calls):
+                            handed[known][place] += count  # to a library: qsort, pthreads, OpenMP
+    calls = [Call(*key, count) for key, count in direct.items()]
+    unexplained = Counter(entries)
+    for call in calls:
+        unexplained[call.callee] -= int(call.count)
+    targets = []
+    for (_, name), function in numbers.items():
+        if (count := unexplained[function]) > 0 and (places := handed.get(function)):
+            calls += [Call(*place, function, count * n / places.total()) for place, n in places.items()]
+        elif count > 0 and name != "main":
+            targets.append(Callee(function, name, count, stored_as[function]))
+    return CallGraph(costs, calls + resolve(sites, targets, calls))
+
+
+def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[str]) -> Profile:
+    entries, iterations = Counter[str](), Counter[str]()
+    for unit in units:
+        for span in unit.layout.loops:
+            entries[span.loop] += unit.counts.lines[span.first_line]
+            iterations[span.loop] += unit.counts.lines[span.body_line]
+    shares = {loop: min(1, graph.inclusive(loop) / graph.total) for loop, count in iterations.items() if count}
+    ranked = sorted(shares, key=lambda loop: (-shares[loop], loop))
+    watched = [loop for loop in ranked if shares[loop] >= SETTINGS.watched_share][: SETTINGS.watched_loops]
+    own, inside = graph.exclusive(watched), graph.nesting(watched)
+    loops = {
+        loop: LoopProfile(
+            shares[loop], entries[loop], iterations[loop], own.get(loop, 0) / graph.total, inside.get(loop, {})
+        )
+        for loop in ranked
+    }
+    return Profile("gcov", graph.total, loops, tuple(watched), tuple(notes))

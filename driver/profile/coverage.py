@@ -1,0 +1,117 @@
+"""The gcov profiler: a line's cost is its count times its instructions, and loops are charged with their calls.
+
+Units are compiled at -O1 without inlining, where each line's instructions are still its own and each call is still
+a call. Where the project's real flags vectorise a loop, its lines are discounted by the vector's width.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from looppunch.driver.base.errors import OriginalError
+from looppunch.driver.base.parallel import in_parallel
+from looppunch.driver.build.discovery import Unit
+from looppunch.driver.build.survey import UnitLayout
+from looppunch.driver.build.workspace import driver_text
+from looppunch.driver.measure.host import Host
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.profile.assembly import aliases_in, read_assembly
+from looppunch.driver.profile.attribution import CountedUnit, call_graph, profile_of
+from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
+from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
+from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
+from looppunch.driver.profile.model import Profile
+from looppunch.driver.profile.trace import Trace, base_name
+from looppunch.driver.profile.vectors import compile_optimised, discounts
+from looppunch.rewriter.frontend.layout import PROBE
+
+# An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
+INLINE = re.compile(rb"(?m)^(?!.*(?:\bstatic\b|always_inline|__gnu_inline__))([^\n\"]*?)\b(?:__)?inline(?:__)?\b")
+STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_fork_call")
+
+
+def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> Profile:
+    runner = host.workspace.runner
+    tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in units}}
+    compile_units = partial(compile_all, host, units, partial(_instrument, _may_use_threads(host)), jobs)
+    stages: list[Callable[[], Any]] = [partial(trace_original, host), compile_units]
+    trace, (compiled, notes) = in_parallel(lambda stage: stage(), stages, jobs, runner.cancel)
+    if isinstance(trace, str):
+        notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
+    counted, defined = _run_counting(host, compiled, units[0].unit), defined_functions(compiled)
+    if not counted:
+        raise OriginalError(
+            "the run wrote no coverage counts. `run` must start the program that `build` makes, "
+            "and that program must end by itself, not by a signal."
+            + "".join(f"\n{note}" for note in [*notes, *gap_warnings(find_gaps(trace, defined, ()))])
+        )
+
+    def count(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
+        return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
+
+    ran = [pair for pair in in_parallel(count, counted, jobs, runner.cancel) if pair[1].functions.total()]
+    hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
+    weighed = in_parallel(lambda pair: _weigh(*pair, is_hot=pair[1].lines.total() >= hot), ran, jobs, runner.cancel)
+    entered = {base_name(name) for _, counts in ran for name, entries in counts.functions.items() if entries}
+    graph, gaps = call_graph(weighed, trace.call_costs(defined)), find_gaps(trace, defined, entered)
+    notes += gap_warnings(gaps)
+    if graph.total < SETTINGS.least_explained * trace.total * (1 - sum(gap.share for gap in gaps)):
+        notes.append(
+            f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the shares "
+            "may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
+        )
+    return replace(profile_of(graph, weighed, notes), gaps=tuple(gaps))
+
+
+def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit) -> list[ProfiledUnit]:
+    """Link the units with templates/driver/coverage.c, run each training input, and return those that have counts."""
+    source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
+    source.write_text(driver_text("coverage.c"))
+    machine = [flag for flag in like.flags if re.fullmatch("-m(32|64|x32)", flag)]
+    host.workspace.runner.capture([*like.compiler, *machine, "-fPIC", "-c", str(source), "-o", support])
+    built = link(host, units, ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit"))
+    for unit in units:
+        unit.file(".gcda").unlink(missing_ok=True)  # from generators that the build ran
+    for given in host.project.train:  # in turn: the runs add to the same files
+        limits = host.limits(given, SETTINGS.coverage_slowdown, grace=10)
+        with host.run_dirs.borrow() as run_dir:
+            if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}).failure:
+                raise OriginalError(
+                    f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
+                    "That often means undefined behaviour; try the program under Valgrind."
+                )
+    return [unit for unit in units if unit.file(".gcda").exists()]
+
+
+def _may_use_threads(host: Host) -> bool:
+    """Threads that share plain counters lose counts. One too brief to be seen shows in the symbols that start it."""
+    is_seen = any(host.reference(given).finished.threads > 1 for given in host.project.train)
+    return is_seen or any(map(STARTS_THREADS.search, host.builder.binaries(host.builder.build())))
+
+
+def _compile_by_line(unit: ProfiledUnit, flags: Sequence[str], suffix: str) -> str | None:
+    """Compile to assembly in which each line's instructions are its own, and return any complaint."""
+    level = "-O0" if [word for word in unit.command if word.startswith("-O")][-1:] in ([], ["-O0"]) else "-O1"
+    flags = [level, "-fno-math-errno", "-fno-optimize-sibling-calls", *flags, "-S", "-x", "cpp-output"]
+    # Some inline assembly needs its function inlined.
+    return unit.compile(["-fno-inline", *flags], ".i", suffix) and unit.compile(flags, ".i", suffix)
+
+
+def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
+    text = unit.source.layout.text
+    counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
+    for version in dict.fromkeys([INLINE.sub(rb"\1__attribute__((weak))", text), text]):
+        unit.file(".i").write_bytes(version)
+        if not (complaint := _compile_by_line(unit, counting, ".s")):
+            break
+    return complaint
+
+
+def _weigh(unit: ProfiledUnit, counts: Counts, *, is_hot: bool) -> CountedUnit:
+    """Read what each line costs. Counting disturbs the code around it, so a hot unit is compiled again without."""
+    layout, is_recompiled = unit.source.layout, is_hot and not _compile_by_line(unit, (), ".plain.s")
+    text = unit.file(".plain.s" if is_recompiled else ".s").read_text(errors="replace")
+    widths = compile_optimised(unit, layout.text.replace(PROBE, b""))[1] if is_recompiled else {}
+    return CountedUnit(layout, counts, *read_assembly(text), aliases_in(text), discounts(widths))

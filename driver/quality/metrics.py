@@ -1,0 +1,134 @@
+"""The metrics, as plain functions that each return an error.
+
+Most take the two outputs as pieces: pairs of finite arrays of one length, the original's first. Working a piece at a
+time keeps a 100 MB image from becoming several gigabytes of doubles.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from looppunch.driver.quality.reading import Floats
+
+Pieces = Iterable[tuple[Floats, Floats]]
+
+PIECE = 1 << 16
+SSIM_WINDOW = 7
+
+
+def finite(values: NDArray[Any]) -> Floats:
+    """A copy in doubles, with 0 for each NaN and infinity."""
+    doubles = values.astype(np.float64)
+    if values.dtype.kind == "f":
+        doubles[~np.isfinite(doubles)] = 0
+    return doubles
+
+
+def in_pieces(values: NDArray[Any], multiple: int = 1) -> Iterator[Floats]:
+    flat, step = values.reshape(-1), max(PIECE // multiple, 1) * multiple
+    return (finite(flat[start : start + step]) for start in range(0, flat.size, step))
+
+
+def typical_size(values: NDArray[Any]) -> float:
+    """The mean size of the numbers that are not zero; infinite if there are none."""
+    total, count = 0.0, 0
+    for piece in in_pieces(values):
+        total += float((np.abs(piece) / values.size).sum())
+        count += int(np.count_nonzero(piece))
+    return total * (values.size / count) if total else math.inf
+
+
+def relative_changes(original: Floats, variant: Floats, typical: float) -> Floats:
+    """|(o − ô) / o| for each number.
+
+    A zero that stays zero has not changed. One that does not counts as 100%, or as its new size over the original's
+    `typical` size if that is more, so neither a small nor a wild change from zero goes unseen.
+    """
+    size, change = np.abs(original), np.abs(original - variant)
+    zero = size == 0
+    if zero.any():
+        moved = change[zero]
+        change[zero] = np.where(moved > 0, np.maximum(1, moved / typical), 0)
+        size[zero] = 1
+    return change / size
+
+
+def distortion(pieces: Pieces, typical: float, weights: tuple[float, ...]) -> float:
+    """(1/m) Σ wᵢ·|(oᵢ − ôᵢ)/oᵢ|. Weights repeat along the numbers, and each piece holds whole repeats."""
+    total, count, weighed = 0.0, 0, np.flatnonzero(weights)
+    for original, variant in pieces:
+        changes = relative_changes(original, variant, typical).reshape(-1, len(weights))
+        total += float((changes[:, weighed] * np.take(weights, weighed)).sum())
+        count += original.size
+    return total / count
+
+
+def largest_change(pieces: Pieces) -> float:
+    return max(float(np.abs(original - variant).max()) for original, variant in pieces)
+
+
+def largest_relative_change(pieces: Pieces, typical: float) -> float:
+    return max(float(relative_changes(original, variant, typical).max()) for original, variant in pieces)
+
+
+def _norm(values: Floats) -> float:
+    largest = max(float(values.max()), -float(values.min()))
+    if largest == 0:
+        return 0.0
+    scaled = values / largest  # so that the squares neither overflow nor vanish
+    return largest * math.sqrt(np.square(scaled, out=scaled).sum())
+
+
+def nrmse(pieces: Pieces) -> float:
+    """‖o − ô‖₂ / ‖o‖₂. Any change to an original of all zeros is 100%."""
+    change = size = 0.0
+    for original, variant in pieces:
+        change, size = math.hypot(change, _norm(original - variant)), math.hypot(size, _norm(original))
+    return change / size if size else float(change > 0)
+
+
+def noise(pieces: Pieces, count: int, peak: float) -> float:
+    """The root mean square error as a share of the peak, which is 10^(−PSNR/20)."""
+    return math.hypot(*(_norm(original - variant) for original, variant in pieces)) / math.sqrt(count) / peak
+
+
+def mismatch(pieces: Pieces, count: int, tolerance: float) -> float:
+    return sum(int((np.abs(original - variant) > tolerance).sum()) for original, variant in pieces) / count
+
+
+def missed_share(original: Floats, variant: Floats) -> float:
+    """1 − the overlap: the share of each row's items that the variant's row lacks, averaged over the rows."""
+    rows = zip(map(set, original.tolist()), variant.tolist(), strict=True)
+    return float(np.mean([len(wanted.difference(found)) / len(wanted) for wanted, found in rows]))
+
+
+def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) -> float:
+    """1 − SSIM (Wang et al., 2004) over uniform 7×7 windows, averaged over the channels."""
+    original, variant = np.atleast_3d(original), np.atleast_3d(variant)
+    height, width, channels = map(int, original.shape)
+    margin, step = SSIM_WINDOW - 1, max(PIECE // width, 32)
+    total = 0.0
+    for top in range(0, height - margin, step):
+        x, y = (finite(picture[top : top + step + margin]) / peak for picture in (original, variant))
+        total += sum(float(_similarities(x[..., channel], y[..., channel]).sum()) for channel in range(channels))
+    return 1 - total / ((height - margin) * (width - margin) * channels)
+
+
+def _similarities(x: Floats, y: Floats) -> Floats:
+    unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
+    mean_x, mean_y = _window_means(x), _window_means(y)
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    covariance = unbiased * (_window_means(x * y) - product)
+    variances = unbiased * (_window_means(x * x + y * y) - squares)
+    c1, c2 = 0.01**2, 0.03**2
+    return (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+
+
+def _window_means(plane: Floats) -> Floats:
+    for _ in range(2):
+        sums = np.cumsum(np.pad(plane, ((1, 0), (0, 0))), axis=0)
+        plane = (sums[SSIM_WINDOW:] - sums[:-SSIM_WINDOW]).T
+    return plane / SSIM_WINDOW**2

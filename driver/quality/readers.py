@@ -1,0 +1,108 @@
+"""Read an output file with the reader that a measure names."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from looppunch.driver.model.accuracy import Measure, Read
+from looppunch.driver.quality import arrays, document, images, table, text
+from looppunch.driver.quality.output import BadOutput
+from looppunch.driver.quality.reading import MAX_BYTES, Parts, Reading, check_count, counted
+
+_DECODERS: dict[str, tuple[Callable[[bytes, int], Parts], str]] = {
+    "image": (images.decode_image, "image"),
+    "npy": (arrays.decode_npy, ".npy array"),
+    "wav": (arrays.decode_wav, "WAV file"),
+}
+_SIGNATURES: dict[Read, bytes] = {
+    "image": rb"\x89PNG|P[4-6fF]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif",
+    "npy": rb"\x93NUMPY",
+    "wav": rb"RIFF....WAVE",
+}
+_SPACE = re.compile(rb"\s*")
+
+
+def require_file(path: Path) -> None:
+    if not path.is_file():
+        raise BadOutput("is not a regular file" if path.exists() else "was not written")
+
+
+def read_file(path: Path, measure: Measure, *, strict: bool = False) -> Reading:
+    """Raise BadOutput with a message to follow the output's name. `strict` refuses ambiguous numerals."""
+    require_file(path)
+    size = path.stat().st_size
+    if not size:
+        raise BadOutput("is empty")
+    if measure.read == "size":
+        return Reading(np.array([size]), "file size")
+    if size > MAX_BYTES:
+        raise BadOutput(
+            f"is {size >> 20:,} MB, over the limit of {MAX_BYTES >> 20} MB; use a smaller input, or `compare`"
+        )
+    if measure.read in _DECODERS:
+        return _read_stream(path.read_bytes(), *_DECODERS[measure.read])
+    if measure.read == "binary":
+        return arrays.read_binary(path, measure)
+    _require_text(path)
+    open_text = partial(path.open, encoding="utf-8-sig", errors="replace")
+    if measure.read == "json":
+        return document.read_document(open_text, measure)
+    return (table.read_table if measure.read == "csv" else text.read_text)(open_text, measure, strict=strict)
+
+
+def is_readable(path: Path, measure: Measure) -> bool:
+    try:
+        return bool(read_file(path, measure))
+    except BadOutput:
+        return False
+
+
+def _require_text(path: Path) -> None:
+    """Name the right reader for a binary output. Text can start like an image, as `Pf 0.5` does."""
+    with path.open("rb") as file:
+        head = file.read(4096)
+    is_binary = re.search("[\0-\x06\ufffd]", head.decode(errors="replace")[:-1])
+    for read, signature in _SIGNATURES.items():
+        if re.match(signature, head, re.DOTALL) and (is_binary or is_readable(path, Measure(read=read))):
+            raise BadOutput(f'is not plain text; set read = "{read}"')
+    if b"\0" in head:
+        raise BadOutput(
+            "is not plain text: it holds zero bytes. Write text as UTF-8, not UTF-16; for other data,"
+            ' set read = "binary" with a `dtype`, or read = "size", or use `compare`'
+        )
+
+
+def _read_stream(content: bytes, decode: Callable[[bytes, int], Parts], noun: str) -> Reading:
+    """Decode one image, array or sound after another, to the last byte, and join them along the first axis."""
+    parts: list[Reading] = []
+    position = count = 0
+    while position < len(content):
+        try:
+            found, end = decode(content, position)
+        except MemoryError:
+            raise
+        except Exception as error:  # each decoder fails in its own way
+            reason = str(error) if isinstance(error, BadOutput) else f"is a damaged or incomplete {noun}: {error}"
+            if parts:
+                rest = counted(len(content) - position, "byte")
+                reason = f"has {rest} after its last whole {noun}; write them elsewhere. Read alone, that part {reason}"
+            raise BadOutput(reason) from None
+        parts += found
+        count += sum(each.values.size for each in found)
+        check_count(count)
+        position = next(_SPACE.finditer(content, end)).end()
+    first = parts[0]
+    for number, part in enumerate(parts, 1):
+        if part.description != first.description:
+            raise BadOutput(
+                f"holds {first.description} in frame 1 and {part.description} in frame {number}; frames must be"
+                " alike. Write them to separate outputs, or use `compare`"
+            )
+    if len(parts) == 1:
+        return first
+    values = np.concatenate([each.values for each in parts])
+    return replace(first, values=values, description=f"{first.description} of {len(parts)} frames")

@@ -1,0 +1,94 @@
+"""The result of every reader: an array of numbers, and on request the place that each came from.
+
+Places are costly and seldom needed, so a reader returns a function that reads the output again to yield them.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from looppunch.driver.quality.output import BadOutput
+
+Floats = NDArray[np.float64]
+
+MAX_BYTES = 512 << 20
+MAX_NUMBERS = 1 << 27
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str  # "line 3", "$.runs[0].price"
+    row: int | str  # numbers of one row share this
+    text: str = ""  # the line as printed
+    label: str = ""  # what the output calls the number: the words before it, its column or its key
+
+
+@dataclass(frozen=True)
+class Reading:
+    values: NDArray[Any]
+    description: str  # two readings are comparable only if they agree in this, in shape and in layout
+    places: Callable[[], Iterator[Place]] | None = None
+    peak: float | None = None  # the format's full scale
+    layout: int = 0  # a hash of the names that the numbers go by
+    has_alpha: bool = False  # the last channel of an image is its opacity
+
+    def place(self, index: int) -> Place:
+        found = next(islice(self.places(), index, None), None) if self.places else None
+        position = ", ".join(str(axis) for axis in np.unravel_index(index, self.values.shape))
+        return found or Place(f"element [{position}]", 0)
+
+    def row_width(self) -> int | None:
+        """Return how many numbers each row holds, or None if rows differ."""
+        if self.values.ndim > 1 or not self.places:
+            return int(self.values.shape[-1])
+        widths = set(Counter(place.row for place in self.places()).values())
+        return widths.pop() if len(widths) == 1 else None
+
+    def without(self, positions: tuple[int, ...]) -> "Reading":
+        """Leave out numbers by position, counted from 1 or from -1."""
+        size, places = self.values.size, self.places
+        for position in positions:
+            if abs(position) > size:
+                raise BadOutput(f"holds {counted(size)}, so there is no number {position} for `ignore_numbers`")
+        dropped = {position - 1 if position > 0 else size + position for position in positions}
+        return replace(
+            self,
+            values=np.delete(self.values, sorted(dropped)),
+            description=counted(size - len(dropped)),
+            places=(lambda: (place for i, place in enumerate(places()) if i not in dropped)) if places else None,
+            has_alpha=False,
+        )
+
+
+Parts = tuple[list[Reading], int]  # the frames decoded from a file, and the offset at which they end
+
+
+def full_scale(values: NDArray[Any]) -> float | None:
+    """Return the largest value of an 8- or 16-bit integer type. Wider types say nothing about the scale."""
+    narrow = values.dtype.kind in "iu" and values.dtype.itemsize <= 2
+    return float(np.iinfo(values.dtype).max) if narrow else None
+
+
+def counted(count: int, noun: str = "number") -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def too_many_numbers() -> BadOutput:
+    return BadOutput(f"holds over {counted(MAX_NUMBERS)}, the limit; use a smaller input, or `compare`")
+
+
+def check_count(count: int) -> None:
+    if count > MAX_NUMBERS:
+        raise too_many_numbers()
+
+
+def excerpt(text: str, width: int = 80) -> str:
+    """Shorten and clean program output for a one-line message."""
+    text = text.strip()
+    shown = "".join(c if c.isprintable() else " " for c in text[:width])
+    return shown + "…" if len(text) > width else shown

@@ -1,0 +1,101 @@
+"""Read the numbers in text, a block of lines at a time.
+
+`pattern` and `ignore` blank the parts of a line that are not wanted and keep the rest where it stood, so a number's
+line and column are the same before and after, and messages can quote the line as it was printed.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import TextIO
+
+import numpy as np
+
+from looppunch.driver.model.accuracy import Measure
+from looppunch.driver.quality import numerals
+from looppunch.driver.quality.output import BadOutput
+from looppunch.driver.quality.reading import Place, Reading, check_count, counted, excerpt
+
+Opener = Callable[[], TextIO]
+
+_BLOCK = 1 << 20
+
+
+def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
+    """Read the numbers. `strict` refuses ambiguous numerals; it is set for the original, and not for variants."""
+    parts, count, line, has_list, comma_error = [np.empty(0)], 0, 1, False, None
+    for block in _blocks(open_text):
+        if measure.pattern or measure.ignore:
+            block = "\n".join(blank_unread(printed, measure) for printed in block.split("\n"))
+        if strict:
+            has_list = has_list or numerals.commas_separate(block)
+            if found := numerals.find_ambiguous(block, measure, commas=False):
+                raise numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
+            if not has_list and not comma_error and (found := numerals.find_ambiguous(block, measure, commas=True)):
+                comma_error = numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
+            line += block.count("\n")
+        parts.append(numerals.numbers_in(numerals.normalise(block, measure)))
+        count += parts[-1].size
+        check_count(count)
+    if comma_error and not has_list:
+        raise comma_error
+    if not count:
+        raise BadOutput(_why_no_numbers(open_text, measure))
+    return Reading(np.concatenate(parts), counted(count), lambda: _places(open_text, measure))
+
+
+def _blocks(open_text: Opener) -> Iterator[str]:
+    with open_text() as file:
+        while block := file.read(_BLOCK):
+            yield numerals.uncoloured(block + file.readline())
+
+
+def blank_unread(line: str, measure: Measure) -> str:
+    """Return the line with spaces in place of whatever the measure does not read."""
+    hidden = _marked(line, measure.ignore)
+    if not hidden and not measure.pattern:
+        return line
+    shown = _marked(line, measure.pattern) if measure.pattern else [(0, len(line))]
+    if not shown:
+        return ""
+    kept = [" "] * len(line)
+    for start, end in shown:
+        kept[start:end] = line[start:end]
+    for start, end in hidden:
+        kept[start:end] = " " * (end - start)
+    return "".join(kept)
+
+
+def _marked(line: str, expressions: tuple[str, ...]) -> list[tuple[int, int]]:
+    """Return the spans of each expression's groups, or else of its match, or the whole line if that has no number."""
+    marks: list[tuple[int, int]] = []
+    for expression in expressions:
+        for match in re.finditer(expression, line):
+            if match.re.groups:
+                marks += [match.span(group) for group in range(1, match.re.groups + 1) if match[group]]
+            elif next(numerals.spans(match[0]), None):
+                marks.append(match.span())
+            elif match[0]:
+                return [(0, len(line))]
+    return marks
+
+
+def _places(open_text: Opener, measure: Measure) -> Iterator[Place]:
+    with open_text() as file:
+        for number, printed in enumerate(file, 1):
+            line = numerals.uncoloured(printed.rstrip("\n"))
+            kept, quoted, previous = numerals.normalise(blank_unread(line, measure), measure), excerpt(line), 0
+            for start, end in numerals.spans(kept):
+                yield Place(f"line {number}", number, quoted, kept[previous:start])
+                previous = end
+
+
+def _why_no_numbers(open_text: Opener, measure: Measure) -> str:
+    with open_text() as file:
+        start = excerpt(file.read(200))
+    if not start:
+        return "is empty"
+    if measure.pattern:
+        return f"has no number that `pattern` picks; it is tried on each line, and the text starts: {start}"
+    if measure.ignore:
+        return f"has no number left after `ignore`; the text starts: {start}"
+    return f"holds no numbers; print the result as numbers, or use `compare`. The text starts: {start}"

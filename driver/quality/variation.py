@@ -1,0 +1,116 @@
+"""Explain how runs of the original differ from each other, and find the config line that leaves that out.
+
+A line is suggested only after it has been tried: reading the same outputs with it must drop exactly the numbers that
+vary.
+"""
+
+import json
+import re
+from collections.abc import Callable, Sequence
+from itertools import islice
+
+import numpy as np
+
+from looppunch.driver.model.accuracy import Measure
+from looppunch.driver.quality.output import BadOutput
+from looppunch.driver.quality.reading import Place, Reading, counted
+
+ReadAll = Callable[[Measure], Sequence[Reading]]
+
+MAKE_IT_REPEAT = "Make the program repeat: seed its random generator with a constant, and fix the order of its threads."
+
+_SHOWN = 5
+_LISTED = 12
+_EXAMINED = 100_000
+
+
+def explain(name: str, measure: Measure, read_all: ReadAll) -> str:
+    readings = read_all(measure)
+    first = readings[0]
+    for other in readings:
+        if other.values.shape != first.values.shape or other.description != first.description:
+            return (
+                f"{name} holds {first.description} in one run of the original and {other.description} in another."
+                f" {'Pick the result with `pattern`, or leave progress lines out with `ignore`. ' * bool(first.places)}"
+                + MAKE_IT_REPEAT
+            )
+    varying = _varying(readings)
+    if not varying.size:
+        return f"{name} has its numbers under different keys from run to run of the original. {MAKE_IT_REPEAT}"
+    lines = [f"{name} differs between runs of the original, in {varying.size:,} of {counted(first.values.size)}:"]
+    for index in map(int, varying[:_SHOWN]):
+        place = first.place(index)
+        seen = ", ".join(dict.fromkeys(f"{reading.values.flat[index]:.15g}" for reading in readings))
+        lines.append(f"  {place.name}: {seen}" + (f'  in "{place.text}"' if place.text else ""))
+    if varying.size > _SHOWN:
+        lines.append(f"  and {varying.size - _SHOWN:,} more")
+    fix = _config_line(measure, readings, varying, read_all) if varying.size < first.values.size else None
+    if fix:
+        lines += [
+            "If that is not part of the result (a time, say), put this with the measure in [accuracy]:",
+            f"  {fix}",
+        ]
+    return "\n".join([*lines, f"Otherwise: {MAKE_IT_REPEAT[0].lower()}{MAKE_IT_REPEAT[1:]}" if fix else MAKE_IT_REPEAT])
+
+
+def _varying(readings: Sequence[Reading]) -> np.typing.NDArray[np.intp]:
+    first = readings[0].values.ravel()
+    differs = np.zeros(first.size, dtype=bool)
+    for other in (reading.values.ravel() for reading in readings[1:]):
+        differs |= (first != other) & ~(np.isnan(first) & np.isnan(other))
+    return np.flatnonzero(differs)
+
+
+def _config_line(
+    measure: Measure, readings: Sequence[Reading], varying: np.typing.NDArray[np.intp], read_all: ReadAll
+) -> str | None:
+    first = readings[0]
+    if first.places is None:
+        return None
+    places = list(islice(first.places(), _EXAMINED))
+    moving = [places[index] for index in varying if index < len(places)]
+    steady = np.delete(first.values, varying)
+    for key, values, exact in _proposals(measure, places, moving):
+        try:
+            tried = read_all(measure.model_copy(update={key: values}))
+        except BadOutput:
+            continue
+        repeats = all(np.array_equal(tried[0].values, other.values, equal_nan=True) for other in tried)
+        if repeats and (not exact or np.array_equal(tried[0].values.ravel(), steady, equal_nan=True)):
+            return f"{key} = [{', '.join(map(_toml, values))}]"
+    if varying.size > _LISTED:
+        return None
+    everything = read_all(measure.model_copy(update={"ignore_numbers": ()}))
+    return f"ignore_numbers = {sorted({*measure.ignore_numbers, *(int(i) + 1 for i in _varying(everything))})}"
+
+
+def _proposals(
+    measure: Measure, places: list[Place], moving: list[Place]
+) -> list[tuple[str, tuple[str | int, ...], bool]]:
+    """Return config keys and values to try, each with whether it must keep every number that does not vary."""
+    labels = list(dict.fromkeys(place.label for place in moving))
+    if measure.read == "csv":
+        rest = [label for label in dict.fromkeys(place.label for place in places) if label not in labels]
+        return [("columns", tuple(int(label) if label.isdigit() else label for label in rest), False)] if rest else []
+    if measure.read == "json":
+        return [("ignore", (*measure.ignore, *(f"^{_literal(label)}$" for label in labels)), False)]
+    if len(labels) > _LISTED or not all(re.search(r"[^\W\d]", label) for label in labels):
+        return []
+    last_words = [re.split(r"[,;|(]\s*(?=.*[^\W\d])", label.strip())[-1] for label in labels]
+    after = [
+        dict.fromkeys(rf"{_literal(words.strip())}\s*([-+.\w]+)" for words in each) for each in (last_words, labels)
+    ]
+    return [
+        ("ignore", (*measure.ignore, *(rf"^\s*{_literal(label.strip())}" for label in labels)), True),
+        *(("ignore", (*measure.ignore, *expressions), True) for expressions in after),
+        ("ignore", (*measure.ignore, *after[0]), False),
+    ]
+
+
+def _literal(text: str) -> str:
+    return re.sub(r"(?:\\\s){2,}|\\\t", r"\\s+", re.escape(text)).replace("\\ ", " ")
+
+
+def _toml(value: str | int) -> str:
+    literal = isinstance(value, str) and "'" not in value and value.isprintable()
+    return f"'{value}'" if literal else json.dumps(value, ensure_ascii=False)

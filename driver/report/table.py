@@ -1,0 +1,121 @@
+"""The overview of a result: the ranked table, the other candidates' outcomes, warnings and the next commands."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from looppunch.driver.model.result import Result, Variant
+from looppunch.driver.report import wording
+from looppunch.driver.report.blocks import Block, Table, cell, code, heading, paragraph, table, warnings
+from looppunch.driver.report.terminal import print_blocks
+from looppunch.driver.report.text import counted, shell_word
+from looppunch.driver.report.trials import loop_of
+
+MOST_ROWS = 10
+
+
+def print_result(result: Result) -> None:
+    print_blocks(overview(result))
+
+
+def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
+    """Beyond the first `most` confirmed variants, only the front and the best are listed."""
+    for each in (result, *result.also):
+        yield heading(f"Bound {each.describe(each.error_bound)}: {search_summary(each)}")
+        yield from _ranking(each, most)
+        yield from _other_candidates(each)
+        yield from warnings(each.warnings)
+        yield heading(headline(each))
+        if each.best:
+            yield paragraph(best_summary(each, each.variant(each.best)))
+        yield from map(paragraph, each.advice)
+    yield heading("Next")
+    yield code("\n".join(_next_commands(result)))
+
+
+def search_summary(result: Result) -> str:
+    return (
+        f"{counted(len(result.variants), 'variant')} tried by the {result.search} search" + " (--paper)" * result.paper
+    )
+
+
+def cost(result: Result) -> str:
+    spent = result.cost
+    counts = counted(spent.builds, "build"), counted(spent.runs, "run"), counted(spent.valgrind_runs, "Valgrind run")
+    return f"{spent.seconds:.0f} s: {', '.join(counts)}"
+
+
+def headline(result: Result) -> str:
+    if not result.best:
+        return "No variant was confirmed before the tune stopped" if result.stopped else "No variant met the bound"
+    best = result.variant(result.best)
+    return f"Best: {best.id}, {wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
+
+
+def best_summary(result: Result, best: Variant) -> str:
+    """Describe the best variant's worst input, its test figures, the measure and the clock."""
+    sentences = []
+    if len(best.errors) > 1:
+        sentences.append(
+            f"Its worst training input is {wording.worst_input(best)}, at {result.describe(best.worst_error)}."
+        )
+    if test := best.test:
+        gain = f"{wording.times(test.speedup)}, " if test.speedup else ""
+        worst = f"; the worst is {wording.worst_input(test)}, at {result.describe(test.worst_error)}"
+        sentences.append(
+            f"On {counted(len(result.test_inputs), 'test input')}: {gain}{wording.error_word(result)} "
+            f"{result.describe(test.error)}{worst * (len(test.errors) > 1)}."
+        )
+    if result.measures:
+        sentences.append(f"Compared: {result.measures}.")
+    if result.clock:
+        sentences.append(f"Speedups are from {wording.CLOCKS.get(result.clock, result.clock)}.")
+    return " ".join(sentences)
+
+
+def ranked_table(result: Result, variants: list[Variant]) -> Table:
+    front = set(result.front)
+    rows = [
+        (
+            cell(("*" if each.id == result.best else "") + ("+" if each.id in front else ""), tone="good"),
+            cell(each.id, tone="good" if each.id == result.best else ""),
+            f"{each.score:.2f}" if each.score else "-",
+            wording.speedup(each),
+            result.describe(each.error),
+            result.describe(each.worst_error),
+            wording.cell_for_test(result, each),
+            cell(*each.perforations),
+        )
+        for each in variants
+    ]
+    return table(
+        ("", "id", ">score", "speedup", f">{wording.error_word(result)}", ">worst", ">test", "perforations"), rows
+    )
+
+
+def _ranking(result: Result, most: int) -> Iterator[Block]:
+    confirmed, always = [each for each in result.variants if each.verdict == "ok"], {*result.front, result.best}
+    shown = [each for place, each in enumerate(confirmed) if place < most or each.id in always]
+    if shown:
+        yield ranked_table(result, shown)
+        yield paragraph("* the best   + on the front   worst: the worst training input", "faint")
+        rest = Counter(each.verdict for each in result.variants) - Counter(each.verdict for each in shown)
+        if rest:
+            tally = ", ".join(f"{number:,} {verdict}" for verdict, number in rest.most_common())
+            yield paragraph(f"Not listed: {tally}.", "faint")
+    yield paragraph(f"The tune took {cost(result)}.", "faint")
+
+
+def _other_candidates(result: Result) -> Iterator[Block]:
+    chosen = set(map(loop_of, result.variant(result.best).perforations)) if result.best else set()
+    if others := [each for each in result.candidates if each.loop not in chosen]:
+        yield heading("The other candidates" if chosen else "The candidates")
+        yield table(("loop", ">share", "outcome"), [(each.loop, f"{each.share:.0%}", each.outcome) for each in others])
+
+
+def _next_commands(result: Result) -> Iterator[str]:
+    name = "best" if result.best else next((each.best for each in result.also if each.best), None)
+    if name:
+        yield from (f"looppunch show {name}", f"looppunch diff {name}", f"looppunch generate {name} -o perforated")
+    elif result.candidates:
+        yield f"looppunch show {shell_word(result.candidates[0].loop)}"
+    yield "looppunch report -o report.html" if result.variants else "looppunch profile"

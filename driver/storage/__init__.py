@@ -1,0 +1,1 @@
+"""The folder looppunch.out, the result store and saved variants."""

@@ -1,0 +1,162 @@
+"""Answers a search's questions: from the records where it can, and else by having variants measured side by side."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from statistics import fmean
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.measure.timing import Speed
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.model.verdict import Verdict
+from looppunch.driver.search.evaluator import Action, Screened, Variant
+from looppunch.driver.tune.measurer import Measurer
+from looppunch.driver.tune.records import Note, Record, Records
+from looppunch.driver.tune.verdict import Criteria
+from looppunch.rewriter.transforms.spec import Perforation
+
+
+class RecordingEvaluator:
+    """Implements search.evaluator.Evaluator. `deadline`, on the monotonic clock, is only for planning."""
+
+    def __init__(self, measurer: Measurer, criteria: Criteria, deadline: float | None = None) -> None:
+        self.measurer = measurer
+        self.original = measurer.original
+        self.session = measurer.original.session
+        self.criteria = criteria
+        self.deadline = deadline
+        self.records: Records = {}
+        self.notes: list[Note] = []
+        self.on_milestone: Callable[[Variant], None] = lambda _: None
+        self.bound, self.worst, self.min_gain = criteria.bound, criteria.worst, criteria.min_gain
+        self.width, self.hosts = max(2, self.session.scheduler.capacity), self.session.scheduler.hosts
+        self._train = self.session.project.train
+
+    def screen(self, variants: Sequence[Variant]) -> list[Screened]:
+        def screen_one(variant: Variant, at_once: int) -> None:
+            self.records[variant] = self.measurer.screen(variant, self.criteria, at_once)
+
+        new = [variant for variant in dict.fromkeys(variants) if variant not in self.records]
+        self._for_each("screening", "Screening", screen_one, new)
+        if new and self.session.config.measure.memcheck == "all":
+            self.are_clean(self._within(new))
+        return [self._screened(self.records[variant]) for variant in variants]
+
+    def _screened(self, record: Record) -> Screened:
+        """The count of work may stand in for a timing only if it covers every edit."""
+        train, watched = record.train, self.original.profile.watched
+        is_enough = self.original.clock != "instructions" and all(each.target in watched for each in record.variant)
+        error, work = math.inf if train.failure else train.error, record.work if is_enough else None
+        return Screened(train.within, error, tuple(train.errors), work, record.kept, record.slower)
+
+    def build(self, variants: Sequence[Variant]) -> None:
+        """Replace the switchable binary's figures, where they are within the bound, with those of real builds."""
+
+        def build_one(variant: Variant, at_once: int) -> None:
+            self.records[variant].train = self.measurer.errors(variant, self.criteria, at_once)
+            self.records[variant].own_build = True
+
+        self.screen(variants)
+        unbuilt = [variant for variant in self._within(variants) if not self.records[variant].own_build]
+        self._for_each("building", "Building", build_one, unbuilt)
+
+    def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
+        def time_one(variant: Variant, _: int) -> None:
+            self.measurer.time(variant, self.records[variant].train, self._train, "search")
+
+        self.build(variants)
+        untimed = [variant for variant in self._within(variants) if not self.records[variant].train.speed]
+        self._for_each("timing", "Timing", time_one, untimed)
+        return [self.records[v].train.speed if self.records[v].train.within else None for v in variants]
+
+    def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
+        self.build([variant for variant in variants if variant])
+        sound = [variant for variant in variants if not variant or self.records[variant].train.within]
+        with self.stage("counting", "Counting instructions"):
+            counts = dict(zip(sound, self.measurer.instructions(sound), strict=True))
+        return list(map(counts.get, variants))
+
+    def is_clean(self, variant: Variant) -> bool:
+        return self.are_clean([variant])[0]
+
+    def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
+        self.build(variants)
+        records, memory = {variant: self.records[variant] for variant in variants}, self.measurer.memory
+        stop_at_first = memory.stops_at_first  # read once, so that a repeated tune asks for the same jobs
+
+        def check(variant: Variant, _: int) -> None:
+            if failure := memory.error(variant, self._train, self.session.scheduler.capacity, stop_at_first):
+                records[variant].train.fail(failure)
+            else:
+                records[variant].checker = memory.tool
+
+        unchecked = [variant for variant, each in records.items() if not each.checker and not each.train.failure]
+        self._for_each("memory checks", "Checking memory", check, unchecked)
+        return [not records[variant].train.failure for variant in variants]
+
+    def fails_like(self, variant: Variant, dirty: Variant) -> bool:
+        self.build([variant])
+        record, work = self.records[variant], self.original.profile.work
+        if not record.checker and not record.train.failure:
+            with self.stage("memory checks", "Tracing a memory error"):
+                slowdown = max(1, work(record.kept) / work(self.records[dirty].kept))
+                if failure := self.measurer.memory.probe(variant, dirty, slowdown):
+                    record.train.fail(failure)
+        return record.train.failure is not None
+
+    def milestone(self, variant: Variant) -> None:
+        self.on_milestone(variant)
+
+    def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
+        self.notes.append(Note(action, perforation, variant, reason))
+
+    def affordable(self) -> int:
+        if self.deadline is None:
+            return SETTINGS.affordable_combinations
+        return int((self.deadline - time.monotonic()) / 2 / self._seconds_a_combination())
+
+    def announce(self, combinations: int, loops: int) -> None:
+        seconds = combinations * self._seconds_a_combination()
+        plan = f"{combinations:,} combinations of {loops} loops, in up to about {_duration(seconds)}"
+        if seconds > SETTINGS.endless_seconds and self.deadline is None:
+            raise UsageError(f"an exhaustive search would try {plan}. Add --max-loops 4, or use --search hybrid")
+        self.session.progress.say(f"Exhaustive search: {plan}." + " --max-loops makes it fewer." * (seconds > 600))
+
+    def having(self, verdict: Verdict) -> list[Record]:
+        return self.criteria.select(self.records, verdict)
+
+    def stage(self, phase: str, title: str, total: int | None = None) -> AbstractContextManager[None]:
+        """Show what is being done, and return a context that charges its time to `phase`."""
+        best = max((each.speedup for each in self.records.values() if each.retimed and each.train.within), default=0)
+        so_far = f"{len(self.records)} tried" + (f", best {best:.2f}×" if best else "")
+        self.session.progress.stage(f"{title} ({so_far})", total)
+        return self.session.phase(phase)
+
+    def _seconds_a_combination(self) -> float:
+        """Estimate the cost of one within the bound: two runs of each input, a build, and the timed pairs."""
+        runs = [each.wall for each in self.original.baselines]
+        seconds, builds = self.session.phases.get("building"), self.session.workspace.tally["builds"]
+        build = seconds / builds if seconds and builds else 1
+        return 2 * sum(runs) / self.width + build + 2 * SETTINGS.usual_pairs * fmean(runs)
+
+    def _within(self, variants: Sequence[Variant]) -> list[Variant]:
+        return [variant for variant in dict.fromkeys(variants) if self.records[variant].train.within]
+
+    def _for_each(self, phase: str, title: str, work: Callable[[Variant, int], None], variants: list[Variant]) -> None:
+        """Call `work` with each variant, and with how many inputs it may run at once."""
+
+        def counted(variant: Variant) -> None:
+            work(variant, max(1, self.session.scheduler.capacity // len(variants)))
+            self.session.progress.advance()
+
+        if variants:
+            with self.stage(phase, title, len(variants)):
+                self.session.each(counted, variants)
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

@@ -1,0 +1,173 @@
+"""One bound's result, and the documents that `show`, `report` and `generate` need of it later."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from statistics import fmean
+from typing import Literal
+
+from looppunch.driver.base.blobs import digest_of
+from looppunch.driver.execute.session import Session
+from looppunch.driver.measure.run_dir import shell_line
+from looppunch.driver.measure.trial import PreviewJob
+from looppunch.driver.model.result import Contribution, Cost, Result, Search, Step, Variant
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.report.wording import rank
+from looppunch.driver.search.evaluator import Variant as Perforations
+from looppunch.driver.storage.variants import SavedVariant, in_order, save
+from looppunch.driver.tune import summary
+from looppunch.driver.tune.evaluator import RecordingEvaluator
+from looppunch.driver.tune.records import Record
+from looppunch.driver.tune.verdict import Criteria
+from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.emit.patch import unified_diff
+from looppunch.rewriter.errors import Refused
+
+Stopped = Literal["budget", "interrupted"] | None
+
+RESUME = "Run the same command again: it takes up where this one stopped."
+
+
+def empty_result(session: Session, bound: float, search: Search, paper: bool) -> Result:
+    config, project = session.config, session.project
+    return Result(
+        bound=bound,
+        search=search,
+        candidates=[],
+        variants=[],
+        front=[],
+        best=None,
+        cost=Cost(seconds=0, builds=0, runs=0, valgrind_runs=0),
+        error_bound=config.accuracy.to_error(bound),
+        paper=paper,
+        min_gain=config.measure.min_gain,
+        project=session.root.name,
+        build=config.build,
+        runs={each.name: shell_line(config, each) for each in project.inputs},
+        train_inputs=[each.name for each in project.train],
+        test_inputs=[each.name for each in project.test],
+        accuracy=config.accuracy.model_dump(mode="json", exclude_defaults=True) | {"bound": bound},
+    )
+
+
+def ended(result: Result, stopped: Stopped, cost: Cost) -> Result:
+    """Return the result with how and when its tune ended."""
+    finished = datetime.now(UTC).isoformat(timespec="seconds")
+    update: dict[str, object] = {"stopped": stopped, "cost": cost, "finished": finished}
+    cause = "The budget ran out" if stopped == "budget" else "The tune was interrupted"
+    if stopped and result.best:
+        update["warnings"] = [*result.warnings, f"{cause}; this is the best variant confirmed so far. {RESUME}"]
+    elif stopped:
+        update["advice"] = [f"{cause} before a variant had passed every check. {RESUME}"]
+    return result.model_copy(update=update)
+
+
+class ResultBuilder:
+    """Fills in `empty` from an evaluator's records, at whatever point its search has reached."""
+
+    def __init__(self, evaluator: RecordingEvaluator, empty: Result) -> None:
+        self._evaluator, self._empty = evaluator, empty
+        self._original, self._session = evaluator.original, evaluator.session
+        self._records, self._criteria = evaluator.records, evaluator.criteria
+        self._contributions: list[Contribution] = []
+
+    def explain_best(self) -> None:
+        """Measure the best variant without each of its edits, and take pictures of the front."""
+        with self._session.phase("screening"):
+            self._session.each(self._take_pictures, self._criteria.front(self._records))
+        best = self._criteria.best(self._records)
+        if not best or len(best.variant) < 2:
+            return
+        unbounded = RecordingEvaluator(self._evaluator.measurer, Criteria(min_gain=self._criteria.min_gain))
+        rests = {each: best.variant - {each} for each in in_order(best.variant)}
+        screened = unbounded.screen(list(rests.values()))
+        if len(rests) <= SETTINGS.timed_contributions and not self._empty.paper:
+            unbounded.time(list(rests.values()))
+        for (perforation, rest), without in zip(rests.items(), screened, strict=True):
+            record, known = unbounded.records[rest], self._records.get(rest)
+            speed = (known and known.train.speed) or record.train.speed
+            self._contributions.append(
+                Contribution(
+                    perforation=str(perforation),
+                    error_without=summary.finite(without.error),
+                    work_gain=record.work / best.work if record.work and best.work else None,
+                    speedup_without=speed.speedup if speed else None,
+                )
+            )
+
+    def _take_pictures(self, record: Record) -> None:
+        name, store, project = (
+            save(self._original.catalog, record.variant).id,
+            self._session.store,
+            self._session.project,
+        )
+        job = PreviewJob(self._original.spec(record.variant), project.train[0])
+        stamp = digest_of(job.spec.edits, job.given.name, project.snapshot.digest, project.config.run).encode()
+        if store.document("picture/stamp", name) != stamp:
+            pictures = self._session.scheduler.run(job) | {"stamp": stamp}
+            store.put_documents((f"picture/{title}", name, data) for title, data in pictures.items())
+
+    @cached_property
+    def _saved(self) -> dict[Perforations, SavedVariant]:
+        return {variant: save(self._original.catalog, variant, self._empty.bound) for variant in list(self._records)}
+
+    def result(self) -> Result:
+        evaluator, original, saved = self._evaluator, self._original, self._saved
+        entries = {v: summary.variant_entry(evaluator, self._records[v], each.id) for v, each in saved.items()}
+        variants, best = sorted(entries.values(), key=rank), self._criteria.best(self._records)
+        first, trials = original.candidates(original.profile), summary.trials_of(evaluator)
+        late = {each.target for record in evaluator.having("ok") for each in record.variant} - set(first)
+        candidates = [
+            summary.candidate_entry(
+                original, name, loop, summary.outcome(evaluator, name, best, entries, trials), late=name in late
+            )
+            for name, loop in original.profile.loops.items()
+            if name in first or name in late
+        ]
+        steps = [
+            Step(action=n.action, perforation=str(n.perforation), variant=saved[n.variant].id, reason=n.reason)
+            for n in evaluator.notes
+            if n.variant in saved
+        ]
+        return self._empty.model_copy(
+            update={
+                "candidates": candidates,
+                "variants": variants,
+                "front": [saved[record.variant].id for record in self._criteria.front(self._records)],
+                "best": saved[best.variant].id if best else None,
+                "clock": original.clock,
+                "host": self._session.scheduler.machine,
+                "measures": original.baselines[0].reads,
+                "original_seconds": fmean(each.wall for each in original.baselines),
+                "steps": steps,
+                "contributions": self._contributions,
+                "warnings": [*original.warnings, *self._warnings(variants, best)],
+                "advice": [] if best else summary.advice(evaluator, candidates, variants, self._empty.paper),
+            }
+        )
+
+    def _warnings(self, variants: list[Variant], best: Record | None) -> Iterator[str]:
+        if not self._session.project.test:
+            yield (
+                "There are no test inputs, so nothing shows that the bound holds on others. "
+                "List some under [inputs] test."
+            )
+        failed = [each for each in variants if each.verdict == "ok" and each.test and not each.test.holds]
+        for each in sorted(failed, key=lambda each: -(each.speedup or 0))[:3]:
+            assert each.test
+            yield f"{each.id} ({each.speedup:.2f}×) held in training and failed on the test inputs: {each.test.reason}."
+        if best and best.train.speed and best.train.speed.high / best.speedup > 1 + SETTINGS.wide_interval:
+            yield (
+                "The machine is noisy, so the best variant's interval is wide. Stop other work and add --fresh, "
+                'raise max_pairs, or set clock = "instructions" under [measure].'
+            )
+
+    def documents(self) -> Iterator[tuple[str, str, bytes]]:
+        """Yield each variant, and the diffs that the report can show: of timed variants, and of single edits."""
+        catalog = self._original.catalog
+        for variant, saved in self._saved.items():
+            yield "variant", saved.id, saved.to_bytes()
+            if self._records[variant].train.speed or len(variant) == 1:
+                with suppress(Refused):
+                    yield "diff", saved.id, unified_diff(catalog.sources, rewrite(catalog, in_order(variant)))

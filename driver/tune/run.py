@@ -1,0 +1,152 @@
+"""The tuning job: profile, search, confirm, rank, store.
+
+A budget has two ends. The search stops early enough to leave time for confirming what it found, and at the budget
+itself everything stops. A signal stops everything at once. Either way the result is what had been confirmed.
+"""
+
+import json
+import math
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from looppunch.driver.base.errors import Cancelled
+from looppunch.driver.base.files import CONFIG_NAME
+from looppunch.driver.execute.session import Session
+from looppunch.driver.model.config import merged
+from looppunch.driver.model.result import Cost, Result, Search
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search import method
+from looppunch.driver.search.auto import auto
+from looppunch.driver.search.criticality import costliest, screened_pairs, timed_pairs
+from looppunch.driver.search.dry_run import greedy_could_win
+from looppunch.driver.search.evaluator import OutOfTime, Variant
+from looppunch.driver.search.space import Space, ladders_of
+from looppunch.driver.storage.output_dir import remembered_flags
+from looppunch.driver.tune.confirm import Confirmer
+from looppunch.driver.tune.evaluator import RecordingEvaluator
+from looppunch.driver.tune.measurer import Measurer
+from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, ended
+from looppunch.driver.tune.switchable import build_switchable
+from looppunch.driver.tune.verdict import Criteria
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`bounds` are in the metric's own unit; none means the config's. `budget` is in seconds."""
+
+    bounds: tuple[float, ...]
+    search: Search
+    paper: bool = False
+    max_loops: int | None = None
+    budget: float | None = None
+
+
+def run_tune(session: Session, plan: Plan, began: float) -> Result:
+    """Tune for each bound, and store the result. One whose `stopped` is "interrupted" stands for a signal."""
+    cpu, end = time.process_time(), began + plan.budget if plan.budget else None
+    bounds = {bound: Criteria.of(session.config, bound) for bound in plan.bounds or (session.config.accuracy.bound,)}
+    results = [empty_result(session, bound, plan.search, plan.paper) for bound in bounds]
+    builders: list[ResultBuilder] = []
+    stopped: Stopped = None
+    timer = threading.Timer(min((end or math.inf) - time.monotonic(), threading.TIMEOUT_MAX), session.cancel)
+    try:
+        timer.start()
+        original = Original(session)
+        original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
+        editable = [name for name in original.profile.watched if not original.refusal(name)]
+        targets = list(dict.fromkeys([*original.searchable, *editable]))
+        measurer = Measurer(original, build_switchable(original, targets) if original.searchable else None)
+        for number, criteria in enumerate(bounds.values()):
+            now = time.monotonic()
+            evaluator = RecordingEvaluator(measurer, criteria, end and now + (end - now) / (len(bounds) - number))
+            confirmer = Confirmer(evaluator)
+            evaluator.on_milestone = confirmer.milestone
+            builders.append(ResultBuilder(evaluator, results[number]))
+            stopped = "budget" if _search_in_time(evaluator, confirmer, plan) else stopped
+            confirmer.finish(plan.search)
+            builders[-1].explain_best()
+    except (KeyboardInterrupt, Cancelled) as stop:
+        session.cancel()
+        stopped = "budget" if isinstance(stop, Cancelled) and end and time.monotonic() >= end else "interrupted"
+    finally:
+        timer.cancel()
+    results[: len(builders)] = [each.result() for each in builders]
+    tally = {name: session.workspace.tally[name] for name in ("builds", "runs", "valgrind_runs")}
+    cost = Cost(
+        seconds=time.monotonic() - began, phases=session.phases, driver_seconds=time.process_time() - cpu, **tally
+    )
+    first, *others = (ended(each, stopped, cost) for each in results)
+    result = first.model_copy(update={"also": others})
+    _store(session, result, builders)
+    return result
+
+
+def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) -> None:
+    """A tune that was interrupted before it confirmed anything does not displace the last whole one."""
+    documents = [document for builder in reversed(builders) for document in builder.documents()]
+    if result.stopped != "interrupted" or result.front or not session.store.document("result"):
+        documents.append(("result", f"{result.search} {result.paper} {result.bound}", result.to_json().encode()))
+    if not (session.root / CONFIG_NAME).exists():
+        overrides = session.options.overrides
+        flags = merged({} if "run" in overrides else remembered_flags(session.root), overrides)
+        documents.append(("flags", "tune", json.dumps(flags).encode()))
+    session.store.put_documents(documents)
+
+
+def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: Plan) -> bool:
+    """Search until only the time for confirming is left, and return whether that cut the search short."""
+    cache, deadline, began = evaluator.original.cache, evaluator.deadline, time.monotonic()
+    runs = [each.wall for each in evaluator.original.baselines]
+    checking = (SETTINGS.usual_valgrind_slowdown * max(runs) + 1) * len(runs) / evaluator.width
+    guess = checking + SETTINGS.confirmation_runs * max(runs)
+
+    def check_clock() -> None:
+        reserve = max(guess, SETTINGS.reserved_confirmations * confirmer.slowest)
+        if deadline and time.monotonic() > deadline - min(reserve, (deadline - began) / 2):
+            raise OutOfTime
+
+    cache.before_work = check_clock
+    try:
+        _search(evaluator, plan)
+        return False
+    except OutOfTime as stop:
+        untimed = [variant for variant in stop.args if variant]
+    finally:
+        cache.before_work = lambda: None
+    evaluator.time(untimed or _least_work(evaluator, 1))
+    return True
+
+
+def _search(evaluator: RecordingEvaluator, plan: Plan) -> None:
+    original = evaluator.original
+    if plan.search != "auto":
+        is_lazy = plan.search == "greedy" and not plan.max_loops
+        pairs = (screened_pairs if is_lazy else timed_pairs)(evaluator, original.singles(paper=plan.paper))
+        getattr(method, plan.search)(
+            evaluator, costliest(evaluator, pairs, plan.max_loops) if plan.max_loops else pairs
+        )
+        return
+    found = auto(evaluator, _space(original), max_loops=plan.max_loops, thorough=plan.budget is not None)
+    if not found:  # where nothing leaves room under the bound, something just under it is better than nothing
+        speeds = evaluator.time(_least_work(evaluator, SETTINGS.near_misses))
+        if any(speed and speed.likely > 1 + evaluator.min_gain for speed in speeds):
+            original.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
+    blamed = {n.perforation.target for n in evaluator.notes if n.action == "dropped" and not n.perforation.repairs}
+    singles = [each for each in original.singles(paper=True) if each.target not in blamed]
+    if greedy_could_win(evaluator, original.profile, singles, found):  # it leaves no margin, so it can
+        _search(evaluator, replace(plan, search="greedy", paper=True))
+
+
+def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
+    waiting = sorted(evaluator.having("unconfirmed"), key=lambda each: evaluator.original.profile.work(each.kept))
+    return [each.variant for each in waiting[:count]]
+
+
+def _space(original: Original) -> Space:
+    profile, settings, targets = original.profile, original.config.loops, original.catalog.targets
+    names = [name for name in original.wanted(profile) if name in profile.watched and not original.refusal(name)]
+    ladders = (each for name in names for each in ladders_of(name, targets[name].offers, profile.loops[name].trips))
+    return Space(profile, tuple(ladders), settings.min_share, settings.max_candidates)

@@ -1,1 +1,0 @@
-"""The tuning job: stored measurements in, a ranked result out."""

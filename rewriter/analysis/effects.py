@@ -1,0 +1,138 @@
+"""What a piece of code writes and calls, and so which expressions keep their value while it runs."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from pycparser import c_ast
+
+from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.source import word_set
+from looppunch.rewriter.frontend.symbols import Symbol, Type
+from looppunch.rewriter.frontend.tree import Node, children, is_lvalue, is_unary, walk, written
+
+_MATH = word_set(
+    """sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc
+    fabs floor ceil round trunc rint lrint lround fmin fmax fmod hypot fma copysign ldexp"""
+)
+# Library functions that write nothing but errno. A project's own function of the same name is judged by its text.
+_PURE_CALLS = frozenset(
+    prefix + name
+    for prefix in ("", "__builtin_")
+    for name in (*(m + s for m in _MATH for s in ("", "f", "l")), "abs", "labs", "llabs", "expect")
+)
+
+Path = tuple[object, ...]
+
+
+class Stability(IntEnum):
+    CHANGES = 0  # the code visibly changes it, or evaluating it has an effect
+    LIKELY = 1  # only a call or a store through another pointer could change it
+    PROVEN = 2
+
+
+def path(function: Function, node: Node) -> Path:
+    """Return a key that is equal for expressions that are written alike and name the same variables."""
+    if isinstance(node, c_ast.ID):
+        return (function.symbols.get(node),)
+    label = node.field.name if isinstance(node, c_ast.StructRef) else getattr(node, "op", getattr(node, "value", ""))
+    return (type(node), label, *(path(function, child) for child in children(node)))
+
+
+def reads(function: Function, node: Node | None) -> set[Path]:
+    """Return the lvalues that a piece of code names."""
+    return {path(function, part) for part in walk(node) if is_lvalue(part)}
+
+
+def is_pure_call(function: Function, call: Node) -> bool:
+    name = call.name.name if isinstance(call.name, c_ast.ID) else None
+    return name in _PURE_CALLS and name not in function.program.definitions
+
+
+def is_pure(function: Function, node: Node | None) -> bool:
+    """Whether an expression has no side effect and reads nothing volatile."""
+    for part in walk(node):
+        if written(part) is not None or isinstance(part, c_ast.Compound):
+            return False
+        if isinstance(part, c_ast.FuncCall) and not is_pure_call(function, part):
+            return False
+        if is_lvalue(part) and function.type_of(part).volatile:
+            return False
+    return True
+
+
+@dataclass
+class Effects:
+    function: Function
+    writes: dict[Path, list[Node]] = field(default_factory=dict)  # the assignments and increments of each lvalue
+    declared: set[Symbol] = field(default_factory=set)
+    exposed: set[Symbol] = field(default_factory=set)  # variables whose address the code takes
+    stored: set[Type] = field(default_factory=set)  # the types that it stores through pointers
+    shared: set[Type] = field(default_factory=set)  # the types that it stores to variables that pointers may reach
+    calls: list[Node] = field(default_factory=list)  # those that are not known to be pure
+
+    def stability(self, node: Node) -> Stability:
+        """Return how certain it is that an expression has the same value wherever this code evaluates it."""
+        return self._stability(node) if is_pure(self.function, node) else Stability.CHANGES
+
+    def is_fixed_place(self, lvalue: Node) -> bool:
+        """Whether an lvalue names the same place wherever this code evaluates it."""
+        return is_pure(self.function, lvalue) and all(map(self.stability, children(lvalue)))
+
+    def hidden_writes(self, lvalue: Node) -> bool:
+        """Whether the code might change an lvalue without naming it."""
+        symbol, kind = self.function.variable(lvalue), self.function.type_of(lvalue)
+        if _in_union(self.function, lvalue):
+            return True
+        if symbol and (symbol.is_private or symbol.storage in ("constant", "function")):
+            return False
+        if symbol and symbol.declaration is not None and "const" in symbol.declaration.quals and kind.kind == "int":
+            return False
+        stores = self.stored if symbol else self.stored | self.shared
+        return bool(self.calls) or any(_may_alias(kind, store) for store in stores)
+
+    def _stability(self, node: Node) -> Stability:
+        if isinstance(node, c_ast.Typename) or is_unary(node, "sizeof"):
+            local = any(self.function.symbols.get(part) in self.declared for part in walk(node))
+            return Stability.CHANGES if local else Stability.PROVEN
+        own = Stability.PROVEN
+        if is_lvalue(node):
+            symbol = self.function.variable(node)
+            if symbol in self.declared or symbol in self.exposed or path(self.function, node) in self.writes:
+                return Stability.CHANGES
+            if self.function.type_of(node).kind not in ("array", "struct", "function") and self.hidden_writes(node):
+                own = Stability.LIKELY
+        below = [node.args] if isinstance(node, c_ast.FuncCall) else children(node)
+        return min([own, *(self._stability(child) for child in below if child is not None)])
+
+
+def effects_of(function: Function, *nodes: Node | None) -> Effects:
+    effects = Effects(function)
+    for node in walk(*nodes):
+        if (lvalue := written(node)) is not None:
+            effects.writes.setdefault(path(function, lvalue), []).append(node)
+            symbol = function.variable(lvalue)
+            is_named = symbol or isinstance(function.whole_array(lvalue), c_ast.ID)
+            if not symbol or not symbol.is_private:
+                (effects.shared if is_named else effects.stored).add(function.type_of(lvalue))
+        elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
+            effects.calls.append(node)
+        elif isinstance(node, c_ast.Decl) and node in function.symbols:
+            effects.declared.add(function.symbols[node])
+        elif is_unary(node, "&") and (symbol := function.variable(node.expr)):
+            effects.exposed.update([] if symbol.type.kind in ("array", "struct") else [symbol])
+    return effects
+
+
+def _in_union(function: Function, lvalue: Node) -> bool:
+    while isinstance(lvalue, c_ast.StructRef):
+        lvalue, kind = lvalue.name, function.type_of(lvalue.name)
+        tag = function.program.lookup((kind.target or kind).name)
+        if tag and tag.overlapping:
+            return True
+    return False
+
+
+def _may_alias(read: Type, stored: Type) -> bool:
+    if {read.kind, stored.kind} & {"unknown", "struct"} or 8 in (read.bits, stored.bits):
+        return True
+    return read.kind == stored.kind and read.bits == stored.bits

@@ -1,0 +1,260 @@
+"""Extracts a shape from one site of a loop and the results of its analyses."""
+
+from collections import Counter
+
+from pycparser import c_ast
+
+from looppunch.rewriter.analysis.bookkeeping import Advance, Bookkeeping, advances_in, as_advance, replay
+from looppunch.rewriter.analysis.carried import find_carried
+from looppunch.rewriter.analysis.counting import Counted
+from looppunch.rewriter.analysis.effects import is_pure, reads
+from looppunch.rewriter.analysis.liveness import is_dead_after
+from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, LinearAdvance, Shape
+from looppunch.rewriter.analysis.site import Excerpt, Site
+from looppunch.rewriter.frontend.dialect import LABEL_ADDRESS
+from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
+from looppunch.rewriter.frontend.semantics import COMPARISONS, Function
+from looppunch.rewriter.frontend.stream import split_at
+from looppunch.rewriter.frontend.symbols import INT, Type
+from looppunch.rewriter.frontend.tree import Node, calls, find_all, jumps_in, labels_in, operands, walk
+
+_LOOK_BACK = 5000  # tokens
+_DECLARATIONS = (c_ast.Decl, c_ast.Typedef)
+
+
+def entered_from_outside(site: Site) -> str | None:
+    """Return how control can reach the body without passing the header, or None if it cannot."""
+    body, cases = site.node.stmt, (c_ast.Case, c_ast.Default)
+    if set(find_all(body, *cases)).difference(walk(*find_all(body, c_ast.Switch))):
+        return "a case label of an outer switch jumps into its body"
+    labels, inside = labels_in(body), set(find_all(body, c_ast.Goto))
+    for node in site.function.parents if labels else ():
+        if isinstance(node, c_ast.Goto) and node.name in labels and node not in inside:
+            return f"`goto {node.name}` jumps into its body"
+        if calls(node, LABEL_ADDRESS) and node.args.exprs[0].value.strip('"') in labels:
+            return "a computed goto can jump into its body"
+    return None
+
+
+def extract_shape(site: Site, bookkeeping: Bookkeeping, counted: Counted | None, body: Body | None) -> Shape:
+    node, function = site.node, site.function
+    linear = _linear_advances(site, bookkeeping, counted) if counted else None
+    carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
+    parent = function.parents.get(node)
+    while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
+        parent = function.parents.get(parent)
+    return Shape(
+        kind=site.source.words[site.keyword],
+        keyword=site.source.starts[site.keyword],
+        opening=_opening(site),
+        end=_end(site, site.positions),
+        clauses=_clauses(site),
+        body=body,
+        bookkeeping=() if bookkeeping.problem else replay(site, bookkeeping.steps),
+        carried=tuple(excerpt.text for excerpt in carried if excerpt),
+        unskippable=bookkeeping.problem or _no_progress(site, bookkeeping),
+        count=_count(site, counted, alone=linear == ()) if counted else None,
+        linear=linear,
+        exits=site.exits,
+        endless=(node.cond is None or bool(function.constant(node.cond))) and not jumps_in(node.stmt, c_ast.Break),
+        parallel=site.parallel,
+        threaded=any(at in site.positions and any(map(is_openmp, texts)) for at, texts in site.stream.pragmas.items()),
+        empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
+        under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
+        c99=function.program.c99,
+        labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
+    )
+
+
+def _can_copy(site: Site) -> bool:
+    """Whether a copy of the loop would mean the same. It would have static variables of its own."""
+    statics = (symbol.declaration for symbol in site.effects.declared if symbol.storage == "static")
+    return all("const" in static.quals for static in statics if static) and not site.redefines_macros
+
+
+def mixes_declarations(function: Function) -> bool:
+    """Whether the function already declares something where C89 does not allow it."""
+    for node in find_all(function.node.body, c_ast.Compound, c_ast.DeclList):
+        declares = [isinstance(item, _DECLARATIONS) for item in node]
+        if isinstance(node, c_ast.DeclList) or declares != sorted(declares, reverse=True):
+            return True
+    return False
+
+
+def _no_progress(site: Site, bookkeeping: Bookkeeping) -> str | None:
+    function, cond = site.function, site.node.cond
+    tested = reads(function, cond)
+    moved = {advance.key for advance in advances_in(bookkeeping.steps)}
+    if site.step is not None or not is_pure(function, cond) or (moved & tested if tested else moved):
+        return None
+    return "only the body's work brings it nearer to its end, so skipping iterations would save nothing"
+
+
+def _opening(site: Site) -> int | None:
+    """Return the offset before the loop's pragmas or attributes, or None if that cannot be told."""
+    source, stream, position = site.source, site.stream, site.positions.start
+    first, pragmas = written_pragmas(source, site.keyword)
+    if (start := stream.before_attributes(position)) < position:
+        first = site.keyword - (position - start)
+        is_written = source.words[first : site.keyword] == stream.words[start:position]
+        return source.starts[first] if is_written and start not in stream.pragmas else None
+    if not pragmas and any(map(binds_to_loop, stream.pragmas.get(position, ()))):
+        operator = operator_start(source, site.keyword)
+        return None if operator is None else source.starts[operator]
+    return None if first < 0 else source.starts[first]
+
+
+def _end(site: Site, positions: range) -> int | None:
+    """Return where a statement's text ends; None if that is hidden, or in another `#if` group than the loop."""
+    token = site.alignment.lasts.get(positions.stop - 1)
+    if token is None or site.source.groups_of(token) != site.source.groups_of(site.keyword):
+        return None
+    return site.source.ends[token]
+
+
+def _parentheses(site: Site) -> range:
+    """Return the positions from the header's `(` to its `)`, which for a `do` come last."""
+    stream, loop = site.stream, site.positions
+    opener = stream.partner[loop.stop - 2] if isinstance(site.node, c_ast.DoWhile) else loop.start + 1
+    return range(opener, stream.partner[opener] + 1)
+
+
+def _clauses(site: Site) -> Clauses | None:
+    stream, alignment, source = site.stream, site.alignment, site.source
+    header = _parentheses(site)
+    if not {"for", "while", "do", "goto"}.isdisjoint(stream.words[header.start : header.stop]):
+        return None
+    excerpts = []
+    for part in split_at(stream.words, stream.partner, header[1:-1], ";"):
+        if not {part.start - 1, part.stop} <= alignment.literal:
+            return None
+        first, last = alignment.firsts[part.start - 1] + 1, alignment.firsts[part.stop] - 1
+        if source.directives_between(first - 1, last) or source.groups_of(first) != source.groups_of(site.keyword):
+            return None
+        start = source.starts[first] if first <= last else source.ends[last]
+        excerpts.append(Excerpt(start, source.ends[last], source.one_line(first, last)))
+    if len(excerpts) == 3 and "," in excerpts[0].text and _in_parentheses(site):
+        return None  # outside the header, the first clause's comma would split a macro's argument
+    if len(excerpts) == 3:
+        return Clauses(*excerpts)
+    start, end = excerpts[0].start, excerpts[0].end
+    return Clauses(Excerpt(start, start, ""), excerpts[0], Excerpt(end, end, ""))
+
+
+def _in_parentheses(site: Site) -> bool:
+    source, keyword, define = site.source, site.keyword, site.source.directive_of(site.keyword)
+    before = range(define.body if define else max(keyword - _LOOK_BACK + 1, 0), keyword)
+    return any(source.words[token] == "(" and source.partner.get(token, keyword) >= keyword for token in before)
+
+
+def extract_body(site: Site, mixed_declarations: bool) -> Body | None:
+    """Return the body's offsets. With `mixed_declarations`, a statement may be put before a declaration."""
+    source, alignment, stmt = site.source, site.alignment, site.node.stmt
+    stream, loop = site.stream, site.positions
+    header = _parentheses(site)
+    is_do = isinstance(site.node, c_ast.DoWhile)
+    positions = range(loop.start + 1, header.start - 1) if is_do else range(header.stop, loop.stop)
+    after_header = _end(site, range(loop.start, positions.start))
+    if after_header is None:
+        return None
+    first = alignment.firsts.get(positions.start)
+    braced = stream.words[positions.start] == "{" and positions.start in alignment.literal
+    inside = _end(site, positions[:1]) if braced and positions.start not in stream.pragmas else None
+    if inside is not None and first is not None and not mixed_declarations:
+        items = stmt.block_items or [None]
+        if isinstance(items[0], _DECLARATIONS) or source.words[first + 1] == "#":
+            inside = None
+    second = positions.start + 1
+    if stream.words[second] == "__label__" or any(map(leads_block, stream.pragmas.get(second, ()))):
+        inside = None
+    return Body(after_header, inside, None if first is None else source.starts[first], _end(site, positions), braced)
+
+
+def _linear_advances(site: Site, bookkeeping: Bookkeeping, counted: Counted) -> tuple[LinearAdvance, ...] | None:
+    """Return all that advances besides the index, or None if several iterations' worth cannot be added at once."""
+    function = site.function
+    steps = [*bookkeeping.steps, *(as_advance(function, part) for part in operands(site.step))]
+    others = [step for step in steps if isinstance(step, Advance) and step.node is not counted.advance.node]
+    if len(others) + (counted.place != "condition") < len(steps):
+        return None
+    for advance in others:
+        if not advance.is_fixed(site.effects) or not site.effects.is_fixed_place(advance.target):
+            return None
+        target, size = function.type_of(advance.target), function.type_of(advance.amount) if advance.amount else INT
+        may_overflow = target.kind == "int" and size.bits > 32 and size.signed  # though no single advance does
+        if target.kind not in ("int", "pointer") or size.kind != "int" or may_overflow:
+            return None
+    moves = Counter((site.operand(a.target), a.sign, a.amount and site.operand(a.amount)) for a in others)
+    linear = {}
+    for (name, sign, amount), times in moves.items():
+        total = amount if times == 1 else f"{times} * {amount}" if amount else str(times)
+        linear[name] = LinearAdvance(name, "+" if sign > 0 else "-", total)
+    # Adding up two different advances of one pointer apart could take it out of its array.
+    return tuple(linear.values()) if len(linear) == len(moves) else None
+
+
+def _count(site: Site, counted: Counted, alone: bool) -> Count:
+    function, common, index = site.function, counted.type, site.operand(counted.index)
+    own, pointer = function.type_of(counted.index), counted.type.kind == "pointer"
+    bound_type = function.type_of(counted.bound) if counted.bound else own
+    limit = function.constant(counted.bound) if counted.bound else 0
+    step = site.operand(counted.advance.amount) if counted.advance.amount else "1"
+    if (counted.advance.sign > 0) != counted.upward:
+        step = f"(-{step})"
+    plain = counted.tested is counted.index
+    value = index if plain or counted.place == "condition" else site.operand(counted.tested)
+    pre_increment = counted.place == "condition" and counted.tested.op in ("++", "--")
+    if pre_increment or (counted.place == "body" and isinstance(site.node, c_ast.DoWhile)):
+        value = f"({value} {'+' if counted.upward else '-'} {step})"
+    left_type = function.type_of(counted.tested)
+    mixed = not common.signed and (left_type.signed or (bound_type.signed and (limit is None or limit < 0)))
+    start = counted.start if plain and counted.place == "step" else None
+    first = function.constant(start) if start else None
+    is_narrow = start and first is None and (_is_truth(start) or 0 < function.type_of(start).bits < own.bits)
+    if is_narrow and limit is not None and not site.parallel:
+        start = None  # comparing it with a constant would draw a warning
+    limits = (limit, limit) if limit is not None else (0, 0) if pointer else bound_type.limits
+    return Count(
+        index=index,
+        value=value,
+        op=counted.op,
+        bound=site.operand(counted.bound) if counted.bound else "0",
+        step=step,
+        upward=counted.upward,
+        pointer=pointer,
+        pure=counted.place != "condition",
+        unsigned="unsigned" + " long" * (1 if pointer else common.name.count("long")),
+        cast=f"({common.name})" if mixed else "",
+        type=None if pointer else common.name,
+        start=_start_text(site, counted, start, first) if start else None,
+        start_at=site.excerpt(start) if start else None,
+        bound_at=site.excerpt(counted.bound) if counted.bound else None,
+        proven=counted.proven,
+        fixed_step=counted.step is not None,
+        alone=alone and counted.place == "step",
+        dead_after=is_dead_after(site, function.symbols[counted.index]),
+        has_headroom=plain and not (pointer or mixed or counted.op == "!=") and _has_headroom(counted, own, limits),
+        constant=first is not None and limit is not None and counted.step is not None,
+        from_zero_up=counted.upward and first is not None and 0 <= first <= own.limits[1] and not pointer,
+        plain_int=own == bound_type == INT and not _is_truth(counted.bound),
+        never_negative=(not pointer and not bound_type.signed) or _is_truth(counted.bound),
+        may_fill_range=counted.op in ("<=", ">=") and not pointer and limit is None and site.leaves_early,
+    )
+
+
+def _has_headroom(counted: Counted, index: Type, bounds: tuple[int, int]) -> bool:
+    room = MAX_DENOMINATOR * (counted.step or 1 << 64)
+    fits = bounds[1] + room <= index.limits[1] if counted.upward else bounds[0] - room >= index.limits[0]
+    return fits and room <= INT.limits[1]
+
+
+def _is_truth(node: Node | None) -> bool:
+    return getattr(node, "op", None) in (*COMPARISONS, "!")
+
+
+def _start_text(site: Site, counted: Counted, start: Node, value: int | None) -> str | None:
+    own, given = site.function.type_of(counted.index), site.function.type_of(start)
+    if own.kind == "pointer":
+        return site.operand(start) if given.is_pointer and given.target == own.target else None
+    same = given == own or (value is not None and 0 <= value <= own.limits[1] and given == INT)
+    return site.operand(start) if same else f"(({own.name}){site.operand(start)})"

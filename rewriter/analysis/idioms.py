@@ -1,0 +1,132 @@
+"""Small patterns in the syntax tree that several repairs look for."""
+
+from copy import deepcopy
+
+from pycparser import c_ast, c_generator
+
+from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis.effects import is_pure, path, reads
+from looppunch.rewriter.analysis.site import Excerpt, Site
+from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, TYPEOF, UNKNOWN_TYPE
+from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.tree import INCREMENTS, LOOPS, Node, arguments, find_all, is_binary, is_unary, walk
+
+Addends = list[tuple[int, Node | None]]
+_STAND_INS = (TYPEOF, UNKNOWN_TYPE, INFERRED_TYPE)
+
+
+def addends(function: Function, node: Node) -> Addends | None:
+    """Return the terms that an assignment adds to its target, with their signs (a term of None is 1); or None."""
+    if isinstance(node, c_ast.UnaryOp):
+        return [(INCREMENTS[node.op], None)]
+    if node.op != "=":
+        return [(1 if node.op == "+=" else -1, node.rvalue)] if node.op in ("+=", "-=") else None
+    value = node.rvalue
+    if is_binary(value, "+", "-"):
+        terms = _terms(value, 1)
+    elif isinstance(value, c_ast.FuncCall) and function.type_of(value).kind == "struct" and _adds(function, value):
+        terms = [(1, given.expr if is_unary(given, "&") else given) for given in arguments(value)]
+    else:
+        return None
+    key = path(function, node.lvalue)
+    own = [term for term in terms if term[0] > 0 and path(function, term[1]) == key]
+    return [term for term in terms if term is not own[0]] if own and is_pure(function, node.lvalue) else None
+
+
+def _terms(node: Node, sign: int) -> Addends:
+    if is_binary(node, "+", "-"):
+        return [*_terms(node.left, sign), (sign if node.op == "+" else -sign, node.right)]
+    return [(sign, node)]
+
+
+def _adds(function: Function, call: Node) -> bool:
+    """Whether a function does nothing but add two structs, given by value or by address, member by member."""
+    callee = callees.definition_of(function, call)
+    given = [(each.type.target or each.type).name for each in callee.parameters] if callee else []
+    if callee is None or given != [function.type_of(call).name] * 2:
+        return False
+    members = []
+    for node in walk(callee.node.body):
+        if isinstance(node, c_ast.BinaryOp) or getattr(node, "op", "=") != "=":
+            sides = list(node)
+            if node.op not in ("+", "+=") or not all(isinstance(side, c_ast.StructRef) for side in sides):
+                return False
+            if {callee.symbols.get(side.name) for side in sides} != set(callee.parameters):
+                return False
+            members.append({side.field.name for side in sides})
+    return members == [{name} for name in function.members(function.type_of(call))]
+
+
+def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
+    """Whether a value is put together from channels of eight bits, as in `r << 16 | g << 8 | b`."""
+    while isinstance(value, c_ast.Cast):
+        value = value.expr
+    if isinstance(value, c_ast.FuncCall) and not depth and (callee := callees.definition_of(function, value)):
+        return any(packs_bytes(callee, node.expr, 1) for node in find_all(callee.node.body, c_ast.Return))
+    shifts = {function.constant(node.right) for node in walk(value) if is_binary(node, "<<")}
+    return is_binary(value, "|", "+") and {8, 16} <= shifts <= {0, 8, 16, 24}
+
+
+def size_of(function: Function, node: Node) -> int | None:
+    """Return the size of a number, or of a declared array of numbers."""
+    kind, count = function.type_of(node), 1
+    symbol = function.symbols.get(node) if isinstance(node, c_ast.ID) else None
+    declared = getattr(symbol and symbol.declaration, "type", None)
+    while kind.kind == "array" and kind.target and isinstance(declared, c_ast.ArrayDecl):
+        count *= (function.constant(declared.dim) if declared.dim else 0) or 0
+        kind, declared = kind.target, declared.type
+    return count * kind.bits // 8 if kind.is_number and count else None
+
+
+def declaration(function: Function, declared: Node, name: str) -> str | None:
+    """Return C that declares `name` with a type from the tree, less its `const`; None if the type cannot be named."""
+    local = {node.name for node in function.symbols if isinstance(node, c_ast.Typedef)}
+    for part in walk(declared):
+        if getattr(part, "decls", None) or getattr(part, "values", None) or isinstance(part, c_ast.FuncDecl):
+            return None
+        if isinstance(part, c_ast.ArrayDecl) and (part.dim is None or function.constant(part.dim) is None):
+            return None
+        if any(name in local or name.startswith(_STAND_INS) for name in getattr(part, "names", ())):
+            return None
+    copy = inner = deepcopy(declared)
+    while isinstance(inner, c_ast.ArrayDecl):
+        inner = inner.type
+    inner.quals = []
+    while not isinstance(inner, c_ast.TypeDecl):
+        inner = inner.type
+    inner.declname = name
+    return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
+
+
+def stands_alone(function: Function, node: Node) -> bool:
+    """Whether an expression is a whole statement, so that its value is not used."""
+    parent = function.parents.get(node)
+    if isinstance(parent, c_ast.ExprList) and not isinstance(function.parents.get(parent), c_ast.FuncCall):
+        return stands_alone(function, parent)
+    if isinstance(parent, c_ast.If | c_ast.For | c_ast.While | c_ast.DoWhile):
+        return node is not parent.cond
+    return isinstance(parent, c_ast.Compound | c_ast.Case | c_ast.Default | c_ast.Label)
+
+
+def is_reset(function: Function, node: Node) -> bool:
+    """Whether a write is a plain assignment that does not read its own target."""
+    return is_binary(node, "=") and path(function, node.lvalue) not in reads(function, node.rvalue)
+
+
+def is_in_header(site: Site, node: Node) -> bool:
+    """Whether a node is in an inner loop's header, which that loop's own edit may replace."""
+    while (parent := site.function.parents[node]) is not site.node:
+        if isinstance(parent, LOOPS) and node is not parent.stmt:
+            return True
+        node = parent
+    return False
+
+
+def wrappable(site: Site, node: Node, *, statement: bool = False) -> Excerpt | None:
+    """Return where a node is written, if text can be put around it however the loops inside this one are edited."""
+    excerpt = site.excerpt(node, statement=statement)
+    if excerpt is None or is_in_header(site, node):
+        return None
+    if site.source.text[excerpt.start - 1] in "){" and stands_alone(site.function, node):
+        return None  # an inner loop's edit may open its body at the same offset
+    return excerpt

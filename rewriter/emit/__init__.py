@@ -1,0 +1,1 @@
+"""Turns the C text of an edit into changes to a file's bytes."""

@@ -1,0 +1,66 @@
+"""The C text of one loop's edit, gathered from the variables that its templates set."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.emit.templates import render
+
+_STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""")
+
+
+@dataclass
+class Parts:
+    """Lists hold statements, all within one block around the loop. A clause is empty where the written one stays."""
+
+    declarations: list[str] = field(default_factory=list)
+    before: list[str] = field(default_factory=list)  # after the `for`'s first clause, before the first test
+    top: list[str] = field(default_factory=list)  # at the start of each iteration that runs
+    after: list[str] = field(default_factory=list)  # when the loop ends or breaks, but not on a return or a goto
+    # Only repairs set these.
+    skipped: list[str] = field(default_factory=list)  # in each skipped iteration, before its bookkeeping
+    splices: list[Splice] = field(default_factory=list)  # edits of the body
+    counts_visits: bool = False  # each iteration must be counted as it passes
+    flag: str = ""  # skip nothing, but set this variable to whether the iteration is skipped
+    flag_enabled: str = ""  # in a switchable tree, the test of whether to do so
+    # Only the form sets these.
+    label: str = ""  # the comment that tells a reader what was done
+    counters: list[str] = field(default_factory=list)  # the names of `unsigned long`s that start at zero
+    scope: str = ""  # declares them in a header, where the loop's end is not at hand to close a block
+    takes_init: bool = False  # `before` and `after` use the index, so the `for`'s first clause must precede them
+    start: str = ""
+    bound: str = ""
+    condition: str = ""
+    step: str = ""  # a newline shows where it may be broken
+    guard: str = ""  # an `if` statement
+
+    @property
+    def needs_guard(self) -> bool:
+        """Whether the repairs need a form that visits every iteration."""
+        return bool(self.counts_visits or self.skipped or self.flag)
+
+    def add(self, rendered: Any, slots: Iterable[str] = ("declarations", "before", "top", "skipped", "after")) -> None:
+        """Append the statements that a repair's template has for each slot, indented by their braces."""
+        for slot in slots:
+            depth = 0
+            for line in _lines(rendered, slot):
+                getattr(self, slot).append("    " * (depth - line.startswith("}")) + line)
+                code = _STRING.sub("", line)
+                depth += code.count("{") - code.count("}")
+
+    def with_form(self, form: str, label: str, **context: object) -> "Parts":
+        """Return a whole edit: these repairs' parts, within those of `templates/c/forms/FORM.c.j2`."""
+        rendered = render(f"forms/{form}.c.j2", repairs=self, **context)
+        label, takes_init = render("block.c.j2").label(label), hasattr(rendered, "takes_init")
+        whole = replace(self, label=label, takes_init=takes_init, before=self.before + _lines(rendered, "before"))
+        for slot in ("counters", "declarations", "top", "after"):
+            setattr(whole, slot, _lines(rendered, slot) + getattr(self, slot))
+        for clause in ("scope", "start", "bound", "condition", "step", "guard"):
+            setattr(whole, clause, ("\n" if clause == "step" else " ").join(_lines(rendered, clause)))
+        return whole
+
+
+def _lines(rendered: Any, name: str) -> list[str]:
+    return [line for line in map(str.strip, getattr(rendered, name, "").split("\n")) if line]

@@ -1,0 +1,98 @@
+"""Lays a preprocessed unit out again, so that gcov can tell its loops apart.
+
+gcov counts lines, and puts a whole macro expansion on one. Here every statement, clause and short-circuit operand
+gets a line of its own, and a probe, which has no instruction, stands before each loop and first in its body.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from looppunch.rewriter.errors import Unparsable
+from looppunch.rewriter.frontend.pragmas import binds_to_loop, parallel_depth
+from looppunch.rewriter.frontend.source import HEADER_WORDS
+from looppunch.rewriter.frontend.stream import Stream, statement_end
+
+PROBE = b'__asm__ __volatile__("");'
+
+_ENDS_LINE = frozenset((";", "{", "}", "else", "do", ":", "?", "&&", "||"))
+
+
+@dataclass(frozen=True)
+class Span:
+    """A loop's lines in a layout. The count of `first_line` is its entries, and that of `body_line` its iterations."""
+
+    loop: str
+    first_line: int
+    body_line: int
+    last_line: int
+
+
+@dataclass(frozen=True)
+class Layout:
+    text: bytes
+    name: str
+    loops: tuple[Span, ...]
+
+
+def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
+    """Lay the unit out as the file `name`. `loops` gives the name of the loop that starts at each position."""
+    words, probe = stream.words, PROBE.decode()
+    extents = _extents(stream, loops)
+    starts, bodies = ({each[part].start: each[part] for each in extents.values()} for part in (0, 1))
+    closing = Counter(block[-1] for block in [*starts.values(), *bodies.values()])
+    first_lines, body_lines, last_lines = {}, {}, {}
+    lines, line = [f'# 2 "{name}"'], []  # type: list[str], list[str]
+
+    def add(*new: str) -> int:
+        """End the current line, add some whole lines, and return the number of the last."""
+        lines.extend([" ".join(line)] if line else [])
+        lines.extend(new)
+        line.clear()
+        return len(lines)
+
+    for position, word in enumerate(words):
+        pragmas = stream.pragmas.get(position, [])
+        if position in bodies:
+            body_lines[position] = add("{", probe)
+        if position in starts:
+            first_lines[position] = add(*(pragma for pragma in pragmas if not binds_to_loop(pragma)), "{", probe)
+            pragmas = list(filter(binds_to_loop, pragmas))
+        if pragmas:
+            add(*pragmas)
+        line.append(word)
+        if "\n" in word or word[0] == "#":  # a raw string, or an #embed
+            add(*line.pop().split("\n"))
+        elif word == words[position - 1] == ":":  # as in [[gnu::hot]]
+            lines[-1] += line.pop()
+        elif word in _ENDS_LINE or (word == ")" and words[stream.partner.get(position, 0) - 1] in HEADER_WORDS):
+            add()
+        if position in closing:
+            last_lines[position] = add(*"}" * closing[position])
+    add(*stream.pragmas.get(len(words), ()), "")
+    spans = tuple(
+        Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
+        for keyword, (whole, body) in extents.items()
+    )
+    return Layout("\n".join(lines).encode("latin-1"), name, spans)
+
+
+def _extents(stream: Stream, keywords: Iterable[int]) -> dict[int, tuple[range, range]]:
+    """Return the positions of each loop and of its body. The loops of one OpenMP `collapse` share theirs."""
+    words, partner = stream.words, stream.partner
+    extents: dict[int, tuple[range, range]] = {}
+    for first in sorted(keywords):
+        if first in extents:
+            continue
+        with suppress(Unparsable, KeyError):  # the compiler will say what is wrong with it
+            body, nest = first + 1 if words[first] == "do" else partner[first + 1] + 1, [first]
+            for _ in range(parallel_depth(stream.pragmas.get(first, [])) - 1):
+                header = body + (words[body] == "{")
+                if words[header] != "for":
+                    break
+                nest.append(header)
+                body = partner[header + 1] + 1
+            whole = range(stream.before_attributes(first), statement_end(words, partner, first) + 1)
+            extents |= dict.fromkeys(nest, (whole, range(body, statement_end(words, partner, body) + 1)))
+    return {keyword: extents[keyword] for keyword in sorted(keywords) if keyword in extents}

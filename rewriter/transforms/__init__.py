@@ -1,0 +1,1 @@
+"""The strategies and repairs, their registry, and the SPECs that name them."""

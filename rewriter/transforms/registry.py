@@ -1,0 +1,81 @@
+"""The strategies and repairs that exist. Everything else learns of them here."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from looppunch.rewriter.analysis.shape import Shape
+from looppunch.rewriter.analysis.site import Site
+from looppunch.rewriter.analysis.tracing import Trace
+from looppunch.rewriter.emit.parts import Parts
+from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.transforms.repairs.fill import Fill
+from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
+from looppunch.rewriter.transforms.repairs.reuse import Reuse
+from looppunch.rewriter.transforms.repairs.scale import Scale
+from looppunch.rewriter.transforms.strategies.cap import Cap
+from looppunch.rewriter.transforms.strategies.drop_first import DropFirst
+from looppunch.rewriter.transforms.strategies.drop_last import DropLast
+from looppunch.rewriter.transforms.strategies.once import Once
+from looppunch.rewriter.transforms.strategies.random import Random
+from looppunch.rewriter.transforms.strategies.stride import Stride
+from looppunch.rewriter.transforms.strategy import Strategy
+
+STRATEGIES: dict[str, Strategy] = {}
+REPAIRS: dict[str, Repair] = {}
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A strategy and a set of repairs that fit a target."""
+
+    strategy: str
+    repairs: tuple[str, ...]
+
+
+def register(*transformations: Strategy | Repair) -> None:
+    """Add transformations. They are listed and searched in the order of registration."""
+    for each in transformations:
+        if each.name in STRATEGIES | REPAIRS or not re.fullmatch("[a-z][a-z0-9-]*", each.name):
+            raise ValueError(f"the name {each.name!r} is taken, or is not lower-case letters, digits and hyphens")
+        if isinstance(each, Strategy):
+            STRATEGIES[each.name] = each
+        else:
+            REPAIRS[each.name] = each
+
+
+def find_repairs(site: Site, trace: Trace | None) -> dict[str, Any]:
+    """Return each repair's findings at one site. Repairs that share a `find` share its result."""
+    found = {find: find(site, trace) for find in dict.fromkeys(repair.find for repair in REPAIRS.values())}
+    return {name: found[repair.find] for name, repair in REPAIRS.items()}
+
+
+def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
+    """Yield each strategy that fits a loop, alone and with each set of the `fitting` repairs."""
+    repair_sets = []
+    for name in fitting if shape.can_set_up and shape.body and shape.body.end is not None else ():
+        partners = (other for other in REPAIRS[name].combines_with if other in fitting)
+        repair_sets += [(name,), *(tuple(sorted((name, other))) for other in partners)]
+    for strategy in (strategy for strategy in STRATEGIES.values() if not strategy.refusal(shape)):
+        yield Offer(strategy.name, ())
+        yield from (Offer(strategy.name, names) for names in repair_sets if not strategy.leaves_loop(shape))
+
+
+def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:
+    """Return what the frame's repairs add to its edit."""
+    parts, shape, count = Parts(), frame.shape, frame.shape.count
+    repairs = sorted((REPAIRS[name] for name in frame.repairs), key=lambda repair: not repair.combines_with)
+    if any(repair.extrapolates for repair in repairs):
+        parts.counts_visits = not (count and not shape.exits and (count.start or count.proven))
+        counts = count or any(repair.needs_total(findings[repair.name]) for repair in repairs)
+        enabled = [frame.enabled(repair.name) for repair in REPAIRS.values() if repair.extrapolates]
+        parts.add(render("repairs/trips.c.j2", frame=frame, visits=parts.counts_visits, counts=counts, enabled=enabled))
+    for repair in repairs:
+        repair.emit(findings[repair.name], frame, parts)
+    return parts
+
+
+register(Stride(), Once(), DropFirst(), DropLast(), Random(), Cap())
+register(Fill(), FillNearest(), Scale(), Reuse())

@@ -1,0 +1,58 @@
+"""What a repair is: an addition to an edit that makes up for the skipped iterations."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from looppunch.rewriter.analysis.shape import Shape
+from looppunch.rewriter.analysis.site import Site
+from looppunch.rewriter.analysis.tracing import Trace
+from looppunch.rewriter.emit.parts import Parts
+from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.frontend.source import Source
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The edit that repairs add to. Its texts are C expressions of the type `unsigned long`."""
+
+    repairs: tuple[str, ...]
+    shape: Shape
+    source: Source
+    name: Callable[[str], str]  # makes an identifier that is this target's alone
+    rule: Any  # the strategy's rendered template, or in a switchable tree `runtime/repairs.c.j2`
+    begun: str  # how many iterations have begun, skipped or not; valid with `Parts.counts_visits`
+    total: str | None  # a counted loop's iterations; valid in `Parts.before`
+    switchable: bool = False  # the tree holds every repair, and the run's setting says which are enabled
+
+    def enabled(self, repair: str) -> str:
+        """Return the C condition under which a repair acts."""
+        return str(self.rule.enabled(repair)) if self.switchable else "LOOPPUNCH_ON"
+
+
+class Repair(ABC):
+    name: str
+    summary: str  # what it does, for the manual's table and for `show`
+    template: str
+    needs_neighbours = False  # it works from nearby iterations, and is costly enough for searches to measure it
+    extrapolates = False  # it needs each computed iteration at its true position; see `repairs/trips.c.j2`
+    combines_with: tuple[str, ...] = ()  # repairs that it is also offered with; its statements precede theirs
+    replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
+
+    @staticmethod
+    @abstractmethod
+    def find(site: Site, trace: Trace | None) -> Any:
+        """Return what the edit needs, as data that can be pickled and compared, or None if the repair does not fit."""
+
+    @abstractmethod
+    def emit(self, found: Any, frame: Frame, parts: Parts) -> None:
+        """Add the repair to an edit."""
+
+    def needs_total(self, found: Any) -> bool:
+        """Whether it reads the number of iterations even of a loop that is not counted."""
+        return self.extrapolates
+
+    def render(self, frame: Frame, parts: Parts, **context: object) -> Any:
+        on = frame.enabled(self.name)
+        return render(self.template, frame=frame, name=frame.name, on=on, visits=parts.counts_visits, **context)

@@ -1,0 +1,51 @@
+"""`cap:N`: run at most N iterations."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+
+from looppunch.rewriter.analysis.shape import Count, Shape
+from looppunch.rewriter.errors import SpecError
+from looppunch.rewriter.transforms.strategies.drop_last import dropping_form
+from looppunch.rewriter.transforms.strategy import KEPT_SHARES, PAPER_RATES, Rate, RuntimeRule, Strategy
+
+MAX_CAP = 2**31 - 1
+
+
+class Cap(Strategy):
+    name = "cap"
+    summary = "the first R, in a loop with no count or with an early exit"
+    runtime_rule = RuntimeRule.CAP
+    template = "strategies/cap.c.j2"
+    rate_is_share = False
+
+    def describe(self, rate: Fraction) -> str:
+        return f"stops after {int(rate):,} iteration{'s' * (rate != 1)}"
+
+    def check_rate(self, rate: Rate) -> None:
+        if rate is None or rate.denominator != 1 or not 1 <= rate <= MAX_CAP:
+            raise SpecError(f"`cap` needs a whole number of iterations from 1 to {MAX_CAP}, as in cap:100")
+
+    def own_refusal(self, shape: Shape) -> str | None:
+        if shape.endless:
+            return "it has no condition and no break, so leaving it would reach code that cannot be reached now"
+        if shape.count and not shape.exits:
+            return "it is counted and has no early exit, so drop-last does what a cap would"
+        return None
+
+    def leaves_loop(self, shape: Shape) -> bool:
+        return shape.count is None
+
+    def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
+        form = dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
+        can_leave = count.alone and count.dead_after and shape.body and shape.body.end
+        return "leave" if form == "counter" and can_leave else form
+
+    def kept_share(self, rate: Fraction, trips: float) -> float:
+        return min(1, float(rate) / trips)
+
+    def ladder(self, trips: float) -> Sequence[Rate]:
+        return [Fraction(max(1, math.ceil(trips * kept))) for kept in KEPT_SHARES]
+
+    def single_rates(self, trips: float) -> Sequence[Rate]:
+        return sorted({Fraction(max(1, round(trips * (1 - rate)))) for rate in PAPER_RATES}, reverse=True)

@@ -1,0 +1,34 @@
+"""`drop-last`: skip a share of the iterations at the end of a counted loop."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from looppunch.rewriter.analysis.shape import Count, Shape
+from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, Strategy
+
+FEW_TRIPS = 12  # a loop with no more has every number of iterations on its ladder
+
+
+class DropLast(Strategy):
+    name = "drop-last"
+    summary = "the first ⌈(1 − R)·N⌉ of N, in a counted loop"
+    description = "skips the last {percent} of the iterations"
+    runtime_rule = RuntimeRule.DROP_LAST
+    template = "strategies/drop_last.c.j2"
+    needs_count = True
+
+    def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
+        return dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
+
+    def ladder(self, trips: float) -> Sequence[Rate]:
+        if 1 <= trips == round(trips) <= FEW_TRIPS:
+            return [Fraction(skipped, round(trips)) for skipped in range(1, round(trips))]
+        return super().ladder(trips)
+
+
+def dropping_form(shape: Shape, count: Count, *, can_move: bool) -> str | None:
+    """Return the form that drops iterations at one end. `can_move` says that the header's value for it may change."""
+    steady = count.proven or (shape.parallel and not count.may_fill_range)
+    if can_move and count.alone and count.start and steady and (count.type or count.pointer):
+        return "bounds"
+    return "counter" if shape.enclosable and not shape.parallel else None

@@ -1,0 +1,113 @@
+import pytest
+from support import looppunch_json, write
+
+from looppunch.driver.profile.callgraph import Call, CallGraph
+
+MAIN = """\
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+double heavy(double x, int depth);
+#define SUM_ROWS(total, n) \\
+    for (int y = 0; y < (n); y++) total += sqrt(total + y) / (y + 1)
+
+static double idle(double x) { return x + 1; }
+int main(int argc, char **argv) {
+    double total = argc;
+    double (*volatile pointer)(double) = idle;
+    volatile int sink = 0;
+    (void)argv;
+    for (int i = 0; i < 20; i++) total += heavy(i, 12);
+    for (int i = 0; i < 5000; i++) sink = i;
+    for (int i = 0; i < 30000; i++) total += sin(i * 0.001);
+    SUM_ROWS(total, 150000);
+    for (int i = 0; i < 3; i++) total += pointer(i);
+    printf("%f %d\\n", total, sink);
+    return 0;
+}
+"""
+HEAVY = """\
+double heavy(double x, int depth) {
+    double sum = 0;
+    if (!depth) return x * x / (x + 2);
+    for (int i = 0; i < 2; i++) sum += heavy(x + i, depth - 1);
+    return sum / 2;
+}
+"""
+
+
+def shares(root, *options):
+    return {each["loop"]: each["share"] for each in looppunch_json(root, "profile", *options)["candidates"]}
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_loops_are_charged_with_what_they_call_and_callgrind_agrees(tmp_path, compiler):
+    config = f'build = "{compiler} -O1 main.c heavy.c -o main -lm"\nrun = "./main"\n'
+    write(tmp_path, {"main.c": MAIN, "heavy.c": HEAVY, "looppunch.toml": config})
+    estimated, exact = shares(tmp_path), shares(tmp_path, "--profiler", "callgrind")
+    assert list(estimated.values()) == sorted(estimated.values(), reverse=True)
+    # Twenty calls across files, a recursive loop, calls of libm and a macro's loop; not 5,000 trivial iterations.
+    assert set(estimated) == set(exact) == {"main.c:14", "heavy.c:4", "main.c:16", "main.c:6"}
+    assert estimated == pytest.approx(exact, abs=0.1)
+    assert exact["heavy.c:4"] <= exact["main.c:14"] < 0.7
+
+
+def test_an_openmp_loop_is_counted_whole_on_several_threads(tmp_path):
+    source = """\
+#include <stdio.h>
+int main(void) {
+    double sum = 0;
+#pragma omp parallel for reduction(+ : sum) num_threads(4)
+    for (int i = 0; i < 400; i++)
+        for (int j = 0; j < 5000; j++) sum += (i ^ j) % 7;
+    printf("%f\\n", sum);
+}
+"""
+    write(tmp_path, {"main.c": source, "looppunch.toml": 'build = "gcc -O1 -fopenmp main.c"\nrun = "./a.out"\n'})
+    found = {each["loop"]: each for each in looppunch_json(tmp_path, "profile")["candidates"]}
+    assert found["main.c:5"]["share"] > 0.95
+    assert found["main.c:6"]["trips"] == 5000
+
+
+def test_the_config_includes_and_excludes_by_glob_loop_and_function(tmp_path):
+    config = 'build = "cc -O1 main.c lib/heavy.c -lm"\nrun = "./a.out"\n[loops]\n'
+    write(tmp_path, {"main.c": MAIN, "lib/heavy.c": HEAVY})
+    for lines, expected in [
+        ('exclude = ["lib/*.c", "main.c:16", "SUM_ROWS"]', {"main.c:14"}),
+        ('include = ["heavy"]', {"lib/heavy.c:4"}),
+    ]:
+        assert set(shares(write(tmp_path, {"looppunch.toml": config + lines}))) == expected
+
+
+def test_counts_past_32_bits_and_mutual_recursion_add_up():
+    big = 2.0**40
+    costs = {(0, ()): 0.0, (0, ("a",)): big, (1, ()): big, (1, ("b",)): big, (2, ()): big}
+    calls = [Call(0, ("a",), 1, 1), Call(0, (), 1, 3), Call(1, ("b",), 2, 2**33), Call(2, (), 1, 2**33)]
+    graph = CallGraph(costs, calls)
+    assert graph.inclusive("a") == pytest.approx(1.75 * big, rel=1e-3)
+    assert graph.inclusive("b") == pytest.approx(3 * big, rel=1e-3)
+    assert sum(graph.exclusive(["a", "b"]).values()) == pytest.approx(graph.total, rel=1e-3)
+
+
+def test_calls_through_pointers_go_to_the_functions_stored_under_their_names(tmp_path):
+    source = """\
+#include <stdio.h>
+static double deep(double x, int n) { return n ? deep(x + 1, n - 1) + deep(x / 2, n - 1) : x; }
+static double first(double x) { return deep(x, 16); }
+static double second(double x) { return x + 1; }
+static void third(void);
+struct { double (*costly)(double), (*cheap)(double); void (*start)(void); } table;
+static void third(void) {
+    double sum = 0;
+    for (int i = 0; i < 10; i++) sum += table.costly(i);
+    for (int i = 0; i < 9000; i++) sum += table.cheap(i);
+    printf("%f\\n", sum);
+}
+__attribute__((noinline)) void fill(void) { table.costly = first; table.cheap = second; table.start = third; }
+int main(void) {
+    fill();
+    table.start();
+}
+"""
+    write(tmp_path, {"main.c": source, "looppunch.toml": 'build = "gcc -O1 main.c"\nrun = "./a.out"\n'})
+    assert shares(tmp_path) == {"main.c:9": pytest.approx(1, abs=0.02)}

@@ -1,0 +1,155 @@
+"""CSV columns and JSON paths."""
+
+import re
+from math import inf, nan
+
+import pytest
+
+from looppunch.driver.quality import table
+from looppunch.driver.quality.output import BadOutput
+
+CSV = "kind,unit price,n\ncall,10.5,3\nx264 put,-0.25,12\n"
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace(",", ";"),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", " | "),
+        CSV.replace(",", ", "),
+        CSV.replace("\n", ",,\n,,,,\n"),
+        CSV.replace("unit price", "Unit_Price"),
+        CSV.replace("10.5", "$10.5").replace("call", '"a,\nb"'),
+        CSV.replace(",", " | ").replace("call", '"a;b"').replace("x264 put", '"c,d"'),
+        "Prices for 2024\n\n" + CSV + "Printed by version 2\n",
+        "# a comment, 1, 2\n" + CSV,
+        CSV.replace("n\n", "n\n,m/s2,\n", 1),
+        "# kind unit_price n\ncall    10.5  3\nput   -0.25 12\n",
+        '"kind","unit price","n"\n"call","10.5","3"\n"put","-.25","12"',
+    ],
+)
+def test_a_table_reads_the_same_however_it_is_saved(read, saved):
+    assert read(saved, columns=["unit price", "n"]) == [[10.5, 3], [-0.25, 12]]
+    assert read(saved, read="csv") == [[10.5, 3], [-0.25, 12]]
+
+
+def test_columns_go_by_position_from_either_end(read):
+    assert read("1.5,2,3\n4.5,5,6\n", columns=[-1, 1]) == [[3, 1.5], [6, 4.5]]
+
+
+def test_marks_inside_numbers_are_read_once_named(read):
+    assert read("a;b\n1.234,5;2,5\n", read="csv", decimal=",", thousands=".") == [[1234.5, 2.5]]
+    assert read("price\n1,5\n2,25\n", read="csv", decimal=",") == [[1.5], [2.25]]
+    assert read('a,b\n"1,234.5",2\n', read="csv", thousands=",") == [[1234.5, 2]]
+    assert read("a:b\n1:2\n", delimiter=":") == [[1, 2]]
+
+
+@pytest.mark.parametrize(
+    ("content", "columns", "message"),
+    [
+        (CSV, ["unit prize"], 'did you mean "unit price"?'),
+        (CSV, ["kind"], 'no numbers in the column "kind"'),
+        (CSV, [4], "no column 4"),
+        ("kind,unit price\n", ["unit price"], 'no numbers in the column "unit price"'),
+        ("1,2\n", ["a"], "has no header"),
+        ("a,a\n1,2\n", ["a"], '2 columns named "a"'),
+        ("a;b\n1,5;2\n", [], 'line 2: "1,5" is ambiguous'),
+        ("price\n1,5\n", [], "commas are ambiguous"),
+        ("a,b\n1,2\n3,(7.25)\n", ["b"], 'line 3: "(7.25)" is not one plain number'),
+        ("a,b\n1,2\n3,7.25-\n", [], 'line 3: "7.25-" is not one plain number'),
+        ("a,b\n1,2\n3,about 7\n", [], 'line 3: "about 7" is not one plain number'),
+        ("a,b\n1,2\n3,1_2\n", [], 'line 3: "1_2" is not one plain number'),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(read, content, columns, message):
+    with pytest.raises(BadOutput, match=re.escape(message)):
+        read(content, read="csv", columns=columns)
+
+
+def test_a_column_of_dates_is_not_a_column_of_numbers(read):
+    assert read("day,x\n2024-01-02,1\n2024-01-03,2\n", read="csv") == [[1], [2]]
+
+
+def test_a_cell_that_a_variant_leaves_empty_is_a_bad_output(error):
+    with pytest.raises(BadOutput, match="nan at line 3, column unit price"):
+        error(CSV, CSV.replace("-0.25", ""), read="csv")
+
+
+def test_rows_keep_their_order_across_batches(read, monkeypatch):
+    monkeypatch.setattr(table, "_BATCH", 7)
+    assert read("a,b\n" + "".join(f"{n},{n}.5\n" for n in range(40)), read="csv") == [[n, n + 0.5] for n in range(40)]
+
+
+JSON = '{"name": "run1", "ok": true, "time": 9, "runs": [{"price": 1.5, "n": 3}, {"price": "2.5", "unit cost": 4}]}'
+
+
+@pytest.mark.parametrize(
+    ("keys", "numbers"),
+    [
+        ({}, [3, 1.5, 2.5, 4, 9]),
+        ({"ignore": "^(time|n)$"}, [1.5, 2.5, 4]),
+        ({"path": "$.runs[*].price"}, [1.5, 2.5]),
+        ({"path": "$..price"}, [1.5, 2.5]),
+        ({"path": "runs[0]"}, [3, 1.5]),
+        ({"path": ["time", 'runs[-1]["unit cost"]']}, [9, 4]),
+    ],
+)
+def test_json_paths_pick_numbers(read, keys, numbers):
+    assert read(JSON, read="json", **keys) == numbers
+
+
+def test_json_lines_and_the_special_values_of_printf_are_read(read):
+    lines = '{"x": 1, "s": "nan inf"}\r\n{"x": -nan}\n{"x": inf}\n{"x": null}\n'
+    assert read(lines, path="x") == pytest.approx([1, nan, inf, nan], nan_ok=True)
+
+
+def test_the_order_of_keys_does_not_matter_but_their_names_do(error):
+    assert error('{"a": 1, "b": 2}', '{"b": 2, "a": 1}', read="json") == 0
+    with pytest.raises(BadOutput, match="other keys"):
+        error('{"a": 1, "b": 2}', '{"a": 1, "c": 2}', read="json")
+
+
+@pytest.mark.parametrize(
+    ("content", "path", "message"),
+    [
+        (JSON, "price", 'nothing at the path "price"; its top level holds $.name'),
+        (JSON, "name", "holds no numbers under `path`"),
+        ('{"a": [1,\n2', "a", "at line 2, column 2, where it ends"),
+        ("[" * 300 + "1" + "]" * 300, "$", "more than 200 levels"),
+        ("[" * 100_000, "$", "more than 200 levels"),
+    ],
+    ids=["wrong path", "no number", "cut short", "deep", "very deep"],
+)
+def test_json_that_cannot_be_read_names_the_cause(read, content, path, message):
+    with pytest.raises(BadOutput, match=re.escape(message)):
+        read(content, path=path)
+
+
+NESTED = '{"item": {"price": 1, "item": {"price": 2}}, "unit cost": 3, "2nd": [4, 5, 6], "0": 7, "a/b.c": {"in": 8}}'
+
+
+@pytest.mark.parametrize(
+    ("path", "numbers"),
+    [
+        ("$..item.price", [2, 1]),
+        ("$..item", [2, 1]),
+        ("$..*", [7, 4, 5, 6, 8, 2, 1, 3]),
+        ("unit cost", [3]),
+        ("$.0", [7]),
+        ("$..[0]", [4]),
+        ("2nd.[1]", [5]),
+        ("2nd[1:]", [5, 6]),
+        ("$['a/b.c'].in", [8]),
+    ],
+)
+def test_a_json_path_finds_each_number_once_at_any_depth_and_under_any_key(read, path, numbers):
+    assert read(NESTED, path=path) == numbers
+
+
+@pytest.mark.parametrize("path", ["$.a[?@.b > 1]", "$.a[", "$.a[x]", "$.a."])
+def test_a_json_path_with_a_filter_or_a_mistake_is_refused(read, path):
+    with pytest.raises(ValueError, match="not a JSON path without filters"):
+        read(NESTED, path=path)

@@ -1,0 +1,165 @@
+"""Every byte and every bit of an output counts, or the output is refused."""
+
+import io
+import struct
+
+import numpy as np
+import png
+import pytest
+import soundfile
+import tifffile
+from PIL import Image
+
+from looppunch.driver.quality.output import BadOutput
+
+PIXELS = (np.arange(16 * 24 * 3).reshape(16, 24, 3) % 199 + 1).astype(np.uint8)
+DEEP = PIXELS.astype(np.uint16) * 257
+
+
+def written(write):
+    buffer = io.BytesIO()
+    write(buffer)
+    return buffer.getvalue()
+
+
+def image(form, **options):
+    return lambda pixels: written(lambda file: Image.fromarray(pixels).save(file, form, **options))
+
+
+def plain_ppm(pixels):
+    return b"P3 24 16 # size\n255\n" + " ".join(map(str, pixels.flat)).encode() + b"\n"
+
+
+def npy(pixels):
+    return written(lambda file: np.save(file, pixels))
+
+
+def wav(pixels):
+    return written(lambda file: soundfile.write(file, pixels.reshape(-1, 2) / 256, 8000, format="WAV"))
+
+
+STREAMS = {
+    "ppm": (image("PPM"), "image"),
+    "plain ppm": (plain_ppm, "image"),
+    "png": (image("PNG"), "image"),
+    "jpeg": (image("JPEG", comment=b"\xff\xd9"), "image"),
+    "tiff": (image("TIFF"), "image"),
+    "lzw tiff": (image("TIFF", compression="tiff_lzw"), "image"),
+    "npy": (npy, "npy"),
+    "wav": (wav, "wav"),
+}
+
+
+@pytest.mark.parametrize("name", STREAMS)
+def test_every_frame_of_a_stream_counts(read, error, name):
+    encode, kind = STREAMS[name]
+    first, second = encode(PIXELS), encode(PIXELS // 2)
+    assert read(first + second + b"\n", read=kind) == read(first, read=kind) + read(second, read=kind)
+    with pytest.raises(BadOutput, match=r"holds .*, not .* of 2 frames"):
+        error(first + second, first, read=kind)
+
+
+@pytest.mark.parametrize("name", STREAMS)
+@pytest.mark.parametrize("rest", [b"mean 0.5\n", bytes(64)], ids=["text", "zeros"])
+def test_bytes_after_the_last_frame_are_refused(read, name, rest):
+    encode, kind = STREAMS[name]
+    with pytest.raises(BadOutput, match="bytes after its last whole"):
+        read(encode(PIXELS) + rest, read=kind)
+
+
+@pytest.mark.parametrize("form", ["BMP", "GIF", "TGA", "WEBP", "PCX"])
+def test_a_stream_in_another_format_is_refused_and_a_single_image_is_not(read, form):
+    one = image(form)(PIXELS)
+    assert np.shape(read(one, read="image")) == PIXELS.shape
+    with pytest.raises(BadOutput, match="bytes after its first image"):
+        read(one + one, read="image")
+
+
+def test_frames_that_are_not_alike_are_refused(read):
+    with pytest.raises(BadOutput, match="24×16 image in frame 1 and 24×8 image in frame 2"):
+        read(image("PPM")(PIXELS) + image("PPM")(PIXELS[:8]), read="image")
+
+
+@pytest.mark.parametrize("form", ["GIF", "PNG", "TIFF"])
+def test_the_last_frame_of_an_animation_counts(error, form):
+    def animation(*reds):
+        first, *rest = (Image.new("RGB", (4, 4), (red, 9, 9)) for red in reds)
+        return written(lambda file: first.save(file, form, save_all=True, append_images=rest))
+
+    assert error(animation(10, 20), animation(10, 30), read="image") == pytest.approx(0.5 / 6)
+
+
+def test_a_wav_file_may_end_in_other_chunks(read):
+    sound, title = wav(PIXELS), b"LIST" + struct.pack("<I", 16) + b"INFOINAM" + struct.pack("<I", 4) + b"abc\0"
+    titled = b"RIFF" + struct.pack("<I", len(sound + title) - 8) + sound[8:] + title
+    assert read(titled, read="wav") == read(sound, read="wav")
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda file, pixels: file.write(b"P6 24 16 65535\n" + pixels.astype(">u2").tobytes()),
+        lambda file, pixels: png.from_array(pixels.reshape(16, -1).tolist(), "RGB;16").write(file),
+        lambda file, pixels: tifffile.imwrite(file, pixels, photometric="rgb", compression="zlib"),
+        lambda file, pixels: tifffile.imwrite(file, pixels.transpose(2, 0, 1), photometric="rgb", planarconfig=2),
+    ],
+    ids=["ppm", "png", "tiff", "planar tiff"],
+)
+def test_16_bit_colour_keeps_its_low_byte(read, error, write):
+    original, variant = (written(lambda file, pixels=pixels: write(file, pixels)) for pixels in (DEEP, DEEP + 3))
+    assert read(original, read="image") == DEEP.tolist()
+    assert error(original, variant, metric="psnr") == pytest.approx(3 / 65535)
+
+
+def test_a_depth_that_would_be_narrowed_is_refused(read):
+    with pytest.raises(BadOutput, match="over 8 bits a sample"):
+        read(image("SGI", bpc=2)(PIXELS), read="image")
+
+
+def test_netpbm_samples_are_read_as_stored_and_a_changed_maxval_is_refused(read, error):
+    assert read(b"P5 2 1 100\n\x07\x64", read="image") == [[[7], [100]]]
+    assert error(b"P5 1 1 1023\n\0\0", b"P5 1 1 1023\n\0\1", metric="psnr") == pytest.approx(1 / 1023)
+    with pytest.raises(BadOutput, match="maxval 100 grey image, not 1×1 maxval 200"):
+        error(b"P5 1 1 200\n\x64", b"P5 1 1 100\n\x32", read="image")
+
+
+def test_bitmaps_and_float_maps_are_read(read):
+    assert read(b"P1 3 1\n010", read="image") == read(b"P4 3 1\n\x40", read="image") == [[[255], [0], [255]]]
+    assert read(b"Pf\n1 2\n-1.0\n" + struct.pack("<2f", 0.5, 2), read="image") == [[[2]], [[0.5]]]
+
+
+def with_alpha(pixels, alpha=255):
+    return Image.fromarray(np.dstack([pixels, np.full(pixels.shape[:2], alpha, np.uint8)]))
+
+
+@pytest.mark.parametrize("metric", ["distortion", "nrmse", "mismatch", "psnr", "ssim"])
+@pytest.mark.parametrize("pixels", [PIXELS, PIXELS[..., 0]], ids=["colour", "grey"])
+def test_an_opaque_alpha_channel_does_not_dilute_the_error(error, metric, pixels):
+    without = error(Image.fromarray(pixels), Image.fromarray(pixels // 2), read="image", metric=metric)
+    assert error(with_alpha(pixels), with_alpha(pixels // 2), read="image", metric=metric) == without > 0
+
+
+@pytest.mark.parametrize("grey", [0, 255])
+def test_a_change_in_opacity_is_an_error(error, grey):
+    pixels = np.full_like(PIXELS, grey)
+    assert error(with_alpha(pixels), with_alpha(pixels, 204), metric="psnr") == pytest.approx(0.2)
+    assert error(with_alpha(pixels, 204), with_alpha(pixels), read="image", metric="max", bound=99) == 51
+
+
+@pytest.mark.parametrize("name", ["Pf", "PF", "P1", "P5", "P6", "GIF89a"])
+def test_text_that_starts_like_an_image_is_text(read, name):
+    text = f"{name} 3 4 0.5 µs\nP2 7\n"
+    assert read(text) == [3, 4, 0.5, 7]
+    with pytest.raises(BadOutput):
+        read(text, read="image")
+
+
+@pytest.mark.parametrize("content", [b"P5 2 1 255\nAB", b"P5 9 9 255\n\x90\x91\x92"], ids=["printable", "cut short"])
+def test_an_image_is_not_read_as_text(read, content):
+    with pytest.raises(BadOutput, match='set read = "image"'):
+        read(content)
+
+
+def test_metadata_after_the_pixels_is_not_taken_for_a_stream(read):
+    assert read(image("PCX")(PIXELS[..., 0]), read="image") == PIXELS[..., :1].tolist()
+    assert read(image("WEBP", lossless=True, exif=bytes(99))(PIXELS), read="image") == PIXELS.tolist()
