@@ -49,6 +49,10 @@ class Repair(ABC):
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:
         """Add the repair to an edit."""
 
+    def words(self, found: Any) -> str:
+        """Return what it does, to follow "and" in the edit's comment."""
+        return f"+{self.name}: {self.summary}"
+
     def needs_total(self, found: Any) -> bool:
         """Whether it reads the number of iterations even of a loop that is not counted."""
         return self.extrapolates

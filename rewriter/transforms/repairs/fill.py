@@ -66,6 +66,9 @@ class Fill(Repair):
         texts = [t for p in patches for t in (p.length, *(c.place for c in p.cells), *(v.text for v in p.levels)) if t]
         return patches, tuple(start for start in trace.starts if placeholder(start.word) in "".join(texts))
 
+    def words(self, found: object) -> str:
+        return "interpolates the rest" if self.interpolates else "copies the nearest into the rest"
+
     def emit(self, found: tuple[tuple[Patch, ...], tuple[Start, ...]], frame: Frame, parts: Parts) -> None:
         def at(text: str, k: str) -> str:
             return re.sub(placeholder(r"(\w+)"), lambda match: k if match[1] == "at" else frame.name(match[1]), text)

@@ -60,6 +60,9 @@ class Reuse(Repair):
             return None  # what takes the time cannot be reused
         return tuple(part for cost, part in found if cost * CHEAPER >= most)
 
+    def words(self, found: object) -> str:
+        return "reuses the last results for the rest"
+
     def emit(self, found: tuple[Part, ...], frame: Frame, parts: Parts) -> None:
         rendered, source = self.render(frame, parts, costly=found, placeholder=_NAME), frame.source
         parts.add(rendered)

@@ -63,6 +63,9 @@ class Scale(Repair):
         needs_state = cells or any(total.reach == "added" for total in sums)  # which threads could not share
         return (sums, cells) if (sums or cells) and not (site.parallel and needs_state) else None
 
+    def words(self, found: Sums) -> str:
+        return "scales the sum to all" if len(found[0]) == 1 and not found[1] else "scales the sums to all"
+
     def needs_total(self, found: Sums) -> bool:
         return bool(found[0])
 
