@@ -38,6 +38,10 @@ def tune(
     ] = None,
     search: Annotated[Search | None, Option(help="Default: auto, or greedy with --paper.")] = None,
     paper: Annotated[bool, Option("--paper", help="Only the paper's four rates, and no repairs.")] = False,
+    start: Annotated[
+        list[str] | None,
+        Option("--from", metavar="SELECTION", help="Search from `best`, an id, `applied`, or SPECs (repeatable)."),
+    ] = None,
     max_loops: Annotated[
         int | None, Option(min=1, metavar="N", help="Search only the N costliest tunable loops.")
     ] = None,
@@ -80,6 +84,7 @@ def tune(
             bound=bounds,
             search=search,
             paper=paper,
+            start=start or (),
             max_loops=max_loops,
             budget=_parse_budget(budget) if budget is not None else None,
             config=config,

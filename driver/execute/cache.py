@@ -1,10 +1,11 @@
 """Answers jobs from the store where it can, and stores each new result the moment that it is known."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
@@ -31,17 +32,19 @@ class ResultCache:
         self._timeouts: dict[str, Any] = {}  # good for this command only
 
     def get(self, job: Job[T]) -> T:
-        scheduler = self._session.scheduler
+        scheduler, began = self._session.scheduler, time.monotonic()
         key = self._keys.of_job(job, scheduler.machine)
         result: T | None = self._stored(key, job.result_type) or self._stored(
             self._keys.of_version_1(job), job.result_type
         )
-        if result is not None and not job.timed_out(result):
+        if result is None or job.timed_out(result):
+            result = self._timeouts.get(key)
+        if result is not None:
+            self._session.trace.add(job, result, began, stored=True)
             return result
-        if key in self._timeouts:
-            return cast(T, self._timeouts[key])
         self.before_work()
         result = scheduler.run(job)
+        self._session.trace.add(job, result, began, stored=False)
         if job.timed_out(result):
             self._timeouts[key] = result
         else:

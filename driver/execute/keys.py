@@ -28,6 +28,7 @@ VERSION = 2  # raise when a stored answer would no longer be what the same job g
 RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MALLOC)_\w+|\w+_NUM_THREADS|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
 SET_FOR_EACH_RUN = {"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_"}
 COMMAND_KEYS = {"build", "run", "output", "stdin", "env", "limits"}
+BOUND_KEYS = {"bound", "worst", "region"}
 
 
 def describe(job: Job[Any]) -> list[object]:
@@ -35,7 +36,7 @@ def describe(job: Job[Any]) -> list[object]:
     build = [job.spec.edits, job.spec.mode, job.spec.canary]
     match job:
         case TrialJob():
-            return ["trial", build, _input(job.given), job.switches]
+            return ["trial", build, _input(job.given), job.switches, *["regions"] * job.regions]
         case BaselineJob():
             return ["baseline", build, _input(job.given), job.runs, job.wait]
         case TimeJob(goal=goal):
@@ -65,9 +66,9 @@ class Keys:
         self._scripts = _stamps(
             accuracy.check, *(c for each in accuracy.measures for c in (each.compare, each.command))
         )
-        commands = config.model_dump(include=COMMAND_KEYS, exclude_defaults=True)
+        commands = config.model_dump(include={*COMMAND_KEYS, "workdir"}, exclude_defaults=True)
         self._program = [VERSION, project.snapshot.digest, survey.toolchain, commands, self._named, self._variables]
-        self._judging = [accuracy.model_dump(exclude={"bound", "worst"}, exclude_defaults=True), self._scripts]
+        self._judging = [accuracy.model_dump(exclude=BOUND_KEYS, exclude_defaults=True), self._scripts]
 
     def of_job(self, job: Job[Any], machine: str) -> str:
         judging = self._judging if job.is_judged else None
@@ -86,12 +87,12 @@ class Keys:
         """
         config = self._project.config
         is_text = all(each.compare or each.read in ("numbers", "csv") for each in config.accuracy.measures)
-        has_variables = any(not name.startswith("LD_") for name in self._variables)
-        if not (isinstance(job, TrialJob) and is_text and self._survey.is_one_binary) or has_variables:
+        is_run_alike = config.workdir == "." and all(name.startswith("LD_") for name in self._variables)
+        if not (isinstance(job, TrialJob) and is_text and self._survey.is_one_binary and is_run_alike):
             return None
         commands = config.model_dump(include=COMMAND_KEYS)
         program = digest_of(1, self._project.snapshot.digest, self._survey.files_outside, commands, self._named)
-        judging = digest_of(config.accuracy.model_dump(exclude={"bound", "worst"}), self._scripts)
+        judging = digest_of(config.accuracy.model_dump(exclude=BOUND_KEYS), self._scripts)
         build_spec = f"Recipe(edits={job.spec.edits!r}, flavour={job.spec.mode!r})"
         given = f"Input(name={job.given.name!r}, path={job.given.path!r}, args={job.given.args!r})"
         return digest_of(
@@ -101,7 +102,7 @@ class Keys:
 
 def heeded_variables(project: Project, survey: Survey) -> dict[str, str]:
     """Return the variables that a runtime library reads, or that the sources or a script in `run` name."""
-    scripts = [project.snapshot.root / word for word in project.config.words[:2]]
+    scripts = [project.snapshot.root / project.config.from_root(word) for word in project.config.words[:2]]
     text = "".join(
         path.read_text(encoding="latin-1")
         for path in scripts

@@ -19,6 +19,7 @@ from looppunch.driver.build.project import open_project
 from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, take_survey
 from looppunch.driver.build.workspace import Workspace, host_compiler
 from looppunch.driver.execute.scheduler import LocalScheduler, Scheduler
+from looppunch.driver.execute.trace import Trace
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.config import Config, load_config
 from looppunch.driver.storage.output_dir import OutputDir, our_files, remembered_flags
@@ -53,6 +54,7 @@ class Session:
         self.progress = options.progress or Progress()
         self.jobs = options.jobs or cores()
         self.phases: dict[str, float] = {}
+        self.trace = Trace()
         self._survey: Survey | None = None
         self._layouts: list[UnitLayout] = []
         self._inner_seconds = 0.0
@@ -99,15 +101,19 @@ class Session:
         return in_parallel(work, items, self.scheduler.capacity, self.cancel)
 
     @contextmanager
-    def phase(self, name: str) -> Iterator[None]:
-        """Charge the time to `name`, less that of the phases inside. For the thread that runs the command."""
+    def phase(self, name: str, why: str = "") -> Iterator[None]:
+        """Charge the time to `name`, less that of the phases inside, and trace its jobs under `why`.
+
+        Only the thread that runs the command may call this.
+        """
+        outer_why, self.trace.why = self.trace.why, " > ".join(filter(None, [self.trace.why, why or name]))
         outer, self._inner_seconds, began = self._inner_seconds, 0.0, time.perf_counter()
         try:
             yield
         finally:
             spent = time.perf_counter() - began
             self.phases[name] = self.phases.get(name, 0) + spent - self._inner_seconds
-            self._inner_seconds = outer + spent
+            self._inner_seconds, self.trace.why = outer + spent, outer_why
 
 
 @contextmanager

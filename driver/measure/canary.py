@@ -35,7 +35,7 @@ class CanaryJob(RunJob[CanaryResult]):
         run = run_dir.run(built, self.given, host.limits(self.given, SETTINGS.instrumented_slowdown), env=env)
         unseen = tuple(name for name, blob in self.spec.edits if not (run_dir.tree / (MARK + blob)).exists())
         log = "".join(path.read_text(errors="replace") for path in run_dir.scratch.glob("loader.*"))
-        loaded = {os.path.realpath(run_dir.tree / path) for path in re.findall(r"calling init: (.+)", log)}
+        loaded = {os.path.realpath(run_dir.workdir / path) for path in re.findall(r"calling init: (.+)", log)}
         ours = {library_name(name) for name in built.linked}
         others = [path for path in loaded if library_name(path) in ours and not path.startswith(f"{run_dir.tree}/")]
         return CanaryResult(run.failure, unseen, tuple(sorted(others)))

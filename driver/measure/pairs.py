@@ -6,6 +6,7 @@ from looppunch.driver.build.build_dir import Built
 from looppunch.driver.build.project import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
+from looppunch.driver.measure.load import LoadMeter
 from looppunch.driver.measure.timing import Goal, Samples, sample
 from looppunch.driver.model.verdict import Failed, Failure
 
@@ -14,6 +15,7 @@ from looppunch.driver.model.verdict import Failed, Failure
 class TimeResult:
     failure: Failure | None
     samples: Samples = field(default_factory=list)
+    load: float = 0  # the share of the machine's cores that other work took meanwhile
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,18 @@ class TimeJob(Job[TimeResult]):
 
     def _sample(self, host: Host, built: Built) -> TimeResult:
         limits = [host.limits(given, slowdown=2) for given in self.inputs]
+        meter = LoadMeter()
 
         def time_one(index: int, is_variant: bool) -> float:
             given = self.inputs[index]
             run = for_variant.run(built, given, limits[index]) if is_variant else host.run_original(for_original, given)
             if run.failure:
                 raise Failed(run.failure)
+            meter.ours += run.finished.cpu
             return run.finished.wall if self.clock == "wall" else run.finished.cpu
 
         with host.run_dirs.borrow() as for_original, host.run_dirs.borrow() as for_variant:
             try:
-                return TimeResult(None, sample(time_one, len(self.inputs), self.goal))
+                return TimeResult(None, sample(time_one, len(self.inputs), self.goal), meter.foreign_share())
             except Failed as failed:
                 return TimeResult(failed.failure)

@@ -54,11 +54,15 @@ class Run:
 
         output = self.output
         copies = tuple(kept(path, "o" * (n + 1)) for n, path in enumerate(output.files))
-        return Output(copies, output.names, kept(output.stdout, "stdout"), output.input and kept(output.input, "input"))
+        source = output.input and kept(output.input, "input")
+        return Output(copies, output.names, kept(output.stdout, "stdout"), source, kept(self.stderr, "stderr"))
 
 
 def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[list[str], str | None, dict[str, str]]:
-    """Return the words, the stdin file and the variables of a run. Placeholders are filled after splitting."""
+    """Return the words, the stdin file and the variables of a run. Placeholders are filled after splitting.
+
+    `tree` is the project's root, as an absolute path or from the run's folder.
+    """
     values = {f"output{n + 1}": os.path.join(outdir, name) for n, name in enumerate(config.output)}
     values |= {"outdir": outdir or ".", "output": values.get("output1", "")}
     values["input"] = os.path.join(tree, given.path) if given.path else " ".join(given.args)
@@ -69,20 +73,22 @@ def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[
     words: list[str] = []
     for word in config.words:
         words += given.args if word == "{input}" and not given.path else [fill(word)]
-    stdin = os.path.join(tree, fill(config.stdin).removeprefix(tree + "/")) if config.stdin else None
-    return words, stdin, {name: fill(value) for name, value in config.env.items()}
+    return words, config.stdin and fill(config.stdin), {name: fill(value) for name, value in config.env.items()}
 
 
 def shell_line(config: Config, given: Input) -> str:
     """Return the run as a user would type it in the project's root."""
-    words, stdin, env = command_line(config, given, "", "")
+    is_in_root = config.from_root(".") == "."
+    words, stdin, env = command_line(config, given, "" if is_in_root else os.path.relpath(".", config.workdir), "")
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
-    return " ".join([*variables, shlex.join(words), *(["<", shlex.quote(stdin)] if stdin else [])])
+    line = " ".join([*variables, shlex.join(words), *(["<", shlex.quote(stdin)] if stdin else [])])
+    return line if is_in_root else f"(cd {shlex.quote(os.path.join('.', config.workdir))} && {line})"
 
 
 class RunDir:
     def __init__(self, workspace: Workspace, folder: Path) -> None:
         self.tree = folder
+        self.workdir = Path(os.path.normpath(folder / workspace.project.config.workdir))
         self.scratch = folder.with_suffix(".tmp")  # for tools; empty before each run
         self._outdir = folder.with_suffix(".out")
         self._mirror = Mirror(folder, workspace.project.snapshot.root, workspace.blobs)
@@ -93,7 +99,7 @@ class RunDir:
         """Make the copy hold the project as that build left it, without any output."""
         entries = {**self._project.snapshot.entries, **built.files}
         for name in self._project.config.output:
-            entries.pop(os.path.normpath(name), None)
+            entries.pop(self._project.config.from_root(name), None)
         self._mirror.sync(entries)
 
     def environment(self) -> dict[str, str]:
@@ -113,6 +119,8 @@ class RunDir:
         """Run the config's command on one input, after the words of `prefix`."""
         config, root = self._project.config, self._project.snapshot.root
         self.restore(built)
+        if not self.workdir.is_dir() or not self.workdir.resolve().is_relative_to(self.tree.resolve()):
+            raise OriginalError(f"workdir: {config.workdir} is no folder of the project, nor one that the build makes")
         for folder in (self.scratch, self._outdir):
             remove(folder)
             folder.mkdir()
@@ -121,12 +129,13 @@ class RunDir:
         words, stdin, variables = command_line(config, given, str(self.tree), str(self._outdir))
         words = [into_copy(word, root, self.tree) for word in words]
         variables = {name: into_copy(value, root, self.tree) for name, value in variables.items()}
-        if not os.path.dirname(words[0]) and os.access(self.tree / words[0], os.X_OK):
+        if not os.path.dirname(words[0]) and os.access(self.workdir / words[0], os.X_OK):
             words[0] = "./" + words[0]
         stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
         environment = self.environment() | {"TMPDIR": str(self.scratch)} | variables | dict(env or {})
         finished = self._start([*prefix, *words], environment, stdin, stdout, stderr, limits)
-        files = tuple(self._find(name) for name in config.output) or (stdout,)
+        names = config.output or ("stdout",)
+        files = tuple(map(self._find, config.output)) or (stdout,)
         source = self.tree / given.path if given.path else None
         self._workspace.count(counts_as)
         failure = None
@@ -134,7 +143,7 @@ class RunDir:
             self._workspace.out.require_space()
             verdict = VERDICTS.get(finished.stopped, "crash")
             failure = Failure(verdict, f"it {finished.describe()}{given.on}", tail(stderr, 1500))
-        return Run(finished, failure, Output(files, config.output or ("stdout",), stdout, source), stderr)
+        return Run(finished, failure, Output(files, names, stdout, source, stderr), stderr)
 
     def largest_written(self) -> int:
         """Return the size of the largest file that the last run wrote."""
@@ -145,18 +154,18 @@ class RunDir:
         return max(sizes, default=0)
 
     def _find(self, name: str) -> Path:
-        """Return where an output is: where a placeholder sent it, or else where the program itself puts it."""
-        is_in_tree = (self.tree / name).exists() and not (self._outdir / name).exists()
-        return (self.tree if is_in_tree else self._outdir) / name
+        """Return where an output is: where a placeholder sent it, where the program put it, or else in a stream."""
+        places = [self._outdir / name, self.workdir / name, *[self.scratch / name] * (name in ("stdout", "stderr"))]
+        return next((path for path in places if path.exists()), places[0])
 
     def _start(
         self, argv: list[str], env: dict[str, str], stdin: str | None, stdout: Path, stderr: Path, limits: Limits
     ) -> Finished:
-        source = Path(stdin) if stdin else None
+        source = self.workdir / stdin if stdin else None
         while True:
             try:
                 return self._workspace.runner.run(
-                    argv, cwd=self.tree, env=env, stdin=source, stdout=stdout, stderr=stderr, limits=limits
+                    argv, cwd=self.workdir, env=env, stdin=source, stdout=stdout, stderr=stderr, limits=limits
                 )
             except OSError as error:
                 if error.errno in (errno.ENOSPC, errno.EDQUOT):
@@ -166,9 +175,9 @@ class RunDir:
                 time.sleep(0.01)
 
     def _cannot_start(self, error: OSError) -> OriginalError:
-        name = str(error.filename).removeprefix(f"{self.tree}/")
+        name = str(error.filename).removeprefix(f"{self.workdir}/")
         made = [
-            "./" + path
+            os.path.join(".", os.path.relpath(self.tree / path, self.workdir))
             for path, status in self._mirror.scan()
             if stat.S_ISREG(status.st_mode) and status.st_mode & 0o100 and path not in self._project.snapshot.entries
         ]

@@ -33,6 +33,10 @@ class Speed:
     def exact(cls, speedup: float) -> "Speed":
         return cls(speedup, speedup, speedup)
 
+    def over(self, other: float) -> "Speed":
+        """Return this speed relative to another speedup."""
+        return Speed(self.speedup / other, self.low / other, self.high / other, self.pairs)
+
     @property
     def spread(self) -> float:
         """Half the interval's width, relative to the speedup."""

@@ -1,7 +1,7 @@
 """The jobs that run a variant once and look at its output."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from looppunch.driver.base.files import tail
 from looppunch.driver.build.build_dir import Built
@@ -9,6 +9,7 @@ from looppunch.driver.build.project import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job, RunJob
 from looppunch.driver.measure.run_dir import RunDir
+from looppunch.driver.model.region import Region
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.quality.output import BadOutput
@@ -22,6 +23,7 @@ class TrialResult:
     error: float = math.inf
     cpu: float = 0
     counts: str = ""
+    region: Region | None = None
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class TrialJob(RunJob[TrialResult]):
 
     switches: tuple[tuple[str, str], ...] | None = None
     slowdown: float = 1
+    regions: bool = False  # find the worst region too
 
     result_type = TrialResult
     is_judged = True
@@ -42,16 +45,19 @@ class TrialJob(RunJob[TrialResult]):
         if run.failure:
             return TrialResult(run.failure)
         try:
-            error = host.judge.error(host.reference(self.given).output, run.output)
+            reference = host.reference(self.given).output
+            error = host.judge.error(reference, run.output)
+            region = host.judge.worst_region(reference, run.output) if self.regions else None
         except BadOutput as problem:
             host.workspace.out.require_space()
             return TrialResult(Failure("bad-output", f"{problem}{self.given.on}", tail(run.stderr, 1500)))
-        return TrialResult(None, error, run.finished.cpu, counts.read_text() if counts.is_file() else "")
+        counted = counts.read_text() if counts.is_file() else ""
+        return TrialResult(None, error, run.finished.cpu, counted, region and replace(region, input=self.given.name))
 
 
 @dataclass(frozen=True)
 class PreviewJob(Job[dict[str, bytes]]):
-    """Returns the original's and the variant's image, and their difference; nothing if the output is no image."""
+    """Returns the pictures of quality.preview; nothing if the output is no image."""
 
     given: Input
 
@@ -65,4 +71,8 @@ class PreviewJob(Job[dict[str, bytes]]):
                 return {}
             with host.run_dirs.borrow() as run_dir:
                 run = run_dir.run(built, self.given, host.limits(self.given, slowdown=3))
-                return (not run.failure and previews(accuracy, reference, run.output)) or {}
+                try:
+                    region = None if run.failure else host.judge.worst_region(reference, run.output)
+                except BadOutput:
+                    return {}
+                return (not run.failure and previews(accuracy, reference, run.output, region)) or {}

@@ -26,6 +26,7 @@ Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size"
 Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
 Unit = Literal["ratio", "absolute", "dB", "similarity"]
 
+REGION_METRICS = ("distortion", "nrmse", "mismatch", "psnr", "ssim")
 DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
 
 _UNITS: dict[str, Unit] = {"max": "absolute", "psnr": "dB", "ssim": "similarity", "top-k": "similarity"}
@@ -220,6 +221,7 @@ class Accuracy(Measure):
 
     bound: float = 0.10
     worst: float | None = None
+    region: float | None = None
     check: Command | None = None
     measure: tuple[Measure, ...] = ()
 
@@ -233,7 +235,7 @@ class Accuracy(Measure):
             raise ValueError('metric = "max" is in the output\'s own unit, so it needs a bound, such as bound = 0.5')
         return {**table, "bound": _DEFAULT_BOUNDS[unit]}
 
-    @field_validator("bound", "worst", mode="before")
+    @field_validator("bound", "worst", "region", mode="before")
     @classmethod
     def _written_with_a_unit(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, bool):
@@ -264,7 +266,12 @@ class Accuracy(Measure):
             raise ValueError(f"`{min(changed)}` belongs inside one of the [[accuracy.measure]] tables")
         if "weight" in changed:
             raise ValueError("`weight` weighs one [[accuracy.measure]] against the others; did you mean `weights`?")
-        for key, natural in (("bound", self.bound), ("worst", self.worst)):
+        if self.region is not None and not self.has_regions:
+            raise ValueError(
+                "`region` needs one measure that reads an image, an array or a sound, against the original, with "
+                f"one of the metrics {', '.join(REGION_METRICS)}"
+            )
+        for key, natural in (("bound", self.bound), ("worst", self.worst), ("region", self.region)):
             try:
                 if natural is not None:
                     self.to_error(natural)
@@ -275,6 +282,12 @@ class Accuracy(Measure):
     @property
     def measures(self) -> tuple[Measure, ...]:
         return self.measure or (self,)
+
+    @property
+    def has_regions(self) -> bool:
+        """Whether the error is a mean over places in the output, so that a part of the output has one of its own."""
+        is_plain = not (self.measure or self.compare or self.ignore_numbers or self.weights) and self.against != "input"
+        return is_plain and self.read in ("image", "npy", "wav", "binary") and self.metric in REGION_METRICS
 
     @property
     def unit(self) -> Unit:

@@ -1,6 +1,7 @@
 """The keys of looppunch.toml, and messages for mistakes in it."""
 
 import difflib
+import os
 import re
 import shlex
 import tomllib
@@ -67,8 +68,15 @@ class Inputs(Table):
 class Loops(Table):
     include: Names = ()
     exclude: Names = ()
+    pin: Names = ()
+    ban: Names = ()
     min_share: float = Field(default=0.01, ge=0, le=1)
     max_candidates: int = Field(default=25, ge=1)
+
+    @property
+    def banned(self) -> frozenset[str]:
+        """The names of the banned strategies and repairs, without a `+`."""
+        return frozenset(name.strip().removeprefix("+") for name in self.ban)
 
 
 class Measure(Table):
@@ -95,6 +103,7 @@ class Config(Table):
     run: str = Field(min_length=1)
     output: Names = ()
     stdin: str | None = None
+    workdir: str = "."
     env: dict[str, str] = {}
     inputs: Inputs = Inputs()
     accuracy: Accuracy = Field(default_factory=lambda: Accuracy.model_validate({}))
@@ -106,6 +115,15 @@ class Config(Table):
     @property
     def words(self) -> list[str]:
         return shlex.split(self.run)
+
+    @property
+    def program(self) -> str:
+        """The path of what `run` starts, from the project's root."""
+        return self.from_root(self.words[0])
+
+    def from_root(self, name: str) -> str:
+        """Return the path from the project's root to what the run calls `name`."""
+        return os.path.normpath(os.path.join(self.workdir, name))
 
     @model_validator(mode="after")
     def _commands_fit_together(self) -> "Config":
@@ -122,7 +140,8 @@ class Config(Table):
             )
         if re.match(r"\w+=", words[0]):
             raise ValueError(f"run: there is no shell to read {words[0]}; set variables in the [env] table")
-        if "\0" in "".join([self.build, self.run, self.stdin or "", *self.output, *self.env, *self.env.values()]):
+        texts = self.build, self.run, self.stdin or "", self.workdir
+        if "\0" in "".join([*texts, *self.output, *self.env, *self.env.values()]):
             raise ValueError("a command, a name or a variable holds a zero character, which no program can be given")
         known = ["input", "output", "outdir", *(f"output{n + 1}" for n in range(len(self.output)))]
         used = set(PLACEHOLDER.findall(" ".join([self.run, self.stdin or "", *self.env.values()])))
@@ -138,6 +157,8 @@ class Config(Table):
         for name in self.output:
             if not name or Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"output: {name!r} must be a name inside the project, such as out.pgm")
+        if os.path.isabs(self.workdir) or self.from_root(".").split("/")[0] == "..":
+            raise ValueError(f"workdir: {self.workdir!r} must be a folder inside the project, such as tests")
         return self
 
 

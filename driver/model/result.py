@@ -12,6 +12,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from looppunch.driver.model.accuracy import Accuracy
+from looppunch.driver.model.region import Region
 from looppunch.driver.model.verdict import Checker, Verdict
 
 Search = Literal["auto", "greedy", "exhaustive", "hybrid", "bisect"]
@@ -37,6 +38,7 @@ class Figures(Model):
     """Means over a set of inputs. `errors` is by input, and stops at the one that settled the verdict.
 
     `samples` are the timed pairs by input, the original's seconds first; or one pair of instruction counts.
+    `region` is the worst of any input, where it was looked for.
     """
 
     error: float | None = None
@@ -47,6 +49,7 @@ class Figures(Model):
     speedup_low: float | None = None
     speedup_high: float | None = None
     samples: dict[str, list[tuple[float, float]]] = {}
+    region: Region | None = None
 
 
 class TestFigures(Figures):
@@ -93,6 +96,14 @@ class Contribution(Model):
     speedup_without: float | None
 
 
+class DoNothing(Model):
+    """The mean error over the training inputs when this hot loop is left out altogether."""
+
+    loop: str
+    function: str
+    error: float
+
+
 class Cost(Model):
     """This call's own work. `phases` splits `seconds`; `driver_seconds` is the CPU time of looppunch itself."""
 
@@ -131,6 +142,8 @@ class Result(Model):
     measures: str = ""
     original_seconds: float | None = None
     steps: list[Step] = []
+    do_nothing: DoNothing | None = None
+    pictured: str | None = None  # the input whose outputs the pictures show; by default the first
     contributions: list[Contribution] = []
     warnings: list[str] = []
     advice: list[str] = []

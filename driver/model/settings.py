@@ -19,7 +19,7 @@ class Settings:
     exhaustive_batch: int = 64  # combinations screened at once: enough to keep the workers busy
 
     # Choosing the next step of `auto`
-    least_gain: float = 0.004  # a step that saves less is not worth an edit
+    least_gain: float = 0.004  # a higher rung that saves less is not worth its trial
     free_error: float = 0.02  # charged to every step, so that one which adds no error has a finite worth
     refund: float = 0.3  # the gain that freeing the whole bound is worth, since later steps can spend it
     optimism: float = 1.5  # a step's last real gain is scaled by this, so that estimates stay above measurements
@@ -30,6 +30,10 @@ class Settings:
     second_chance_share: float = 0.1  # loops this hot are tried again, since other edits may have hidden their error
     gain_near_memory_errors: float = 0.02  # once Valgrind has objected, each new loop may cost several of its runs
     gain_on_suspect: float = 0.05  # and a loop that it objected to is the likeliest to do so
+
+    # What an edit must gain to stay in the result of `auto`
+    edit_price: float = 2 / 3  # of the config's `min_gain`: less is within a timing's noise, and not worth a review
+    error_price: float = 0.06  # on top of that, for an edit that takes the whole bound
 
     # Checking and revisiting in `auto`
     first_milestone: float = 1.25  # the speedup at which Valgrind first looks, so that a short budget has a result
@@ -70,6 +74,13 @@ class Settings:
     full_front: int = 5  # more points than this tell the user little
     front_gap: float = 1.08  # a point closer in speed to another adds nothing to the front
     timed_contributions: int = 3  # the best is timed without each edit only if it has so few, since each costs a build
+
+    # What the result says beside its figures
+    hot_work: float = 0.5  # of the instructions: a loop this hot is left out altogether, to see what the bound allows
+    omitted_loops: int = 3  # at most, since each costs a build
+    telling_bound: float = 0.25  # of the do-nothing error: the bound to suggest, which keeps most of the work's effect
+    local_damage: float = 4  # times both the mean error and 3/4 of the bound; edges alone give a region 2 or 3 times
+    busy_machine: float = 0.2  # of all cores, taken by others during a timing: then caches and clocks are shared too
 
     # Planning within a budget
     usual_valgrind_slowdown: float = 40  # to guess what a confirmation costs before one has been made

@@ -22,7 +22,8 @@ class Baseline:
     list_length: int  # of each ranked list, for top-k
     is_opaque: bool  # an image whose alpha channel was left out, since it would only dilute the error
 
-    def error(self, other: Reading) -> float:
+    def comparable(self, other: Reading) -> Reading:
+        """Return `other` as it is compared, or raise BadOutput if it cannot be."""
         if self.is_opaque and other.description == self.reading.description:
             other = self._without_alpha(other)
         if other.values.shape != self.reading.values.shape or other.description != self.reading.description:
@@ -30,6 +31,10 @@ class Baseline:
         if other.layout != self.reading.layout:
             raise BadOutput("has its numbers under other keys than the original's")
         self._refuse_new_specials(other)
+        return other
+
+    def error(self, other: Reading) -> float:
+        other = self.comparable(other)
         if ((self.reading.values == other.values) | (other.values != other.values)).all():
             return 0.0
         with np.errstate(all="ignore"):

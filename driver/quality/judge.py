@@ -14,12 +14,14 @@ from functools import partial
 from cachetools import LRUCache
 
 from looppunch.driver.model.accuracy import Accuracy, Measure
+from looppunch.driver.model.region import Region
 from looppunch.driver.quality import variation
 from looppunch.driver.quality.baseline import LARGEST_ERROR, Baseline, check_quality, prepare, quality_lost
 from looppunch.driver.quality.commands import Run, printed_error, run_command
 from looppunch.driver.quality.output import BadOutput, Output
 from looppunch.driver.quality.readers import read_file, require_file
 from looppunch.driver.quality.reading import Reading
+from looppunch.driver.quality.regions import worst_region
 from looppunch.driver.quality.text import read_text
 
 __all__ = ["BadOutput", "Judge", "Output"]
@@ -64,6 +66,16 @@ class Judge:
         parts = self._parts(reference)
         total = sum(part.weight * self._part_error(part, reference, output) for part in parts)
         return min(total / sum(part.weight for part in parts), LARGEST_ERROR)
+
+    def worst_region(self, reference: Output, output: Output) -> Region | None:
+        """Return the region with the largest error of any output that `error` accepts; None if it has no regions."""
+        regions = []
+        for part in self._parts(reference) if self.settings.has_regions else ():
+            baseline = self._expected(part, reference).baseline
+            reading = self._read(part.measure, part.name, reference, output)
+            with _named(part.name):
+                regions.append(replace(worst_region(baseline, reading), file=part.name))
+        return max(regions, key=lambda region: region.error, default=None)
 
     def validate(self, reference: Output) -> str:
         """Describe what is measured. Raises BadOutput, with the fix, if the original's output cannot serve."""

@@ -113,11 +113,11 @@ def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) ->
     total = 0.0
     for top in range(0, height - margin, step):
         x, y = (finite(picture[top : top + step + margin]) / peak for picture in (original, variant))
-        total += sum(float(_similarities(x[..., channel], y[..., channel]).sum()) for channel in range(channels))
+        total += sum(float(similarities(x[..., channel], y[..., channel]).sum()) for channel in range(channels))
     return 1 - total / ((height - margin) * (width - margin) * channels)
 
 
-def _similarities(x: Floats, y: Floats) -> Floats:
+def similarities(x: Floats, y: Floats) -> Floats:
     unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
     mean_x, mean_y = _window_means(x), _window_means(y)
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2

@@ -14,11 +14,14 @@ class Output:
     names: tuple[str, ...]  # as the config spells them, parallel to `files`
     stdout: Path
     input: Path | None
+    stderr: Path | None = None
 
     def file(self, name: str) -> Path:
         if name in self.names:
             return self.files[self.names.index(name)]
         if name == "stdout":
             return self.stdout
-        known = ", ".join(f'"{known}"' for known in dict.fromkeys((*self.names, "stdout")))
+        if name == "stderr" and self.stderr:
+            return self.stderr
+        known = ", ".join(f'"{known}"' for known in dict.fromkeys((*self.names, "stdout", "stderr")))
         raise BadOutput(f'[accuracy] names the output "{name}", but the outputs are {known}; add it to `output`')

@@ -23,7 +23,6 @@ from looppunch.rewriter.transforms.registry import STRATEGIES
 
 Documents = Callable[[str, str], bytes | None]
 
-PICTURES = ("original", "variant", "difference")
 TICKS = 5
 
 
@@ -36,7 +35,7 @@ def as_html(result: Result, document: Documents) -> str:
     pictures = {
         name: [images.setdefault(image, len(images)) for image in found if image]
         for name in shown
-        if all(found := [document(f"picture/{title}", name) for title in PICTURES])
+        if all((found := [document(f"picture/{title}", name) for title in wording.PICTURES])[:3])
     }
     data = {
         "results": [_result(each) for each in results],
@@ -96,7 +95,7 @@ def _result(result: Result) -> dict[str, Any]:
         "effort": search_summary(result),
         "best": result.best,
         "front": result.front,
-        "pictured": one_line(result.train_inputs[0]) if result.train_inputs else "",
+        "pictured": one_line(result.pictured or next(iter(result.train_inputs), "")),
         "variants": [_variant(result, each) for each in result.variants],
         "loops": loops,
         "search": _blocks(explain.search_order(result, result.steps)),

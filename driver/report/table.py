@@ -65,6 +65,12 @@ def best_summary(result: Result, best: Variant) -> str:
             f"On {counted(len(result.test_inputs), 'test input')}: {gain}{wording.error_word(result)} "
             f"{result.describe(test.error)}{worst * (len(test.errors) > 1)}."
         )
+    if region := wording.worst_region_of(best.region, best.test.region if best.test else None):
+        sentences.append(f"Its worst region, at {result.describe(region.error)}, is {wording.place_of_region(region)}.")
+    if (omitted := result.do_nothing) and omitted.error and best.error is not None:
+        sentences.append(
+            f"Its error is {100 * best.error / omitted.error:.3g}% of that of leaving out {omitted.loop} altogether."
+        )
     if result.measures:
         sentences.append(f"Compared: {result.measures}.")
     if result.clock:

@@ -1,5 +1,6 @@
 """The words and the number formats that every view of a result shares."""
 
+from looppunch.driver.model.region import Region
 from looppunch.driver.model.result import Figures, Result, Variant
 from looppunch.driver.model.verdict import Verdict
 from looppunch.driver.report.blocks import Prose, Tone, cell
@@ -16,6 +17,7 @@ VERDICTS: dict[Verdict, tuple[Tone, str]] = {
     "crash": ("bad", "was ended by a signal, or exited with a failure"),
     "build-failed": ("bad", "did not compile"),
 }
+PICTURES = ("original", "variant", "difference", "original region", "variant region")
 CLOCKS = {"cpu": "CPU time", "wall": "wall time", "instructions": "instruction counts"}
 
 
@@ -46,6 +48,14 @@ def error_word(result: Result) -> str:
 
 def worst_input(figures: Figures) -> str | None:
     return max(figures.errors, key=figures.errors.__getitem__, default=None)
+
+
+def worst_region_of(*regions: Region | None) -> Region | None:
+    return max(filter(None, regions), key=lambda region: region.error, default=None)
+
+
+def place_of_region(region: Region) -> str:
+    return f"{region.where} of {region.file}" + f" on {region.input}" * (region.input not in ("", "(no input)"))
 
 
 def failed_test(variant: Variant) -> bool:

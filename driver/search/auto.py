@@ -11,13 +11,24 @@ from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
 from looppunch.driver.search.stepping import Stepper
 
+FAILS_CHECKS = "with it the whole fails its checks"
 
-def auto(evaluator: Evaluator, space: Space, *, max_loops: int | None = None, thorough: bool = False) -> Variant:
+
+def auto(
+    evaluator: Evaluator,
+    space: Space,
+    *,
+    start: Variant = frozenset(),
+    max_loops: int | None = None,
+    thorough: bool = False,
+) -> Variant:
     """Return the best variant found. Unless `thorough`, revisiting has a limited number of trials."""
     search = _Auto(evaluator, space, max_loops)
     try:
-        search.run(thorough)
+        search.run(start, thorough)
     except OutOfTime as stop:
+        evaluator.wrap_up()
+        search.best = search.pruned(search.best)
         raise OutOfTime(search.best.variant) from stop
     finally:
         for perforation, variant in search.best.history:
@@ -30,8 +41,12 @@ class _Auto(Stepper):
     _clean: Variant = frozenset()  # the last variant that passed its checks
     _next_milestone = SETTINGS.first_milestone
 
-    def run(self, thorough: bool) -> None:
-        first = self.extend(State(), after_step=self._check_milestone)
+    def run(self, start: Variant, thorough: bool) -> None:
+        self.best = self.space.origin
+        if start:
+            self.evaluator.time([start])  # so that it can win even if it leaves no margin
+            self.best = self._cleaned(self.started_at(start))
+        first = self.extend(self.best, after_step=self._check_milestone)
         self.forget_errors(first)
         self.best = self._finish(self.extend(first, after_step=self._check_milestone))
         if thorough and self.suspects:
@@ -41,10 +56,10 @@ class _Auto(Stepper):
         limit = math.inf if thorough else self.tried + revisits
         visited: set[tuple[Step, bool]] = set()
         while self.tried < limit and (revisit := self._next_revisit(visited)):
-            start, barred = revisit
-            if start.chosen and not self.fits(start.seen):
+            lower, barred = revisit
+            if lower.chosen and not self.fits(lower.seen):
                 continue
-            found = self.extend(self.extend(start, [barred], limit=limit), limit=limit)
+            found = self.extend(self.extend(lower, [barred], limit=limit), limit=limit)
             if self._beats_best(found) and self._beats_best(found := self._finish(found)):
                 self.best = found
                 if thorough:
@@ -78,9 +93,14 @@ class _Auto(Stepper):
         return state
 
     def _finish(self, state: State) -> State:
-        while (clean := self._cleaned(state := self.pruned(state))) is not state:
+        """Prune, let the edits that stay spend the error that this frees, and check the result."""
+        while True:
+            if (lean := self.pruned(state)) is not state:
+                others = {ladder for ladder in self.space.ladders if ladder.target not in lean.chosen}
+                lean = self.extend(lean, others)
+            if (clean := self._cleaned(lean)) is lean:
+                return clean
             state = self.extend(clean)
-        return state
 
     def _cleaned(self, state: State) -> State:
         """Return `state` itself if its own build passes its checks, and else without the targets at fault."""
@@ -92,7 +112,7 @@ class _Auto(Stepper):
             self.ceilings[ladder] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
             if state.variant in self.dirty:
                 self.blame(ladder, state.variant)
-            self.evaluator.note("dropped", ladder.rungs[rung], state.variant, "with it the whole fails its checks")
+            self.evaluator.note("dropped", ladder.rungs[rung], state.variant, FAILS_CHECKS)
             state = self.lowered(state, ladder.target)
             while state.chosen and not self.fits(state.seen):
                 state = self.lowered(state, list(state.chosen)[-1])

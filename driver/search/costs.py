@@ -9,25 +9,30 @@ import math
 
 from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.profile.model import Profile
 from looppunch.driver.search.evaluator import Evaluator
-from looppunch.driver.search.space import Ladder, State, Step, variant_of
+from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
 from looppunch.rewriter.transforms.registry import REPAIRS
 
 
 class Costs:
-    def __init__(self, evaluator: Evaluator, profile: Profile) -> None:
+    def __init__(self, evaluator: Evaluator, space: Space) -> None:
         self._evaluator = evaluator
-        self._profile = profile
+        self._profile, self._origin = space.profile, space.origin
         self._overheads: dict[Ladder, float] = {}
         self._fixed = 0.0  # time that no loop accounts for, such as start-up
-        self._timed: tuple[State, Speed] = State(), Speed.exact(1)
+        self._timed: tuple[State, Speed] = space.origin, Speed.exact(1)
 
     def of(self, state: State) -> float:
         """Return the share of the original's time that a variant is expected to take."""
         charged = (ladder for ladder, _ in state.chosen.values() if self._overheads.get(ladder))
         overhead = sum(self._overheads[ladder] * self._entries(state, ladder.target) for ladder in charged)
         return self._profile.work(state.seen.kept) + self._fixed + overhead
+
+    def real_gain(self, state: State, new: State) -> float:
+        """Return the gain from one variant to another, allowing for the time that the last timing left unexplained."""
+        timed, speed = self._timed
+        unexplained = max(0, self.of(self._origin) / speed.speedup - self.of(timed))
+        return math.log((self.of(state) + unexplained) / (self.of(new) + unexplained))
 
     def time(self, state: State) -> Speed | None:
         speed = self._evaluator.time([state.variant])[0]
@@ -62,7 +67,7 @@ class Costs:
         The original's count is known, so the step alone needs one build and one count where the pair needs two.
         """
         if self.of(state) > SETTINGS.quick_variant and (seen := self._evaluator.screen([variant_of([step])])[0]).within:
-            state, new = State(), State({step.ladder.target: step}, seen)
+            state, new = self._origin, State({step.ladder.target: step}, seen)
         old_count, new_count = self._evaluator.instructions([state.variant, new.variant])
         if not old_count or not new_count:
             return False

@@ -75,3 +75,6 @@ class Evaluator(Oracle, Protocol):
 
     def announce(self, combinations: int, loops: int) -> None:
         """Tell the user what an exhaustive search will cost. Raise UsageError if it could never end."""
+
+    def wrap_up(self) -> None:
+        """Stop raising OutOfTime, so that a search can ask its last few questions."""

@@ -1,7 +1,9 @@
-"""The harmonic-mean score and the Pareto front."""
+"""The harmonic-mean score, the Pareto front, and the price of an edit."""
 
 from collections.abc import Callable, Iterable
 from typing import TypeVar
+
+from looppunch.driver.model.settings import SETTINGS
 
 T = TypeVar("T")
 
@@ -11,6 +13,11 @@ def score(speedup: float, error: float, bound: float) -> float | None:
     if speedup <= 1 or not error < bound:
         return None
     return 2 / (1 / (speedup - 1) + 1 / (1 - error / bound))
+
+
+def price(edits: int, added_error: float, bound: float, min_gain: float) -> float:
+    """Return the gain, as the logarithm of a speedup, that so many further edits must bring to be worth having."""
+    return edits * SETTINGS.edit_price * min_gain + SETTINGS.error_price * min(1, max(0, added_error) / bound)
 
 
 def pareto(items: Iterable[T], figures: Callable[[T], tuple[float, float]]) -> list[T]:

@@ -57,6 +57,14 @@ class Space:
     ladders: tuple[Ladder, ...]
     min_share: float
     most: int
+    origin: State = field(default_factory=State)  # the variant with no edit but the pinned ones
+
+    def step_to(self, perforation: Perforation) -> Step:
+        """Return the step that makes an edit. One that is on no ladder gets a ladder of its own."""
+        kept = _kept(perforation, self.profile.loops[perforation.target].trips)
+        alone = Ladder(perforation.target, (perforation,), (kept,))
+        ladder = next((each for each in self.ladders if perforation in each.rungs), alone)
+        return Step(ladder, ladder.rungs.index(perforation))
 
     def shares(self, kept: Mapping[str, float]) -> dict[str, float]:
         """Return each loop's share of the work in a variant that runs these parts of the loops."""

@@ -14,7 +14,10 @@ from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.costs import Costs
 from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
 from looppunch.driver.search.margin import Margin
+from looppunch.driver.search.ranking import price
 from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
+
+IDLE = "it gains too little for its error, and for its place in a patch"
 
 
 class Stepper:
@@ -23,7 +26,7 @@ class Stepper:
     def __init__(self, evaluator: Evaluator, space: Space, max_targets: int | None) -> None:
         self.evaluator = evaluator
         self.space = space
-        self.costs = Costs(evaluator, space.profile)
+        self.costs = Costs(evaluator, space)
         self.tried = 0
         self.ceilings: dict[Ladder, int] = {}  # the lowest rung that is ruled out for good
         self.suspects: dict[str, Variant] = {}  # targets that brought a memory error, each with its variant
@@ -46,7 +49,7 @@ class Stepper:
         """Return `state` with the target on a lower step, or with no step unperforated."""
         chosen = {**state.chosen, target: step} if step else {n: s for n, s in state.chosen.items() if n != target}
         if not (variant := variant_of(chosen.values())):
-            return State()
+            return self.space.origin
         history = (*state.history, (step.perforation, variant)) if step else state.history
         error = SETTINGS.lower_rung_error * state.added_errors.get(target, 0) if step else 0
         return State(chosen, self.evaluator.screen([variant])[0], {**state.added_errors, target: error}, history)
@@ -90,12 +93,37 @@ class Stepper:
                 del fresh[Step(ladder, rung)]
 
     def pruned(self, state: State) -> State:
-        """Return `state` without the edits that later ones have left nothing to save."""
+        """Return `state` without the edits that gain too little for their place in a patch and for their error."""
+
+        def surplus(state: State, target: str) -> float:
+            rest, evaluator = self.lowered(state, target), self.evaluator
+            if not rest.chosen or not self.fits(rest.seen):
+                return math.inf
+            added = state.seen.error - rest.seen.error - self._margin.noise(state.seen.errors)
+            return self.costs.real_gain(rest, state) - price(1, added, evaluator.bound, evaluator.min_gain)
+
         self.evaluator.screen([state.variant - {each} for each in state.variant if len(state.variant) > 1])
-        for target in list(state.chosen):
-            rest = self.lowered(state, target)
-            if rest.chosen and self.fits(rest.seen) and self._gain(rest, state) < SETTINGS.least_gain:
-                state = rest
+        surpluses = {target: surplus(state, target) for target in state.chosen}
+        for target in sorted(surpluses, key=surpluses.__getitem__):
+            if surpluses[target] < SETTINGS.least_gain and surplus(state, target) < SETTINGS.least_gain:
+                self.evaluator.note("dropped", state.chosen[target].perforation, state.variant, IDLE)
+                state = self.lowered(state, target)
+        return state
+
+    def started_at(self, variant: Variant) -> State:
+        """Return the state with these edits, less those that no longer fit; the edit with most error goes first."""
+        loops = self.space.profile.loops
+        order = sorted(variant, key=lambda each: (-loops[each.target].share, each.target))
+        whole, *rests = self.evaluator.screen([variant, *(variant - {each} for each in order if len(order) > 1)])
+        without = [seen.error for seen in rests or [self.space.origin.seen]]
+        errors = {e.target: max(0, min(whole.error, 1e9) - rest) for e, rest in zip(order, without, strict=True)}
+        chosen = {each.target: self.space.step_to(each) for each in order}
+        state = State(chosen, whole, errors, tuple((each, variant) for each in order))
+        while state.chosen and not self.fits(state.seen):
+            target = max(state.chosen, key=errors.__getitem__)
+            reason = "with it the starting variant leaves no margin under the bound"
+            self.evaluator.note("dropped", state.chosen[target].perforation, state.variant, reason)
+            state = self.lowered(state, target)
         return state
 
     def blame(self, ladder: Ladder, dirty: Variant) -> None:
@@ -156,8 +184,10 @@ class Stepper:
         return gain / (added / 2 / bound + SETTINGS.free_error) if gain >= self._least_gain(state, ladder.target) else 0
 
     def _least_gain(self, state: State, target: str) -> float:
-        if target in state.chosen or not (self.suspects and self.avoids_risk):
+        if target in state.chosen:
             return SETTINGS.least_gain
+        if not (self.suspects and self.avoids_risk):  # its first rung shows about half of what a loop can give
+            return max(SETTINGS.least_gain, price(1, 0, 1, self.evaluator.min_gain) / 2)
         return SETTINGS.gain_on_suspect if target in self.suspects else SETTINGS.gain_near_memory_errors
 
     def _try(self, state: State, steps: list[Step]) -> dict[Step, State]:

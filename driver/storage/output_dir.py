@@ -1,6 +1,7 @@
 """The folder looppunch.out, and the lock that lets one command at a time work there.
 
 store.sqlite   results; the only part that cannot be made again
+trace.jsonl    the jobs of the last tune
 cache/         file contents, objects and finished builds, pruned to CACHE_BYTES
 work/          copies of the tree, gone when the command ends
 """
@@ -42,6 +43,10 @@ class OutputDir:
     @property
     def store(self) -> Path:
         return self.folder / "store.sqlite"
+
+    @property
+    def trace(self) -> Path:
+        return self.folder / "trace.jsonl"
 
     @property
     def cache(self) -> Path:

@@ -6,6 +6,7 @@ front. One that fails, or turns out slower, makes way for the next.
 
 import math
 import time
+from collections.abc import Iterator
 
 from looppunch.driver.model.result import Search
 from looppunch.driver.model.settings import SETTINGS
@@ -59,9 +60,10 @@ class Confirmer:
     def _holds_on_test(self, record: Record) -> bool:
         inputs = self._project.test
         if inputs and not record.test:
-            with self._evaluator.session.phase("screening"):
-                record.test = self._evaluator.measurer.errors(record.variant, Criteria(), len(inputs), inputs)
-            record.test.within &= not self._criteria.is_missed(record.test.errors, len(inputs))
+            unbounded = Criteria(region=self._criteria.region and math.inf)  # so that every input runs
+            with self._evaluator.session.phase("screening", "trying the test inputs"):
+                record.test = self._evaluator.measurer.errors(record.variant, unbounded, len(inputs), inputs)
+            record.test.within &= not self._criteria.is_missed(record.test, len(inputs))
         return not record.test or record.test.within
 
     def _time_closely(self, record: Record) -> None:
@@ -82,19 +84,25 @@ class Confirmer:
         while True:
             best = self._criteria.best(self._records)
             tie = SETTINGS.tie if best and best.train.speed and best.train.speed.pairs else 1
-            faster = [r for r in self._waiting() if r.speedup > (best.speedup * tie if best else 1)]
-            fastest = max((r for r in faster if r.variant not in seen), key=lambda r: r.speedup, default=None)
-            if not fastest:
+            fastest = self._criteria.preferred(filter(None, [best, *self._rivals(best, tie, seen)]))
+            if not fastest or fastest is best:
                 return
-            is_beaten = any(record.speedup > fastest.speedup for record in self._evaluator.having("ok"))
+            is_beaten = self._criteria.preferred([*self._evaluator.having("ok"), fastest]) is not fastest
             if self._holds_on_test(fastest) or not is_beaten:
                 self._confirm(fastest.variant, closely=not is_beaten)
             seen.add(fastest.variant)
 
+    def _rivals(self, best: Record | None, tie: float, seen: set[Variant]) -> Iterator[Record]:
+        """Yield the waiting variants that are clearly faster than the best or, where edits have a price, simpler."""
+        for record in self._waiting():
+            is_simpler = best and self._criteria.prices_edits and len(record.variant) < len(best.variant)
+            if record.variant not in seen and record.speedup > (best.speedup * tie if best and not is_simpler else 1):
+                yield record
+
     def _fall_back(self) -> None:
         """Where the search went too far for the test inputs, confirm the last of its steps that holds there."""
         best = self._criteria.best(self._records)
-        if not any(each.speedup > (best.speedup if best else 1) for each in self._evaluator.having("ok")):
+        if self._criteria.preferred(self._evaluator.having("ok")) is best:
             return
         steps = [self._records[note.variant] for note in reversed(self._evaluator.notes) if note.action == "kept"]
         for record in steps[: SETTINGS.steps_back]:

@@ -123,6 +123,9 @@ class RecordingEvaluator:
             raise UsageError(f"an exhaustive search would try {plan}. Add --max-loops 4, or use --search hybrid")
         self.session.progress.say(f"Exhaustive search: {plan}." + " --max-loops makes it fewer." * (seconds > 600))
 
+    def wrap_up(self) -> None:
+        self.original.cache.before_work = lambda: None
+
     def having(self, verdict: Verdict) -> list[Record]:
         return self.criteria.select(self.records, verdict)
 
@@ -131,7 +134,7 @@ class RecordingEvaluator:
         best = max((each.speedup for each in self.records.values() if each.retimed and each.train.within), default=0)
         so_far = f"{len(self.records)} tried" + (f", best {best:.2f}×" if best else "")
         self.session.progress.stage(f"{title} ({so_far})", total)
-        return self.session.phase(phase)
+        return self.session.phase(phase, title.lower())
 
     def _seconds_a_combination(self) -> float:
         """Estimate the cost of one within the bound: two runs of each input, a build, and the timed pairs."""

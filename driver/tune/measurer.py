@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from statistics import fmean
 
 from looppunch.driver.base.errors import OriginalError, UsageError
@@ -36,6 +37,8 @@ class Measurer:
         """Measure the error on the training inputs, without a build where the switchable binary can stand in."""
         profile, binary = self.original.profile, self._switchable
         jobs = binary.trials(variant, self._train) if binary else None
+        if jobs:
+            self.original.session.trace.variants[jobs[0].switches] = sorted(map(str, variant))
         measured, runs = (
             self._errors(jobs, criteria, at_once) if jobs else (self.errors(variant, criteria, at_once), [])
         )
@@ -58,11 +61,13 @@ class Measurer:
     ) -> tuple[Measurement, list[TrialResult]]:
         """Stop at the first input that settles a failure."""
         measured, runs = Measurement(), []
-        for run in self._cache.in_batches(jobs, at_once):
+        for run in self._cache.in_batches([replace(job, regions=bool(criteria.region)) for job in jobs], at_once):
             runs.append(run)
             measured.errors.append(run.error)
             measured.failure = run.failure
-            if run.failure or criteria.is_missed(measured.errors, len(jobs)):
+            if run.region and (not measured.region or run.region.error > measured.region.error):
+                measured.region = run.region
+            if run.failure or criteria.is_missed(measured, len(jobs)):
                 return measured, runs
         measured.within = True
         return measured, runs
@@ -96,7 +101,7 @@ class Measurer:
         if result.failure:
             measured.fail(result.failure)
         else:
-            measured.speed, measured.samples = speed, result.samples
+            measured.speed, measured.samples, measured.load = speed, result.samples, result.load
 
     def _counted_pairs(self, variant: Variant, inputs: Sequence[Input]) -> TimeResult:
         before, after = self._counts([frozenset(), variant], inputs)

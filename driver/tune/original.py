@@ -22,6 +22,7 @@ from looppunch.driver.profile.model import Profile, is_wanted, matches
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.space import singles_of
 from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.transforms.registry import Offer
 from looppunch.rewriter.transforms.spec import Perforation
 
 Profiler = Literal["gcov", "callgrind"]
@@ -30,9 +31,10 @@ USE_INSTRUCTIONS = 'set clock = "instructions" under [measure]'
 
 
 class Original:
-    """`warnings` gathers, once each, what the user should know beside the result."""
+    """`warnings` gathers, once each, what the user should know beside the result. No search changes the `pins`."""
 
     def __init__(self, session: Session) -> None:
+        self.pins: Variant = frozenset()
         self.session, self.project, self.config = session, session.project, session.config
         self.cache = ResultCache(session)
         self.catalog = session.survey().catalog
@@ -49,13 +51,15 @@ class Original:
         if variant not in self._specs:
             edited = rewrite(self.catalog, sorted(variant, key=str))
             self._specs[variant] = BuildSpec.of(edited, self.session.workspace.blobs)
+            self.session.trace.variants[self._specs[variant].edits] = sorted(map(str, variant))
         return self._specs[variant]
 
     def prove_edits_run(self, spec: BuildSpec) -> Failure | None:
         """Show that the run loads each file that `spec` edits, or raise UsageError. Return a failure to build it."""
         canary, unseen = replace(spec, canary=True), [name for name, _ in spec.edits]
         for given in self.project.inputs:
-            result = self.cache.get(CanaryJob(canary, given))
+            with self.session.phase("baseline", "showing that the run loads the edits"):
+                result = self.cache.get(CanaryJob(canary, given))
             if result.failure and result.failure.verdict == "build-failed":
                 return result.failure
             if not (unseen := [name for name in unseen if name in result.unseen]):
@@ -157,7 +161,13 @@ class Original:
         """The candidates that are not refused."""
         return [name for name in self.candidates(self.profile) if not self.refusal(name)]
 
+    def offers(self, name: str) -> list[Offer]:
+        """Return what a search may do to a target: nothing that is banned, and nothing at all if it is pinned."""
+        is_pinned = any(each.target == name for each in self.pins)
+        offers = () if is_pinned else self.catalog.targets[name].offers
+        return [offer for offer in offers if self.config.loops.banned.isdisjoint([offer.strategy, *offer.repairs])]
+
     def singles(self, *, paper: bool) -> list[Perforation]:
         """Return each searchable target's perforations at the paper's rates; with `paper`, only the paper's."""
-        targets, loops = self.catalog.targets, self.profile.loops
-        return [p for n in self.searchable for p in singles_of(n, targets[n].offers, loops[n].trips, paper=paper)]
+        loops = self.profile.loops
+        return [p for n in self.searchable for p in singles_of(n, self.offers(n), loops[n].trips, paper=paper)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 
 from looppunch.driver.measure.timing import Samples, Speed
+from looppunch.driver.model.region import Region
 from looppunch.driver.model.verdict import Checker, Failure
 from looppunch.driver.search.evaluator import Action, Variant
 from looppunch.rewriter.transforms.spec import Perforation
@@ -19,6 +20,8 @@ class Measurement:
     within: bool = False
     speed: Speed | None = None
     samples: Samples = field(default_factory=list)
+    load: float = 0  # the share of the machine that other work took during that timing
+    region: Region | None = None  # the worst of any input, where regions were measured
 
     @property
     def error(self) -> float:

@@ -1,5 +1,6 @@
 """One bound's result, and the documents that `show`, `report` and `generate` need of it later."""
 
+import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -13,10 +14,12 @@ from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.measure.trial import PreviewJob
 from looppunch.driver.model.result import Contribution, Cost, Result, Search, Step, Variant
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.report.wording import rank
+from looppunch.driver.report import wording
+from looppunch.driver.report.wording import PICTURES, rank
 from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.storage.variants import SavedVariant, in_order, save
 from looppunch.driver.tune import summary
+from looppunch.driver.tune.do_nothing import do_nothing_warning
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.records import Record
 from looppunch.driver.tune.verdict import Criteria
@@ -71,12 +74,15 @@ class ResultBuilder:
         self._original, self._session = evaluator.original, evaluator.session
         self._records, self._criteria = evaluator.records, evaluator.criteria
         self._contributions: list[Contribution] = []
+        self._pictured = self._session.project.train[0]
 
     def explain_best(self) -> None:
-        """Measure the best variant without each of its edits, and take pictures of the front."""
-        with self._session.phase("screening"):
-            self._session.each(self._take_pictures, self._criteria.front(self._records))
+        """Find the best variant's worst region, take pictures of the front, and measure the best without each edit."""
         best = self._criteria.best(self._records)
+        with self._session.phase("screening", "looking at the outputs"):
+            if best and self._session.config.accuracy.has_regions:
+                self._find_regions(best)
+            self._session.each(self._take_pictures, self._criteria.front(self._records))
         if not best or len(best.variant) < 2:
             return
         unbounded = RecordingEvaluator(self._evaluator.measurer, Criteria(min_gain=self._criteria.min_gain))
@@ -96,16 +102,26 @@ class ResultBuilder:
                 )
             )
 
+    def _find_regions(self, best: Record) -> None:
+        project = self._session.project
+        for measured, inputs in ((best.train, project.train), (best.test, project.test)):
+            if measured and not measured.region:
+                again = self._evaluator.measurer.errors(best.variant, Criteria(region=math.inf), len(inputs), inputs)
+                measured.region = again.region
+        if region := wording.worst_region_of(best.train.region, best.test.region if best.test else None):
+            self._pictured = next(each for each in project.inputs if each.name == region.input)
+
     def _take_pictures(self, record: Record) -> None:
         name, store, project = (
             save(self._original.catalog, record.variant).id,
             self._session.store,
             self._session.project,
         )
-        job = PreviewJob(self._original.spec(record.variant), project.train[0])
-        stamp = digest_of(job.spec.edits, job.given.name, project.snapshot.digest, project.config.run).encode()
+        job = PreviewJob(self._original.spec(record.variant), self._pictured)
+        regions = project.config.accuracy.has_regions and project.config.accuracy.metric
+        stamp = digest_of(job.spec.edits, job.given.name, project.snapshot.digest, project.config.run, regions).encode()
         if store.document("picture/stamp", name) != stamp:
-            pictures = self._session.scheduler.run(job) | {"stamp": stamp}
+            pictures = dict.fromkeys(PICTURES, b"") | self._session.scheduler.run(job) | {"stamp": stamp}
             store.put_documents((f"picture/{title}", name, data) for title, data in pictures.items())
 
     @cached_property
@@ -142,12 +158,18 @@ class ResultBuilder:
                 "original_seconds": fmean(each.wall for each in original.baselines),
                 "steps": steps,
                 "contributions": self._contributions,
+                "pictured": self._pictured.name,
                 "warnings": [*original.warnings, *self._warnings(variants, best)],
                 "advice": [] if best else summary.advice(evaluator, candidates, variants, self._empty.paper),
             }
         )
 
     def _warnings(self, variants: list[Variant], best: Record | None) -> Iterator[str]:
+        accuracy = self._session.config.accuracy
+        if (omitted := self._empty.do_nothing) and (
+            said := do_nothing_warning(omitted, self._criteria.bound, accuracy)
+        ):
+            yield said
         if not self._session.project.test:
             yield (
                 "There are no test inputs, so nothing shows that the bound holds on others. "
@@ -157,10 +179,28 @@ class ResultBuilder:
         for each in sorted(failed, key=lambda each: -(each.speedup or 0))[:3]:
             assert each.test
             yield f"{each.id} ({each.speedup:.2f}×) held in training and failed on the test inputs: {each.test.reason}."
-        if best and best.train.speed and best.train.speed.high / best.speedup > 1 + SETTINGS.wide_interval:
+        if best:
+            yield from self._local_damage(best)
+        if best and best.train.load > SETTINGS.busy_machine:
+            yield (
+                f"Other work took {best.train.load:.0%} of the machine while the best variant was timed, so its "
+                "speedup may not hold on a quiet one. Stop that work, and run `looppunch check best` or add --fresh."
+            )
+        elif best and best.train.speed and best.train.speed.high / best.speedup > 1 + SETTINGS.wide_interval:
             yield (
                 "The machine is noisy, so the best variant's interval is wide. Stop other work and add --fresh, "
                 'raise max_pairs, or set clock = "instructions" under [measure].'
+            )
+
+    def _local_damage(self, best: Record) -> Iterator[str]:
+        """Warn of a region that is far worse than both the mean and the bound, unless the config limits regions."""
+        region = wording.worst_region_of(best.train.region, best.test.region if best.test else None)
+        usual, accuracy = max(best.train.error, 3 / 4 * self._criteria.bound), self._session.config.accuracy
+        if region and not self._criteria.region and region.error > SETTINGS.local_damage * usual:
+            yield (
+                f"The best variant's damage is local: {wording.place_of_region(region)} has "
+                f"{accuracy.describe(region.error)}, where the mean is {accuracy.describe(best.train.error)}. "
+                "Look at it, and to limit it, set `region` under [accuracy]."
             )
 
     def documents(self) -> Iterator[tuple[str, str, bytes]]:

@@ -8,23 +8,25 @@ import json
 import math
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from looppunch.driver.base.errors import Cancelled
+from looppunch.driver.base.errors import Cancelled, UsageError
 from looppunch.driver.base.files import CONFIG_NAME
 from looppunch.driver.execute.session import Session
 from looppunch.driver.model.config import merged
 from looppunch.driver.model.result import Cost, Result, Search
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search import method
-from looppunch.driver.search.auto import auto
+from looppunch.driver.search.auto import FAILS_CHECKS, auto
 from looppunch.driver.search.criticality import costliest, screened_pairs, timed_pairs
 from looppunch.driver.search.dry_run import greedy_could_win
-from looppunch.driver.search.evaluator import OutOfTime, Variant
-from looppunch.driver.search.space import Space, ladders_of
+from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
+from looppunch.driver.search.pinned import Pinned
+from looppunch.driver.search.space import Space, State, ladders_of
 from looppunch.driver.storage.output_dir import remembered_flags
 from looppunch.driver.tune.confirm import Confirmer
+from looppunch.driver.tune.do_nothing import measure_do_nothing
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
@@ -35,19 +37,24 @@ from looppunch.driver.tune.verdict import Criteria
 
 @dataclass(frozen=True)
 class Plan:
-    """`bounds` are in the metric's own unit; none means the config's. `budget` is in seconds."""
+    """`bounds` are in the metric's own unit; none means the config's. `budget` is in seconds.
+
+    `steering` returns the pinned edits and the starting variant, once the project's loops have been read.
+    """
 
     bounds: tuple[float, ...]
     search: Search
     paper: bool = False
     max_loops: int | None = None
     budget: float | None = None
+    steering: Callable[[], tuple[Variant, Variant]] = lambda: (frozenset(), frozenset())
 
 
 def run_tune(session: Session, plan: Plan, began: float) -> Result:
     """Tune for each bound, and store the result. One whose `stopped` is "interrupted" stands for a signal."""
     cpu, end = time.process_time(), began + plan.budget if plan.budget else None
-    bounds = {bound: Criteria.of(session.config, bound) for bound in plan.bounds or (session.config.accuracy.bound,)}
+    wanted = plan.bounds or (session.config.accuracy.bound,)
+    bounds = {bound: Criteria.of(session.config, bound, prices_edits=plan.search == "auto") for bound in wanted}
     results = [empty_result(session, bound, plan.search, plan.paper) for bound in bounds]
     builders: list[ResultBuilder] = []
     stopped: Stopped = None
@@ -55,17 +62,17 @@ def run_tune(session: Session, plan: Plan, began: float) -> Result:
     try:
         timer.start()
         original = Original(session)
+        original.pins, start = plan.steering()
         original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
-        editable = [name for name in original.profile.watched if not original.refusal(name)]
-        targets = list(dict.fromkeys([*original.searchable, *editable]))
-        measurer = Measurer(original, build_switchable(original, targets) if original.searchable else None)
+        measurer = _measurer(original, start)
+        omitted = measure_do_nothing(original)
         for number, criteria in enumerate(bounds.values()):
             now = time.monotonic()
             evaluator = RecordingEvaluator(measurer, criteria, end and now + (end - now) / (len(bounds) - number))
             confirmer = Confirmer(evaluator)
             evaluator.on_milestone = confirmer.milestone
-            builders.append(ResultBuilder(evaluator, results[number]))
-            stopped = "budget" if _search_in_time(evaluator, confirmer, plan) else stopped
+            builders.append(ResultBuilder(evaluator, results[number].model_copy(update={"do_nothing": omitted})))
+            stopped = "budget" if _search_in_time(evaluator, confirmer, plan, start) else stopped
             confirmer.finish(plan.search)
             builders[-1].explain_best()
     except (KeyboardInterrupt, Cancelled) as stop:
@@ -81,7 +88,18 @@ def run_tune(session: Session, plan: Plan, began: float) -> Result:
     first, *others = (ended(each, stopped, cost) for each in results)
     result = first.model_copy(update={"also": others})
     _store(session, result, builders)
+    session.trace.write(session.workspace.out.trace)
     return result
+
+
+def _measurer(original: Original, start: Variant) -> Measurer:
+    """Return a measurer whose switchable binary holds every loop that a search may edit."""
+    steered = sorted(each.target for each in original.pins | start)
+    if idle := [name for name in steered if name not in original.profile.loops]:
+        raise UsageError(f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs")
+    editable = [name for name in original.profile.watched if not original.refusal(name)]
+    targets = list(dict.fromkeys([*original.searchable, *steered, *editable]))
+    return Measurer(original, build_switchable(original, targets) if original.searchable or steered else None)
 
 
 def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) -> None:
@@ -96,7 +114,7 @@ def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) 
     session.store.put_documents(documents)
 
 
-def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: Plan) -> bool:
+def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: Plan, start: Variant) -> bool:
     """Search until only the time for confirming is left, and return whether that cut the search short."""
     cache, deadline, began = evaluator.original.cache, evaluator.deadline, time.monotonic()
     runs = [each.wall for each in evaluator.original.baselines]
@@ -110,34 +128,45 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
 
     cache.before_work = check_clock
     try:
-        _search(evaluator, plan)
+        _search(evaluator, plan, start)
         return False
     except OutOfTime as stop:
         untimed = [variant for variant in stop.args if variant]
     finally:
-        cache.before_work = lambda: None
-    evaluator.time(untimed or _least_work(evaluator, 1))
+        evaluator.wrap_up()
+    evaluator.time([variant | evaluator.original.pins for variant in untimed] or _least_work(evaluator, 1))
     return True
 
 
-def _search(evaluator: RecordingEvaluator, plan: Plan) -> None:
-    original = evaluator.original
+def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset()) -> None:
+    original, pins = recorder.original, recorder.original.pins
+    evaluator: Evaluator = recorder
+    if pins:
+        if not (speed := recorder.time([pins])[0]) or not recorder.is_clean(pins):
+            return  # the result's advice says why
+        evaluator = Pinned(recorder, pins, speed)
     if plan.search != "auto":
         is_lazy = plan.search == "greedy" and not plan.max_loops
         pairs = (screened_pairs if is_lazy else timed_pairs)(evaluator, original.singles(paper=plan.paper))
-        getattr(method, plan.search)(
-            evaluator, costliest(evaluator, pairs, plan.max_loops) if plan.max_loops else pairs
-        )
+        pairs = costliest(evaluator, pairs, plan.max_loops) if plan.max_loops else pairs
+        if start and evaluator.time([start])[0] and evaluator.is_clean(start):
+            method.greedy(evaluator, pairs, start)
+            return
+        if start:
+            original.warn("The starting variant is past the bound or fails, so the search began from the original.")
+        getattr(method, plan.search)(evaluator, pairs)
         return
-    found = auto(evaluator, _space(original), max_loops=plan.max_loops, thorough=plan.budget is not None)
-    if not found:  # where nothing leaves room under the bound, something just under it is better than nothing
-        speeds = evaluator.time(_least_work(evaluator, SETTINGS.near_misses))
+    space = _space(original, State(seen=evaluator.screen([frozenset()])[0]) if pins else State())
+    found = auto(evaluator, space, start=start, max_loops=plan.max_loops, thorough=plan.budget is not None)
+    if not found and not pins:  # where nothing leaves room under the bound, something just under it is better
+        speeds = recorder.time(_least_work(recorder, SETTINGS.near_misses))
         if any(speed and speed.likely > 1 + evaluator.min_gain for speed in speeds):
             original.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
-    blamed = {n.perforation.target for n in evaluator.notes if n.action == "dropped" and not n.perforation.repairs}
+    failures = (note.perforation for note in recorder.notes if note.reason == FAILS_CHECKS)
+    blamed = {each.target for each in failures if not each.repairs}
     singles = [each for each in original.singles(paper=True) if each.target not in blamed]
     if greedy_could_win(evaluator, original.profile, singles, found):  # it leaves no margin, so it can
-        _search(evaluator, replace(plan, search="greedy", paper=True))
+        _search(recorder, replace(plan, search="greedy", paper=True))
 
 
 def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
@@ -145,8 +174,8 @@ def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
     return [each.variant for each in waiting[:count]]
 
 
-def _space(original: Original) -> Space:
-    profile, settings, targets = original.profile, original.config.loops, original.catalog.targets
+def _space(original: Original, origin: State) -> Space:
+    profile, settings = original.profile, original.config.loops
     names = [name for name in original.wanted(profile) if name in profile.watched and not original.refusal(name)]
-    ladders = (each for name in names for each in ladders_of(name, targets[name].offers, profile.loops[name].trips))
-    return Space(profile, tuple(ladders), settings.min_share, settings.max_candidates)
+    ladders = (each for name in names for each in ladders_of(name, original.offers(name), profile.loops[name].trips))
+    return Space(profile, tuple(ladders), settings.min_share, settings.max_candidates, origin)

@@ -13,6 +13,7 @@ from looppunch.driver.report.text import counted
 from looppunch.driver.report.trials import loop_of, setting_of, what_changed
 from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.search.ranking import score
+from looppunch.driver.search.stepping import IDLE
 from looppunch.driver.storage.variants import in_order
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.original import Original
@@ -37,6 +38,7 @@ def figures(original: Original, measured: Measurement, inputs: Sequence[Input]) 
         "speedup_low": speed and speed.low,
         "speedup_high": speed and speed.high,
         "samples": dict(zip(names, measured.samples, strict=False)),
+        "region": measured.region,
     }
 
 
@@ -50,6 +52,9 @@ def why_missed(original: Original, criteria: Criteria, measured: Measurement, in
     if criteria.worst is not None and (worst := max(measured.errors)) >= criteria.worst:
         name = inputs[measured.errors.index(worst)].name
         return f"its {word} on {name} is {describe(worst)}, past the limit of {describe(criteria.worst)} for one input"
+    if criteria.region and (region := measured.region) and criteria.is_past_region(measured):
+        where = wording.place_of_region(region)
+        return f"its {word} in {where} is {describe(region.error)}, past the limit of {describe(criteria.region)}"
     count = len(measured.errors)
     partial = f" on {count} of {len(inputs)} inputs, which settles it" if count < len(inputs) else ""
     return f"its {word} is {describe(measured.error)}{partial}; the bound is {describe(criteria.bound)}"
@@ -109,6 +114,8 @@ def outcome(
         return f"refused: {refusal}"
     if chosen := next((each for each in best.variant if each.target == loop), None) if best else None:
         return f"in the best variant, as {chosen.setting}"
+    if not evaluator.original.offers(loop):
+        return "not searched: it is pinned, or every edit that it takes is banned"
     about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
     if not about:
         return "not tried: too little of its time was left, or the search ended first"
@@ -118,6 +125,8 @@ def outcome(
         company = f", with {counted(others, 'other loop')}" if others else ""
         return f"{entry.verdict} ({setting}{company}): {entry.reason}"
     notes = [note for note in evaluator.notes if note.perforation.target == loop]
+    if idle := next((note for note in reversed(notes) if note.reason == IDLE), None):
+        return f"left out ({idle.perforation.setting}): {IDLE}"
     if notes and notes[-1].action == "kept":
         holding = (each for variant, each in entries.items() if notes[-1].perforation in variant)
         if failed := next(filter(wording.failed_test, holding), None):
@@ -149,13 +158,16 @@ def advice(
 ) -> list[str]:
     """Return why nothing was found, and what to try."""
     original, describe = evaluator.original, evaluator.original.config.accuracy.describe
+    if (pinned := evaluator.records.get(original.pins)) and not pinned.train.within:
+        why = why_missed(original, evaluator.criteria, pinned.train, original.project.train)
+        return [f"The pinned edits alone make a variant that fails: {why}. Change `pin` under [loops], or the bound."]
     if not candidates:
         hottest = next(iter(original.profile.loops.items()), None)
         if hottest and hottest[1].share >= original.config.loops.min_share:
             return [f"[loops] leaves out every hot loop, such as {hottest[0]}. Loosen `include` or `exclude`."]
         return [
-            f"No loop in the project's own C files holds {original.config.loops.min_share:.0%} of the instructions. "
-            "The time goes to libraries, recursion, C++ or start-up. Try a larger input, or add the library's source."
+            f"No loop in the project's own files holds {original.config.loops.min_share:.0%} of the instructions. "
+            "The time goes to libraries, recursion or start-up. Try a larger input, or add the library's source."
         ]
     if all(original.refusal(each.loop) for each in candidates):
         return ["Every hot loop is refused, for the reasons listed. Rewriting one in a plainer form would let it in."]

@@ -86,7 +86,7 @@ def _attempt(original: Original, loops: tuple[str, ...]) -> SwitchableBinary | F
         return Failure("build-failed", f"it cannot be written: {refusal}")
     spec = replace(BuildSpec.of(source.files, session.workspace.blobs), canary=True)
     nothing = tuple(sorted((source.environment([]) or {}).items()))
-    with session.phase("screening"):
+    with session.phase("screening", "trying the switchable binary"):
         jobs = [TrialJob(spec, given, nothing, SETTINGS.instrumented_slowdown) for given in session.project.train]
         idle = original.cache.get_all(jobs)
     accuracy = original.config.accuracy

@@ -1,36 +1,47 @@
 """Decides from a variant's record what its verdict is, and which variants are the best and on the front."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.model.config import Config
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Verdict
-from looppunch.driver.search.ranking import pareto
-from looppunch.driver.tune.records import Record, Records
+from looppunch.driver.search.ranking import pareto, price
+from looppunch.driver.tune.records import Measurement, Record, Records
 
 
 @dataclass(frozen=True)
 class Criteria:
-    """What a variant must meet: a mean error under `bound`, each under `worst`, and a gain clear of `min_gain`."""
+    """What a variant must meet: a mean error under `bound`, each under `worst`, and a gain clear of `min_gain`.
+
+    `region` limits the error of the worst region of any output. With `prices_edits`, each edit must earn its place.
+    """
 
     bound: float = math.inf
     worst: float | None = None
     min_gain: float = 0
+    region: float | None = None
+    prices_edits: bool = False
 
     @classmethod
-    def of(cls, config: Config, bound: float) -> "Criteria":
+    def of(cls, config: Config, bound: float, *, prices_edits: bool = False) -> "Criteria":
         """`bound` is in the metric's own unit."""
         accuracy = config.accuracy
         try:
-            worst = None if accuracy.worst is None else accuracy.to_error(accuracy.worst)
-            return cls(accuracy.to_error(bound), worst, config.measure.min_gain)
+            worst, region = (None if x is None else accuracy.to_error(x) for x in (accuracy.worst, accuracy.region))
+            return cls(accuracy.to_error(bound), worst, config.measure.min_gain, region, prices_edits)
         except ValueError as error:
             raise UsageError(f"--bound: {error}") from None
 
-    def is_missed(self, errors: list[float], inputs: int) -> bool:
+    def is_missed(self, measured: Measurement, inputs: int) -> bool:
         """Return whether the errors so far rule a variant out, even if the remaining inputs have none."""
-        return sum(errors) / inputs >= self.bound or (self.worst is not None and max(errors, default=0) >= self.worst)
+        is_past_worst = self.worst is not None and max(measured.errors, default=0) >= self.worst
+        return sum(measured.errors) / inputs >= self.bound or is_past_worst or self.is_past_region(measured)
+
+    def is_past_region(self, measured: Measurement) -> bool:
+        return self.region is not None and measured.region is not None and measured.region.error >= self.region
 
     def verdict(self, record: Record) -> Verdict:
         speed = record.train.speed
@@ -51,6 +62,20 @@ class Criteria:
         return pareto(self.select(records, "ok"), lambda record: (record.speedup, record.train.error))
 
     def best(self, records: Records) -> Record | None:
-        """Return the fastest `ok` variant that has not failed on the test inputs."""
-        holding = [record for record in self.select(records, "ok") if not record.test or record.test.within]
-        return max(holding, key=lambda record: (record.speedup, -record.train.error), default=None)
+        """Return the preferred one of the `ok` variants that have not failed on the test inputs."""
+        return self.preferred(record for record in self.select(records, "ok") if not record.test or record.test.within)
+
+    def preferred(self, records: Iterable[Record]) -> Record | None:
+        """Return the fastest. Where edits have a price, one with more edits must be faster by that much."""
+        chosen = None
+        for record in sorted(records, key=lambda each: (len(each.variant), -each.speedup, each.train.error)):
+            if not chosen or self._beats(record, chosen):
+                chosen = record
+        return chosen
+
+    def _beats(self, record: Record, simpler: Record) -> bool:
+        if not self.prices_edits or len(record.variant) == len(simpler.variant):
+            return (record.speedup, -record.train.error) > (simpler.speedup, -simpler.train.error)
+        edits, added = len(record.variant) - len(simpler.variant), record.train.error - simpler.train.error
+        noise = SETTINGS.tie if record.train.speed and record.train.speed.pairs else 1
+        return math.log(record.speedup / simpler.speedup / noise) > price(edits, added, self.bound, self.min_gain)

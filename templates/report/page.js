@@ -11,7 +11,7 @@ function fillDetail(children, reveal) {
 }
 
 function drawPictures(id) {
-  const titles = ["original", "variant", "difference, amplified"];
+  const titles = ["original", "variant", "difference, amplified", "original, worst region", "variant, worst region"];
   const figures = page.data.pictures[id]?.map((image, place) => el("figure", {},
     el("img", { src: `data:image/png;base64,${page.data.images[image]}`, alt: titles[place] }),
     el("figcaption", {}, titles[place], !place && page.result.pictured && ` on ${page.result.pictured}`)));

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from dataclasses import replace
 from fractions import Fraction
 
 import pytest
@@ -10,9 +11,10 @@ from looppunch.driver.measure.timing import Speed
 from looppunch.driver.profile.model import LoopProfile, Profile
 from looppunch.driver.search.auto import auto
 from looppunch.driver.search.dry_run import greedy_could_win
-from looppunch.driver.search.evaluator import Screened
+from looppunch.driver.search.evaluator import OutOfTime, Screened
 from looppunch.driver.search.margin import Margin
-from looppunch.driver.search.space import Space, ladders_of
+from looppunch.driver.search.pinned import Pinned
+from looppunch.driver.search.space import Space, State, ladders_of
 from looppunch.rewriter.transforms.registry import Offer
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -77,6 +79,9 @@ class Model:
 
     def note(self, action, perforation, variant, reason=""):
         assert action == "kept" or reason
+
+    def wrap_up(self):
+        self.is_wrapping_up = True
 
     def best_possible(self):
         def fitting(loop):
@@ -190,3 +195,58 @@ def test_the_papers_search_is_run_only_where_its_dry_run_beats_what_was_found():
     assert greedy_could_win(model, PROFILE, singles, slight)
     assert not model.checked
     assert not greedy_could_win(model, PROFILE, singles, auto(model, SPACE))
+
+
+SLIGHT = Perforation("a.c:9", "stride", Fraction(1, 2))
+ROWS = Perforation("a.c:1", "stride", Fraction(1, 2), ("fill",))
+
+
+def test_an_edit_that_only_the_count_of_work_favours_is_taken_out():
+    class SlowToStart(Model):
+        def speedup(self, variant):
+            return 1 / (0.4 + 0.6 / super().speedup(variant))
+
+        def instructions(self, variants):
+            return [1 / Model.speedup(self, each) for each in variants]
+
+    model = SlowToStart(0.1)
+    found = auto(model, SPACE)
+    assert model.speedup(found) > 2
+    assert all(model.speedup(found) / model.speedup(found - {each}) > 1.015 for each in found)
+
+
+def test_a_search_that_runs_out_of_time_still_takes_out_idle_edits():
+    class Hurried(Model):
+        is_wrapping_up = False
+
+        def screen(self, variants):
+            if len(self.screened) > 3 and not self.is_wrapping_up:
+                raise OutOfTime
+            return super().screen(variants)
+
+    with pytest.raises(OutOfTime) as stop:
+        auto(Hurried(0.1), SPACE, start=frozenset({ROWS, SLIGHT}))
+    assert stop.value.args == (frozenset({ROWS}),)
+
+
+def test_a_search_from_its_own_result_is_shorter_and_no_worse():
+    first, second = Model(0.05), Model(0.05)
+    found = auto(first, SPACE)
+    assert second.speedup(auto(second, SPACE, start=found)) >= first.speedup(found)
+    assert second.milestones[0] == found
+
+
+def test_a_starting_variant_past_the_bound_loses_its_most_harmful_edit():
+    model = Model(0.05)
+    auto(model, SPACE, start=frozenset({ROWS, Perforation("a.c:3", "stride", Fraction(1, 2))}))
+    assert model.milestones[0] == {ROWS}
+
+
+def test_every_variant_has_the_pinned_edit_and_the_rest_of_the_bound_is_spent():
+    model, pins = Model(0.05), frozenset({ROWS})
+    pinned = Pinned(model, pins, model.time([pins])[0])
+    ladders = tuple(each for each in SPACE.ladders if each.target != ROWS.target)
+    found = auto(pinned, replace(SPACE, ladders=ladders, origin=State(seen=pinned.screen([frozenset()])[0])))
+    assert all(ROWS in each for each in model.screened)
+    assert model.error(found | pins) < 0.05
+    assert model.speedup(found | pins) > 2 * model.speedup(pins)

@@ -9,8 +9,8 @@ from looppunch.rewriter.transforms.spec import parse_spec
 
 
 def test_a_search_cut_short_with_no_choice_confirms_its_fastest_screened_variant(tmp_path, monkeypatch):
-    def cut_short(ledger, *_, **__):
-        ledger.screen([frozenset([parse_spec(f"main.c:8={rate}")]) for rate in (0.5, 0.75)])
+    def cut_short(evaluator, *_, **__):
+        evaluator.screen([frozenset([parse_spec(f"main.c:8={rate}")]) for rate in (0.5, 0.75)])
         raise OutOfTime(frozenset())
 
     monkeypatch.setattr(run, "auto", cut_short)

@@ -1,0 +1,49 @@
+"""Reads how the user steers a tune: `pin` and `ban` in the config, and `--from`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.execute.session import Session
+from looppunch.driver.model.config import Loops
+from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.trees.selection import Selection
+from looppunch.driver.trees.sources import Sources
+from looppunch.rewriter.errors import Refused, SpecError
+from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
+from looppunch.rewriter.transforms.spec import Perforation
+
+
+def check_bans(loops: Loops) -> None:
+    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys()):
+        choices = ", ".join([*STRATEGIES, *(f"+{name}" for name in REPAIRS)])
+        raise UsageError(f"loops.ban: {unknown[0]!r} is no strategy or repair; the choices are {choices}")
+
+
+def starting_selection(root: Path, start: str | Sequence[str]) -> Selection | None:
+    words = [start] if isinstance(start, str) else list(start)
+    if "--loop" in words:
+        raise UsageError("--from takes a SPEC itself, as in --from a.c:7=0.5 --from a.c:9=once")
+    if len(words) == 1 and ("=" not in words[0] or words[0].endswith(".json")):
+        return Selection(root, words[0])
+    return Selection(root, specs=words) if words else None
+
+
+def read_steering(session: Session, start: Selection | None) -> tuple[Variant, Variant]:
+    """Return the pinned edits, and the starting variant without what is banned or on a pinned loop."""
+    loops, survey = session.config.loops, session.survey()
+    sources = Sources(survey.catalog, survey.generated)
+
+    def is_banned(edit: Perforation) -> bool:
+        return not loops.banned.isdisjoint([edit.strategy, *edit.repairs])
+
+    try:
+        pins = Selection(session.root, specs=loops.pin).resolve(sources) if loops.pin else []
+    except (SpecError, Refused, UsageError) as error:
+        raise UsageError(f"loops.pin: {error}") from None
+    if banned := next(filter(is_banned, pins), None):
+        raise UsageError(f"loops.pin: {banned} uses what `ban` rules out; change one of them")
+    edits, pinned = start.resolve(sources) if start else [], {each.target for each in pins}
+    for each in filter(is_banned, edits):
+        session.progress.say(f"Note: the search starts without {each}, which is banned.")
+    return frozenset(pins), frozenset(each for each in edits if not is_banned(each) and each.target not in pinned)

@@ -1,0 +1,34 @@
+"""A run that starts in a subfolder, and one whose result is on stderr."""
+
+import subprocess
+
+from support import MEAN_AND_SUM, looppunch, looppunch_json, write
+
+CONFIG = """\
+build = "cc -O1 main.c -o main -lm"
+run = "../main {input}"
+workdir = "my cases"
+output = ["stderr", "note.txt"]
+inputs.train = "a.txt"
+measure.clock = "instructions"
+"""
+SOURCE = MEAN_AND_SUM.replace(
+    "    printf(",
+    '    if (!(f = fopen("note.txt", "w")) || fputs("1", f) < 0 || fclose(f) || access("here", 0)) return 3;\n'
+    "    fprintf(stderr, ",
+).replace("<math.h>", "<math.h>\n#include <unistd.h>")
+
+
+def test_the_run_starts_in_its_folder_and_is_judged_on_stderr(tmp_path):
+    write(tmp_path, {"main.c": SOURCE, "looppunch.toml": CONFIG, "a.txt": "0.1", "my cases/here": ""})
+    result = looppunch_json(tmp_path, "tune", "--paper")
+    assert {each["verdict"] for each in result["variants"]} >= {"ok", "too-inaccurate"}
+    line = f"{result['build']} && {result['runs']['a.txt']}"
+    assert subprocess.run(line, shell=True, cwd=tmp_path, capture_output=True, check=True).stderr.startswith(b"mean 2.")
+
+
+def test_a_folder_that_is_missing_or_outside_is_named(tmp_path):
+    write(tmp_path, {"main.c": SOURCE, "looppunch.toml": CONFIG, "a.txt": "0.1"})
+    assert "workdir: my cases is no folder" in looppunch(tmp_path, "profile", status=3).stderr
+    write(tmp_path, {"looppunch.toml": CONFIG.replace("my cases", "a/../..")})
+    assert "must be a folder inside" in looppunch(tmp_path, "profile", status=2).stderr

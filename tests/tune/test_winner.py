@@ -1,0 +1,111 @@
+"""What a tune says about its winner: doing nothing, local damage, a busy machine, and fewer edits."""
+
+import os
+import subprocess
+import sys
+import time
+
+import pytest
+from support import looppunch_json, write
+
+from looppunch.driver.measure.load import LEAST_SECONDS, LoadMeter
+from looppunch.driver.measure.timing import Speed
+from looppunch.driver.tune.do_nothing import without_loop
+from looppunch.driver.tune.records import Measurement, Record
+from looppunch.driver.tune.verdict import Criteria
+
+# The loop at line 5 changes nothing but the last 8 of 512 rows, which it brightens by 100.
+SPOT = """\
+#include <stdio.h>
+#include <string.h>
+static unsigned char image[512][32];
+static void light(void) {
+    for (int y = 0; y < 512; y++) {
+        volatile int level = 0, n = 0;
+        while (n < 1000) n++, level += y >= 504;
+        memset(image[y], 100 + level / 10, 32);
+    }
+}
+int main(void) {
+    memset(image, 100, sizeof image);
+    light();
+    printf("P5 32 512 255\\n");
+    return fwrite(image, sizeof image, 1, stdout) != 1;
+}
+"""
+CONFIG = """\
+build = "cc -O1 main.c -o main"
+run = "./main"
+measure.clock = "instructions"
+loops.include = "main.c:5"
+[accuracy]
+metric = "psnr"
+bound = 25
+"""
+
+
+def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_that_out(tmp_path):
+    write(tmp_path, {"main.c": SPOT, "looppunch.toml": CONFIG})
+    lax = looppunch_json(tmp_path, "tune", "--paper")
+    assert lax["do_nothing"] == {"loop": "main.c:5", "function": "light", "error": pytest.approx(100 / 255 / 8)}
+    (warning,) = (each for each in lax["warnings"] if "Leaving out the work of light" in each)
+    assert warning.endswith("Try --bound 38.2.")
+
+    write(tmp_path, {"looppunch.toml": CONFIG.replace("25", "26.5\nregion = 18.5")})
+    strict = looppunch_json(tmp_path, "tune", "--paper")
+    assert not any("Leaving out" in each for each in strict["warnings"])
+    variants = {each["perforations"][0]: each for each in strict["variants"]}
+    assert variants["main.c:5=stride:0.25"]["id"] == strict["best"]
+    assert "rows 480 to 511, columns 0 to 31 of stdout is 17.2 dB" in variants["main.c:5=stride:0.5"]["reason"]
+
+
+def test_damage_in_one_place_is_warned_of(tmp_path):
+    source = SPOT.replace("512", "2048").replace("504", "2040").replace("n < 1000", "n < 200").replace("/ 10", "/ 2")
+    write(tmp_path, {"main.c": source, "looppunch.toml": CONFIG.replace("25", "34")})
+    result = looppunch_json(tmp_path, "tune", "--paper")
+    assert any("damage is local: rows 2016 to 2047" in each for each in result["warnings"])
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"if (a) for (;;) b(); else c();", b"if (a) while (0) for (;;) b(); else c();"),
+        (b"a();\r\n #pragma omp \\\r\n for\r\n for (;;);", b"a();\r\nwhile (0)\n #pragma omp \\\r\n for\r\n for (;;);"),
+    ],
+)
+def test_a_loop_is_left_out_with_its_pragmas(before, after):
+    lines = before.splitlines()
+    assert without_loop(before, len(lines), lines[-1].index(b"for") + 1) == after
+
+
+def test_other_work_on_every_core_is_noticed():
+    others = [subprocess.Popen([sys.executable, "-c", "while 1: pass"]) for _ in os.sched_getaffinity(0)]
+    try:
+        meter = LoadMeter()
+        time.sleep(LEAST_SECONDS)
+        assert meter.foreign_share() > 0.2
+        meter.ours = 1000
+        assert meter.foreign_share() == 0
+    finally:
+        for each in others:
+            each.kill()
+            each.wait()
+
+
+def record(edits, speedup, error=0.01):
+    return Record(frozenset(range(edits)), Measurement([error], speed=Speed.exact(speedup)), True, {})
+
+
+@pytest.mark.parametrize(
+    ("records", "edits"),
+    [
+        ([record(2, 2), record(5, 2.1)], 2),
+        ([record(2, 2), record(5, 2.2)], 5),
+        ([record(2, 2), record(3, 2.08)], 3),
+        ([record(2, 2), record(3, 2.08, error=0.09)], 2),
+        ([record(1, 2), record(2, 2.03), record(3, 2.1)], 3),
+    ],
+)
+def test_further_edits_must_pay_for_their_number_and_their_error(records, edits):
+    assert len(Criteria(0.1, min_gain=0.03, prices_edits=True).preferred(records).variant) == edits
+    assert Criteria(0.1, min_gain=0.03).preferred(records) is records[-1]
