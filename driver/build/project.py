@@ -51,8 +51,8 @@ class Project:
 
     @property
     def program(self) -> str:
-        """The path of what `run` starts."""
-        return os.path.normpath(self.config.words[0])
+        """The path of what `run` starts, from the project's root."""
+        return self.config.program
 
 
 def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection[str]) -> Project:
@@ -64,12 +64,12 @@ def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection
             "A test input must be one that the search never sees; list it in one place"
         )
     files = {each.path: root / each.name for each in train + test if each.path}
-    program = os.path.relpath(root / config.words[0], root)
+    program = os.path.relpath(root / config.program, root)
     snapshot = take_snapshot(
         root,
         blobs,
         ignore=config.tree.ignore,
-        leave_out={*leave_out, CONFIG_NAME, *map(os.path.normpath, config.output)},
+        leave_out={*leave_out, CONFIG_NAME, *map(config.from_root, config.output)},
         program=program,
         extra=files,
     )

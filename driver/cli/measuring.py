@@ -40,7 +40,7 @@ def tune(
     paper: Annotated[bool, Option("--paper", help="Only the paper's four rates, and no repairs.")] = False,
     start: Annotated[
         list[str] | None,
-        Option("--from", metavar="SELECTION", help="Search from `best`, an id, `applied`, or SPECs (repeatable)."),
+        Option("--from", metavar="SELECTION", help="Search from `best`, an id, or SPECs (repeatable)."),
     ] = None,
     max_loops: Annotated[
         int | None, Option(min=1, metavar="N", help="Search only the N costliest tunable loops.")

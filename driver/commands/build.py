@@ -69,24 +69,24 @@ def build(
     progress: Progress | None = None,
 ) -> Batch:
     """Compile `variants`, one variant of the SPECs in `loops`, the `front`, and `every` candidate at each rate."""
-    home = Path(root).resolve()
-    selections = [Selection(home, name) for name in variants] + ([Selection(home, specs=loops)] if loops else [])
+    root = Path(root).resolve()
+    selections = [Selection(root, name) for name in variants] + ([Selection(root, specs=loops)] if loops else [])
     if not (selections or front or every):
         raise UsageError("name what to build: `best`, ids, --loop SPEC, --front or --all")
-    folder = Path(root, output).resolve() if output else OutputDir.of(home).folder / "builds"
-    if folder == home or folder.is_file():
+    folder = Path(root, output).resolve() if output else OutputDir.of(root).folder / "builds"
+    if folder == root or folder.is_file():
         raise UsageError(f"{folder} cannot take the builds. Name a folder of their own")
     for selection in selections:
         selection.files()
     if output:
-        note_output(home, folder)
+        note_output(root, folder)
         folder.mkdir(parents=True, exist_ok=True)
-    with open_session(home, Options({}, jobs, scheduler, False, progress)) as session:
+    with open_session(root, Options({}, jobs, scheduler, False, progress)) as session:
         if front:
             names = latest_result(session.store).front
             if not names:
                 raise UsageError("the last tune has no front; `looppunch report` says why")
-            selections += [Selection(home, name) for name in names]
+            selections += [Selection(root, name) for name in names]
         survey = session.survey(for_profile=every)
         chosen = [selection.resolve(Sources(survey.catalog, survey.generated)) for selection in selections]
         if every:

@@ -6,6 +6,7 @@ a check, since a shared CI machine cannot be trusted to time.
 
 import math
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -20,6 +21,7 @@ from looppunch.driver.execute.session import Options, Session, open_session
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.config import merged
 from looppunch.driver.model.result import Model
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Checker, Verdict
 from looppunch.driver.storage import variant_file
 from looppunch.driver.storage.output_dir import remembered_flags
@@ -30,7 +32,7 @@ from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Measurement
-from looppunch.driver.tune.summary import finite
+from looppunch.driver.tune.summary import finite, why_missed
 from looppunch.driver.tune.verdict import Criteria
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -84,14 +86,14 @@ def check(
     `inputs` take the place of the config's. `bound` defaults to the one that the variant was tuned or saved for.
     `save` names a file to write the variant to, if it holds.
     """
-    home = Path(root).resolve()
-    selection = Selection(home, variant or (None if loops else "best"), loops)
-    known = variant_file.find_variant(home, selection.variant) if selection.variant else None
-    flags = {} if (home / CONFIG_NAME).exists() else (known and known.config) or remembered_flags(home)
+    root = Path(root).resolve()
+    selection = Selection(root, variant or (None if loops else "best"), loops)
+    known = variant_file.find_variant(root, selection.variant) if selection.variant else None
+    flags = {} if (root / CONFIG_NAME).exists() else (known and known.config) or remembered_flags(root)
     overrides = merged(flags, {"inputs": {"train": list(inputs), "test": []}} if inputs else {})
     if save:
-        variant_file.require_free(home / save)
-    with open_session(home, Options(overrides, jobs, None, True, progress)) as session:
+        variant_file.require_free(root / save)
+    with open_session(root, Options(overrides, jobs, None, True, progress)) as session:
         survey, accuracy = session.survey(for_profile=True), session.config.accuracy
         if bound is None and known and known.metric not in (None, accuracy.metric):
             raise UsageError(
@@ -106,7 +108,7 @@ def check(
     if not (save and checked.holds):
         return checked
     variant_file.write(
-        home, home / save, variant_file.VariantFile(**dict(current), metric=accuracy.metric, config=flags)
+        root, root / save, variant_file.VariantFile(**dict(current), metric=accuracy.metric, config=flags)
     )
     return checked.model_copy(update={"saved": str(save)})
 
@@ -117,13 +119,15 @@ def _check(session: Session, name: str, perforations: Collection[Perforation], b
     measurer, clock, spec = Measurer(original), original.clock, original.spec(variant)
 
     session.progress.stage("Building and running the variant")
-    measured = measurer.errors(variant, Criteria(), session.jobs, inputs)
+    measured = measurer.errors(variant, Criteria(region=criteria.region and math.inf), session.jobs, inputs)
     if not measured.failure:
         measured.failure = original.prove_edits_run(spec)
     errors = dict(zip(inputs, measured.errors, strict=False))
     sets = [] if measured.failure else [each for each in (project.train, project.test) if each]
     means = [Measurement([errors[given] for given in each]).error for each in sets]
     missed = next(filter(None, (_miss(accuracy, criteria, each, errors) for each in sets)), "")
+    if sets and not missed and criteria.is_past_region(measured):
+        missed = why_missed(original, replace(criteria, worst=None), replace(measured, within=False), inputs)
     checker = None
     if not measured.failure and not missed:
         session.progress.stage("Checking memory")
@@ -138,6 +142,8 @@ def _check(session: Session, name: str, perforations: Collection[Perforation], b
     if speed and speed.low <= 1 + criteria.min_gain:
         verdict = "not-faster"
         original.warn(f"The variant is not shown to be {criteria.min_gain:.0%} faster than the original.")
+    if measured.load > SETTINGS.busy_machine:
+        original.warn(f"Other work took {measured.load:.0%} of the machine, so the speedup may differ on a quiet one.")
     error = max(means, default=None)
     return Check(
         id=name,

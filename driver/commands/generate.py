@@ -51,12 +51,12 @@ def generate(
     progress: Progress | None = None,
 ) -> Generated:
     """Write a perforated tree. A `switchable` one has the front's variants as levels, or the selection as level 1."""
-    home, target = Path(root).resolve(), Path(root, output).resolve()
+    root, target = Path(root).resolve(), Path(root, output).resolve()
     selections = (
-        _front(home) if switchable and not loops and variant in (None, "best") else [Selection(home, variant, loops)]
+        _front(root) if switchable and not loops and variant in (None, "best") else [Selection(root, variant, loops)]
     )
-    check_target(home, target, force)
-    sources = find_sources(home, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
+    check_target(root, target, force)
+    sources = find_sources(root, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
     variants = [each.resolve(sources) for each in selections]
     if switchable:
         from looppunch.rewriter.levels import levels
@@ -64,7 +64,7 @@ def generate(
         edited = levels(sources.catalog, variants)
     else:
         edited = rewrite(sources.catalog, variants[0])
-    write_tree(home, target, edited, sources.program)
+    write_tree(root, target, edited, sources.program)
     return Generated(target, sorted(edited), [list(map(str, each)) for each in variants])
 
 
@@ -79,10 +79,10 @@ def _front(root: Path) -> list[Selection]:
 
 
 def check_target(root: Path, target: Path, force: bool) -> None:
-    home = OutputDir.of(root)
+    root = OutputDir.of(root)
     if root.is_relative_to(target):
         raise UsageError(f"{target} holds the project itself, which is never changed. Name a new folder")
-    if target == home.folder or any(target.is_relative_to(each) for each in (home.cache, home.work)):
+    if target == root.folder or any(target.is_relative_to(each) for each in (root.cache, root.work)):
         raise UsageError(f"{target} is looppunch's own. Name a new folder")
     if require_replaceable(target) and not force:
         raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace those of looppunch")

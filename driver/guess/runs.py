@@ -26,6 +26,7 @@ from looppunch.driver.guess.systems import source_text
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.run_dir import RunDir, shell_line
 from looppunch.driver.model.config import Config, merged
+from looppunch.driver.quality.readers import reader_for
 
 Settings = dict[str, Any]  # shaped like looppunch.toml
 
@@ -44,7 +45,6 @@ NOT_DATA = re.compile(
 OUTPUT_FORMS = ("{input} {output}", "-o {output} {input}", "{input} -o {output}", "-i {input} -o {output}")
 USAGE = re.compile(r"^.{0,40}\busage\b", re.IGNORECASE | re.MULTILINE)
 READS_STDIN = re.compile(r"\b(stdin|STDIN_FILENO|getchar|scanf)\b")
-IMAGE = re.compile(rb"P[1-6]\s+[#\d]|\x89PNG|\xff\xd8\xff|GIF8|BM....\0\0\0\0|II\*\0|MM\0\*", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -168,22 +168,21 @@ def _attempt(host: Host, trial: TrialBuild, source: str, settings: Settings) -> 
         slow = f"run: `{line}` takes over {ONE_RUN.seconds:g} s. Give it arguments that take 0.1 to 2 s, and `output`."
         return TrialRun(settings, False, [slow], is_slow=True)
     files = dict(zip(run.output.names, run.output.files, strict=True))
-    if written and not config.output and not IMAGE.match(head(run.output.stdout)):
+    if written and not config.output and not reader_for(run.output.stdout):
         name = max(written, key=lambda name: (run_dir.tree / name).stat().st_size)
         if run.finished.ok and not is_only_input and _is_named_after(name, given) and Path(name).name not in source:
             ask = "Add the option that names the file, with {output} and `output`, or the one that writes to stdout."
             problem = f"run: `{line}` writes {name}, a name that changes with the input.\n{ask}"
             return TrialRun(settings, False, [problem], follows_input=True)
         settings, files = settings | {"output": name}, {name: run_dir.tree / name}
-    heads = {name: head(path) for name, path in files.items()}
     prints_help = USAGE.search(said) if "output" in settings else is_help(said, source)
-    if not run.finished.ok or prints_help or not all(heads.values()):
+    if not run.finished.ok or prints_help or not all(map(head, files.values())):
         how = "writes no result" if run.finished.ok else run.finished.describe()
         shown = "".join(f"\n    {each}" for each in said.strip().splitlines()[:12])
         ask = "Give it its arguments; {input} stands for each of [inputs], and {output} for the file named in `output`."
         return TrialRun(settings, False, [f"run: `{line}` {how}{':' if shown else '.'}{shown}\n{ask}"])
-    name, start = next(iter(heads.items()))
-    accuracy = _reader(name, start, "bound" in settings.get("accuracy", {}))
+    name, path = next(iter(files.items()))
+    accuracy = _reader(name, path, "bound" in settings.get("accuracy", {}))
     if accuracy is None and not settings.get("accuracy", {}).keys() - {"bound"}:
         ask = 'set dtype = "float32" or the like for a raw array, read = "size", or a `command` that scores it'
         return TrialRun(settings, True, [f"accuracy: {name} is in no format that is known; {ask}."])
@@ -200,14 +199,11 @@ def _stamps(tree: Path) -> dict[str, tuple[int, int]]:
     return {str(path.relative_to(tree)): (each.st_size, each.st_mtime_ns) for path, each in statuses.items()}
 
 
-def _reader(name: str, start: bytes, has_bound: bool) -> Settings | None:
-    """The [accuracy] table for an output that starts so. None for unknown bytes. A bound given alone is a ratio."""
-    if IMAGE.match(start) or name.endswith(".tga"):
-        return {"read": "image", "metric": "nrmse" if has_bound else "psnr"}
-    if start.startswith(b"RIFF") and start[8:12] == b"WAVE":
-        return {"read": "wav", "metric": "nrmse"}
-    if start.startswith(b"\x93NUMPY"):
-        return {"read": "npy", "metric": "nrmse"}
+def _reader(name: str, path: Path, has_bound: bool) -> Settings | None:
+    """Return the [accuracy] table for an output, or None for unknown bytes. A bound given alone is a ratio."""
+    if read := "image" if name.endswith(".tga") else reader_for(path):
+        return {"read": read, "metric": "psnr" if read == "image" and not has_bound else "nrmse"}
+    start = head(path)
     if b"\0" in start or start.decode(errors="replace").count("\ufffd") > len(start) / 10:
         return None
     if name.endswith((".json", ".jsonl")) or re.match(rb'\s*\[?\s*\{\s*"', start):

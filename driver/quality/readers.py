@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from looppunch.driver.base.files import head
 from looppunch.driver.model.accuracy import Measure, Read
 from looppunch.driver.quality import arrays, document, images, table, text
 from looppunch.driver.quality.output import BadOutput
@@ -19,7 +20,7 @@ _DECODERS: dict[str, tuple[Callable[[bytes, int], Parts], str]] = {
     "wav": (arrays.decode_wav, "WAV file"),
 }
 _SIGNATURES: dict[Read, bytes] = {
-    "image": rb"\x89PNG|P[4-6fF]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif",
+    "image": rb"\x89PNG|P[1-6fF]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif",
     "npy": rb"\x93NUMPY",
     "wav": rb"RIFF....WAVE",
 }
@@ -61,15 +62,20 @@ def is_readable(path: Path, measure: Measure) -> bool:
         return False
 
 
-def _require_text(path: Path) -> None:
-    """Name the right reader for a binary output. Text can start like an image, as `Pf 0.5` does."""
-    with path.open("rb") as file:
-        head = file.read(4096)
-    is_binary = re.search("[\0-\x06\ufffd]", head.decode(errors="replace")[:-1])
+def reader_for(path: Path) -> Read | None:
+    """Return the reader for an image, an array or a sound. Text can start like an image, as `Pf 0.5` does."""
+    start = head(path)
+    is_binary = re.search("[\0-\x06\ufffd]", start.decode(errors="replace")[:-1])
     for read, signature in _SIGNATURES.items():
-        if re.match(signature, head, re.DOTALL) and (is_binary or is_readable(path, Measure(read=read))):
-            raise BadOutput(f'is not plain text; set read = "{read}"')
-    if b"\0" in head:
+        if re.match(signature, start, re.DOTALL) and (is_binary or is_readable(path, Measure(read=read))):
+            return read
+    return None
+
+
+def _require_text(path: Path) -> None:
+    if not re.match(rb"P[1-3]", head(path)) and (read := reader_for(path)):  # plain Netpbm is numbers too
+        raise BadOutput(f'is not plain text; set read = "{read}"')
+    if b"\0" in head(path):
         raise BadOutput(
             "is not plain text: it holds zero bytes. Write text as UTF-8, not UTF-16; for other data,"
             ' set read = "binary" with a `dtype`, or read = "size", or use `compare`'
