@@ -273,11 +273,11 @@ class BuildDir:
             at_link_time = self.steps.get(str(self.folder / name), {}).get("marks", ())  # strip may remove them
             held |= {*at_link_time, *marks_in((self.folder / name).read_bytes())}
         wanted, binaries = {MARK + content: name for name, content in spec.edits}, " and ".join(suspects)
-        if held - wanted.keys():
-            return f"the build succeeded, but {binaries} holds code from an earlier build"
         if not spec.canary and (missing := sorted(wanted.keys() - held)):
             return (
                 f"the build succeeded, but {binaries or 'its result'} does not hold the edit to {wanted[missing[0]]}: "
                 "the build overwrites that file, or does not compile and link it"
             )
+        if held - wanted.keys():
+            return f"the build succeeded, but {binaries} holds code from an earlier build"
         return None

@@ -171,7 +171,7 @@ class Wrapper:
         listing = self.scratch + ".d"
         text = subprocess.run(  # with -v, stderr names the real compiler, also behind ccache or a script
             [self.compiler, *flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject],
-            env=self.env,
+            env={name: value for name, value in self.env.items() if name != "MAKEFLAGS"},  # which gcc would print
             capture_output=True,
         )
         if text.returncode:

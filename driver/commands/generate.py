@@ -79,10 +79,10 @@ def _front(root: Path) -> list[Selection]:
 
 
 def check_target(root: Path, target: Path, force: bool) -> None:
-    root = OutputDir.of(root)
+    out = OutputDir.of(root)
     if root.is_relative_to(target):
         raise UsageError(f"{target} holds the project itself, which is never changed. Name a new folder")
-    if target == root.folder or any(target.is_relative_to(each) for each in (root.cache, root.work)):
+    if target == out.folder or any(target.is_relative_to(each) for each in (out.cache, out.work)):
         raise UsageError(f"{target} is looppunch's own. Name a new folder")
     if require_replaceable(target) and not force:
         raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace those of looppunch")
