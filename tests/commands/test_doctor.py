@@ -22,7 +22,7 @@ def test_an_unoptimised_build_gives_a_warning_and_exits_with_0(tmp_path):
     assert list(checks) == list(CHECKS)
     assert {each["state"] for each in checks.values()} == {"ok", "warning"}
     assert "main.c is compiled without optimisation" in checks["optimisation"]["message"]
-    assert checks["output"]["message"].startswith("3 numbers")
+    assert checks["output"]["message"].startswith("it is the same for every input")
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_a_timeout_is_tried_again_alone_before_it_counts(tmp_path):
         build_spec = BuildSpec((("main.c", session.workspace.blobs.put(source.encode())),))
         tried = session.scheduler.run(TrialJob(build_spec, session.project.train[0]))
         assert (tried.failure, tried.error) == (None, 0)
-        assert session.workspace.tally["runs"] == 3  # the original, and the variant twice
+        assert session.workspace.tally["runs"] == 4  # the original and the variant, and then both again
 
 
 def test_an_inputs_name_reaches_the_program_as_one_word(tmp_path):

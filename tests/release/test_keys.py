@@ -32,7 +32,7 @@ def test_a_tune_reuses_the_released_errors_where_they_hold_and_checks_memory_aga
     assert len(result.variants) == 8
     assert len(screened) == (8 if variable else 0)
     assert result.variant(result.best).perforations == ["main.c:8=stride:0.75"]
-    assert any(isinstance(job, MemcheckJob) and not job.build_spec.canary for job in done)
+    assert any(isinstance(job, MemcheckJob) and not job.spec.canary for job in done)
 
 
 def test_a_jobs_part_of_its_key_is_plain_data():

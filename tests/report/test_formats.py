@@ -132,5 +132,5 @@ def test_a_report_before_any_tune_says_so_and_writes_nothing(tmp_path):
 
 
 def test_a_report_does_not_wait_for_a_running_tune(tmp_path):
-    with OutputDir.of(keep(tmp_path, result())).occupied(print):
+    with OutputDir.of(keep(tmp_path, result())).locked(print):
         assert BEST in report(root=tmp_path)
