@@ -38,6 +38,7 @@ clock = "instructions"
 """
 
 # A program whose time is in the loop at work.c:5. Skipping half of it halves the work, with a small error.
+# The remainder keeps compilers from vectorising the original, which would leave a stride nothing to gain.
 WORK = {
     "work.h": "double work(int n);\n",
     "work.c": """\
@@ -46,7 +47,7 @@ double work(int n) {
     double sum = 0;
     int seen = 0;
     for (int i = 0; i < n; i++) {
-        sum += 1 / (1 + 1e-12 * i * i / (2 + 1e-6 * i / (3 + 1e-6 * i / (4 + 1e-6 * i))));
+        sum += 1 / (1 + 1e-12 * i * i / (2 + 1e-6 * i / (3 + 1e-6 * i / (4 + 1e-6 * (i % (n - 1))))));
         seen++;
     }
     return sum / seen;

@@ -50,7 +50,8 @@ BUILDS = {
     "clang with -Werror": ("clang -O2 -Wall -Werror -pedantic -Wa,--noexecstack -fno-pie -no-pie *.c -o prog", {}),
     "strict C89": ("cc -O2 -ansi -pedantic-errors *.c -o prog", {"work.c": IN_C89}),
     "a run path in two words": (f"{LIBRARY} && cc main.c -L. -lwork -Xlinker -rpath -Xlinker $PWD -o prog", {}),
-    "a run path from the environment": (f"{LIBRARY} && LD_RUN_PATH=$PWD cc main.c -L. -lwork -o prog", {}),
+    # conda-forge's compilers give the linker a run path of their own, and then it ignores LD_RUN_PATH.
+    "a run path from the environment": (f"{LIBRARY} && LD_RUN_PATH=$PWD /usr/bin/cc main.c -L. -lwork -o prog", {}),
     "a library linked by its absolute path": (f"{LIBRARY} && cc main.c $PWD/libwork.so -o prog", {}),
     "dlopen by an absolute path": (
         f'{LIBRARY} && cc -DPLUG_IN=\\"$PWD/libwork.so\\" main.c -ldl -o prog',
