@@ -14,7 +14,7 @@ PYTEST = $(BIN)/pytest -q -n $(TEST_JOBS) --dist worksteal $(TESTS)
 unexport PYTHONDONTWRITEBYTECODE
 
 .NOTPARALLEL:
-.PHONY: demo test test-toolchains test-lowest lint bench bench-corpus clean run-packages test-packages corpus-packages
+.PHONY: demo test test-toolchains test-lowest fuzz lint bench bench-corpus clean run-packages test-packages corpus-packages
 
 demo: run-packages $(VENV)/.run
 	cd samples/$(DEMO) && $(BIN)/looppunch tune && $(BIN)/looppunch diff best
@@ -27,6 +27,10 @@ test-toolchains: test-packages $(VENV)/.dev
 
 test-lowest: test-packages
 	sh .dev/lowest.sh
+
+# FUZZ holds the fuzzer's arguments, as in FUZZ="--seed 2 --edits 5000".
+fuzz: test-packages $(VENV)/.dev
+	PYTHONPATH=tests $(BIN)/python -m fuzz.campaign $(FUZZ)
 
 lint: test-packages $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -40,6 +40,7 @@ class Target:
     offers: tuple[Offer, ...]
     shape: Shape | None
     findings: Mapping[str, Any]  # of each repair that all its sites agree on
+    misfits: Mapping[str, str]  # why each other repair does not fit
     tag: str  # ends the names of its macros
     suffix: str  # ends the names of its variables
 
@@ -111,7 +112,8 @@ class Catalog:
         if Offer(strategy, perforation.repairs) not in target.offers:
             fitting = ["+" + "+".join(o.repairs) for o in target.offers if o.strategy == strategy and o.repairs]
             wanted, others = "+" + "+".join(perforation.repairs), ", ".join(fitting) or "none"
-            raise Refused(f"{wanted} does not fit {target.id} with {strategy}; repairs that do: {others}")
+            why = next((f": {target.misfits[name]}" for name in perforation.repairs if name in target.misfits), "")
+            raise Refused(f"{wanted} does not fit {target.id} with {strategy}{why}; repairs that do: {others}")
         return replace(perforation, target=target.id)
 
     def _column_in_characters(self, target: Target) -> int:
@@ -179,7 +181,8 @@ def _target(
     token, last, name = sites[0].mark[1], max(site.last for site in sites), ids[sites[0].mark]
     refused = next((site.refused for site in sites if site.refused), None)
     shape = None if refused else merge([site.shape for site in sites if site.shape])
-    findings = {repair: found for repair in REPAIRS if (found := agreed(site.findings.get(repair) for site in sites))}
+    outcomes = {repair: _merged([site.findings.get(repair) for site in sites]) for repair in REPAIRS}
+    findings = {repair: found for repair, found in outcomes.items() if found and not isinstance(found, str)}
     offers = tuple(offers_for(shape, findings)) if shape else ()
     if shape and not offers:
         refused = "; ".join(dict.fromkeys([each.refusal(shape) or "" for each in STRATEGIES.values()][:2]))
@@ -207,9 +210,16 @@ def _target(
         offers=offers,
         shape=shape,
         findings=findings,
+        misfits={repair: reason for repair, reason in outcomes.items() if isinstance(reason, str)},
         tag=suffix.upper() if macro else f"{stem}_{suffix.upper()}",
         suffix=suffix,
     )
+
+
+def _merged(findings: list[Any]) -> Any:
+    """Return what a repair found at all of a loop's sites, or a reason why it does not fit them all."""
+    reason = next((found for found in findings if isinstance(found, str)), None)
+    return reason or agreed(findings) or ("its uses call for different code" if any(findings) else None)
 
 
 def _uncompiled(file: MarkedFile, seen: Mapping[Mark, object]) -> Iterable[str]:

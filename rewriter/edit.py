@@ -1,19 +1,21 @@
 """Turns perforations into edited files: each target's splices, and the macros that they use at the top of its file."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.emit.assembly import assemble
+from looppunch.rewriter.emit.assembly import assemble, statements_braced
+from looppunch.rewriter.emit.edited_file import edited_text
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.emit.splice import Splice, apply
+from looppunch.rewriter.emit.preamble import with_records
+from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.errors import SpecError
 from looppunch.rewriter.frontend.source import Source, read_source
-from looppunch.rewriter.transforms.registry import STRATEGIES, emit_repairs
+from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, emit_repairs
 from looppunch.rewriter.transforms.repair import Frame
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -25,8 +27,18 @@ def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, 
     edited = {}
     for path, chosen in by_file(catalog, perforations).items():
         file = FileEdit(catalog, path)
-        edited[path] = file.finish([s for each in chosen for s in file.assemble(each.target, file.static_parts(each))])
+        splices = file.assemble_all({each.target: file.static_parts(each) for each in chosen})
+        tags = {catalog.shape(each.target).keyword: catalog.targets[each.target].tag for each in chosen}
+        edited[path] = file.finish(splices, tags)
     return edited
+
+
+def describe(catalog: Catalog, perforation: Perforation) -> str:
+    """Return in plain words what an edit does, as its comment has it."""
+    perforation = catalog.check(perforation)
+    target = catalog.targets[perforation.target]
+    repairs = (REPAIRS[name].words(target.findings[name]) for name in perforation.repairs)
+    return " and ".join([STRATEGIES[perforation.strategy].describe(perforation.amount), *repairs])
 
 
 def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, list[Perforation]]:
@@ -45,28 +57,28 @@ class FileEdit:
     """The making of one edited file. `preamble` collects the blocks for its top; equal ones are written once."""
 
     def __init__(self, catalog: Catalog, path: str) -> None:
-        self.catalog, self.preamble = catalog, list[str]()
+        self.catalog, self.preamble, self.settings = catalog, list[str](), dict[str, dict[str, Any]]()
         self.source, self.line_uses = _read(path, catalog.sources[path], catalog.line_macros)
 
     def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
         """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         where = (target.macro or target.function).encode("ascii", "replace").decode()
-        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, where=where)
-        self.preamble.append(rule.settings)
+        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
+        self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
         parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
         form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=parts.needs_guard)
-        return parts.with_form(
-            form, perforation.setting, rule=rule, needs_count=strategy.needs_count, **context(target)
-        )
+        words = re.sub(r"(?<=\*)/|(?<=/)\*", r" \g<0>", describe(self.catalog, perforation))
+        variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, **context(target)}
+        return parts.with_form(form, perforation.setting, words, **variables)
 
     def repair_parts(
         self, target: Target, repairs: tuple[str, ...], rule: Any, begun: str, *, switchable: bool = False
     ) -> Parts:
         """Return what repairs add to an edit, and put the macros that they use in the preamble."""
-        total = context(target)["counts"].total() if target.counted else None
+        counts = context(target)["counts"] if target.counted else None
         shape, macros = self.catalog.shape(target.id), render("repairs/macros.c.j2")
-        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, total, switchable)
+        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, switchable)
         parts = emit_repairs(frame, target.findings)
         lines = [*parts.before, *parts.top, *parts.after, *(splice.text for splice in parts.splices)]
         self.preamble += [getattr(macros, name) for name in _MACRO.findall("\n".join(lines)) if hasattr(macros, name)]
@@ -76,13 +88,31 @@ class FileEdit:
         shape = self.catalog.shape(target)
         return assemble(self.source, shape, parts, inline=self.line_uses.share_a_line(shape))
 
-    def finish(self, splices: list[Splice]) -> bytes:
-        """Return the file with the splices and the preamble."""
+    def assemble_all(self, edits: Mapping[str, Parts]) -> list[Splice]:
+        """Return the splices for all of a file's edits, which share braces where they can."""
+        shapes = [(self.catalog.shape(target), parts) for target, parts in edits.items()]
+        loops = [(shape, parts, self.line_uses.share_a_line(shape)) for shape, parts in shapes]
+        source, braced = self.source, set[int]()
+        for shape, parts, inline in loops:
+            braced |= statements_braced(source, shape, parts, inline=inline)
+        return [
+            s for shape, parts, inline in loops for s in assemble(source, shape, parts, inline=inline, braced=braced)
+        ]
+
+    def finish(self, splices: list[Splice], tags: Mapping[int, str] | None = None) -> bytes:
+        """Return the file with the splices and the preamble.
+
+        With the `tags` of the edited loops, by their keywords' offsets, the preamble ends in an undo record.
+        """
+        source, top = self.source, _top(self.source)
+        lines = self.line_uses.directives([Splice(top, top, "\n"), *splices])
+        rest, records = edited_text(source, top, splices, lines, tags)
         blocks = [block.strip("\n") for block in dict.fromkeys(self.preamble)]
         used = set(_MACRO.findall("\n".join([*blocks, *(splice.text for splice in splices)])))
-        text, top = str(render("preamble.c.j2", used=used, blocks=blocks)).rstrip("\n") + "\n\n", _top(self.source)
-        splices = [Splice(top, top, text, closes=True, indent=""), *splices]
-        return apply(self.source, [*splices, *self.line_uses.directives(splices)]).encode("latin-1")
+        variables = {"used": used, "blocks": blocks, "settings": list(self.settings.values()), "undoable": bool(tags)}
+        preamble = str(render("preamble.c.j2", **variables)).rstrip("\n")
+        preamble = with_records(preamble, records) if tags else preamble
+        return (source.text[:top] + f"{preamble}\n\n".replace("\n", source.newline_at(top)) + rest).encode("latin-1")
 
 
 def context(target: Target) -> dict[str, Any]:

@@ -25,4 +25,4 @@ def runtime_parts(catalog: Catalog, target: Target, label: str, repairs: Parts, 
     """Return the guard. `tally` names the variable that counts for the loop, where that is declared further out."""
     needs_count = any(STRATEGIES[name].needs_count for name in runtime_strategies(catalog, target))
     variables = {"tag": target.tag.lower(), "tally": tally, "needs_count": needs_count}
-    return repairs.with_form("dynamic", label, **variables, **context(target))
+    return repairs.with_form("dynamic", label, "", **variables, **context(target))

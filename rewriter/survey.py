@@ -9,6 +9,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis.bookkeeping import find_bookkeeping
 from looppunch.rewriter.analysis.counting import find_counted
+from looppunch.rewriter.analysis.effects import effects_of, reads
 from looppunch.rewriter.analysis.extraction import entered_from_outside, extract_body, extract_shape, mixes_declarations
 from looppunch.rewriter.analysis.shape import Body, Shape
 from looppunch.rewriter.analysis.site import Site
@@ -17,14 +18,14 @@ from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.alignment import align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile
-from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, parallel_depth, written_pragmas
+from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, parallel_depth, ties_iterations, written_pragmas
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.source import LOOP_WORDS, readable
 from looppunch.rewriter.frontend.stream import find_loops, statement_end
 from looppunch.rewriter.frontend.syntax import TOO_DEEP, deep_recursion
 from looppunch.rewriter.frontend.toplevel import Definition
 from looppunch.rewriter.frontend.tree import LOOPS, Node, children
-from looppunch.rewriter.transforms.registry import find_repairs
+from looppunch.rewriter.transforms.registry import REPAIRS, find_repairs
 
 MAX_LOOP_NESTING = 64
 
@@ -49,7 +50,7 @@ class Occurrence:
     parent: Mark | None = None
     refused: str | None = None
     shape: Shape | None = None
-    findings: dict[str, Any] = field(default_factory=dict)  # by repair
+    findings: dict[str, Any] = field(default_factory=dict)  # by repair; a string says why it does not fit
 
 
 @dataclass
@@ -127,6 +128,8 @@ class Surveyor:
             raise Unparsable(function)
         nodes = {function.syntax.position(node): node for node in function.parents if isinstance(node, LOOPS)}
         nests = {loop: nest for at, node in nodes.items() if (nest := self._parallel_nest(at, node)) for loop in nest}
+        clauses = {node: ties_iterations(self._pragmas(at)) for at, node in nodes.items()}
+        tied = {loop: clauses[nest[0]] for loop, nest in nests.items()}
         sites: dict[Node, Site] = {}
         for first, last in loops.items():
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
@@ -140,19 +143,26 @@ class Surveyor:
                 occurrence.refused = "it stands in a type or an attribute, where it is not analysed"
             elif self._is_protected(definition, first):
                 occurrence.refused = "a looppunch comment protects it"
+            elif occurrence.mark in self.stream.quoted:
+                occurrence.refused = "a macro makes a string of it, so an edit would change the program's text"
+            elif clause := tied.get(site.node):
+                occurrence.refused = f"OpenMP's `{clause}` makes its iterations wait for one another"
             elif reason := entered_from_outside(site):
                 occurrence.refused = reason
             else:
                 nest = nests.get(site.node, [site.node])
                 innermost = sites.get(nest[-1])  # of an OpenMP `collapse`; its body takes the guard
                 body = extract_body(innermost, mixed) if innermost and _same_text(innermost, site) else None
-                _analyse(site, body, occurrence, is_collapsed=site.node is not nest[0])
+                _analyse(site, body, occurrence, nest, mixed)
+
+    def _pragmas(self, position: int) -> list[str]:
+        """Return a loop's OpenMP pragmas, whether or not the build enables them."""
+        mark, seen = self.keywords.get(position), self.stream.pragmas.get(position, [])
+        return seen if parallel_depth(seen) or not mark else written_pragmas(self.files[mark[0]].source, mark[1])[1]
 
     def _parallel_nest(self, position: int, node: Node) -> list[Node]:
-        """Return the loops that this loop's OpenMP pragma shares out, whether or not the build enables it."""
-        mark = self.keywords.get(position)
-        pragmas = written_pragmas(self.files[mark[0]].source, mark[1])[1] if mark else []
-        depth = parallel_depth(self.stream.pragmas.get(position, [])) or parallel_depth(pragmas)
+        """Return the loops that this loop's OpenMP pragma shares out."""
+        depth = parallel_depth(self._pragmas(position))
         nest: list[Node] = []
         inner = node if isinstance(node, c_ast.For) else None
         while isinstance(inner, LOOPS) and len(nest) < depth:
@@ -189,14 +199,27 @@ def _set_parents(loops: dict[int, int], found: dict[int, Occurrence]) -> None:
         around.append(first)
 
 
-def _analyse(site: Site, body: Body | None, occurrence: Occurrence, *, is_collapsed: bool) -> None:
+def _analyse(site: Site, body: Body | None, occurrence: Occurrence, nest: list[Node], mixed: bool) -> None:
+    """`nest` is the loops that OpenMP collapses with this one, or it alone. `mixed` is as `mixes_declarations` says."""
     bookkeeping = find_bookkeeping(site)
     counted = find_counted(site, bookkeeping)
-    shape = extract_shape(site, bookkeeping, counted, body)
-    occurrence.shape = shape = replace(shape, opening=None) if is_collapsed else shape
-    one_thread = not site.parallel or ends_on_one_thread(site.stream.pragmas.get(site.positions.start, []))
-    if shape.can_set_up and one_thread and not (shape.unskippable or shape.empty):
+    shape = extract_shape(site, bookkeeping, counted, body, mixed)
+    if site.node is not nest[0]:
+        shape = replace(shape, opening=None)
+    occurrence.shape = shape = replace(shape, guard_only=True) if _is_triangular(site, nest) else shape
+    if site.parallel and not ends_on_one_thread(site.stream.pragmas.get(site.positions.start, [])):
+        occurrence.findings = dict.fromkeys(REPAIRS, "every thread of a team goes on past its end")
+    elif not shape.can_set_up:
+        occurrence.findings = dict.fromkeys(REPAIRS, "a macro or a pragma leaves no place for code around it")
+    elif not (shape.unskippable or shape.empty):
         occurrence.findings = find_repairs(site, trace_loop(site, bookkeeping, counted))
+
+
+def _is_triangular(site: Site, nest: list[Node]) -> bool:
+    """Whether one collapsed loop's header uses another's index. OpenMP allows that in only a few forms."""
+    indices = {loop: effects_of(site.function, loop.next).writes.keys() for loop in nest[:-1]}
+    used = [(loop, reads(site.function, part)) for loop in nest[1:] for part in (loop.init, loop.cond)]
+    return any(not keys.isdisjoint(read) for outer, keys in indices.items() for loop, read in used if loop is not outer)
 
 
 def _same_text(one: Site, other: Site) -> bool:

@@ -14,13 +14,14 @@ import re
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 
+from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.catalog import Catalog, build_catalog, loop_ids
 from looppunch.rewriter.emit.line_numbers import line_macros
 from looppunch.rewriter.frontend.layout import Layout, lay_out
@@ -56,6 +57,14 @@ class Discovery:
     layouts: dict[Unit, Layout]
     problems: dict[Unit, str]  # why a unit could not be preprocessed
     functions: int = 0  # the project's function definitions, counted once for each unit that holds them
+    patched: tuple[str, ...] = ()  # the files that were read without the edits that they hold
+
+
+def note_on_patched(names: Iterable[str]) -> str:
+    return (
+        f"looppunch's edits in {', '.join(sorted(names))} are set aside: variants start from the exact program, "
+        "and loops are named by their lines in it"
+    )
 
 
 class _Unreadable(Exception):
@@ -104,16 +113,22 @@ def discover(
     plains = {unit: run for unit, run in first_runs.items() if isinstance(run, _Plain)}
     spelled = {path for plain in plains.values() for path in plain.files}
     real = sorted({path for path in map(Path.resolve, spelled) if path.is_relative_to(root) and path.is_file()})
-    files = [
-        mark_file(number, path.relative_to(root).as_posix(), path.read_bytes()) for number, path in enumerate(real)
-    ]
+    written = {path.relative_to(root).as_posix(): path.read_bytes() for path in real}
+    exact = {name: without_edits(name, text) for name, text in written.items()}
+    patched = tuple(name for name in written if exact[name] != written[name])
+    files = [mark_file(number, name, text) for number, (name, text) in enumerate(exact.items())]
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="overlay-", dir=scratch) as folder:
         work = _Work(root, Path(folder).resolve(), files, layouts, every_function)
         _build_overlay(work, [unit.directory.resolve() for unit in plains], spelled)
+        if patched:
+            _write_overlay(work, exact)
+            plains = {unit: _resized(work, unit, plain) for unit, plain in plains.items()}
+        _write_overlay(work, {file.source.path: file.overlay() for file in files})
         outcomes = dict(zip(plains, _second_runs(work, list(plains.items()), jobs), strict=True))
     problems.update((unit, outcome) for unit, outcome in outcomes.items() if isinstance(outcome, str))
-    return _gather(work, {unit: o for unit, o in outcomes.items() if isinstance(o, _Result)}, problems)
+    results = {unit: outcome for unit, outcome in outcomes.items() if isinstance(outcome, _Result)}
+    return replace(_gather(work, results, problems), patched=patched)
 
 
 def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]) -> Discovery:
@@ -195,10 +210,21 @@ def _build_overlay(work: _Work, directories: Sequence[Path], spelled: Iterable[P
             _inside(work.overlay, entry).symlink_to(
                 _inside(work.overlay, target) if target in folders or target in marked else target
             )
+
+
+def _write_overlay(work: _Work, texts: Mapping[str, bytes]) -> None:
     absolute = re.compile(rb'(#[ \t]*include[ \t]*["<])(?=' + re.escape(os.fsencode(work.root)) + b"/)")
-    for path, file in marked.items():
-        text = absolute.sub(lambda match: match[1] + os.fsencode(work.overlay), file.overlay())
-        _inside(work.overlay, path).write_bytes(text)
+    for name, text in texts.items():
+        moved = absolute.sub(lambda match: match[1] + os.fsencode(work.overlay), text)
+        _inside(work.overlay, work.root / name).write_bytes(moved)
+
+
+def _resized(work: _Work, unit: Unit, plain: _Plain) -> _Plain:
+    """Return the first run's result for the overlay's texts. If they fail, the second run will say why."""
+    try:
+        return replace(plain, size=_size(_preprocess(_in_overlay(work, unit))))
+    except _Unreadable:
+        return plain
 
 
 def _in_overlay(work: _Work, unit: Unit) -> Unit:

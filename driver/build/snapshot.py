@@ -19,6 +19,8 @@ from pathspec import GitIgnoreSpec
 
 from looppunch.driver.base.blobs import Blobs, digest_of
 from looppunch.driver.base.files import OUT_NAME, head
+from looppunch.rewriter.applied import without_edits
+from looppunch.rewriter.errors import Refused
 
 UNFINISHED = ".looppunch-part-"  # starts the name of a tree being generated, which a SIGKILL leaves behind
 NEVER_COPIED = {OUT_NAME, ".git", ".hg", ".svn", "__pycache__"}
@@ -46,6 +48,7 @@ class Entry:
 class Snapshot:
     root: Path
     entries: Mapping[str, Entry]
+    patched: tuple[str, ...] = ()  # the files that were taken without the edits that they hold
 
     @cached_property
     def digest(self) -> str:
@@ -132,7 +135,7 @@ def take_snapshot(
     links = tuple(name + "/" for name, entry in entries.items() if entry.kind == "link")
     stems = {Path(name).name.split(".")[0] for name in files if Path(name).suffix in SOURCE_SUFFIXES}
     statuses = {name: path.stat() for name, path in files.items() if not name.startswith(links)}
-    copied = 0
+    copied, patched = 0, []
     for name, status in sorted(statuses.items(), key=lambda item: (item[1].st_size, item[0])):
         path = files[name]
         is_old_object = path.suffix in (".o", ".lo") and re.split(r"[.]", path.name)[0] in stems
@@ -150,8 +153,19 @@ def take_snapshot(
         ):
             entries[name] = Entry("large", blobs.refer(path), stat.S_IMODE(status.st_mode), status.st_mtime_ns)
         else:
-            entries[name] = file_entry(path.read_bytes(), name, status, blobs, root, root)
-    return Snapshot(root, dict(sorted(entries.items())))
+            data = path.read_bytes()
+            exact = data if name in (extra or {}) else _exact(name, data)
+            patched += [name] if exact != data else []
+            entries[name] = file_entry(exact, name, status, blobs, root, root)
+    return Snapshot(root, dict(sorted(entries.items())), tuple(patched))
+
+
+def _exact(name: str, data: bytes) -> bytes:
+    """Return a file without looppunch's edits. One that must keep them is refused later, if the build compiles it."""
+    try:
+        return data if b"\0" in data else without_edits(name, data)
+    except Refused:
+        return data
 
 
 def archives_holding(snapshot: Snapshot, blobs: Blobs, sources: Collection[str]) -> dict[str, list[str]]:

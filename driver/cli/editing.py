@@ -37,12 +37,13 @@ def diff(
     selection: Chosen = None,
     specs: Specs = None,
     side_by_side: Annotated[bool, Option("-y", "--side-by-side", help="Show the two versions in columns.")] = False,
+    reverse: Annotated[bool, Option("--reverse", help="Print the patch that takes the edits out.")] = False,
     cflags: Cflags = None,
     as_json: Json = False,
 ) -> None:
     """Print a variant's unified diff."""
     with live_progress() as progress:
-        patch = unwrap(looppunch.diff)(selection, loops=specs or (), cflags=cflags, progress=progress)
+        patch = unwrap(looppunch.diff)(selection, loops=specs or (), reverse=reverse, cflags=cflags, progress=progress)
     if as_json:
         print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
     elif side_by_side or sys.stdout.isatty():

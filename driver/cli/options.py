@@ -16,7 +16,9 @@ Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Da
 Cflags = Annotated[
     str | None, Option(metavar="FLAGS", help="Preprocess with cc and these flags, and do not run the project's build.")
 ]
-Chosen = Annotated[str | None, Argument(metavar="[SELECTION]", help="`best`, or a variant's id.", show_default=False)]
+Chosen = Annotated[
+    str | None, Argument(metavar="[SELECTION]", help="`best`, `applied`, or a variant's id.", show_default=False)
+]
 Specs = Annotated[
     list[str] | None,
     Option("--loop", metavar="SPEC", help="A perforation, as in blur.c:42=stride:0.75+fill. Repeatable."),

@@ -14,12 +14,12 @@ from looppunch.driver.execute.session import Options, Session, open_session
 from looppunch.driver.measure.export import ExportJob
 from looppunch.driver.storage.output_dir import OutputDir, note_output
 from looppunch.driver.storage.variants import in_order, latest_result, save
+from looppunch.driver.trees.applied import patch_from_tree, patched_files
 from looppunch.driver.trees.folders import MANIFEST, replacing, require_replaceable
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.original import Original
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.emit.patch import unified_diff
 from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -100,6 +100,7 @@ def build(
 
 def _build_batch(session: Session, variants: Sequence[Sequence[Perforation]], folder: Path) -> Batch:
     catalog, blobs = session.survey().catalog, session.workspace.blobs
+    patched = patched_files(session.root)
     saved = {each.id: (each, variant) for variant in variants for each in [save(catalog, variant)]}
     known = set(session.store.names("variant"))
     session.store.put_documents(
@@ -119,7 +120,7 @@ def _build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fo
         except Refused as refusal:
             (place / "build.log").write_text(f"{refusal}\n")
             return BuiltVariant(name, specs, str(refusal), [], "", log)
-        (place / "variant.patch").write_bytes(unified_diff(catalog.sources, edited))
+        (place / "variant.patch").write_bytes(patch_from_tree(patched, catalog.sources, edited))
         exported = session.scheduler.run(ExportJob(BuildSpec.of(edited, blobs)))
         built, problem = exported.built, exported.built.problem
         ending = f"{problem}\n" if problem else ""

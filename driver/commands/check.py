@@ -17,7 +17,7 @@ from looppunch.driver.base.files import CONFIG_NAME, PathLike
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.project import Input
 from looppunch.driver.commands.arguments import command
-from looppunch.driver.execute.session import Options, Session, open_session
+from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.config import merged
 from looppunch.driver.model.result import Model
@@ -27,6 +27,7 @@ from looppunch.driver.storage import variant_file
 from looppunch.driver.storage.output_dir import remembered_flags
 from looppunch.driver.storage.variants import in_order
 from looppunch.driver.storage.variants import save as save_variant
+from looppunch.driver.trees.applied import APPLIED
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.measurer import Measurer
@@ -81,14 +82,15 @@ def check(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> Check:
-    """Measure `variant` (`"best"`, the default, an id or a saved file), or the SPECs in `loops`, again.
+    """Measure `variant` (`"best"`, the default, `"applied"`, an id or a saved file), or the SPECs in `loops`, again.
 
     `inputs` take the place of the config's. `bound` defaults to the one that the variant was tuned or saved for.
     `save` names a file to write the variant to, if it holds.
     """
     root = Path(root).resolve()
     selection = Selection(root, variant or (None if loops else "best"), loops)
-    known = variant_file.find_variant(root, selection.variant) if selection.variant else None
+    texts = {name: each.text for name, each in selection.patched.items()} if variant == APPLIED else {}
+    known = variant_file.find_variant(root, selection.variant) if selection.variant and not texts else None
     flags = {} if (root / CONFIG_NAME).exists() else (known and known.config) or remembered_flags(root)
     overrides = merged(flags, {"inputs": {"train": list(inputs), "test": []}} if inputs else {})
     if save:
@@ -104,7 +106,10 @@ def check(
             bound = known.bound if known and known.bound is not None else accuracy.bound
         perforations = selection.resolve(Sources(survey.catalog, survey.generated))
         current = save_variant(survey.catalog, perforations, bound)
-        checked = _check(session, known.id if known else current.id, perforations, bound)
+        original = Original(session)
+        if texts:
+            original.use_texts(frozenset(perforations), {n: t for n, t in texts.items() if n in survey.catalog.sources})
+        checked = _check(original, known.id if known else current.id, perforations, bound)
     if not (save and checked.holds):
         return checked
     variant_file.write(
@@ -113,9 +118,10 @@ def check(
     return checked.model_copy(update={"saved": str(save)})
 
 
-def _check(session: Session, name: str, perforations: Collection[Perforation], bound: float) -> Check:
+def _check(original: Original, name: str, perforations: Collection[Perforation], bound: float) -> Check:
+    session = original.session
     accuracy, project, criteria = session.config.accuracy, session.project, Criteria.of(session.config, bound)
-    original, variant, inputs = Original(session), frozenset(perforations), project.inputs
+    variant, inputs = frozenset(perforations), project.inputs
     measurer, clock, spec = Measurer(original), original.clock, original.spec(variant)
 
     session.progress.stage("Building and running the variant")

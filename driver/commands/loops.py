@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from looppunch.driver.base.files import PathLike, project_path
@@ -14,7 +14,7 @@ from looppunch.driver.trees.sources import find_sources
 
 @dataclass(frozen=True)
 class LoopEntry:
-    """`refused` is None, or the reason why nothing can be done to the loop."""
+    """`refused` is None, or the reason why nothing can be done to the loop. `misfits` says that of each repair."""
 
     loop: str
     function: str | None
@@ -23,6 +23,7 @@ class LoopEntry:
     repairs: list[str]
     kind: str
     macro: str | None
+    misfits: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ def loops(
     for loop in (each for each in sources.catalog.targets.values() if is_listed(each.file)):
         refused = GENERATED if loop.file in sources.generated else loop.refused
         strategies, repairs = ([], []) if refused else (list(loop.strategies), list(loop.repairs))
-        entries.append(LoopEntry(loop.id, loop.function, strategies, refused, repairs, loop.kind, loop.macro))
+        misfits = {} if refused else dict(loop.misfits)
+        entries.append(LoopEntry(loop.id, loop.function, strategies, refused, repairs, loop.kind, loop.macro, misfits))
     failures = (each for each in sources.catalog.failures if is_listed(each.file))
     return Listing(entries, [Unparsed(f"{each.file}:{each.line}", each.function, each.reason) for each in failures])

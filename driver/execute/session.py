@@ -15,6 +15,7 @@ from looppunch.driver.base.files import PathLike
 from looppunch.driver.base.host_lock import HostLock
 from looppunch.driver.base.parallel import cores, in_parallel
 from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.discovery import note_on_patched
 from looppunch.driver.build.project import open_project
 from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, take_survey
 from looppunch.driver.build.workspace import Workspace, host_compiler
@@ -69,7 +70,8 @@ class Session:
         if not self._survey:
             self._survey = None if self.options.fresh else cached_survey(self.host.builder)
             self._survey = self._survey or self._take_survey(for_profile)
-            for note in self._survey.notes:
+            patched = self.project.snapshot.patched
+            for note in [*self._survey.notes, *[note_on_patched(patched)] * bool(patched)]:
                 self.progress.say(f"Note: {note}")
         return self._survey
 

@@ -1,12 +1,14 @@
-"""A SELECTION: `best`, a variant's id, a saved file, or SPECs."""
+"""A SELECTION: `best`, a variant's id, a saved file, `applied`, or SPECs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import project_path
 from looppunch.driver.build.discovery import GENERATED
+from looppunch.driver.trees.applied import APPLIED, Patched, patched_files
 from looppunch.driver.trees.sources import Sources
 from looppunch.rewriter.transforms.spec import Perforation, parse_place, parse_spec
 
@@ -24,8 +26,17 @@ class Selection:
                 "`looppunch loops` lists the loops"
             )
 
+    @cached_property
+    def patched(self) -> dict[str, Patched]:
+        """The files that hold edits. Raise UsageError if there are none."""
+        if found := patched_files(self.root, strict=True):
+            return found
+        raise UsageError(f"no file in {self.root} holds an edit of looppunch's, so `applied` selects nothing")
+
     def files(self) -> set[str]:
         """Return the files to edit, or none if one has moved. A wrong selection fails here, before any build."""
+        if self.variant == APPLIED:
+            return set(self.patched)
         if self.variant:
             from looppunch.driver.storage.variant_file import find_variant
 
@@ -36,7 +47,11 @@ class Selection:
         return {parse_place(each.target)[0] for each in self._parsed()}
 
     def resolve(self, sources: Sources) -> list[Perforation]:
-        if self.variant:
+        if self.variant == APPLIED:
+            built = (each for name, each in self.patched.items() if name in sources.catalog.sources)
+            if not (wanted := [edit for each in built for edit in each.edits.perforations]):
+                raise UsageError(f"the edits in {', '.join(self.patched)} are switched off, or are not compiled")
+        elif self.variant:
             from looppunch.driver.storage.variant_file import find_variant
 
             wanted = find_variant(self.root, self.variant).locate(sources.catalog)

@@ -16,11 +16,11 @@ from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import CONFIG_NAME
 from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
-from looppunch.driver.build.discovery import Unit, discover
-from looppunch.driver.build.snapshot import NEVER_COPIED
+from looppunch.driver.build.discovery import Unit, discover, note_on_patched
 from looppunch.driver.build.workspace import host_compiler
 from looppunch.driver.build.wrapper import parse
-from looppunch.driver.storage.output_dir import our_files, remembered_flags, stored, writable_output
+from looppunch.driver.storage.output_dir import remembered_flags, writable_output
+from looppunch.driver.trees.applied import project_files
 from looppunch.rewriter.catalog import Catalog
 
 DATABASES = ("compile_commands.json", "*/compile_commands.json")
@@ -60,7 +60,7 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
         return Unit(compiler, flags + guesses, root, root / name)
 
     units = list(_database(root)) if cflags is None else []
-    units = units or [unit(name) for name in _c_files(root)]
+    units = units or [unit(name) for name in sorted(project_files(root)) if name.endswith(".c")]
     if wanted and all(name.endswith(".c") for name in wanted):
         units = [each for each in units if os.path.relpath(each.directory / each.source, root) in wanted]
     with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
@@ -79,28 +79,9 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
         if name in wanted or len(found.problems) == len(units):
             raise UsageError(message + 'Give its flags, as in --cflags "-Iinclude -DNAME", or run `looppunch init`.')
         progress.say(f"Note: {message}Its loops are left out; --cflags gives it flags.")
+    if found.patched:
+        progress.say(f"Note: {note_on_patched(found.patched)}")
     return found.catalog
-
-
-def _c_files(root: Path) -> list[str]:
-    with stored(root) as store:
-        ours = our_files(root, store)
-    names = []
-    for folder, folders, files in os.walk(root):
-        here = Path(folder).relative_to(root)
-        folders[:] = [
-            name
-            for name in folders
-            if name not in {*NEVER_COPIED, "CMakeFiles", "meson-private"}
-            and name[0] != "."
-            and str(here / name) not in ours
-        ]
-        names += [
-            str(here / name)
-            for name in files
-            if name.endswith(".c") and name[0] != "." and (root / here / name).is_file()
-        ]
-    return sorted(names)
 
 
 def _database(root: Path) -> Iterator[Unit]:

@@ -1,7 +1,7 @@
 """What is known of the original before any variant is tried: its baselines, its profile, and the candidates."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -49,10 +49,13 @@ class Original:
     def spec(self, variant: Variant) -> BuildSpec:
         """Return how to build a variant."""
         if variant not in self._specs:
-            edited = rewrite(self.catalog, sorted(variant, key=str))
-            self._specs[variant] = BuildSpec.of(edited, self.session.workspace.blobs)
-            self.session.trace.variants[self._specs[variant].edits] = sorted(map(str, variant))
+            self.use_texts(variant, rewrite(self.catalog, sorted(variant, key=str)))
         return self._specs[variant]
+
+    def use_texts(self, variant: Variant, edited: Mapping[str, bytes]) -> None:
+        """Have a variant built from these files."""
+        self._specs[variant] = BuildSpec.of(edited, self.session.workspace.blobs)
+        self.session.trace.variants[self._specs[variant].edits] = sorted(map(str, variant))
 
     def prove_edits_run(self, spec: BuildSpec) -> Failure | None:
         """Show that the run loads each file that `spec` edits, or raise UsageError. Return a failure to build it."""

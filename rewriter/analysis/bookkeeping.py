@@ -1,290 +1,143 @@
-"""Separates a body's bookkeeping from its work.
+"""Separates a body's bookkeeping, which a skipped iteration must still do, from its work.
 
-Bookkeeping is what a skipped iteration must still do: every unconditional, fixed advance of a pointer, a subscript
-or the loop's own counter. The body is read in order for the advances that every iteration reaches. An inner
-counted loop that makes such advances is bookkeeping too, without its work.
+A *cursor* is a pointer, a subscript or a variable of the loop's header that one iteration hands on to the next. Its
+fixed advances are bookkeeping. Where the body moves it in other ways too, the statements that do so are sliced out and
+repeated; a cursor is never left half moved. Only one that moves with the work alone, as in a conditional append, is
+skipped with the work.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.effects import Effects, Path, effects_of, is_pure, path, reads
+from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis.advances import (
+    Steps,
+    as_advance,
+    can_replay,
+    find_steps,
+    repeated_nodes,
+    replay,
+    reset_each_time,
+)
+from looppunch.rewriter.analysis.cursors import Cursors
+from looppunch.rewriter.analysis.effects import Path, reads
+from looppunch.rewriter.analysis.exits import bare_breaks, passable_exits
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.analysis.slicing import Slice, slice_body
 from looppunch.rewriter.frontend.source import readable
-from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import (
-    INCREMENTS,
-    LOOPS,
     Node,
     children,
-    is_binary,
-    is_lvalue,
-    is_unary,
-    jumps_in,
-    labels_in,
-    operands,
+    find_all,
     walk,
     written,
 )
 
 
 @dataclass(frozen=True)
-class Advance:
-    """`node` changes `target`. If it adds a fixed amount, `sign` is 1 or -1, and `amount` is that (None for one)."""
-
-    node: Node
-    target: Node
-    key: Path  # of the target
-    sign: int = 0
-    amount: Node | None = None
-
-    def is_fixed(self, effects: Effects) -> bool:
-        """Whether it adds the same amount wherever the code with these effects makes it."""
-        return bool(self.sign and (self.amount is None or effects.stability(self.amount)))
-
-
-@dataclass(frozen=True)
-class InnerLoop:
-    """An inner `for` whose header is repeated, around the advances that it makes."""
-
-    node: Node
-    steps: "Steps"
-    local_counters: list[Symbol]  # those that it assigns and the outer body declares, so a repeat must declare them
-
-
-Steps = tuple[Advance | InnerLoop, ...]
-
-
-@dataclass(frozen=True)
 class Bookkeeping:
-    steps: Steps
-    problem: str | None  # why a skipped iteration cannot be given its bookkeeping
-
-
-def as_advance(function: Function, node: Node) -> Advance | None:
-    """Read an assignment or an increment as an advance, whether or not its amount is fixed."""
-    target = written(node)
-    if target is None:
-        return None
-    key = path(function, target)
-    if isinstance(node, c_ast.UnaryOp):
-        return Advance(node, target, key, INCREMENTS[node.op])
-    if node.op in ("+=", "-="):
-        return Advance(node, target, key, 1 if node.op == "+=" else -1, node.rvalue)
-    value = node.rvalue
-    if node.op == "=" and is_binary(value, "+", "-"):
-        if path(function, value.left) == key:
-            return Advance(node, target, key, 1 if value.op == "+" else -1, value.right)
-        if path(function, value.right) == key and value.op == "+":
-            return Advance(node, target, key, 1, value.left)
-    return Advance(node, target, key) if node.op != "=" or key in reads(function, value) else None
-
-
-def _always_evaluated(node: Node | None) -> Iterator[Node]:
-    """Yield the parts of an expression that are evaluated whenever it is, each after its operands."""
-    if node is None or isinstance(node, c_ast.Typename | c_ast.Compound | c_ast.GenericSelection):
-        return
-    below = children(node)
-    if isinstance(node, c_ast.TernaryOp) or is_binary(node, "&&", "||"):
-        below = below[:1]
-    elif is_unary(node, "sizeof"):
-        below = []
-    for child in below:
-        yield from _always_evaluated(child)
-    yield node
+    steps: Steps  # the fixed advances
+    statements: tuple[str, ...] = ()  # all of it, as C
+    writes: frozenset[Node] = frozenset()  # what those statements repeat
+    is_sliced: bool = False  # there is more to it than the steps
+    problem: str | None = None  # why a skipped iteration cannot be given its bookkeeping
 
 
 def find_bookkeeping(site: Site) -> Bookkeeping:
-    function, effects = site.function, site.effects
-    counters = reads(function, site.node.cond)
-    subscripts = _subscripts(function, site.node.stmt)
-    reached = list(_reached(function, effects, site.node.stmt))
-
-    def is_bookkeeping(advance: Advance) -> bool:
-        key, kind = advance.key, function.type_of(advance.target)
-        if not effects.is_fixed_place(advance.target) or function.variable(advance.target) in effects.declared:
-            return False
-        if not (key in counters or kind.kind == "pointer" or (key in subscripts and kind.kind != "float")):
-            return False
-        return advance.is_fixed(effects) if advance.sign else _depends_only_on(effects, advance.node.rvalue, key)
-
-    steps = _select(effects, reached, set(), is_bookkeeping)
-    return Bookkeeping(steps, _problem(site, steps))
-
-
-def advances_in(steps: Steps) -> Iterator[Advance]:
-    for step in steps:
-        yield from advances_in(step.steps) if isinstance(step, InnerLoop) else [step]
-
-
-def _reached(function: Function, effects: Effects, body: Node) -> Iterator[Node]:
-    """Yield the expressions that every whole iteration evaluates, and the inner loops that `_is_repeatable` accepts."""
-    labels = labels_in(body)
-    passing: set[str] = set()  # the labels that a goto seen so far may be jumping to
-    stack = [body]
-    while stack:
-        node = stack.pop()
-        runs_once = isinstance(node, c_ast.DoWhile) and not function.is_loop(node) and not jumps_in(node.stmt)
-        if runs_once or isinstance(node, c_ast.Compound | c_ast.Label):
-            passing.discard(getattr(node, "name", ""))
-            stack += [node.stmt] if runs_once else reversed(children(node))
-            continue
-        if passing:
-            pass
-        elif isinstance(node, c_ast.If | c_ast.Switch):
-            yield from _always_evaluated(node.cond)
-        elif isinstance(node, c_ast.Decl):
-            yield from _always_evaluated(node.init if "static" not in node.storage else None)
-        elif isinstance(node, c_ast.For) and _is_repeatable(function, effects, node):
-            yield node
-        elif isinstance(node, c_ast.For):
-            for part in operands(node.init):
-                yield from _always_evaluated(part.init if isinstance(part, c_ast.Decl) else part)
-        elif not isinstance(node, (*LOOPS, c_ast.Return, c_ast.Typedef)):
-            yield from _always_evaluated(node)
-        if jumps_in(node, c_ast.Continue):
-            return
-        passing |= {jump.name for jump in jumps_in(node, c_ast.Goto)} & labels
-        passing -= labels_in(node)
+    steps = find_steps(site)
+    body = Cursors(site, steps)
+    if problem := _hidden_change(body):
+        return Bookkeeping(steps, problem=problem)
+    wanted, exits = set(body.kept), passable_exits(body)
+    breaks = [jump for branch in exits for jump in bare_breaks(branch)]
+    found: Slice | None = None
+    if exits or not can_replay(site, steps):
+        found = slice_body(site, wanted, breaks) if all(map(bare_breaks, exits)) else None
+        if not found and exits:
+            test = readable(site.text(exits[0].cond))
+            return Bookkeeping(steps, problem=f"a skipped iteration could pass the exit at `{test}` for good")
+        if not found:
+            return Bookkeeping(steps, problem=_INNER_LOOP)
+    for key, writes in _other_moves(body):
+        cut, reason = slice_body(site, wanted | {key}, breaks), _why_needed(body, key, writes)
+        if cut and (reason or _is_better_repeated(body, key, writes, cut, found)):
+            wanted, found = wanted | {key}, cut
+        elif reason:
+            name = readable(site.text(written(writes[0])))
+            return Bookkeeping(steps, problem=f"{reason.format(name)}, and a skipped iteration cannot work that out")
+    if found:
+        return Bookkeeping(steps, found.statements, found.writes, is_sliced=True)
+    return Bookkeeping(steps, replay(site, steps), frozenset(repeated_nodes(steps)))
 
 
-def _header_variables(function: Function, loop: Node) -> dict[Path, Node | None]:
-    """Return the variables that a `for` initialises, with their first values."""
-    if isinstance(loop.init, c_ast.DeclList):
-        return {(function.symbols.get(decl),): decl.init for decl in loop.init.decls}
-    parts = [p for p in operands(loop.init) if is_binary(p, "=")]
-    return {path(function, part.lvalue): part.rvalue for part in parts if isinstance(part.lvalue, c_ast.ID)}
+_INNER_LOOP = "an inner loop advances a pointer or a subscript in a way that a skipped iteration cannot repeat"
 
 
-def _is_repeatable(function: Function, outer: Effects, loop: Node) -> bool:
-    """Whether an inner loop's header alone, with no work in it, runs a fixed number of times."""
-    own = _header_variables(function, loop)
-    if not own or len(own) != len(operands(loop.init)) or loop.cond is None or jumps_in(loop.stmt):
-        return False
-    if any(value is None or not outer.stability(value) for value in own.values()):
-        return False
-    steps = [as_advance(function, part) for part in operands(loop.next)]
-    if not steps or not all(step and step.is_fixed(outer) for step in steps):
-        return False
-    inner = effects_of(function, loop.stmt)
-    if any(key in inner.writes for key in own) or any((symbol,) in own for symbol in inner.exposed):
-        return False
-    return _depends_only_on(outer, loop.cond, *own)
-
-
-def _depends_only_on(effects: Effects, node: Node, *keys: Path) -> bool:
-    """Whether an expression is pure, and reads nothing that the loop changes except the given lvalues."""
-    function = effects.function
-    if not is_pure(function, node):
-        return False
-    if is_lvalue(node) and path(function, node) in keys:
-        return True
-    if reads(function, node).isdisjoint(keys):
-        return bool(effects.stability(node))
-    if is_lvalue(node) and path(function, node) in effects.writes:
-        return False
-    return all(_depends_only_on(effects, child, *keys) for child in children(node))
-
-
-def _select(effects: Effects, reached: list[Node], reset: set[Path], wanted: Callable[[Advance], bool]) -> Steps:
-    """Return the wanted advances among `reached`, leaving out those of lvalues that each iteration resets."""
-    function, reset = effects.function, reset | _reset_each_time(effects.function, reached)
-    steps: list[Advance | InnerLoop] = []
-    for node in reached:
-        if isinstance(node, c_ast.For):
-            own = reset | _header_variables(function, node).keys()
-            inner = _select(effects, list(_reached(function, effects, node.stmt)), own, wanted)
-            if inner or _select(effects, operands(node.next), own, wanted):
-                counters = (function.symbols[part.lvalue] for part in operands(node.init) if is_binary(part, "="))
-                steps.append(InnerLoop(node, inner, [each for each in counters if each in effects.declared]))
-        elif (advance := as_advance(function, node)) and advance.key not in reset and wanted(advance):
-            steps.append(advance)
-    return tuple(steps)
-
-
-def _reset_each_time(function: Function, reached: list[Node]) -> set[Path]:
-    """Return the lvalues that each iteration assigns before it reads them."""
-    reset: set[Path] = set()
-    seen: set[Path] = set()
-    targets = {node.lvalue for node in reached if is_binary(node, "=")}
-    for node in reached:
-        if isinstance(node, c_ast.For):
-            reset |= _header_variables(function, node).keys() - seen
-            seen |= reads(function, node)
-        elif is_binary(node, "=") and path(function, node.lvalue) not in seen:
-            reset.add(path(function, node.lvalue))
-        elif is_lvalue(node) and node not in targets:
-            seen.add(path(function, node))
-    return reset
-
-
-def _subscripts(function: Function, body: Node) -> set[Path]:
-    """Return the lvalues that choose an element, directly or through a variable that the body computes from them."""
-    found: set[Path] = set()
-    flows: list[tuple[Path, Node]] = []
-    for node in walk(body):
-        if isinstance(node, c_ast.ArrayRef):
-            found |= _terms(function, node.subscript)
-        elif is_binary(node, "+", "-") and function.type_of(node).is_pointer:
-            found |= _terms(function, node)
-        elif is_binary(node, "="):
-            flows.append((path(function, node.lvalue), node.rvalue))
-        elif isinstance(node, c_ast.Decl) and node.init is not None:
-            flows.append(((function.symbols.get(node),), node.init))
-    for key, value in reversed(flows):
-        if key in found:
-            found |= _terms(function, value)
-    return found
-
-
-def _terms(function: Function, node: Node) -> set[Path]:
-    if is_lvalue(node):
-        return {path(function, node)}
-    below = [] if isinstance(node, c_ast.FuncCall) else children(node)
-    return {key for child in below for key in _terms(function, child)}
-
-
-def _problem(site: Site, steps: Steps) -> str | None:
-    """Return why a skipped iteration cannot repeat these steps, or None if it can."""
-    function, kept = site.function, {advance.node for advance in advances_in(steps)}
-    header = set(walk(site.node.cond, site.step))
-    for advance in advances_in(steps):
-        name = readable(site.text(advance.target))
-        for other in site.effects.writes[advance.key]:
-            change = as_advance(function, other)
-            if other not in kept and other not in header and not (change and change.sign):
-                return f"the body both advances `{name}` and sets it, so a skipped iteration cannot keep it right"
-        tokens = site.alignment.tokens(function.syntax.extent(advance.node))
-        if tokens and site.source.groups_of(tokens[0]) != site.source.groups_of(site.keyword):
+def _hidden_change(body: Cursors) -> str | None:
+    """Return how something that is skipped may depend on a kept advance, or change its cursor, unseen."""
+    function = body.function
+    for key, advance in body.kept.items():
+        name = readable(body.site.text(advance.target))
+        if not body.site.is_in_every_build(advance.node):
             return f"the advance of `{name}` stands under an #if, so it differs between builds"
-    for step in steps:
-        if isinstance(step, InnerLoop) and not _in_scope(function, site.effects.declared, step):
-            return "an inner loop advances a pointer or a subscript in a way that a skipped iteration cannot repeat"
+        if body.may_be_set_unseen(advance.target):
+            return f"the body advances `{name}`, and a call or another pointer may set it too"
+        for branch in body.branches:
+            if key in reads(function, branch.cond) and _acts_through_calls(body, branch):
+                return f"the body makes a call when `{name}` reaches a mark, which a skipped iteration would pass"
     return None
 
 
-def _in_scope(function: Function, declared: set[Symbol], loop: InnerLoop) -> bool:
-    """Whether an inner loop's header can be repeated at the top of the body. Its counters may be declared anew."""
-    own = _header_variables(function, loop.node)
-    used = {(function.symbols.get(n),) for n in walk(loop.node.cond, loop.node.next)}
-    outside = all(key[0] not in declared for key in used - own.keys())
-    outside = outside and all(symbol.type.kind == "int" for symbol in loop.local_counters)
-    return outside and all(_in_scope(function, declared, s) for s in loop.steps if isinstance(s, InnerLoop))
-
-
-def replay(site: Site, steps: Steps) -> tuple[str, ...]:
-    """Return the bookkeeping as C statements."""
-    statements = []
-    for step in steps:
-        if isinstance(step, Advance):
-            statements.append(site.text(step.node) + ";")
+def _other_moves(body: Cursors) -> Iterator[tuple[Path, list[Node]]]:
+    """Yield each cursor that the body writes in more than its fixed advances, with those writes."""
+    function, reset, stepping = body.function, reset_each_time(body.site), reads(body.function, body.site.step)
+    for key, writes in body.effects.writes.items():
+        others = [write for write in writes if write not in body.repeated and write not in body.header]
+        target = written(writes[0])
+        if not others or function.variable(target) in body.effects.declared:
             continue
-        init, condition, advance = map(site.text, (step.node.init, step.node.cond, step.node.next))
-        header = f"for ({init.rstrip('; ')}; {condition}; {advance})"
-        text = " ".join([header, "{", *replay(site, step.steps), "}"])
-        again = [f"{s.type.name} {s.name};" for s in step.local_counters]
-        statements.append(" ".join(["{", *again, text, "}"]) if again else text)
-    return tuple(statements)
+        kind = function.type_of(target).kind
+        is_position = kind == "pointer" or (key in body.subscripts and kind != "float")
+        is_cursor = key in body.kept or key in stepping or (is_position and key not in reset)
+        if is_cursor and body.effects.is_fixed_place(target):
+            yield key, others
+
+
+def _why_needed(body: Cursors, key: Path, writes: list[Node]) -> str | None:
+    """Return why skipping these writes of a cursor would be wrong, with `{}` for its name; or None."""
+    if key in body.kept:
+        return "the body advances `{}` and also moves it by what its work finds"
+    if key in body.stepped:
+        is_certain = not any(map(body.is_conditional, writes))
+        return "the step and the body's work both move `{}`" if key not in body.tested and is_certain else None
+    if key in reads(body.function, body.site.step):
+        return "the step uses `{}`, which the body's work sets"
+    if not body.uses(key):
+        return None
+    at_marks = [write for write in writes if any(write in walk(branch) for branch in body.branches)]
+    if body.function.type_of(written(writes[0])).is_pointer and any(find_all(w, c_ast.FuncCall) for w in at_marks):
+        return "the body gives `{}` new memory when a position reaches a mark"
+    is_input = not body.stores(key) and key not in body.tested
+    if is_input and any(body.moves([write]) and not body.is_conditional(write) for write in writes):
+        return "the body reads through `{}`, and moves it by what its work finds"
+    return None
+
+
+def _is_better_repeated(body: Cursors, key: Path, writes: list[Node], cut: Slice, before: Slice | None) -> bool:
+    """Whether a cursor that could be skipped with the work is a position, which skipped iterations should move."""
+    added = cut.writes - body.repeated - (before.writes if before else frozenset())
+    if not body.moves(list(added)) or not body.uses(key):
+        return False  # a swap of two buffers, or a note of the last element
+    if key in body.tested:
+        return key in body.stepped and not cut.reads_data and not any(map(body.is_conditional, writes))
+    if not body.stores(key):
+        return any(as_advance(body.function, write) or not body.is_conditional(write) for write in writes)
+    return not cut.reads_data and not all(body.is_beside_store(key, write) for write in writes)
+
+
+def _acts_through_calls(body: Cursors, branch: Node) -> bool:
+    calls = (call for arm in children(branch)[1:] for call in find_all(arm, c_ast.FuncCall))
+    return any(callees.of_call(body.function, call).does & ~Does.STOPS for call in calls)

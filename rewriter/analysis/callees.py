@@ -1,41 +1,26 @@
-"""Estimates what a call costs and what it writes, from the text of the functions in its unit.
+"""Finds what code does besides computing, from its own text and that of every function of the unit that it reaches."""
 
-Costs are rough counts of operations, and serve only to tell a body's heavy parts from its light ones.
-"""
-
-from collections.abc import Hashable
+from bisect import bisect_left
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from weakref import WeakKeyDictionary
+from functools import lru_cache
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.effects import is_pure_call
+from looppunch.rewriter.analysis.effects import is_pure_call, is_reset, path, root_of
+from looppunch.rewriter.analysis.library import Behaviour, Does, behaviour_of
+from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.semantics import Function
-from looppunch.rewriter.frontend.source import word_set
-from looppunch.rewriter.frontend.tree import Node, arguments, children, written
+from looppunch.rewriter.frontend.symbols import Symbol
+from looppunch.rewriter.frontend.tree import Node, arguments, find_all, is_lvalue, is_unary, uncast, walk, written
 
-TRIPS = 16  # assumed for every loop
-MATH_COST, UNSEEN_COST = 60, 400
-MAX_DEPTH = 4
-COPIES = word_set("memcpy memmove memset")
-_CHEAP_MATH = ("fabs", "floor", "ceil", "round", "trunc", "rint", "lrint", "lround", "fmin", "fmax", "fma", "copysign")
-_MORE_MATH = word_set("tgamma lgamma asinh acosh atanh exp10 j0 j1 jn y0 y1 yn")
-_NO_IO = COPIES | word_set(
-    """memcmp memchr strlen strcmp strncmp strchr malloc calloc realloc free alloca qsort bsearch abort exit
-    rand random rand_r drand48 erand48 lrand48 modf modff frexp frexpf sincos sincosf cabs cabsf cexp cexpf creal cimag
-    __assert_fail"""
-)
+_NO_RETURN = frozenset(("noreturn", "__noreturn__", "_Noreturn"))
 
 
 @dataclass(frozen=True)
 class Summary:
-    cost: int = 0
-    does_io: bool = False  # or calls a library function that might
-    stores: bool = False  # it writes through a pointer
+    does: Does = Does.NOTHING
     changes: frozenset[Hashable] = frozenset()  # the globals, and the (struct, member) pairs, that it writes
-
-
-_summaries: WeakKeyDictionary[Function, Summary] = WeakKeyDictionary()
 
 
 def name_of(function: Function, call: Node) -> str | None:
@@ -48,15 +33,34 @@ def definition_of(function: Function, call: Node) -> Function | None:
     return function.program.function(call.name.name) if name_of(function, call) else None
 
 
-def is_library(function: Function, call: Node) -> bool:
-    """Whether the callee is built in, or comes from a system header and need not be read."""
+def library_behaviour(function: Function, call: Node) -> Behaviour | None:
+    """Return what the callee does, if it is a library function that the unit does not define for itself."""
     name, program = name_of(function, call), function.program
-    if not name:
-        return False
-    if definition := program.definitions.get(call.name.name):
-        return name in _NO_IO and program.stream.is_system(definition.brace)
-    declared = program.outline.declarations.get(call.name.name)
-    return program.stream.is_system(declared.stop - 1) if declared else function.type_of(call.name).kind == "unknown"
+    behaviour = behaviour_of(name) if name else None
+    definition = program.definitions.get(call.name.name) if behaviour else None
+    return None if definition and not program.stream.is_system(definition.brace) else behaviour
+
+
+def member_key(function: Function, lvalue: Node) -> Hashable:
+    """Return what `Summary.changes` holds when a member or a global variable is written; otherwise None."""
+    if isinstance(lvalue, c_ast.StructRef):
+        holder = function.type_of(lvalue.name)
+        return (holder.target or holder).name, lvalue.field.name
+    symbol = function.variable(function.whole_array(lvalue))
+    return symbol.name if symbol and symbol.storage == "global" else None
+
+
+def writable_arguments(function: Function, call: Node) -> list[Node]:
+    """Return the pointers that a call may write through."""
+    if is_pure_call(function, call):
+        return []
+    given = list(enumerate(arguments(call)))
+    if behaviour := library_behaviour(function, call):
+        given = [(position, node) for position, node in given if position in behaviour.writes]
+    elif not of_call(function, call).does & (Does.STORES | Does.UNKNOWN):
+        return []
+    found = [node for position, node in given if may_write_argument(function, call, position)]
+    return [uncast(node) for node in found if function.type_of(node).is_pointer and type(node) is not c_ast.Constant]
 
 
 def may_write_argument(function: Function, call: Node, position: int) -> bool:
@@ -72,46 +76,167 @@ def may_write_argument(function: Function, call: Node, position: int) -> bool:
     return "const" not in (getattr(kind, "quals", None) or ())
 
 
-def of_call(function: Function, call: Node, depth: int = 0) -> Summary:
+def of_call(function: Function, call: Node) -> Summary:
     """Summarise a call, leaving out the evaluation of its arguments."""
-    name = name_of(function, call) or ""
-    if is_pure_call(function, call):
-        return Summary(1 if name.startswith(_CHEAP_MATH) or name.endswith(("abs", "expect")) else MATH_COST)
-    if is_library(function, call):
-        if name.rstrip("fl") in _MORE_MATH:
-            return Summary(MATH_COST)
-        complains = any(isinstance(given, c_ast.ID) and given.name == "stderr" for given in arguments(call))
-        quiet = name in _NO_IO or complains or call.name.name.startswith(("__builtin_", "_mm"))
-        return Summary(1, does_io=not quiet, stores=name in COPIES)
-    callee = definition_of(function, call) if depth < MAX_DEPTH else None
-    if callee is None:
-        return Summary(UNSEEN_COST)
-    if callee not in _summaries:
-        _summaries[callee] = Summary(UNSEEN_COST)  # what a recursive call sees
-        _summaries[callee] = of_code(callee, callee.node.body, depth + 1)
-    return _summaries[callee]
+    return _closure(function, call, True)
 
 
-def of_code(function: Function, root: Node, depth: int = 0) -> Summary:
-    cost, does_io, stores = 0, False, False
-    changes: set[Hashable] = set()
-    stack = [(root, 1)]
-    while stack:
-        node, times = stack.pop()
-        if isinstance(node, c_ast.FuncCall):
-            called = of_call(function, node, depth)
-            cost, does_io, stores = cost + times * called.cost, does_io or called.does_io, stores or called.stores
-            changes |= called.changes
-        elif isinstance(node, c_ast.BinaryOp | c_ast.ArrayRef):
-            cost += times
+def of_code(function: Function, root: Node) -> Summary:
+    return _closure(function, root, False)
+
+
+@lru_cache(maxsize=4096)
+def _closure(function: Function, root: Node, only_call: bool) -> Summary:
+    own, reached = _own(function, root, only_call)
+    does, changes, seen, waiting = own.does, set(own.changes), set(reached), list(reached)
+    while waiting:
+        callee = waiting.pop()
+        own, reached = _own(callee, callee.node.body, False)
+        does |= own.does
+        changes |= own.changes
+        waiting += reached - seen
+        seen |= reached
+    return Summary(does, frozenset(changes))
+
+
+@lru_cache(maxsize=4096)
+def _own(function: Function, root: Node, only_call: bool) -> tuple[Summary, frozenset[Function]]:
+    """Return what the code's own text does, and the unit's functions that it calls."""
+    nodes = [root] if only_call else walk(root)
+    owned = set() if only_call else _allocated(function, root)
+    does, changes, reached = Does.NOTHING, set[Hashable](), set[Function]()
+    for node in nodes:
+        if isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
+            called, callee = _of_callee(function, node, owned)
+            does |= called
+            reached.update([callee] if callee else [])
         elif (target := written(node)) is not None:
-            cost, symbol = cost + times, function.variable(function.whole_array(target))
-            stores = stores or symbol is None
-            if symbol and symbol.storage == "global":
-                changes.add(symbol.name)
-            elif symbol is None and isinstance(target, c_ast.StructRef):
-                holder = function.type_of(target.name)
-                changes.add(((holder.target or holder).name, target.field.name))
-        times *= TRIPS if function.is_loop(node) else 1
-        stack += [(child, times) for child in children(node)]
-    return Summary(cost, does_io, stores, frozenset(changes))
+            does |= _of_store(function, target, owned)
+            symbol = function.variable(function.whole_array(target))
+            if not symbol or symbol.storage == "global":
+                changes |= {member_key(function, target), symbol and symbol.name} - {None}
+        elif is_lvalue(node) and function.type_of(node).volatile:
+            does |= Does.THREADS
+    if not only_call:
+        does |= _of_text(function, root) | (Does.UPDATES if _keeps_state(function, root) else Does.NOTHING)
+    return Summary(does, frozenset(changes)), frozenset(reached)
+
+
+def _of_callee(function: Function, call: Node, owned: set[Symbol]) -> tuple[Does, Function | None]:
+    if _follows_failed_allocation(function, call, owned):
+        return Does.NOTHING, None
+    if behaviour := library_behaviour(function, call):
+        given, does = arguments(call), behaviour.does
+        targets = [node for position, node in enumerate(given) if position in behaviour.writes]
+        if any(getattr(node, "name", "") == "stderr" for node in given):
+            return Does.NOTHING, None  # a complaint, which is no part of the output
+        if all(root_of(function, node) in owned for node in targets):
+            does &= ~Does.FREES
+        for node in targets:
+            does |= _of_store(function, node.expr if is_unary(node, "&") else c_ast.UnaryOp("*", node), owned)
+        return does, None
+    if callee := definition_of(function, call):
+        passes_global = any(_is_global_array(function, call, n, node) for n, node in enumerate(arguments(call)))
+        return Does.GLOBALS if passes_global and _stores_itself(callee) else Does.NOTHING, callee
+    declared = function.program.outline.declarations.get(call.name.name) if name_of(function, call) else None
+    words = function.program.stream.words[declared.start : declared.stop] if declared else []
+    return Does.UNKNOWN if _NO_RETURN.isdisjoint(words) else Does.STOPS, None
+
+
+def _is_global_array(function: Function, call: Node, position: int, node: Node) -> bool:
+    """Whether an argument is a pointer into a global or static variable that the callee is free to write."""
+    root = root_of(function, node) if function.type_of(node).is_pointer else None
+    is_shared = root and root.storage in ("global", "static") and root.type.kind != "function"
+    is_const = root and root.declaration is not None and "const" in getattr(root.declaration, "quals", ())
+    return bool(is_shared and not is_const and may_write_argument(function, call, position))
+
+
+def _stores_itself(callee: Function) -> bool:
+    """Whether a function's own text writes through a pointer, or hands a pointer on."""
+    for node in walk(callee.node.body):
+        if (target := written(node)) is not None and not callee.variable(callee.whole_array(target)):
+            return True
+        if isinstance(node, c_ast.FuncCall) and any(callee.type_of(each).is_pointer for each in arguments(node)):
+            return True
+    return False
+
+
+def _of_store(function: Function, target: Node, owned: set[Symbol]) -> Does:
+    root = root_of(function, target)
+    if root and root.storage in ("global", "static"):
+        return Does.GLOBALS
+    is_local = function.variable(function.whole_array(target)) or (root and root.type.kind == "array")
+    return Does.NOTHING if is_local or root in owned else Does.STORES
+
+
+def _of_text(function: Function, root: Node) -> Does:
+    """Return what the parts of a statement that are not in the tree do: assembly and OpenMP."""
+    stream, positions = function.program.stream, function.syntax.extent(root)
+    does = Does.NOTHING
+    if not {"asm", "__asm", "__asm__"}.isdisjoint(stream.words[positions.start : positions.stop]):
+        does |= Does.UNKNOWN
+    places = list(stream.pragmas)
+    inside = places[bisect_left(places, positions.start) : bisect_left(places, positions.stop)]
+    if any(is_openmp(text) and not joins_threads(text) for at in inside for text in stream.pragmas[at]):
+        does |= Does.THREADS
+    return does
+
+
+def _assignments(function: Function, root: Node) -> Iterator[tuple[Symbol | None, Node]]:
+    for node in walk(root):
+        if isinstance(node, c_ast.Decl) and node.init is not None:
+            yield function.symbols.get(node), uncast(node.init)
+        elif isinstance(node, c_ast.Assignment) and isinstance(node.lvalue, c_ast.ID):
+            yield function.symbols.get(node.lvalue), uncast(node.rvalue)
+
+
+def _allocated(function: Function, root: Node) -> set[Symbol]:
+    """Return the local pointers to which the code gives only memory that it allocates, or null."""
+    fresh, other = set[Symbol](), set[Symbol]()
+    for symbol, value in _assignments(function, root):
+        if symbol and symbol.storage == "local" and symbol.type.kind == "pointer" and function.constant(value) != 0:
+            (fresh if _allocates(function, value) else other).add(symbol)
+    return fresh - other
+
+
+def _allocates(function: Function, value: Node, wrappers: int = 2) -> bool:
+    """Whether a value is a call of an allocator, or of a function that returns a pointer and calls one."""
+    if not isinstance(value, c_ast.FuncCall) or not function.type_of(value).is_pointer:
+        return False
+    if behaviour := library_behaviour(function, value):
+        return Does.ALLOCATES in behaviour.does
+    callee = definition_of(function, value) if wrappers else None
+    calls = find_all(callee.node.body, c_ast.FuncCall) if callee else []
+    return any(callee and _allocates(callee, call, wrappers - 1) for call in calls)
+
+
+def _follows_failed_allocation(function: Function, call: Node, owned: set[Symbol]) -> bool:
+    """Whether a call is in an `if` that tests only for a null pointer from an allocator."""
+    node = call
+    while isinstance(parent := function.parents.get(node), c_ast.Compound):
+        node = parent
+    if not isinstance(parent, c_ast.If) or node is not parent.iftrue:
+        return False
+    names = {function.symbols.get(part) for part in find_all(parent.cond, c_ast.ID)}
+    is_null_test = is_unary(parent.cond, "!") or getattr(parent.cond, "op", "") in ("==", "||")
+    return (
+        is_null_test and bool(names) and names <= owned and not find_all(parent.cond, c_ast.ArrayRef, c_ast.StructRef)
+    )
+
+
+def _keeps_state(function: Function, root: Node) -> bool:
+    """Whether the code reads a fixed place behind a pointer before it sets it, and then writes it."""
+    first: dict[object, Node] = {}
+    writes = set()
+    for node in walk(root):
+        if is_lvalue(node) and not function.variable(function.whole_array(node)):
+            subscripts = [part.subscript for part in find_all(node, c_ast.ArrayRef)]
+            if all(function.constant(subscript) is not None for subscript in subscripts):
+                first.setdefault(path(function, node), node)
+        elif (target := written(node)) is not None:
+            writes.add(path(function, target))
+    for key in writes & first.keys():
+        parent = function.parents[first[key]]
+        if written(parent) is not first[key] or not is_reset(function, parent):
+            return True
+    return False

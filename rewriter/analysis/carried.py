@@ -6,7 +6,7 @@ under those repairs a skipped iteration runs them too.
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.bookkeeping import Bookkeeping, advances_in
+from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.effects import Path, is_pure_call, path
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all, is_lvalue, jumps_in, walk, written
@@ -17,12 +17,11 @@ def find_carried(site: Site, bookkeeping: Bookkeeping) -> list[Node]:
     body = site.node.stmt
     if site.parallel or not isinstance(body, c_ast.Compound):
         return []
-    advances = {advance.node for advance in advances_in(bookkeeping.steps)}
     updates: dict[Node, Path] = {}
     for statement in children(body):
         if jumps_in(statement, c_ast.Continue, c_ast.Goto):
             break
-        if advances.isdisjoint(walk(statement)) and (key := _updated(site, statement)):
+        if bookkeeping.writes.isdisjoint(walk(statement)) and (key := _updated(site, statement)):
             updates[statement] = key
 
     def is_carried(key: Path) -> bool:

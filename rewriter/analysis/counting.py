@@ -4,11 +4,12 @@ One integer or pointer, the index, must move by a fixed amount exactly once an i
 or the body's bookkeeping, and the condition must compare it with a bound that the loop leaves alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.bookkeeping import Advance, Bookkeeping, as_advance
+from looppunch.rewriter.analysis.advances import Advance, as_advance
+from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.effects import Stability, effects_of, path
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.frontend.semantics import Function
@@ -33,6 +34,7 @@ class Counted:
     start: Node | None  # the first value, if the `for` sets it to something that the loop leaves alone
     type: Type  # in which the comparison is made
     proven: bool  # that the bound cannot change; otherwise the loop only shows no sign of changing it
+    trips: int | None = None  # where the start, the bound and the step are constants
 
 
 def find_counted(site: Site, bookkeeping: Bookkeeping) -> Counted | None:
@@ -82,7 +84,19 @@ def _read(site: Site, bookkeeping: Bookkeeping, tested: Node, op: str, bound: No
         return None
     start, proven = _start(site, index, needed), stability == Stability.PROVEN
     counted = Counted(index, advance, place, tested, op, bound, step and abs(step), upward, start, kind, proven)
-    return None if _may_wrap(site, counted) else counted
+    return None if _may_wrap(site, counted) else replace(counted, trips=_constant_trips(function, counted))
+
+
+def _constant_trips(function: Function, counted: Counted) -> int | None:
+    is_plain = counted.tested is counted.index and counted.place == "step"
+    first, limit = (function.constant(node) if node else None for node in (counted.start, counted.bound))
+    if not is_plain or first is None or limit is None or not counted.step:
+        return None
+    ranges = (function.type_of(counted.index).limits, counted.type.limits)
+    if not all(low <= value <= high for value in (first, limit) for low, high in ranges):
+        return None
+    distance = (limit - first if counted.upward else first - limit) + (counted.op in ("<=", ">="))
+    return -(-distance // counted.step) if distance > 0 else None
 
 
 def _comparison_type(function: Function, index: Node, tested: Node, bound: Node | None) -> Type | None:

@@ -8,7 +8,7 @@ from pycparser import c_ast
 from looppunch.rewriter.frontend.semantics import Function
 from looppunch.rewriter.frontend.source import word_set
 from looppunch.rewriter.frontend.symbols import Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, children, is_lvalue, is_unary, walk, written
+from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_lvalue, is_unary, walk, written
 
 _MATH = word_set(
     """sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh tanh erf erfc
@@ -41,6 +41,26 @@ def path(function: Function, node: Node) -> Path:
 def reads(function: Function, node: Node | None) -> set[Path]:
     """Return the lvalues that a piece of code names."""
     return {path(function, part) for part in walk(node) if is_lvalue(part)}
+
+
+def root_of(function: Function, node: Node) -> Symbol | None:
+    """Return the variable from which a place or a pointer is reached: `p` for `p->a[i].b` or `&p[i] + 1`."""
+    while not isinstance(node, c_ast.ID):
+        if isinstance(node, c_ast.Cast | c_ast.UnaryOp):
+            node = node.expr
+        elif isinstance(node, c_ast.StructRef | c_ast.ArrayRef):
+            node = node.name
+        elif is_binary(node, "+", "-"):
+            left, right = children(node)
+            node = right if function.type_of(right).is_pointer and node.op == "+" else left
+        else:
+            return None
+    return function.symbols.get(node)
+
+
+def is_reset(function: Function, node: Node) -> bool:
+    """Whether a write is a plain assignment that does not read its own target."""
+    return is_binary(node, "=") and path(function, node.lvalue) not in reads(function, node.rvalue)
 
 
 def is_pure_call(function: Function, call: Node) -> bool:

@@ -7,10 +7,11 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import is_pure_call, path
+from looppunch.rewriter.analysis.library import COPIES
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import LONG, ONE, ORDINALS, Term, arithmetic, literal, make, unknown
 from looppunch.rewriter.frontend.semantics import Function
-from looppunch.rewriter.frontend.symbols import INT, Symbol, Type
+from looppunch.rewriter.frontend.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, jumps_in, walk, whole_struct
 
 BUDGET = 5000  # expressions
@@ -161,7 +162,9 @@ class Evaluator:
         return declared is not None and declared.start < own
 
     def _variable(self, symbol: Symbol) -> Term:
-        hidden = self.callers and any(own.name == symbol.name for own in self.site.function.uses if own is not symbol)
+        own = self.site.function
+        names = (each.name for each in (*own.parameters, *own.symbols.values()) if each is not symbol)
+        hidden = self.callers and symbol.name in names
         if self._is_local(symbol) or hidden or not self._is_visible(symbol.name):
             self._rewritten += 1
             return unknown(symbol.type) if symbol.value is None or symbol.value < 0 else literal(symbol.value)
@@ -271,8 +274,8 @@ class Evaluator:
         values = [self.value(argument) for argument in arguments(node)]
         if is_pure_call(function, node):
             return values[0] if name == "expect" and values else unknown(kind)
-        if name in callees.COPIES and len(values) == 3 and callees.is_library(function, node):
-            self._copy(node, values[0], values[2])
+        if name in COPIES and len(values) == 3 and callees.library_behaviour(function, node):
+            self._copy(node, *values)
             values = values[1:2]
         elif (result := self.inline(node, values)) is not None:
             return result
@@ -283,7 +286,7 @@ class Evaluator:
                 self.log("escape", value.element(), node)
         return unknown(kind)
 
-    def _copy(self, node: Node, target: Term, size: Term) -> None:
+    def _copy(self, node: Node, target: Term, source: Term, size: Term) -> None:
         """Log a `memcpy`, `memmove` or `memset` as a loop over the elements that its target points to."""
         while target.op == "cast":
             target = target.args[0]
@@ -299,6 +302,9 @@ class Evaluator:
         )
         if kind and kind.kind == "struct" and kind == sized:
             store = Store(target.element())
+        elif _mixes_types(target, source):
+            self.log("set", target.element(unknown(LONG)), node)
+            return
         else:
             if kind is None or not kind.is_number:
                 target, kind = target.converted(Type("pointer", target=BYTE)), BYTE
@@ -306,6 +312,21 @@ class Evaluator:
             store = Store(target.element(ordinal), (Control(count, ordinal),))
         self.log("set", store.place, node)
         self.state.stores.append(store)
+
+
+def _mixes_types(*pointers: Term) -> bool:
+    """Whether a copy moves structs, or numbers of one type as another, so that its elements cannot be blended."""
+    kinds = set()
+    for pointer in pointers:
+        while pointer.type.is_pointer:
+            kind = pointer.type.target or UNKNOWN
+            while kind.kind == "array" and kind.target:
+                kind = kind.target
+            kinds.add((kind.kind, kind.bits))
+            inner = [arg for arg in pointer.args if arg.type.is_pointer]
+            pointer = inner[0] if inner and pointer.op in ("cast", "+", "-") else ONE
+    kinds.discard(("void", 0))
+    return len(kinds) > 1 or any(kind not in ("int", "float") for kind, _ in kinds)
 
 
 def _binary(op: str, kind: Type, left: Term, right: Term) -> Term:

@@ -1,10 +1,13 @@
 """Extracts a shape from one site of a loop and the results of its analyses."""
 
+import re
 from collections import Counter
+from itertools import takewhile
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.bookkeeping import Advance, Bookkeeping, advances_in, as_advance, replay
+from looppunch.rewriter.analysis.advances import Advance, advances_in, as_advance
+from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import is_pure, reads
@@ -16,9 +19,10 @@ from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_
 from looppunch.rewriter.frontend.semantics import COMPARISONS, Function
 from looppunch.rewriter.frontend.stream import split_at
 from looppunch.rewriter.frontend.symbols import INT, Type
-from looppunch.rewriter.frontend.tree import Node, calls, find_all, jumps_in, labels_in, operands, walk
+from looppunch.rewriter.frontend.tree import Node, calls, find_all, is_binary, jumps_in, labels_in, operands, walk
 
 _LOOK_BACK = 5000  # tokens
+_LOOSE = (c_ast.TernaryOp, c_ast.Assignment, c_ast.ExprList)
 _DECLARATIONS = (c_ast.Decl, c_ast.Typedef)
 
 
@@ -36,9 +40,11 @@ def entered_from_outside(site: Site) -> str | None:
     return None
 
 
-def extract_shape(site: Site, bookkeeping: Bookkeeping, counted: Counted | None, body: Body | None) -> Shape:
+def extract_shape(
+    site: Site, bookkeeping: Bookkeeping, counted: Counted | None, body: Body | None, mixed: bool
+) -> Shape:
     node, function = site.node, site.function
-    linear = _linear_advances(site, bookkeeping, counted) if counted else None
+    linear = _linear_advances(site, bookkeeping, counted) if counted and not bookkeeping.is_sliced else None
     carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
     parent = function.parents.get(node)
     while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
@@ -50,7 +56,8 @@ def extract_shape(site: Site, bookkeeping: Bookkeeping, counted: Counted | None,
         end=_end(site, site.positions),
         clauses=_clauses(site),
         body=body,
-        bookkeeping=() if bookkeeping.problem else replay(site, bookkeeping.steps),
+        bookkeeping=bookkeeping.statements,
+        guard_only=bookkeeping.is_sliced,
         carried=tuple(excerpt.text for excerpt in carried if excerpt),
         unskippable=bookkeeping.problem or _no_progress(site, bookkeeping),
         count=_count(site, counted, alone=linear == ()) if counted else None,
@@ -62,6 +69,10 @@ def extract_shape(site: Site, bookkeeping: Bookkeeping, counted: Counted | None,
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
         c99=function.program.c99,
+        can_declare=mixed and not site.source.directive_of(site.keyword) and not _in_parentheses(site),
+        init_declares=isinstance(getattr(node, "init", None), c_ast.DeclList),
+        always_true=node.cond is None or site.text(node.cond) in ("1", "true"),
+        loose_condition=is_binary(node.cond, "||") or isinstance(node.cond, _LOOSE),
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
 
@@ -98,7 +109,10 @@ def _opening(site: Site) -> int | None:
         first = site.keyword - (position - start)
         is_written = source.words[first : site.keyword] == stream.words[start:position]
         return source.starts[first] if is_written and start not in stream.pragmas else None
-    if not pragmas and any(map(binds_to_loop, stream.pragmas.get(position, ()))):
+    binding = list(filter(binds_to_loop, stream.pragmas.get(position, ())))
+    if pragmas and len(binding) > len(pragmas):
+        return None  # a macro supplies one more
+    if binding and not pragmas:
         operator = operator_start(source, site.keyword)
         return None if operator is None else source.starts[operator]
     return None if first < 0 else source.starts[first]
@@ -162,12 +176,28 @@ def extract_body(site: Site, mixed_declarations: bool) -> Body | None:
     inside = _end(site, positions[:1]) if braced and positions.start not in stream.pragmas else None
     if inside is not None and first is not None and not mixed_declarations:
         items = stmt.block_items or [None]
-        if isinstance(items[0], _DECLARATIONS) or source.words[first + 1] == "#":
+        if source.words[first + 1] == "#":
             inside = None
+        elif isinstance(items[0], _DECLARATIONS):
+            inside = _after_declarations(site, first)
     second = positions.start + 1
     if stream.words[second] == "__label__" or any(map(leads_block, stream.pragmas.get(second, ()))):
         inside = None
     return Body(after_header, inside, None if first is None else source.starts[first], _end(site, positions), braced)
+
+
+def _after_declarations(site: Site, brace: int) -> int | None:
+    """Return where the declarations that open the body end, if they compute nothing and hide no name of the header."""
+    items, source, header = site.node.stmt.block_items, site.source, _parentheses(site)
+    leading = list(takewhile(lambda item: isinstance(item, _DECLARATIONS), items))
+    names = site.stream.words[header.start : header.stop]
+    if any(getattr(item, "init", None) or item.name in names or find_all(item, c_ast.ID) for item in leading):
+        return None
+    end = site.stream.words.index(";", site.function.syntax.extent(leading[-1]).stop - 1)
+    if site.stream.words[end + 1] == "}" or end + 1 in site.stream.pragmas or end not in site.alignment.literal:
+        return None
+    last = site.alignment.lasts[end]
+    return None if source.directives_between(brace, last + 1) else source.ends[last]
 
 
 def _linear_advances(site: Site, bookkeeping: Bookkeeping, counted: Counted) -> tuple[LinearAdvance, ...] | None:
@@ -185,12 +215,16 @@ def _linear_advances(site: Site, bookkeeping: Bookkeeping, counted: Counted) -> 
         if target.kind not in ("int", "pointer") or size.kind != "int" or may_overflow:
             return None
     moves = Counter((site.operand(a.target), a.sign, a.amount and site.operand(a.amount)) for a in others)
-    linear = {}
+    linear, types = {}, {site.operand(a.target): _integer_name(function.type_of(a.target)) for a in others}
     for (name, sign, amount), times in moves.items():
         total = amount if times == 1 else f"{times} * {amount}" if amount else str(times)
-        linear[name] = LinearAdvance(name, "+" if sign > 0 else "-", total)
+        linear[name] = LinearAdvance(name, "+" if sign > 0 else "-", total, types[name])
     # Adding up two different advances of one pointer apart could take it out of its array.
     return tuple(linear.values()) if len(linear) == len(moves) else None
+
+
+def _integer_name(kind: Type) -> str | None:
+    return kind.name if kind.kind == "int" else None
 
 
 def _count(site: Site, counted: Counted, alone: bool) -> Count:
@@ -214,8 +248,11 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
     if is_narrow and limit is not None and not site.parallel:
         start = None  # comparing it with a constant would draw a warning
     limits = (limit, limit) if limit is not None else (0, 0) if pointer else bound_type.limits
+    numbers = (site.text(node) for node in (start, counted.bound, counted.advance.amount) if node)
     return Count(
         index=index,
+        index_type=_integer_name(own),
+        trips=counted.trips if start and all(re.fullmatch("-?[0-9]{1,4}", text) for text in numbers) else None,
         value=value,
         op=counted.op,
         bound=site.operand(counted.bound) if counted.bound else "0",
@@ -232,7 +269,8 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
         proven=counted.proven,
         fixed_step=counted.step is not None,
         alone=alone and counted.place == "step",
-        dead_after=is_dead_after(site, function.symbols[counted.index]),
+        # A fill finds a pointer's places from where it ends, unless the header shows where it starts.
+        dead_after=is_dead_after(site, function.symbols[counted.index]) and not (pointer and start is None),
         has_headroom=plain and not (pointer or mixed or counted.op == "!=") and _has_headroom(counted, own, limits),
         constant=first is not None and limit is not None and counted.step is not None,
         from_zero_up=counted.upward and first is not None and 0 <= first <= own.limits[1] and not pointer,

@@ -5,13 +5,26 @@ from copy import deepcopy
 from pycparser import c_ast, c_generator
 
 from looppunch.rewriter.analysis import callees
-from looppunch.rewriter.analysis.effects import is_pure, path, reads
+from looppunch.rewriter.analysis.advances import always_evaluated
+from looppunch.rewriter.analysis.effects import is_pure, path
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, TYPEOF, UNKNOWN_TYPE
 from looppunch.rewriter.frontend.semantics import Function
-from looppunch.rewriter.frontend.tree import INCREMENTS, LOOPS, Node, arguments, find_all, is_binary, is_unary, walk
+from looppunch.rewriter.frontend.symbols import Symbol
+from looppunch.rewriter.frontend.tree import (
+    INCREMENTS,
+    LOOPS,
+    Node,
+    arguments,
+    find_all,
+    is_binary,
+    is_unary,
+    uncast,
+    walk,
+)
 
 Addends = list[tuple[int, Node | None]]
+_CONTROL = (*LOOPS, c_ast.If, c_ast.Switch)
 _STAND_INS = (TYPEOF, UNKNOWN_TYPE, INFERRED_TYPE)
 
 
@@ -59,8 +72,7 @@ def _adds(function: Function, call: Node) -> bool:
 
 def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
     """Whether a value is put together from channels of eight bits, as in `r << 16 | g << 8 | b`."""
-    while isinstance(value, c_ast.Cast):
-        value = value.expr
+    value = uncast(value)
     if isinstance(value, c_ast.FuncCall) and not depth and (callee := callees.definition_of(function, value)):
         return any(packs_bytes(callee, node.expr, 1) for node in find_all(callee.node.body, c_ast.Return))
     shifts = {function.constant(node.right) for node in walk(value) if is_binary(node, "<<")}
@@ -98,6 +110,37 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
 
 
+def is_const(function: Function, declared: Node) -> bool:
+    """Whether an object of a declared type cannot be assigned, going through arrays and typedefs."""
+    while isinstance(declared, c_ast.ArrayDecl):
+        declared = declared.type
+    names = getattr(getattr(declared, "type", None), "names", ()) if isinstance(declared, c_ast.TypeDecl) else ()
+    named = function.program.lookup(names[0]) if names else None
+    alias = named.declaration if named and named.storage == "typedef" else None
+    return "const" in (getattr(declared, "quals", None) or ()) or (alias is not None and is_const(function, alias.type))
+
+
+def starts_at_zero(site: Site, symbol: Symbol) -> bool:
+    """Whether the last thing done with a local variable before the loop, in the same block, is to set it to 0."""
+    function, parent = site.function, site.function.parents[site.node]
+    if not symbol.is_private or not isinstance(parent, c_ast.Compound):
+        return False
+    earlier = [*parent.block_items[: parent.block_items.index(site.node)], getattr(site.node, "init", None)]
+    for statement in reversed(earlier):
+        if find_all(statement, c_ast.Label, c_ast.Case, c_ast.Default):
+            return False
+        mentions = [node for node in walk(statement) if function.symbols.get(node) is symbol]
+        if mentions:
+            setter = mentions[0] if isinstance(mentions[0], c_ast.Decl) else function.parents[mentions[0]]
+            value = setter.init if isinstance(setter, c_ast.Decl) else setter.rvalue if is_binary(setter, "=") else None
+            while value is not None and is_binary(value, "="):
+                value = value.rvalue
+            is_certain = len(mentions) == 1 and (setter is statement or setter in always_evaluated(statement))
+            is_zero = isinstance(value, c_ast.Constant) and not value.value.strip("0.fFlLuU")
+            return is_certain and is_zero and not isinstance(statement, _CONTROL) and site.is_in_every_build(setter)
+    return False
+
+
 def stands_alone(function: Function, node: Node) -> bool:
     """Whether an expression is a whole statement, so that its value is not used."""
     parent = function.parents.get(node)
@@ -106,11 +149,6 @@ def stands_alone(function: Function, node: Node) -> bool:
     if isinstance(parent, c_ast.If | c_ast.For | c_ast.While | c_ast.DoWhile):
         return node is not parent.cond
     return isinstance(parent, c_ast.Compound | c_ast.Case | c_ast.Default | c_ast.Label)
-
-
-def is_reset(function: Function, node: Node) -> bool:
-    """Whether a write is a plain assignment that does not read its own target."""
-    return is_binary(node, "=") and path(function, node.lvalue) not in reads(function, node.rvalue)
 
 
 def is_in_header(site: Site, node: Node) -> bool:
@@ -125,7 +163,7 @@ def is_in_header(site: Site, node: Node) -> bool:
 def wrappable(site: Site, node: Node, *, statement: bool = False) -> Excerpt | None:
     """Return where a node is written, if text can be put around it however the loops inside this one are edited."""
     excerpt = site.excerpt(node, statement=statement)
-    if excerpt is None or is_in_header(site, node):
+    if excerpt is None or is_in_header(site, node) or site.is_quoted(excerpt):
         return None
     if site.source.text[excerpt.start - 1] in "){" and stands_alone(site.function, node):
         return None  # an inner loop's edit may open its body at the same offset

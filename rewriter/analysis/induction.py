@@ -5,7 +5,7 @@ from functools import reduce
 
 from looppunch.rewriter.analysis.counting import MIRRORED
 from looppunch.rewriter.analysis.terms import LONG, ONE, ZERO, Term, arithmetic, literal, make, unknown
-from looppunch.rewriter.frontend.symbols import INT
+from looppunch.rewriter.frontend.symbols import INT, Type
 
 Amounts = list[tuple[str, Term]]
 
@@ -31,6 +31,13 @@ def count_trips(condition: Term, inductions: dict[Term, tuple[Term, Amounts]], e
         return unknown(LONG)
     low, high = (first, right) if upward else (right, first)
     span = arithmetic("-", high, _plain(low))
+    if left.type.kind == "int" and (wrapping := _wrapping_type(moving[0].type, left.type, right.type)):
+        if op == "!=" and step is ONE:
+            return span.cast(wrapping).cast(LONG) if wrapping.bits < 64 else span
+        if op == "!=":
+            return unknown(LONG)
+        if any(side.type.signed and _plain_number(side) is None for side in (low, high)):
+            span = arithmetic("-", high.cast(wrapping), _plain(low.cast(wrapping)))
     if op in ("<=", ">="):
         span = arithmetic("+", span, step)
     elif step is not ONE:
@@ -39,6 +46,16 @@ def count_trips(condition: Term, inductions: dict[Term, tuple[Term, Amounts]], e
     if trips.type.bits > 16 and not trips.type.signed:
         trips = trips.cast(LONG)
     return trips if step.number else make("?:", LONG, make(">", INT, step, ZERO), trips, ZERO)
+
+
+def _wrapping_type(counter: Type, *sides: Type) -> Type | None:
+    """Return the unsigned type in which a counter is compared, if it is one."""
+    widest = max(counter, *sides, key=lambda kind: (kind.bits, not kind.signed))
+    return widest if not widest.signed and (widest.bits >= 32 or widest == counter) else None
+
+
+def _plain_number(term: Term) -> int | None:
+    return (term.args[0] if term.op == "cast" else term).number
 
 
 def _is_offset(term: Term, entry: Term) -> bool:
@@ -53,7 +70,7 @@ def _is_offset(term: Term, entry: Term) -> bool:
 
 def _plain(term: Term) -> Term:
     """Return ZERO or ONE for a term with that value, so that `arithmetic` can leave it out."""
-    number = (term.args[0] if term.op == "cast" else term).number
+    number = _plain_number(term)
     return ZERO if number == 0 else ONE if number == 1 else term
 
 

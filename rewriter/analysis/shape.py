@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from looppunch.rewriter.analysis.site import Excerpt
 
 T = TypeVar("T")
+_HEADER_FLAGS = ("init_declares", "loose_condition")
 MAX_DENOMINATOR = 65536  # of a rate, and so the widest stride
 
 
@@ -20,6 +21,7 @@ class Count:
     """A counted loop runs while `value OP bound`. Every text is safe to use as an operand."""
 
     index: str
+    index_type: str | None  # None for a pointer
     value: str  # what the next test compares, in terms of the index as it is between iterations
     op: str
     bound: str
@@ -40,6 +42,7 @@ class Count:
     has_headroom: bool  # the index can pass the bound by the widest stride without overflow
     constant: bool  # the start, the bound and the step are constants
     from_zero_up: bool  # the index rises from a constant that is not negative
+    trips: int | None  # where the start, the bound and the step are written as numbers
     plain_int: bool  # the index and the bound are both `int`
     never_negative: bool  # the bound is unsigned, or a truth value
     may_fill_range: bool  # the count may be one more than its type holds
@@ -52,6 +55,7 @@ class LinearAdvance:
     target: str
     sign: str
     amount: str | None
+    type: str | None  # None for a pointer
 
 
 @dataclass(frozen=True)
@@ -59,7 +63,7 @@ class Body:
     """`after_header` is where the body may start. The other offsets are None where a macro hides them."""
 
     after_header: int
-    inside: int | None  # just after its `{`, if a statement may stand there
+    inside: int | None  # where a statement may stand first in its braces
     start: int | None
     end: int | None
     braced: bool
@@ -83,6 +87,7 @@ class Shape:
     clauses: Clauses | None
     body: Body | None  # for an OpenMP `collapse`, the innermost one
     bookkeeping: tuple[str, ...]
+    guard_only: bool  # its header must stay as it is, and each iteration be visited
     carried: tuple[str, ...] | None  # see `find_carried`
     unskippable: str | None  # why iterations cannot be skipped, although the loop may still be left early
     count: Count | None
@@ -94,6 +99,10 @@ class Shape:
     empty: bool
     under_if: bool  # an `else` after the header would look ambiguous
     c99: bool
+    can_declare: bool  # a declaration may stand just before it, and is compiled once in that block
+    init_declares: bool  # its first clause is a declaration
+    always_true: bool  # its condition is missing, or a number that is not zero
+    loose_condition: bool  # its condition needs parentheses before `&&`
     labels: tuple[str, ...] | None  # those in its body; None if the loop cannot be written out twice
 
     @property
@@ -117,7 +126,7 @@ class Shape:
 
 def merge(shapes: Sequence[Shape]) -> Shape:
     """Return the shape that holds at all of a loop's sites."""
-    merged = _merged(shapes, "exits", "endless", "parallel", "threaded", "under_if")
+    merged = _merged(shapes, "exits", "endless", "parallel", "threaded", "under_if", "guard_only", *_HEADER_FLAGS)
     merged["unskippable"] = next((shape.unskippable for shape in shapes if shape.unskippable), None)
     merged["count"] = _merge_counts([shape.count for shape in shapes])
     if merged["bookkeeping"] is None:

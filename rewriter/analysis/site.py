@@ -56,6 +56,11 @@ class Site:
         """The effects of everything that repeats: the condition, the step and the body."""
         return effects_of(self.function, self.node.cond, self.step, self.node.stmt)
 
+    @property
+    def inner_pragmas(self) -> list[str]:
+        inside = self.positions[1:]
+        return [text for at, texts in self.stream.pragmas.items() if at in inside for text in texts]
+
     @cached_property
     def jumps(self) -> list[Node]:
         """The body's `goto`s and `return`s, and the `break`s and `continue`s that belong to this loop."""
@@ -104,6 +109,17 @@ class Site:
         if tight and not (from_macro and in_define):
             return text
         return text if text[0] == "(" and tokens and self.source.partner.get(tokens[0]) == tokens[1] else f"({text})"
+
+    def is_in_every_build(self, node: Node) -> bool:
+        """Whether a node is compiled whenever the loop is, and not under an `#if` of its own."""
+        tokens = self.alignment.tokens(self.function.syntax.extent(node))
+        return not tokens or self.source.groups_of(tokens[0]) == self.source.groups_of(self.keyword)
+
+    def is_quoted(self, excerpt: Excerpt) -> bool:
+        """Whether text is in the argument of a macro that also makes a string of it."""
+        source, token = self.source, self.source.token_at(excerpt.start)
+        openers = (t for t in range(self.keyword, token) if source.words[t] == "(" and source.partner.get(t, 0) > token)
+        return any(self.stream.quotes_arguments(source.words[opener - 1]) for opener in openers)
 
     def _written_extent(self, node: Node) -> range:
         """Return a node's positions, with any parentheses that a macro adds, so that `N` stays `N` in an edit."""

@@ -161,11 +161,20 @@ class Term:
     def spell(self, own_text: Callable[[Node], str | None]) -> str:
         """Return the term as C. `own_text` gives a node's own text as an operand, if it has one."""
 
+        numbers = [part for part in self.parts() if part.type.kind == "int" and part is not self]
+        is_plain = all(part.type.signed and (part.type.bits <= 32 or part.open) for part in numbers)
+
+        def plain(part: Term) -> Term:
+            """Among ints, a signed index cannot have overflowed, so it may stay a long."""
+            return part.args[0] if is_plain and part.op == "wrap" and part.type == INT and not part.origin else part
+
         def operand(part: Term, loose: tuple[str, ...] = ()) -> str:
+            part = plain(part)
             tight = part.op in ("name", "fixed", "ordinal", "[]", ".", *loose)
             return (part.origin and own_text(part.origin)) or (text(part) if tight else f"({text(part)})")
 
         def text(part: Term) -> str:
+            part = plain(part)
             args, unary = part.args, ("cast", "wrap")
             if part.origin and (own := own_text(part.origin)):
                 return own

@@ -5,7 +5,7 @@ entry plus a fixed amount, it is its first value plus k times that amount; other
 taken and then merged, and small callees are followed like any other code.
 """
 
-from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +13,7 @@ from functools import partial
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees
-from looppunch.rewriter.analysis.bookkeeping import Advance, Bookkeeping, Steps
+from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import path
 from looppunch.rewriter.analysis.evaluation import Access, Control, Evaluator, State, Store, TooComplex
@@ -47,6 +47,7 @@ class Trace:
     stores: list[Store]
     starts: list[Start]
     changes: set[Hashable]
+    trips: int | None  # of a loop whose count is a constant
 
     def text(self, term: Term) -> str:
         return term.spell(lambda node: self.site.operand(node) if self.site.excerpt(node) else None)
@@ -84,7 +85,7 @@ class _Tracer(Evaluator):
         super().__init__(site)
         self.bookkeeping, self.most_calls = bookkeeping, most_calls
         # What a skipped iteration does too.
-        self.kept = {*walk(site.node.cond, site.step), *_repeated_nodes(bookkeeping.steps)}
+        self.kept = {*walk(site.node.cond, site.step), *bookkeeping.writes}
         targets = filter(None, map(written, self.kept))
         self.followed = {path(site.function, target) for target in targets if self.slot(target) is None}
 
@@ -112,7 +113,8 @@ class _Tracer(Evaluator):
                 values[entry] = value_after(last, amounts, back)
         self._resolve(values, 0)
         accesses = [access for access in self.accesses if access.place.region]
-        return Trace(site, self.bookkeeping, accesses, self.state.stores, starts, self.changes)
+        trips = counted.trips if counted else None
+        return Trace(site, self.bookkeeping, accesses, self.state.stores, starts, self.changes, trips)
 
     def branch(self, condition: Term, chosen: Node | None, other: Node | None) -> Term:
         results: list[Term] = []
@@ -286,11 +288,6 @@ class _Tracer(Evaluator):
         for index, access in enumerate(self.accesses[logged:], logged):
             if access.place.open:
                 self.accesses[index] = replace(access, place=access.place.substitute(values))
-
-
-def _repeated_nodes(steps: Steps) -> Iterator[Node]:
-    for step in steps:
-        yield from [step.node] if isinstance(step, Advance) else [*walk(step.node.next), *_repeated_nodes(step.steps)]
 
 
 def _is_structured(callee: Function) -> bool:

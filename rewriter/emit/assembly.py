@@ -1,35 +1,118 @@
 """Puts the parts of one loop's edit in their places around and inside the written loop."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from looppunch.rewriter.analysis.shape import Shape
+from looppunch.rewriter.analysis.site import Excerpt
+from looppunch.rewriter.emit.indentation import unit_at
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.emit.splice import Splice, apply
+from looppunch.rewriter.emit.splice import Splice, apply, in_define
 from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.emit.wrapping import statement_lines
 from looppunch.rewriter.frontend.source import Source
 
 
-def assemble(source: Source, shape: Shape, parts: Parts, *, inline: bool = False) -> list[Splice]:
-    """Return the splices that make an edit. With `inline`, they add no line."""
-    text, indent = render("block.c.j2"), source.indent_at(shape.keyword)
+def assemble(
+    source: Source, shape: Shape, parts: Parts, *, inline: bool = False, braced: Collection[int] | None = None
+) -> list[Splice]:
+    """Return the splices that make an edit. With `inline`, they add no line.
+
+    `braced` has the statements that the file's edits put in braces. With it, the loop gets no block that it can spare.
+    """
     gap = "\n" if source.leads_line(shape.keyword) and not inline else " "
-    splices = _header(shape, parts, wrap=gap == "\n")
-    body = _body(source, shape, parts, gap) if parts.guard or parts.top or parts.after else []
-    splices += [*body[:1], *parts.splices, *body[1:]]
+    body = _body(source, shape, parts, gap) if _changes_body(source, shape, parts, inline) else []
+    splices = [*_header(shape, parts), *body[:1], *parts.splices, *body[1:]]
     if not (parts.counters or parts.declarations or parts.before or parts.after):
-        first = Splice(shape.keyword, shape.keyword, parts.label + (gap if shape.opening == shape.keyword else " "))
+        around = [Splice(shape.keyword, shape.keyword, parts.label + gap)]
     elif shape.end is None:
-        first = _opening(source, shape, [parts.label, parts.scope or text.header_scope(parts.counters)], gap)
+        scope = parts.scope or render("block.c.j2").header_scope(parts.counters)
+        around = [_opening(source, shape, [parts.label, scope], gap)]
     else:
-        lines = [f"{{ {parts.label}", *map(text.counter, parts.counters), *parts.declarations]
-        needs_init = parts.takes_init or (parts.before and not (shape.count and shape.count.start))
-        if needs_init and shape.clauses and (init := shape.clauses.init).text:
-            lines.append(init.text + ";")
-            splices.append(Splice(init.start, init.end, ""))
-        first = _opening(source, shape, lines + parts.before, gap)
-        splices.append(Splice(shape.end, shape.end, gap + gap.join([*parts.after, "}"]), True, indent))
-    return [replace(splice, owner=shape.keyword) for splice in [first, *splices]]
+        around = _around(source, shape, parts, gap, braced)
+    return [replace(s, owner=shape.keyword, wraps=not inline) for s in [around[0], *splices, *around[1:]]]
+
+
+def statements_braced(source: Source, shape: Shape, parts: Parts, *, inline: bool) -> set[int]:
+    """Return the offsets of the statements that an edit puts in braces."""
+    starts = {splice.start for splice in parts.splices if splice.indents}
+    body = shape.body
+    if body and body.start is not None and body.end is not None and _changes_body(source, shape, parts, inline):
+        starts.add(body.start)
+    return starts
+
+
+def enclosing(source: Source, start: int, end: int, opening: list[str], closing: list[str]) -> tuple[Splice, Splice]:
+    """Return the splices that put a statement in the block that some lines leave open and others close."""
+    indent, is_own_line = source.indent_at(start), source.leads_line(start) and not in_define(source, start)
+    gap, unit = ("\n", unit_at(source, start)) if is_own_line else (" ", "")
+    before, after = gap.join([*statement_lines(opening, unit), ""]), gap.join(["", *closing])
+    if not _is_block_item(source, start):
+        before, after = "{ " + before, after + " }"
+    return Splice(start, start, before, indents=unit), Splice(end, end, after, True, indent)
+
+
+def _is_block_item(source: Source, offset: int) -> bool:
+    """Whether a statement stands directly in a block, in every build and every use."""
+    token = source.token_at(offset)
+    return token > 0 and source.words[token - 1] in (";", "{", "}") and not in_define(source, offset)
+
+
+def _changes_body(source: Source, shape: Shape, parts: Parts, inline: bool) -> bool:
+    """Whether the body gets statements, or braces so that those after the loop cannot look like part of it."""
+    shares_line = inline or not source.leads_line(shape.keyword) or in_define(source, shape.keyword)
+    return bool(parts.guard or parts.top or (parts.after and shares_line))
+
+
+def _around(source: Source, shape: Shape, parts: Parts, gap: str, braced: Collection[int] | None) -> list[Splice]:
+    """Return the splices that put statements before and after the loop, with any braces that they need."""
+    assert shape.end is not None
+    end, indent, unit = shape.end, source.indent_at(shape.keyword), unit_at(source, shape.keyword)
+    declarations = [*map(render("block.c.j2").counter, parts.counters), *parts.declarations]
+    needs_init = parts.takes_init or (parts.before and not (shape.count and shape.count.start))
+    if needs_init and shape.clauses and (init := shape.clauses.init).text:
+        head, splices = [*declarations, init.text + ";", *parts.before], [Splice(init.start, init.end, "")]
+    else:
+        head, splices = _initialised(declarations, parts.before), []
+    level = unit if gap == "\n" else ""
+    lines, after = statement_lines([parts.label, *head], level), statement_lines(parts.after, level)
+    tail = "".join(gap + line for line in after)
+    if braced is not None and gap == "\n" and shape.opening == shape.keyword:
+        can_declare = (shape.can_declare or not declarations) and not (splices and shape.init_declares)
+        if can_declare and (shape.keyword in braced or _is_block_item(source, shape.keyword)):
+            return [_opening(source, shape, lines, gap), *splices, Splice(end, end, tail, True, indent)]
+        if shape.keyword not in braced and (header := _header_before(source, shape.keyword)):
+            start, outer = header
+            opening = Splice(start, shape.keyword, " {\n" + "\n".join(lines) + "\n", indent=indent)
+            closing = tail.replace("\n", "\n" + indent[len(outer) :]) + "\n}"
+            return [opening, *splices, Splice(end, end, closing, True, outer)]
+    opening = replace(_opening(source, shape, ["{", *lines], gap), indents=level)
+    return [opening, *splices, Splice(end, end, tail + gap + "}", True, indent)]
+
+
+def _initialised(declarations: list[str], statements: list[str]) -> list[str]:
+    """Return declarations and then statements, with the leading assignments turned into initialisers."""
+    declarations, statements = list(declarations), list(statements)
+    while statements and (assignment := re.fullmatch(r"(looppunch_\w+) = [^;]*;", statements[0])):
+        pattern = re.compile(rf"([\w *]+[ *]){assignment[1]}(?: = 0)?;")
+        declaration = next(filter(None, map(pattern.fullmatch, declarations)), None)
+        if declaration is None or statements[0].count(assignment[1]) > 1:
+            break
+        declarations.remove(declaration[0])
+        declarations.append(declaration[1] + statements.pop(0))
+    return declarations + statements
+
+
+def _header_before(source: Source, offset: int) -> tuple[int, str] | None:
+    """Return the end and the indentation of the `for`, `while`, `if` or `else` whose whole body is this statement."""
+    last = source.token_at(offset) - 1
+    first = source.partner.get(last, last + 1) - 1
+    is_header = source.words[first] in (("for", "while", "if") if first < last else ("else",))
+    if not is_header or source.text[source.ends[last] : offset].strip() or in_define(source, offset):
+        return None
+    outer = source.indent_at(source.starts[first])
+    return (source.ends[last], outer) if source.indent_at(offset).startswith(outer) else None
 
 
 def with_copies(
@@ -59,36 +142,50 @@ def _opening(source: Source, shape: Shape, lines: list[str], gap: str) -> Splice
     return Splice(shape.opening, shape.opening, gap.join(lines) + gap, indent=indent)
 
 
-def _header(shape: Shape, parts: Parts, wrap: bool) -> list[Splice]:
+def _header(shape: Shape, parts: Parts) -> list[Splice]:
     count, clauses = shape.count, shape.clauses
-    if count is None or clauses is None:
+    if clauses is None:
         return []
-    step = parts.step.replace("\n", "\n" + " " * len("for (") if wrap else " ")
-    if shape.kind == "while" and step:
-        text = render("block.c.j2").for_clauses(parts.condition or clauses.condition.text, step)
+    if shape.kind == "while" and parts.step:
+        text = render("block.c.j2").for_clauses(parts.condition or clauses.condition.text, parts.step)
         keyword = Splice(shape.keyword, shape.keyword + len(shape.kind), "for")
         return [keyword, Splice(clauses.condition.start, clauses.condition.end, text)]
-    places = (count.start_at, count.bound_at, clauses.condition, clauses.step)
-    changes = zip(places, (parts.start, parts.bound, parts.condition, step), strict=True)
-    return [Splice(at.start, at.end, new if at.text else " " + new) for at, new in changes if at and new]
+    places = (*((count.start_at, count.bound_at) if count else (None, None)), clauses.condition, clauses.step)
+    changes = zip(places, (parts.start, parts.bound, parts.condition, parts.step), strict=True)
+    return [_replaced(at, new) for at, new in changes if at and new]
+
+
+def _replaced(clause: Excerpt, new: str) -> Splice:
+    """Return the splice that gives a clause its new text. What is only added to stays as it is written."""
+    if clause.text and new.startswith((clause.text + ",", clause.text + " ")):
+        return Splice(clause.end, clause.end, new.removeprefix(clause.text), closes=True)
+    return Splice(clause.start, clause.end, new if clause.text else " " + new)
 
 
 def _body(source: Source, shape: Shape, parts: Parts, gap: str) -> list[Splice]:
-    """Return the splice that puts the guard and `top` first in the body, then any that closes it.
-
-    A body without braces gets them, also so that statements after the loop cannot look like part of it.
-    """
-    body, indent = shape.body, source.indent_at(shape.keyword)
+    """Return the splice that puts the guard and `top` first in the body, then any that closes it."""
+    body, indent, unit = shape.body, source.indent_at(shape.keyword), unit_at(source, shape.keyword)
     assert body is not None
-    first = source.starts[source.token_at(body.inside - 1) + 1] if body.inside is not None else body.start
-    if first is None or not source.leads_line(first) or source.text[first] in "{}":
+    lines = statement_lines(filter(None, [parts.guard, *parts.top]), unit)
+    at = body.inside or body.after_header
+    if body.braced and not lines:
+        return []
+    if body.end is None and not body.inside:
+        return [Splice(at, at, f" {parts.guard} else")] if parts.guard else []
+    first = source.starts[source.token_at(at - 1) + 1]
+    if body.braced and not body.inside and gap == "\n" and body.end and source.leads_line(body.end - 1):
+        is_joined = not source.text[at:first].strip(" \t")  # its own brace moves to a line of its own
+        opening = "\n".join([" {", *lines, *[""] * is_joined])
+        splice = Splice(at, first if is_joined else at, opening, indent=indent, indents=unit)
+        return [splice, Splice(body.end, body.end, "\n}", True, indent)]
+    if not body.braced and body.end and gap == "\n" and not source.text[at:first].strip(" \t"):
+        opening = Splice(at, first, "\n".join([" {", *lines, ""]), indent=indent + unit)
+        return [opening, Splice(body.end, body.end, "\n}", True, indent)]
+    if not source.leads_line(first) or source.text[first] in "{}":
         gap, inner = " ", indent
     else:
-        inner = indent + ("\t" if "\t" in indent else "    ") if source.text[first] == "#" else source.indent_at(first)
-    text = "".join(gap + statement for statement in [parts.guard, *parts.top] if statement)
-    at = body.inside or body.after_header
-    if body.inside or (body.braced and not text):
+        inner = indent + unit if source.text[first] == "#" else source.indent_at(first)
+    text = "".join(gap + (line if gap == "\n" else line.strip()) for line in lines)
+    if body.inside or body.end is None:
         return [Splice(at, at, text, indent=inner)]
-    if body.end is not None:
-        return [Splice(at, at, " {" + text, indent=inner), Splice(body.end, body.end, gap + "}", True, indent)]
-    return [Splice(at, at, f" {parts.guard} else")] if parts.guard else []
+    return [Splice(at, at, " {" + text, indent=inner), Splice(body.end, body.end, gap + "}", True, indent)]

@@ -51,7 +51,9 @@ class LineUses:
         if not self.tokens:
             return []
         source, directives = self.source, []
-        shifts = sorted(s.start for s in splices if "\n" in s.text or source.line_of(s.start) != source.line_of(s.end))
+        shifts = sorted(
+            s.start for s in splices if s.wraps or "\n" in s.text or source.line_of(s.start) != source.line_of(s.end)
+        )
         starts = self._statement_starts
         last, groups = -1, ()  # type: int, tuple[int, ...]
         for use in self.tokens:

@@ -1,6 +1,5 @@
 """The C text of one loop's edit, gathered from the variables that its templates set."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 
-_STRING = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*["]""")
+_REPAIR_SLOTS = ("declarations", "before", "top", "skipped", "after")
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Parts:
     start: str = ""
     bound: str = ""
     condition: str = ""
-    step: str = ""  # a newline shows where it may be broken
+    step: str = ""
     guard: str = ""  # an `if` statement
 
     @property
@@ -41,26 +40,23 @@ class Parts:
         """Whether the repairs need a form that visits every iteration."""
         return bool(self.counts_visits or self.skipped or self.flag)
 
-    def add(self, rendered: Any, slots: Iterable[str] = ("declarations", "before", "top", "skipped", "after")) -> None:
-        """Append the statements that a repair's template has for each slot, indented by their braces."""
+    def add(self, rendered: Any, slots: Iterable[str] = _REPAIR_SLOTS, *, first: bool = False) -> None:
+        """Add the statements that a repair's template has for each slot."""
         for slot in slots:
-            depth = 0
-            for line in _lines(rendered, slot):
-                getattr(self, slot).append("    " * (depth - line.startswith("}")) + line)
-                code = _STRING.sub("", line)
-                depth += code.count("{") - code.count("}")
+            old, new = getattr(self, slot), _lines(rendered, slot)
+            setattr(self, slot, new + old if first else old + new)
 
-    def with_form(self, form: str, label: str, **context: object) -> "Parts":
+    def with_form(self, form: str, label: str, words: str = "", **context: object) -> "Parts":
         """Return a whole edit: these repairs' parts, within those of `templates/c/forms/FORM.c.j2`."""
         rendered = render(f"forms/{form}.c.j2", repairs=self, **context)
-        label, takes_init = render("block.c.j2").label(label), hasattr(rendered, "takes_init")
+        label, takes_init = render("block.c.j2").label(label, words), hasattr(rendered, "takes_init")
         whole = replace(self, label=label, takes_init=takes_init, before=self.before + _lines(rendered, "before"))
         for slot in ("counters", "declarations", "top", "after"):
             setattr(whole, slot, _lines(rendered, slot) + getattr(self, slot))
         for clause in ("scope", "start", "bound", "condition", "step", "guard"):
-            setattr(whole, clause, ("\n" if clause == "step" else " ").join(_lines(rendered, clause)))
+            setattr(whole, clause, " ".join(map(str.strip, _lines(rendered, clause))))
         return whole
 
 
 def _lines(rendered: Any, name: str) -> list[str]:
-    return [line for line in map(str.strip, getattr(rendered, name, "").split("\n")) if line]
+    return [line for line in map(str.rstrip, getattr(rendered, name, "").split("\n")) if line]

@@ -6,7 +6,7 @@ by the indentation of the line that the edit is on.
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 
 from looppunch.rewriter.errors import Refused
@@ -26,15 +26,42 @@ class Splice:
     indent: str | None = None  # of its new lines; by default that of the line it is on
     owner: int = 0  # the offset of its loop, which orders outer loops' insertions outside inner ones'
     verbatim: bool = False  # the text has the file's line ends already
+    indents: str = ""  # the text leaves a block open, and each line of that gets this much more indentation
+    wraps: bool = False  # it may be broken over more lines
 
 
 def _order(splice: Splice) -> tuple[int, int, bool, int]:
     return splice.start, splice.end, not splice.closes, -splice.owner if splice.closes else splice.owner
 
 
+@dataclass(frozen=True)
+class Change:
+    """A splice in its final place, with the file's own line ends and indentation."""
+
+    start: int
+    end: int
+    text: str
+    owner: int = 0
+    indents: str = ""
+    wraps: bool = False
+
+
 def apply(source: Source, splices: Iterable[Splice], start: int = 0, end: int | None = None) -> str:
     """Return the edited text of the file, or of the part of it that holds the splices."""
-    text, parts, done = source.text, [], start
+    return changed(source.text, changes(source, splices, end), start, end)
+
+
+def changed(text: str, ordered: Iterable[Change], start: int = 0, end: int | None = None) -> str:
+    parts = []
+    for change in ordered:
+        parts += [text[start : change.start], change.text]
+        start = change.end
+    return "".join([*parts, text[start:end]])
+
+
+def changes(source: Source, splices: Iterable[Splice], end: int | None = None) -> list[Change]:
+    """Return the changes that splices make, in order. None goes beyond `end`."""
+    text, found, done = source.text, [], 0
     end = len(text) if end is None else end
     for (first, last), group in groupby(sorted(splices, key=_order), key=lambda splice: (splice.start, splice.end)):
         together = list(group)
@@ -42,15 +69,18 @@ def apply(source: Source, splices: Iterable[Splice], start: int = 0, end: int | 
             together = list({splice.text: splice for splice in together}.values())
         if first < done or (first < last and len(together) > 1):
             raise Refused(f"two edits overlap at {source.path}:{source.line_of(first)}")
-        parts += [text[done:first]]
-        done, new = last, "".join(_laid_out(source, splice) for splice in together)
-        newline = source.newline_at(first)
-        comments = _TRAILING_COMMENTS.match(text, last, end + 1) if first == last and newline in new else None
-        if comments and first > source.line_start(first) and not in_define(source, first):
-            head, _, rest = new.partition(newline)  # a comment stays on the line that it is about
-            done, new = comments.end(), head + comments[0] + newline + rest
-        parts.append(new)
-    return "".join([*parts, text[done:end]])
+        stays = first == last and first > source.line_start(first) and not in_define(source, first)
+        comments = _TRAILING_COMMENTS.match(text, last, end + 1) if stays else None
+        done = last
+        for splice in together:
+            new = _laid_out(source, splice)
+            head, newline, rest = new.partition(source.newline_at(first))
+            if comments and comments[0] and newline:  # a comment stays on the line that it is about
+                found.append(Change(first, first, head, splice.owner, splice.indents))
+                first = done = comments.end()
+                new, comments, splice = newline + rest, None, replace(splice, indents="")
+            found.append(Change(first, done, new, splice.owner, splice.indents, splice.wraps))
+    return [change for change in found if change.text or change.start < change.end]
 
 
 def in_define(source: Source, offset: int) -> bool:

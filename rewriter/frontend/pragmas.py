@@ -27,10 +27,27 @@ def leads_block(pragma: str) -> bool:
     return bool(re.match(r"#\s*pragma\s+(?:STDC|clang\s+fp|float_control)\b", pragma))
 
 
+def _words(pragma: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r"\(.*?\)", " ", pragma)))
+
+
+def joins_threads(pragma: str) -> bool:
+    """Whether an OpenMP construct is entered by one thread, and is over when that thread goes on."""
+    words = _words(pragma)
+    starts_own = "parallel" in words or ("simd" in words and "for" not in words)
+    return starts_own and words.isdisjoint(("nowait", "nogroup", "teams", "distribute"))
+
+
 def ends_on_one_thread(pragmas: list[str]) -> bool:
     """Whether one thread runs the code after a parallel loop. After a bare `omp for`, the whole team does."""
-    words = {word for pragma in pragmas for word in pragma.replace("(", " ").split()}
-    return "parallel" in words or ("simd" in words and "for" not in words)
+    own = list(filter(is_openmp, pragmas))
+    return len(own) == 1 and joins_threads(own[0])
+
+
+def ties_iterations(pragmas: list[str]) -> str | None:
+    """Return the clause of an OpenMP loop that makes its iterations wait for one another, if it has one."""
+    clause = re.search(r"\binscan\b|\bordered(?=\s*\()", " ".join(filter(_PARALLEL.match, pragmas)))
+    return clause[0] if clause else None
 
 
 def parallel_depth(pragmas: list[str]) -> int:

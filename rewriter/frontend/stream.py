@@ -16,6 +16,7 @@ _PIECE = re.compile(
 )
 _DEFINE = re.compile(r"\s*#\s*define\s+([^\s(]+)(.*)", re.DOTALL)
 _LINE_MARKER = re.compile(r'\s*#\s*(?:line\s+)?[0-9]+\s+"((?:[^"\\]|\\.)*)"((?: [0-9])*)')
+_QUOTES = re.compile(r"""^(?:[^"#]|"(?:\\.|[^"\\])*"|##)*+#\s*\w""")
 _SPECIAL = frozenset("()[]{}#` \t\"'uULR/<%:")
 
 
@@ -25,10 +26,19 @@ class Stream:
     partner: dict[int, int] = field(default_factory=dict)  # of each bracket
     marks: list[tuple[int, Mark]] = field(default_factory=list)  # in order, each with its position
     positions: dict[Mark, list[int]] = field(default_factory=dict)
+    quoted: set[Mark] = field(default_factory=set)  # those that a macro's `#` has put in a string
     pragmas: dict[int, list[str]] = field(default_factory=dict)
     macros: dict[str, str] = field(default_factory=dict)  # every name that is ever defined, and its last text
     nested_files: set[str] = field(default_factory=set)  # included inside a function or an initialiser
     sections: list[tuple[int, bool]] = field(default_factory=list)  # where each starts, and if in a system header
+
+    def quotes_arguments(self, name: str, depth: int = 3) -> bool:
+        """Whether a macro applies `#` to a parameter, itself or through another. `assert` only reports a failure."""
+        text = self.macros.get(name, "")
+        if not text.startswith("(") or name == "assert":
+            return False
+        called = set(re.findall(r"(\w+)\s*\(", text)) - {name} if depth else ()
+        return bool(_QUOTES.search(text)) or any(self.quotes_arguments(other, depth - 1) for other in called)
 
     def is_system(self, position: int) -> bool:
         index = bisect_right(self.sections, position, key=lambda section: section[0])
@@ -67,8 +77,7 @@ def read_stream(text: str) -> Stream:
         head = word[0]
         if head in _SPECIAL:
             if head == "`" and len(word) > 1:
-                number, _, token = word[2:-2].partition(".")
-                mark = (int(number), int(token))
+                mark = _mark(word)
                 stream.marks.append((len(words), mark))
                 stream.positions.setdefault(mark, []).append(len(words))
                 continue
@@ -77,6 +86,8 @@ def read_stream(text: str) -> Stream:
                 continue
             if word.startswith("/*"):
                 continue
+            if "`" in word:
+                stream.quoted.update(map(_mark, re.findall(MARK, word)))
             word = strip_marks(word) if "`" in word else DIGRAPHS.get(word, word)
             if word in OPENERS:
                 open_brackets.append(len(words))
@@ -85,6 +96,11 @@ def read_stream(text: str) -> Stream:
                 partner[opener], partner[len(words)] = len(words), opener
         words.append(word)
     return stream
+
+
+def _mark(text: str) -> Mark:
+    number, _, token = text[2:-2].partition(".")
+    return int(number), int(token)
 
 
 def _read_directive(stream: Stream, line: str, nested: bool) -> None:

@@ -69,6 +69,12 @@ def written(node: Node) -> Node | None:
     return node.expr if is_unary(node, *INCREMENTS) else None
 
 
+def uncast(node: Node) -> Node:
+    while isinstance(node, c_ast.Cast):
+        node = node.expr
+    return node
+
+
 def whole_struct(lvalue: Node) -> Node:
     """Return `a` for `a.b.c`, and any other lvalue as it is."""
     while isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":

@@ -67,13 +67,15 @@ def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:
     """Return what the frame's repairs add to its edit."""
     parts, shape, count = Parts(), frame.shape, frame.shape.count
     repairs = sorted((REPAIRS[name] for name in frame.repairs), key=lambda repair: not repair.combines_with)
-    if any(repair.extrapolates for repair in repairs):
-        parts.counts_visits = not (count and not shape.exits and (count.start or count.proven))
-        counts = count or any(repair.needs_total(findings[repair.name]) for repair in repairs)
-        enabled = [frame.enabled(repair.name) for repair in REPAIRS.values() if repair.extrapolates]
-        parts.add(render("repairs/trips.c.j2", frame=frame, visits=parts.counts_visits, counts=counts, enabled=enabled))
+    extrapolates = any(repair.extrapolates for repair in repairs)
+    parts.counts_visits = extrapolates and not (count and not shape.exits and (count.start or count.proven))
     for repair in repairs:
         repair.emit(findings[repair.name], frame, parts)
+    if extrapolates:
+        counts = any(frame.name("count") in line for line in [*parts.before, *parts.top, *parts.after])
+        enabled = [frame.enabled(repair.name) for repair in REPAIRS.values() if repair.extrapolates]
+        trips = render("repairs/trips.c.j2", frame=frame, visits=parts.counts_visits, counts=counts, enabled=enabled)
+        parts.add(trips, first=True)
     return parts
 
 

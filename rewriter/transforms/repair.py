@@ -12,6 +12,8 @@ from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
 
+UNTRACED = "its body has a label, or is too large to follow"
+
 
 @dataclass(frozen=True)
 class Frame:
@@ -23,8 +25,19 @@ class Frame:
     name: Callable[[str], str]  # makes an identifier that is this target's alone
     rule: Any  # the strategy's rendered template, or in a switchable tree `runtime/repairs.c.j2`
     begun: str  # how many iterations have begun, skipped or not; valid with `Parts.counts_visits`
-    total: str | None  # a counted loop's iterations; valid in `Parts.before`
+    counts: Any  # for a counted loop, the rendered `counts.c.j2`
     switchable: bool = False  # the tree holds every repair, and the run's setting says which are enabled
+
+    @property
+    def total(self) -> str | None:
+        """A counted loop's iterations; valid in `Parts.before`."""
+        return str(self.counts.total()) if self.counts else None
+
+    def strided_count(self, parts: Parts) -> str | None:
+        """Return the iterations as a signed expression that holds after the loop, if a fixed stride runs them."""
+        count = self.shape.count
+        is_steady = count and count.start and count.proven and not parts.counts_visits
+        return str(self.counts.signed_total()) if is_steady and hasattr(self.rule, "stride") else None
 
     def enabled(self, repair: str) -> str:
         """Return the C condition under which a repair acts."""
@@ -43,7 +56,7 @@ class Repair(ABC):
     @staticmethod
     @abstractmethod
     def find(site: Site, trace: Trace | None) -> Any:
-        """Return what the edit needs, as data that can be pickled and compared, or None if the repair does not fit."""
+        """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
 
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:
@@ -53,10 +66,7 @@ class Repair(ABC):
         """Return what it does, to follow "and" in the edit's comment."""
         return f"+{self.name}: {self.summary}"
 
-    def needs_total(self, found: Any) -> bool:
-        """Whether it reads the number of iterations even of a loop that is not counted."""
-        return self.extrapolates
-
     def render(self, frame: Frame, parts: Parts, **context: object) -> Any:
         on = frame.enabled(self.name)
-        return render(self.template, frame=frame, name=frame.name, on=on, visits=parts.counts_visits, **context)
+        context |= {"visits": parts.counts_visits, "strided": frame.strided_count(parts)}
+        return render(self.template, frame=frame, name=frame.name, on=on, **context)

@@ -24,7 +24,7 @@ RuntimeRule = IntEnum("RuntimeRule", "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DRO
 class Strategy:
     """The defaults suit a strategy whose rate is the share of iterations skipped, and whose edit is a guard.
 
-    Its template gets `rate` and `tag`. It sets `settings`, the directives for the top of the file, and has a macro
+    Its template gets `rate` and `tag`. It sets `setting`, which describes the loop's C macro, and has a macro
     `skips(k, total)`. `templates/c/strategy.c.j2` lists what else it may have.
     """
 
@@ -50,6 +50,13 @@ class Strategy:
             raise SpecError("a rate is the share of iterations skipped, so it lies between 0 and 1, as in 0.5")
         if rate.denominator > MAX_DENOMINATOR:
             raise SpecError(f"the rate is too fine: use a fraction whose denominator is at most {MAX_DENOMINATOR}")
+
+    def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
+        """Return what an edit of this rate does once its macro is given another value; None if it then skips nothing.
+
+        Raise SpecError for a value that no SPEC stands for.
+        """
+        raise SpecError(f"`{self.name}` does not say which rate that value stands for")
 
     def refusal(self, shape: Shape, *, guard: bool = False) -> str | None:
         """Return why it does not fit a loop, or None if it does. With `guard`, every iteration must be visited."""
@@ -80,7 +87,9 @@ class Strategy:
         """Return the name of the edit's template in `templates/c/forms`."""
         if self.leaves_loop(shape):
             return "leave"
-        return (shape.count and shape.clauses and not guard and self.fast_form(shape, shape.count, rate)) or "guard"
+        if guard or shape.guard_only or not shape.count or not shape.clauses:
+            return "guard"
+        return self.fast_form(shape, shape.count, rate) or "guard"
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         """Return a form that changes a counted loop's header, if one is right. A rate of None stands for any."""
@@ -111,6 +120,13 @@ class Strategy:
     def join_ladder(self, other: "Strategy", rungs: list[Setting]) -> list[Setting]:
         """Return another strategy's ladder as it should be for a loop that takes this strategy too."""
         return rungs
+
+
+class ShareStrategy(Strategy):
+    """A strategy whose macro is the numerator of its rate."""
+
+    def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
+        return (self.name, Fraction(value, rate.denominator)) if value else None
 
 
 def _guard_refusal(shape: Shape) -> str | None:

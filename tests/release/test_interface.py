@@ -117,7 +117,10 @@ def test_json_keeps_its_fields(tmp_path):
 def emitted_names(root):
     shutil.copy(RELEASE / "shapes.c", root)
     patches = {spec: looppunch.diff(loops=[f"shapes.c:{spec}"], root=root).decode() for spec in SPECS}
-    found = {spec: sorted(set(re.findall(r"\bLOOPPUNCH_\w+", patch))) for spec, patch in patches.items()}
+    found = {
+        spec: sorted(set(re.findall(r"\bLOOPPUNCH_(?:OFF|SEED|\w+_SHAPES_\d+)\b", patch)))
+        for spec, patch in patches.items()
+    }
     tree = looppunch.generate(loops=["shapes.c:4=0.5"], switchable=True, output="levels", root=root).folder
     text = "".join(path.read_text() for path in tree.glob("*.[ch]"))
     return found | {

@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 
 from looppunch.rewriter.analysis.evaluation import Control, Store
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.analysis.terms import ONE, ORDINALS, ZERO, K, Term, arithmetic, literal, make, placeholder
+from looppunch.rewriter.analysis.terms import ONE, ZERO, K, Term, arithmetic, literal, make, placeholder
 from looppunch.rewriter.analysis.tracing import Start, Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.frontend.semantics import Function
 from looppunch.rewriter.frontend.symbols import INT, Type
-from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.transforms.repair import UNTRACED, Frame, Repair
+from looppunch.rewriter.transforms.repairs.fill_hazards import why_unfillable
 
 MAX_CELLS = 64
 SHORTEST_ROW = 16  # bytes; a row is filled so many at a time, which compilers vectorise even at -O2
@@ -58,30 +59,37 @@ class Fill(Repair):
     interpolates = True
 
     @staticmethod
-    def find(site: Site, trace: Trace | None) -> tuple[tuple[Patch, ...], tuple[Start, ...]] | None:
-        # After an early exit the iterations that would have run are not known, so a fill could pass an array's end.
-        patches = _patches(trace) if trace and not site.exits else ()
-        if not trace or not 0 < sum(len(patch.cells) for patch in patches) <= MAX_CELLS:
-            return None
+    def find(site: Site, trace: Trace | None) -> tuple[tuple[Patch, ...], tuple[Start, ...]] | str:
+        if trace is None:
+            return UNTRACED
+        stores = [simple for store in trace.stores if (simple := _simplified(store)) and _is_fillable(trace, simple)]
+        if reason := why_unfillable(trace, stores):
+            return reason
+        patches = _patches(trace, stores)
+        if sum(len(patch.cells) for patch in patches) > MAX_CELLS:
+            return f"each iteration stores to more than {MAX_CELLS} places"
         texts = [t for p in patches for t in (p.length, *(c.place for c in p.cells), *(v.text for v in p.levels)) if t]
+        if taken := re.search(r"\blp_(?:at\d*|lo|hi|by|left|to|block|[abinuv])\b", site.source.text + "".join(texts)):
+            return f"the code uses the name `{taken[0]}`, which a fill needs for itself"
         return patches, tuple(start for start in trace.starts if placeholder(start.word) in "".join(texts))
 
     def words(self, found: object) -> str:
         return "interpolates the rest" if self.interpolates else "copies the nearest into the rest"
 
     def emit(self, found: tuple[tuple[Patch, ...], tuple[Start, ...]], frame: Frame, parts: Parts) -> None:
-        def at(text: str, k: str) -> str:
-            return re.sub(placeholder(r"(\w+)"), lambda match: k if match[1] == "at" else frame.name(match[1]), text)
+        def named(word: str, k: str) -> str:
+            return k if word == "at" else f"lp_{word}" if re.fullmatch(r"at\d+", word) else frame.name(word)
 
-        rendered = self.render(frame, parts, patches=found[0], starts=found[1], linear=self.interpolates, at=at)
+        def at(text: str, k: str) -> str:
+            return re.sub(placeholder(r"(\w+)"), lambda match: named(match[1], k), text)
+
+        variables = {"linear": self.interpolates, "at": at, "placeholder": placeholder}
+        rendered = self.render(frame, parts, patches=found[0], starts=found[1], **variables)
         # A switchable tree holds both fills, which share their variables.
         parts.add(rendered, ["after"] if self.replaces in frame.repairs else ["declarations", "before", "after"])
 
 
-def _patches(trace: Trace) -> tuple[Patch, ...]:
-    stores = [simple for store in trace.stores if (simple := _simplified(store)) and _is_fillable(trace, simple)]
-    if any(_is_read_elsewhere(trace, store) for store in stores):
-        return ()
+def _patches(trace: Trace, stores: list[Store]) -> tuple[Patch, ...]:
     everywhere = {store.place.key for store in stores if not store.controls}
     packed = {store.place.key for store in stores if store.packed}
     groups: dict[tuple[Level, ...], tuple[tuple[Control, ...], dict[object, Term]]] = {}
@@ -122,26 +130,6 @@ def _is_fillable(trace: Trace, store: Store) -> bool:
         if K in control.term.open and any(part.op in ("%", "and") and K in part.open for part in control.term.parts()):
             return False
     return store.plain or place.steps_with_k
-
-
-def _is_read_elsewhere(trace: Trace, store: Store) -> bool:
-    """Whether an iteration may read what another one stores, which the fill would write too late."""
-    near = [access for access in trace.accesses if access.place.overlaps(store.place)]
-    changed = [access.place for access in near if access.kind in ("set", "add", "update")]
-    changed += [other.place for other in trace.stores]
-    own = {key for place in changed if K in place.open for key in _keys(place)}
-    for access in near:
-        if access.kind == "read" and own.isdisjoint(_keys(access.place)):
-            return True
-        if access.kind == "escape" and not access.is_wider_than(store.place) and not access.place.steps_with_k:
-            return True
-    return False
-
-
-def _keys(place: Term) -> list[Hashable]:
-    """Return the keys of a place and of the structs that hold it, without telling inner loops apart."""
-    key = place.substitute(dict.fromkeys(ORDINALS[2:], ORDINALS[1])).key
-    return [key, *(_keys(place.args[0]) if place.op == "." else ())]
 
 
 def _one_back(controls: tuple[Control, ...]) -> dict[Term, Term]:

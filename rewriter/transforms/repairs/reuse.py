@@ -1,6 +1,6 @@
 """`+reuse`: a skipped iteration leaves out its costly parts only, and takes their results from the last time they ran.
 
-A part is a call or an inner loop that does no input or output, and whose results are its value, variables that the
+A part is a call or an inner loop that has no hidden effect, and whose results are its value, variables that the
 iteration assigns anew, or a buffer that stays where it is. Parts far cheaper than the costliest one always run.
 """
 
@@ -9,19 +9,20 @@ from dataclasses import dataclass
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees, idioms
-from looppunch.rewriter.analysis.effects import Effects, effects_of, is_pure_call
+from looppunch.rewriter.analysis import callees, costs, idioms
+from looppunch.rewriter.analysis.effects import Effects, effects_of, is_reset, root_of
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.terms import placeholder
 from looppunch.rewriter.analysis.tracing import Trace
+from looppunch.rewriter.emit.assembly import enclosing
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.emit.splice import Splice, in_define
+from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.frontend.semantics import Function
-from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol
+from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_unary, jumps_in, walk, written
 from looppunch.rewriter.transforms.repair import Frame, Repair
 
-LEAST_COST = 25
 CHEAPER = 16
 _NAME = placeholder("name")
 
@@ -52,12 +53,16 @@ class Reuse(Repair):
     needs_neighbours = True
 
     @staticmethod
-    def find(site: Site, trace: Trace | None) -> tuple[Part, ...] | None:
+    def find(site: Site, trace: Trace | None) -> tuple[Part, ...] | str:
         body = site.node.stmt
-        found = [] if site.parallel or find_all(body, c_ast.Label) else list(_parts(site, body))
+        if site.parallel or find_all(body, c_ast.Label):
+            return "threads share it out" if site.parallel else "its body has a label"
+        outcomes = list(_parts(site, body))
+        found = [(cost, part) for cost, part in outcomes if isinstance(part, Part)]
         most = max((cost for cost, _ in found), default=0)
-        if not most or most * CHEAPER < callees.of_code(site.function, body).cost:
-            return None  # what takes the time cannot be reused
+        if not most or most * CHEAPER < costs.of_code(site.function, body):
+            reasons = [(cost, reason) for cost, reason in outcomes if isinstance(reason, str)]
+            return f"its costliest part {max(reasons)[1]}" if reasons else "it has no costly call or inner loop"
         return tuple(part for cost, part in found if cost * CHEAPER >= most)
 
     def words(self, found: object) -> str:
@@ -69,40 +74,89 @@ class Reuse(Repair):
         parts.flag, parts.flag_enabled = frame.name("skip"), frame.enabled(self.name)
         for n, part in enumerate(found, 1):
             start, end = part.at.start, part.at.end
-            gap = "\n" if source.leads_line(start) and not in_define(source, start) else " "
-            opening, closing = (macro(n, part).replace("\n", gap) for macro in (rendered.opening, rendered.closing))
-            parts.splices.append(Splice(start, start, opening))
-            parts.splices.insert(0, Splice(end, end, closing, closes=True, indent=source.indent_at(start)))
+            opening, closing = (macro(n, part).strip().split("\n") for macro in (rendered.opening, rendered.closing))
+            if part.is_call:
+                first, last = Splice(start, start, "".join(opening)), Splice(end, end, "".join(closing), closes=True)
+            else:
+                first, last = enclosing(source, start, end, opening, closing)
+            parts.splices.append(first)
+            parts.splices.insert(0, last)
 
 
-def _parts(site: Site, node: Node) -> Iterator[tuple[int, Part]]:
-    """Yield the outermost parts under a node that can be reused, each with its cost."""
+def _parts(site: Site, node: Node) -> Iterator[tuple[int, Part | str]]:
+    """Yield the outermost costly parts under a node that can be reused, and why others cannot, with their costs."""
     function, is_loop = site.function, site.function.is_loop(node)
     if is_loop or isinstance(node, c_ast.FuncCall):
-        summary = callees.of_code(function, node)
-        own = summary.cost if is_loop else callees.of_call(function, node).cost
-        if own >= LEAST_COST and not summary.does_io and (part := _part(site, node, is_loop)):
-            yield summary.cost, part
-            return
+        cost = costs.of_code(function, node)
+        if (cost if is_loop else costs.of_call(function, node)) >= costs.LEAST_COSTLY:
+            part = _hidden_effect(site, node) or _part(site, node, is_loop)
+            yield cost, part
+            if isinstance(part, Part):
+                return
     if not is_loop and not is_unary(node, "sizeof") and not (isinstance(node, c_ast.Decl) and "static" in node.storage):
         for child in [node.init] if isinstance(node, c_ast.Decl) else children(node):
             yield from _parts(site, child) if child is not None else ()
 
 
-def _part(site: Site, node: Node, is_loop: bool) -> Part | None:
+def _hidden_effect(site: Site, part: Node) -> str | None:
+    """Return what a part does that its results do not show."""
+    function = site.function
+    does = callees.of_code(function, part).does & (Does.IO | Does.THREADS | Does.UNKNOWN | Does.FREES)
+    for call in effects_of(function, part).calls:
+        called = callees.of_call(function, call).does
+        does |= called & Does.GLOBALS
+        given = [root_of(function, node) for node in arguments(call) if function.type_of(node).is_pointer]
+        if Does.UPDATES in called and not all(_is_new_each_time(site, root) for root in given):
+            return "updates what a pointer points to, which may be a position in a stream"
+    return does.words if does else None
+
+
+def _is_new_each_time(site: Site, symbol: Symbol | None) -> bool:
+    """Whether a variable is the iteration's own, and leads to no memory outside it."""
+    if symbol is None or symbol.storage == "static" or _holds_pointers(site.function, symbol.type):
+        return False
+    return symbol in site.effects.declared or _is_assigned_first(site, symbol)
+
+
+def _holds_pointers(function: Function, kind: Type) -> bool:
+    if kind.kind == "array":
+        return _holds_pointers(function, kind.target or UNKNOWN)
+    return kind.kind == "pointer" or any(_holds_pointers(function, each) for each in function.members(kind).values())
+
+
+def _has_const_member(function: Function, kind: Type) -> bool:
+    tag = function.program.lookup(kind.name) if kind.kind == "struct" else None
+    if kind.kind == "array" or not tag or not tag.declaration:
+        return kind.kind == "array" and _has_const_member(function, kind.target or UNKNOWN)
+    declared = [member.type for member in tag.declaration.decls if isinstance(member, c_ast.Decl)]
+    return any(idioms.is_const(function, each) for each in declared) or any(
+        _has_const_member(function, each) for each in tag.members.values()
+    )
+
+
+def _part(site: Site, node: Node, is_loop: bool) -> Part | str:
     function = site.function
     at = idioms.wrappable(site, node, statement=is_loop)
-    if at is None or jumps_in(node) or (is_loop and _has_pragma(site, node, at)):
-        return None
+    if at is None or (is_loop and _has_pragma(site, node, at)):
+        return "is in a macro or a loop's header, or has a pragma"
+    if jumps_in(node):
+        return "jumps out"
     if (outputs := _outputs(site, node)) is None:
-        return None
+        return "adds to a sum, or stores to another place in each iteration"
     variables, buffers = outputs
-    fills_buffer = any(_is_used_after(site, base, node) for base in buffers)
-    kept = [_kept(site, symbol) for symbol in variables if _is_used_after(site, symbol, node)]
+    variables = [symbol for symbol in variables if _is_used_after(site, symbol, node)]
+    buffers = [base for base in buffers if _is_used_after(site, base, node)]
     used = not is_loop and not idioms.stands_alone(function, node) and function.type_of(node).kind != "void"
-    result = _result(function, node) if used else None
-    if None in kept or (used and result is None) or not (used or kept or fills_buffer):
-        return None
+    if not (used or variables or buffers):
+        return "leaves nothing that the rest of the iteration uses"
+    copied = [*(symbol.type for symbol in variables), *([function.type_of(node)] if used else [])]
+    left = [*copied, *(base.type.target or base.type for base in buffers)]
+    may_own = callees.of_code(function, site.node.stmt).does & (Does.ALLOCATES | Does.FREES | Does.UNKNOWN)
+    if may_own and any(_holds_pointers(function, kind) for kind in left):
+        return "leaves a pointer, which could be freed twice"
+    kept, result = [_kept(site, symbol) for symbol in variables], _result(function, node) if used else None
+    if None in kept or (used and result is None) or any(_has_const_member(function, kind) for kind in copied):
+        return "leaves a value that cannot be copied"
     return Part(at, not is_loop, result, tuple(filter(None, kept)))
 
 
@@ -132,7 +186,11 @@ def _outputs(site: Site, part: Node) -> tuple[list[Symbol], list[Symbol]] | None
         elif is_address and symbol and (symbol.type.kind == "pointer" or symbol in steering):
             return None
         elif not _stays(site, target, own):
-            if not is_call or callees.of_call(function, node).stores or idioms.stands_alone(function, node):
+            if (
+                not is_call
+                or Does.STORES in callees.of_call(function, node).does
+                or idioms.stands_alone(function, node)
+            ):
                 return None
         elif not is_call and not (base and _is_reset_through(site, base)):
             return None
@@ -148,20 +206,8 @@ def _written_places(function: Function, part: Node) -> Iterator[tuple[Node, Node
     for node in walk(part):
         if (target := written(node)) is not None:
             yield node, target
-        elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
-            yield from ((node, pointer) for pointer in _writable_arguments(function, node))
-
-
-def _writable_arguments(function: Function, call: Node) -> list[Node]:
-    given = arguments(call)
-    if callees.is_library(function, call):
-        given = given[:1] if callees.name_of(function, call) in callees.COPIES else given
-    elif callees.definition_of(function, call) and not callees.of_call(function, call).stores:
-        seen_whole = callees.of_call(function, call).cost < callees.UNSEEN_COST  # so it calls nothing unseen
-        given = [] if seen_whole else given
-    pointers = [(position, node) for position, node in enumerate(given) if function.type_of(node).is_pointer]
-    found = [node for position, node in pointers if callees.may_write_argument(function, call, position)]
-    return [node.expr if isinstance(node, c_ast.Cast) else node for node in found if type(node) is not c_ast.Constant]
+        elif isinstance(node, c_ast.FuncCall):
+            yield from ((node, pointer) for pointer in callees.writable_arguments(function, node))
 
 
 def _is_assigned_first(site: Site, symbol: Symbol) -> bool:
@@ -170,7 +216,7 @@ def _is_assigned_first(site: Site, symbol: Symbol) -> bool:
     first = next(node for node in walk(site.node.stmt) if function.symbols.get(node) is symbol)
     while isinstance(parent := function.parents[first], c_ast.StructRef) and parent.type == ".":
         first = parent
-    return written(parent) is first and idioms.is_reset(function, parent)
+    return written(parent) is first and is_reset(function, parent)
 
 
 def _stays(site: Site, node: Node, own: Effects) -> bool:
@@ -181,7 +227,7 @@ def _stays(site: Site, node: Node, own: Effects) -> bool:
         if symbol in site.effects.declared or writes:
             inside = own.writes.get((symbol,), [])
             counts = any(idioms.addends(function, write) is not None for write in inside)
-            starts = [w.rvalue for w in inside if idioms.is_reset(function, w)]
+            starts = [w.rvalue for w in inside if is_reset(function, w)]
             starts += [symbol.declaration.init] if symbol in own.declared and symbol.declaration else []
             if not counts or not starts or not all(s is not None and site.effects.stability(s) for s in starts):
                 return False
@@ -194,7 +240,7 @@ def _base(function: Function, node: Node) -> Symbol | None:
 
 def _is_reset_through(site: Site, base: Symbol) -> bool:
     writes = (node for nodes in site.effects.writes.values() for node in nodes)
-    return any(idioms.is_reset(site.function, node) and _base(site.function, node.lvalue) is base for node in writes)
+    return any(is_reset(site.function, node) and _base(site.function, node.lvalue) is base for node in writes)
 
 
 def _is_used_after(site: Site, symbol: Symbol, part: Node) -> bool:
@@ -205,7 +251,7 @@ def _is_used_after(site: Site, symbol: Symbol, part: Node) -> bool:
         return False
     parent = function.parents[first]
     restarts = isinstance(function.parents.get(parent), c_ast.For) and function.parents[parent].init is parent
-    if restarts and written(parent) is first and idioms.is_reset(function, parent):
+    if restarts and written(parent) is first and is_reset(function, parent):
         later = set(after).difference(walk(function.parents[parent]))
         return any(function.symbols.get(node) is symbol for node in later)
     return True

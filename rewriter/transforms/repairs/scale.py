@@ -10,19 +10,20 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import idioms
-from looppunch.rewriter.analysis.bookkeeping import advances_in
+from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.effects import path, reads
 from looppunch.rewriter.analysis.evaluation import Access
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Excerpt, Site
-from looppunch.rewriter.analysis.terms import Term
+from looppunch.rewriter.analysis.terms import LONG, Term
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.frontend.pragmas import is_openmp
 from looppunch.rewriter.frontend.symbols import Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, is_binary, jumps_in, walk, written
-from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, jumps_in, walk, written
+from looppunch.rewriter.transforms.repair import UNTRACED, Frame, Repair
 from looppunch.rewriter.transforms.repairs.fill import Fill
 from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
 
@@ -36,6 +37,15 @@ class Sum:
     reach: str  # when its place is sure to exist: "always", once an iteration has "run", or where it is "added" to
     additions: tuple[Excerpt, ...] = ()  # for "added"
     tally: int | None = None  # the index of the sum that counts its terms
+    may_fall: bool = False  # a term may be negative, so an unsigned sum's change is read as signed
+    from_zero: bool = False  # it is 0 when the loop starts
+    is_private: bool = False
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether multiplying it by a ratio scales it, and a ratio of one leaves it as it is."""
+        is_exact = self.type.kind == "float" or (self.type.signed and self.type.bits <= 32)
+        return self.from_zero and self.tally is None and is_exact
 
 
 @dataclass(frozen=True)
@@ -58,26 +68,44 @@ class Scale(Repair):
     combines_with = (Fill.name, FillNearest.name)
 
     @staticmethod
-    def find(site: Site, trace: Trace | None) -> Sums | None:
-        sums, cells = _find_sums(site, trace) if trace else ((), ())
-        needs_state = cells or any(total.reach == "added" for total in sums)  # which threads could not share
-        return (sums, cells) if (sums or cells) and not (site.parallel and needs_state) else None
+    def find(site: Site, trace: Trace | None) -> Sums | str:
+        if trace is None:
+            return UNTRACED
+        sums, cells = _find_sums(site, trace)
+        if not sums and not cells:
+            return "it has no place that it only adds to"
+        if site.parallel and (cells or any(total.reach == "added" for total in sums)):
+            return "its sums need state that threads could not share"
+        if _may_share(site, sums):
+            return "other threads may add to its sum, and their part would be scaled too"
+        if any(total.type.kind == "int" and total.type.bits < 32 for total in sums):
+            return "its sum is narrower than an int, and may be meant to wrap"
+        return sums, cells
 
     def words(self, found: Sums) -> str:
         return "scales the sum to all" if len(found[0]) == 1 and not found[1] else "scales the sums to all"
 
-    def needs_total(self, found: Sums) -> bool:
-        return bool(found[0])
-
     def emit(self, found: Sums, frame: Frame, parts: Parts) -> None:
         sums, cells = found
         order = sorted(range(len(sums)), key=lambda n: sums[n].tally is None)
-        rendered = self.render(frame, parts, sums=sums, cells=cells, order=order)
+        rendered = self.render(frame, parts, sums=sums, cells=cells, order=order, long=LONG)
         parts.add(rendered)
         for n, total in enumerate(sums):
             parts.splices += _wrapped(total.additions, f"({rendered.note(n)} ")
         for cell in cells:
             parts.splices += _weighting(cell, rendered.weight(cell))
+
+
+def _may_share(site: Site, sums: tuple[Sum, ...]) -> bool:
+    """Whether the body locks, or might in another unit, around a sum that is not this thread's alone."""
+    function = site.function
+    if any(map(is_openmp, site.inner_pragmas)) and Does.THREADS in callees.of_code(function, site.node.stmt).does:
+        return True
+    for call in site.effects.calls if not all(total.is_private for total in sums) else ():
+        does = callees.of_call(function, call).does
+        if Does.THREADS in does or (Does.UNKNOWN in does and idioms.stands_alone(function, call)):
+            return True
+    return False
 
 
 def _weighting(cell: Weighted, weight: str) -> list[Splice]:
@@ -98,7 +126,7 @@ def _wrapped(excerpts: Iterable[Excerpt], opening: str) -> list[Splice]:
 
 def _find_sums(site: Site, trace: Trace) -> Sums:
     control = set(walk(site.node.cond, site.step, *find_carried(site, trace.bookkeeping)))
-    control |= {advance.node for advance in advances_in(trace.bookkeeping.steps)}
+    control |= trace.bookkeeping.writes
     regions: dict[Hashable, list[Access]] = {}
     for access in trace.accesses:
         kind = access.place.type
@@ -156,9 +184,14 @@ def _sums(trace: Trace, groups: list[list[Access]]) -> tuple[Sum, ...]:
         additions = [None if a.inlined else idioms.wrappable(site, a.node) for a in group] if reach == "added" else []
         if None in additions:
             continue
+        root = place.region[0] if place.region and reach == "always" else None
+        is_private = isinstance(root, Symbol) and root.is_private
+        from_zero = isinstance(root, Symbol) and place.op == "name" and idioms.starts_at_zero(site, root)
+        may_fall = any(_may_fall(site, access) for access in group)
         for number in place.members(site.function.members(place.type)) or [place]:
             if number.type.is_number:
-                sums.append(Sum(trace.text(number), number.type, reach, tuple(dict.fromkeys(filter(None, additions)))))
+                total = Sum(trace.text(number), number.type, reach, tuple(dict.fromkeys(filter(None, additions))))
+                sums.append(replace(total, may_fall=may_fall, from_zero=from_zero, is_private=is_private))
                 sources.append(group)
 
     def adds_one(access: Access) -> bool:
@@ -170,6 +203,24 @@ def _sums(trace: Trace, groups: list[list[Access]]) -> tuple[Sum, ...]:
         own = next((t for t in tallies if n not in tallies and _is_divided_by(site, group[0], sources[t][0])), None)
         sums[n] = replace(sums[n], tally=own)
     return tuple(sums)
+
+
+def _may_fall(site: Site, access: Access) -> bool:
+    """Whether an addition subtracts, or adds something that may be negative."""
+    function = site.function
+    added = None if access.inlined else idioms.addends(function, access.node)
+    return added is None or any(sign < 0 or (term is not None and _may_be_negative(site, term)) for sign, term in added)
+
+
+def _may_be_negative(site: Site, term: Node) -> bool:
+    function = site.function
+    if is_binary(term, "+", "*", "/", ">>"):
+        is_square = term.op == "*" and path(function, term.left) == path(function, term.right)
+        return not is_square and any(_may_be_negative(site, side) for side in term)
+    if isinstance(term, c_ast.FuncCall) and callees.name_of(function, term) in ("abs", "labs", "llabs"):
+        return False
+    is_difference = is_binary(term, "-") or is_unary(term, "-", "~")
+    return is_difference or (function.type_of(term).signed and not isinstance(term, c_ast.Constant))
 
 
 def _is_declared(place: Term) -> bool:
@@ -201,8 +252,10 @@ def _weighted(site: Site, access: Access) -> Weighted | None:
         return None
     added = idioms.addends(function, node) or []
     whole, amounts = site.excerpt(node), [site.excerpt(amount) for _, amount in added if amount is not None]
-    if whole is None or None in amounts or idioms.is_in_header(site, node):
+    if whole is None or None in amounts or idioms.is_in_header(site, node) or site.is_quoted(whole):
         return None
+    if kind.kind == "int" and any(term is not None and function.type_of(term).kind != "int" for _, term in added):
+        return None  # each addition is cut to an integer, and a whole weight is unsigned
     text = site.source.text[whole.start : whole.end]
     if not amounts and not (text.startswith(("++", "--")) or text.endswith(("++", "--"))):
         return None  # a macro holds the operator

@@ -7,7 +7,7 @@ from fractions import Fraction
 from looppunch.rewriter.analysis.shape import Count, Shape
 from looppunch.rewriter.errors import SpecError
 from looppunch.rewriter.transforms.strategies.drop_last import dropping_form
-from looppunch.rewriter.transforms.strategy import KEPT_SHARES, PAPER_RATES, Rate, RuntimeRule, Strategy
+from looppunch.rewriter.transforms.strategy import KEPT_SHARES, PAPER_RATES, Rate, RuntimeRule, Setting, Strategy
 
 MAX_CAP = 2**31 - 1
 
@@ -25,6 +25,9 @@ class Cap(Strategy):
     def check_rate(self, rate: Rate) -> None:
         if rate is None or rate.denominator != 1 or not 1 <= rate <= MAX_CAP:
             raise SpecError(f"`cap` needs a whole number of iterations from 1 to {MAX_CAP}, as in cap:100")
+
+    def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
+        return Cap.name, Fraction(value)
 
     def own_refusal(self, shape: Shape) -> str | None:
         if shape.endless:

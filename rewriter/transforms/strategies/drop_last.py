@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from looppunch.rewriter.analysis.shape import Count, Shape
-from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, Strategy
+from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, ShareStrategy
 
 FEW_TRIPS = 12  # a loop with no more has every number of iterations on its ladder
 
 
-class DropLast(Strategy):
+class DropLast(ShareStrategy):
     name = "drop-last"
     summary = "the first ⌈(1 − R)·N⌉ of N, in a counted loop"
     description = "skips the last {percent} of the iterations"

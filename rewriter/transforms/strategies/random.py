@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from fractions import Fraction
 
-from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, Strategy
+from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, ShareStrategy
 
 LEAST_TRIPS = 64  # in a shorter loop, a sample is only an uneven stride
 
 
-class Random(Strategy):
+class Random(ShareStrategy):
     name = "random"
     summary = "k = 0, and each other with chance 1 − R; the same sample at every entry and in every run"
     description = "skips a seeded sample of {percent} of the iterations"

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 from looppunch.rewriter.analysis.shape import Count, Shape
 from looppunch.rewriter.errors import SpecError
-from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, Strategy
+from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule, Setting, Strategy
 
 PERIODS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 512, 1024)
 
@@ -25,6 +25,11 @@ class Stride(Strategy):
         super().check_rate(rate)
         if rate and rate.numerator not in (1, rate.denominator - 1):
             raise SpecError("a stride's rate is 1 - 1/n or 1/n, such as 0.25, 1/3, 0.5, 2/3, 0.75 or 63/64")
+
+    def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
+        if value < (1 if _runs_one(rate) else 2):
+            raise SpecError("it is out of range")
+        return (self.name, 1 - Fraction(1, value) if _runs_one(rate) else Fraction(1, value)) if value > 1 else None
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         only_index = _runs_one(rate) and count.alone

@@ -91,19 +91,19 @@ def bench(tmp_path_factory):
 @pytest.mark.parametrize(
     ("name", "expected"),
     [
-        *((name, ()) for name in ("tally", "conditional", "after_continue", "varying", "short_circuit", "local")),
+        *((name, ()) for name in ("tally", "conditional", "after_continue", "varying", "local")),
+        ("short_circuit", ("n && *p++;",)),
         ("after_break", ("p++;",)),
         ("jumped_over", ("out++;",)),
     ],
 )
-def test_only_unconditional_fixed_advances_are_bookkeeping(bench, name, expected):
+def test_advances_that_the_work_does_not_decide_are_bookkeeping(bench, name, expected):
     assert bench.catalog.shape(bench.cases[name].id).bookkeeping == expected
 
 
 @pytest.mark.parametrize(
     ("name", "setting", "reason"),
     [
-        ("ring", "stride:0.5", "both advances `k` and sets it"),
         ("shrinking", "drop-last:0.5", "not known on entry"),
         ("jumping_index", "drop-last:0.5", "not known on entry"),
         ("call_in_bound", "drop-first:0.5", "not known on entry"),

@@ -46,10 +46,9 @@ def test_bytes_outside_an_edit_stay_and_new_lines_follow_the_file(tmp_path, star
     assert set(re.findall(rb"\r\n|\r|\n", edited)) == {newline}
     assert edited.startswith(start + b"/* A caf\xe9's licence. */" + newline * 2 + b"/* Loop perforation")
     old, new = original.split(newline), edited.split(newline)
-    changes = [code for code in difflib.SequenceMatcher(None, old, new).get_opcodes() if code[0] != "equal"]
-    changed = [line for _, first, last, _, _ in changes for line in old[first:last]]
-    assert [line for line in changed if b"case: macro" not in line and line != b"\t}"] == []
-    assert all(line.startswith(b"\t") for _, _, _, first, last in changes[1:] for line in new[first:last])
+    kept = {line.lstrip(b"\t") for line in new}  # a new block indents its loop
+    assert [line for line in old if line.lstrip(b"\t") not in kept and b"case: macro" not in line] == []
+    assert not [line for line in new if line.startswith(b" ") and b" || " not in line]
     bench.check("stride:0.5")
 
 
@@ -97,10 +96,10 @@ printf("| %d", i); }"""
     assert bench.output(bench.edit("drop-last:0.5"), "-USIDE", "-DSIDE=3") == "0 1 2 3 4 | 9"
 
 
-def test_a_perforated_tree_can_be_perforated_again(tmp_path):
+def test_edits_are_never_stacked_on_edits(tmp_path):
     first = Workbench(tmp_path / "first", PROGRAM)
     second = Workbench(tmp_path / "second", first.edit("stride:0.5", ["macro"]), *STRICT)
-    assert second.output(second.edit("stride:0.5", ["plain"])) == first.output(first.edit("stride:0.5"))
+    assert rewrite(second.catalog, first.perforations("stride:0.5", ["plain"])) == first.edit("stride:0.5", ["plain"])
 
 
 def test_random_is_repeatable_keeps_about_its_share_and_follows_its_seed(tmp_path):

@@ -1,0 +1,87 @@
+"""Finds the exits that a loop needs in order to stay within its data, so that skipped iterations must test them too.
+
+Other exits, such as a search's `break` on a match or one at some value of the index, are work: the header
+still bounds the loop.
+"""
+
+from pycparser import c_ast
+
+from looppunch.rewriter.analysis.cursors import Cursors, is_load
+from looppunch.rewriter.analysis.effects import path, reads
+from looppunch.rewriter.frontend.tree import (
+    Node,
+    children,
+    find_all,
+    is_binary,
+    is_unary,
+    walk,
+)
+
+
+def passable_exits(body: Cursors) -> list[Node]:
+    """Return the branches that leave the loop and that a skipped iteration could pass for good."""
+    leaving = (c_ast.Break, c_ast.Return, c_ast.Goto)
+    own = set(body.site.jumps) if body.site.leaves_early else set()
+    found = []
+    for branch in find_all(body.node, c_ast.If):
+        if not any(jump in own for arm in children(branch)[1:] for jump in _last_jumps(arm, leaving)):
+            continue
+        tested = reads(body.function, branch.cond)
+        if branch in body.branches:
+            is_exact = not all(map(_is_ordering, _clauses(branch.cond)))
+            if (is_exact and _is_endless(body)) or not tested.isdisjoint(body.kept.keys() - body.tested):
+                found.append(branch)
+        elif (body.kept or body.stepped) and (_is_tally(body, branch.cond) or _is_sentinel(body, branch.cond)):
+            found.append(branch)
+    return found
+
+
+def bare_breaks(branch: Node) -> list[Node]:
+    """Return the `break` that is the whole arm of a branch, if there is one."""
+    arms = [[node for node in walk(arm) if not isinstance(node, c_ast.Compound)] for arm in children(branch)[1:]]
+    return [arm[0] for arm in arms if len(arm) == 1 and isinstance(arm[0], c_ast.Break)]
+
+
+def _is_endless(body: Cursors) -> bool:
+    return body.site.node.cond is None or bool(body.function.constant(body.site.node.cond))
+
+
+def _is_tally(body: Cursors, test: Node) -> bool:
+    """Whether a condition compares a count of the iterations, such as `++n`, with a limit."""
+    for key in reads(body.function, test) - body.kept.keys():
+        writes = body.effects.writes.get(key, [])
+        if len(writes) == 1 and is_unary(writes[0], "++", "p++", "--", "p--") and writes[0] not in body.header:
+            is_direct = body.around(writes[0], c_ast.For, c_ast.While, c_ast.DoWhile) is None
+            if is_direct and not body.is_conditional(writes[0]) and body.effects.is_fixed_place(writes[0].expr):
+                return True
+    return False
+
+
+def _is_sentinel(body: Cursors, test: Node) -> bool:
+    """Whether a condition looks for the element that ends the data, in a loop that nothing else bounds."""
+    moving = body.kept.keys() | body.stepped
+    if not _is_endless(body):
+        return False
+    loads = [node for node in walk(*(node for node in walk(body.node) if _feeds(body, node, test))) if is_load(node)]
+    return any(not moving.isdisjoint(reads(body.function, load)) for load in loads)
+
+
+def _feeds(body: Cursors, node: Node, test: Node) -> bool:
+    """Whether a node is a condition, or gives one of its variables a value."""
+    tested = reads(body.function, test)
+    if isinstance(node, c_ast.Decl):
+        return (body.function.symbols.get(node),) in tested
+    return node is test or (is_binary(node, "=") and path(body.function, node.lvalue) in tested)
+
+
+def _last_jumps(arm: Node, kinds: tuple[type, ...]) -> list[Node]:
+    """Return the jumps that an arm makes itself, and not under a further branch."""
+    return [node for node in (children(arm) if isinstance(arm, c_ast.Compound) else [arm]) if isinstance(node, kinds)]
+
+
+def _clauses(test: Node) -> list[Node]:
+    return [part for side in children(test) for part in _clauses(side)] if is_binary(test, "&&", "||") else [test]
+
+
+def _is_ordering(test: Node) -> bool:
+    return is_binary(test, "<", "<=", ">", ">=")
