@@ -126,13 +126,19 @@ def main() -> int:
             folder = work / header.stem
             make_project(folder, header)
             unit = Unit((compilers[0],), (), folder, Path("main.c"))
-            found = discover(folder, [unit], work / "scratch", every_function=True)
+            found = discover(folder, [unit], work / "scratch")
+            failures = found.catalog.analyses.failures()
             loops = found.catalog.targets.values()
             edits, new = check_edits(folder, found.catalog, compilers)
-            faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *found.catalog.failures)]
+            faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *failures)]
             for text in new:
                 (faults if "error: " in text else warnings).append(f"{header.name}: {text}")
-            row = [found.functions, len(found.catalog.failures), len(loops), sum(not loop.refused for loop in loops)]
+            row = [
+                len(found.catalog.analyses.outlines[0].braces),
+                len(failures),
+                len(loops),
+                sum(not loop.refused for loop in loops),
+            ]
             row += [sum("stride" in loop.strategies for loop in loops), sum(loop.counted for loop in loops), edits]
             totals.update(dict(zip(columns, row, strict=True)))
             print(f"{header.name:28}", *(f"{value:9}" for value in row), flush=True)

@@ -1,7 +1,7 @@
 """The project's targets: where each is written, and what can be done to it.
 
-A catalog is built once from the surveys of all units. It holds the original bytes and each target's shape, so edits
-need neither the compiler nor the project's files again.
+A catalog is built once from the outlines of all units. It holds the original bytes, and each target is analysed when it
+is first asked about.
 """
 
 import codecs
@@ -11,14 +11,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-from looppunch.rewriter.analysis.shape import Shape, agreed, merge
+from looppunch.rewriter.analyses import Analyses, Analysis, UnitText
+from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile, is_loop_keyword
 from looppunch.rewriter.frontend.source import Source, readable
-from looppunch.rewriter.survey import Failure, Occurrence, Survey
-from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, Offer, offers_for
+from looppunch.rewriter.survey import Failure, Survey
+from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation, parse_place
 
 
@@ -36,13 +36,26 @@ class Target:
     kind: str
     macro: str | None
     parent: str | None
-    refused: str | None  # why it has no offers
-    offers: tuple[Offer, ...]
-    shape: Shape | None
-    findings: Mapping[str, Any]  # of each repair that all its sites agree on
-    misfits: Mapping[str, str]  # why each other repair does not fit
     tag: str  # ends the names of its macros
     suffix: str  # ends the names of its variables
+    mark: Mark
+    analyses: Analyses = field(compare=False, repr=False)
+
+    @property
+    def analysis(self) -> Analysis:
+        return self.analyses.of(self.mark)
+
+    @property
+    def refused(self) -> str | None:
+        return self.analysis.refused
+
+    @property
+    def offers(self) -> tuple[Offer, ...]:
+        return self.analysis.offers
+
+    @property
+    def shape(self) -> Shape | None:
+        return self.analysis.shape
 
     @property
     def function(self) -> str:
@@ -68,11 +81,16 @@ class Target:
 @dataclass(frozen=True)
 class Catalog:
     targets: dict[str, Target] = field(default_factory=dict)  # in the order of files and lines
-    failures: tuple[Failure, ...] = ()
+    analyses: Analyses = field(default_factory=Analyses)
     sources: dict[str, bytes] = field(default_factory=dict)
     uncompiled: tuple[str, ...] = ()  # places of loops under an inactive #if or in a macro that is never used
     line_macros: frozenset[str] = frozenset()  # those that expand to __LINE__
     fragments: frozenset[str] = frozenset()  # files that are included inside a function
+
+    @property
+    def failures(self) -> list[Failure]:
+        """The functions with loops that cannot be parsed."""
+        return self.analyses.failures(self.analyses.sites)
 
     def shape(self, target: str) -> Shape:
         shape = self.targets[target].shape
@@ -112,7 +130,8 @@ class Catalog:
         if Offer(strategy, perforation.repairs) not in target.offers:
             fitting = ["+" + "+".join(o.repairs) for o in target.offers if o.strategy == strategy and o.repairs]
             wanted, others = "+" + "+".join(perforation.repairs), ", ".join(fitting) or "none"
-            why = next((f": {target.misfits[name]}" for name in perforation.repairs if name in target.misfits), "")
+            misfits = target.analysis.misfits
+            why = next((f": {misfits[name]}" for name in perforation.repairs if name in misfits), "")
             raise Refused(f"{wanted} does not fit {target.id} with {strategy}{why}; repairs that do: {others}")
         return replace(perforation, target=target.id)
 
@@ -131,10 +150,9 @@ def loop_ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, s
     }
 
 
-def build_catalog(files: Sequence[MarkedFile], surveys: Sequence[Survey]) -> Catalog:
-    sites: dict[Mark, list[Occurrence]] = {}
-    for occurrence in (occurrence for survey in surveys for occurrence in survey.occurrences):
-        sites.setdefault(occurrence.mark, []).append(occurrence)
+def build_catalog(files: Sequence[MarkedFile], units: Sequence[UnitText], outlines: Sequence[Survey]) -> Catalog:
+    analyses = Analyses([(file.source.path, file.source.text.encode("latin-1")) for file in files], units, outlines)
+    sites = analyses.sites
     ids = loop_ids(files, sites)
     sources = {files[number].source.path: files[number].source for number, _ in ids}
     taken = {word for file in files if "looppunch_" in file.source.text.lower() for word in file.source.words}
@@ -142,12 +160,11 @@ def build_catalog(files: Sequence[MarkedFile], surveys: Sequence[Survey]) -> Cat
     targets, stems, digests = {}, _stems(sources), Counter[str]()
     for mark, name in ids.items():
         source = files[mark[0]].source
-        targets[name] = _target(source, sites[mark], ids, stems[source.path], taken, digests)
-    failures = {failure for survey in surveys for failure in survey.failures}
+        targets[name] = _target(source, mark, analyses, ids, stems[source.path], taken, digests)
     return Catalog(
         targets=targets,
-        failures=tuple(sorted(failures, key=lambda failure: (failure.file, failure.line, failure.function))),
-        sources={path: source.text.encode("latin-1") for path, source in sources.items()},
+        analyses=analyses,
+        sources={path: text for path, text in analyses.files if path in sources},
         uncompiled=tuple(place for file in files for place in _uncompiled(file, sites)),
     )
 
@@ -175,17 +192,17 @@ def _digest(*parts: str) -> str:
 
 
 def _target(
-    source: Source, sites: list[Occurrence], ids: Mapping[Mark, str], stem: str, taken: set[str], digests: Counter[str]
+    source: Source,
+    mark: Mark,
+    analyses: Analyses,
+    ids: Mapping[Mark, str],
+    stem: str,
+    taken: set[str],
+    digests: Counter[str],
 ) -> Target:
     """`taken` are the project's own names that look like an edit's. `digests` counts equal loops, for anchors."""
-    token, last, name = sites[0].mark[1], max(site.last for site in sites), ids[sites[0].mark]
-    refused = next((site.refused for site in sites if site.refused), None)
-    shape = None if refused else merge([site.shape for site in sites if site.shape])
-    outcomes = {repair: _merged([site.findings.get(repair) for site in sites]) for repair in REPAIRS}
-    findings = {repair: found for repair, found in outcomes.items() if found and not isinstance(found, str)}
-    offers = tuple(offers_for(shape, findings)) if shape else ()
-    if shape and not offers:
-        refused = "; ".join(dict.fromkeys([each.refusal(shape) or "" for each in STRATEGIES.values()][:2]))
+    sites = [site for _, site in analyses.sites[mark]]
+    token, last, name = mark[1], max(site.last for site in sites), ids[mark]
     directive, parent = source.directive_of(token), agreed(site.parent for site in sites)
     macro = readable(directive.macro) if directive and directive.macro else None
     # A macro may be expanded inside a loop on the same line of another file, so its variables name their file.
@@ -206,20 +223,11 @@ def _target(
         kind=source.words[token],
         macro=macro,
         parent=ids[parent] if parent else None,
-        refused=refused,
-        offers=offers,
-        shape=shape,
-        findings=findings,
-        misfits={repair: reason for repair, reason in outcomes.items() if isinstance(reason, str)},
         tag=suffix.upper() if macro else f"{stem}_{suffix.upper()}",
         suffix=suffix,
+        mark=mark,
+        analyses=analyses,
     )
-
-
-def _merged(findings: list[Any]) -> Any:
-    """Return what a repair found at all of a loop's sites, or a reason why it does not fit them all."""
-    reason = next((found for found in findings if isinstance(found, str)), None)
-    return reason or agreed(findings) or ("its uses call for different code" if any(findings) else None)
 
 
 def _uncompiled(file: MarkedFile, seen: Mapping[Mark, object]) -> Iterable[str]:

@@ -37,7 +37,7 @@ def describe(catalog: Catalog, perforation: Perforation) -> str:
     """Return in plain words what an edit does, as its comment has it."""
     perforation = catalog.check(perforation)
     target = catalog.targets[perforation.target]
-    repairs = (REPAIRS[name].words(target.findings[name]) for name in perforation.repairs)
+    repairs = (REPAIRS[name].words(target.analysis.findings[name]) for name in perforation.repairs)
     return " and ".join([STRATEGIES[perforation.strategy].describe(perforation.amount), *repairs])
 
 
@@ -79,7 +79,7 @@ class FileEdit:
         counts = context(target)["counts"] if target.counted else None
         shape, macros = self.catalog.shape(target.id), render("repairs/macros.c.j2")
         frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, switchable)
-        parts = emit_repairs(frame, target.findings)
+        parts = emit_repairs(frame, target.analysis.findings)
         lines = [*parts.before, *parts.top, *parts.after, *(splice.text for splice in parts.splices)]
         self.preamble += [getattr(macros, name) for name in _MACRO.findall("\n".join(lines)) if hasattr(macros, name)]
         return parts

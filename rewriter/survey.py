@@ -1,7 +1,7 @@
-"""Finds and analyses every loop of the project that one preprocessed unit holds."""
+"""Finds the project's loops in one preprocessed unit, and analyses those of the functions that are asked for."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from looppunch.rewriter.analysis.shape import Body, Shape
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import trace_loop
 from looppunch.rewriter.errors import Unparsable
-from looppunch.rewriter.frontend.alignment import align
+from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile
 from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, parallel_depth, ties_iterations, written_pragmas
@@ -47,6 +47,8 @@ class Occurrence:
     mark: Mark
     function: str
     last: int  # the last written token that is known to be part of it
+    position: int
+    brace: int = -1  # the position of its function's
     parent: Mark | None = None
     refused: str | None = None
     shape: Shape | None = None
@@ -57,17 +59,15 @@ class Occurrence:
 class Survey:
     occurrences: list[Occurrence] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
-    marks: dict[int, Mark] = field(default_factory=dict)  # of the loop at each position
-    functions: int = 0  # how many of the project's functions the unit holds
+    braces: list[int] = field(default_factory=list)  # of all the project's functions that the unit holds
 
 
 class Surveyor:
     """`strict_declarations` says that the build warns of a declaration after a statement."""
 
-    def __init__(self, program: Program, files: Sequence[MarkedFile], strict_declarations: bool = False) -> None:
+    def __init__(self, program: Program, files: Mapping[int, MarkedFile], strict_declarations: bool = False) -> None:
         self.program, self.stream, self.files = program, program.stream, files
         self.may_mix = program.c99 and not strict_declarations
-        self.result = Survey()
         self.keywords: dict[int, Mark] = {}  # of the project's loops, by position
         self.protected_heads: list[int] = []
         self.code_marks: list[tuple[int, Mark]] = []  # those that are not in a #define
@@ -80,49 +80,66 @@ class Surveyor:
                 self.protected_heads.append(position)
             if not file.source.directive_of(token):
                 self.code_marks.append((position, mark))
+        self.positions = list(self.keywords)
 
-    def survey(self, *, every_function: bool = False, part: int = 0, parts: int = 1) -> Survey:
-        """Survey the unit, or one of `parts` that have about as many loops each and add up in order to the whole.
-
-        Functions without loops are parsed only with `every_function`.
-        """
-        keywords, marked = list(self.keywords), [position for position, _ in self.stream.marks]
-        strays = dict(self.keywords)
+    def outline(self) -> Survey:
+        """Return where the loops are, without parsing any function."""
+        marked, strays, result = [position for position, _ in self.stream.marks], dict(self.keywords), Survey()
         with deep_recursion():
             for definition in self.program.outline.functions:
-                first, stop = bisect_left(keywords, definition.brace), bisect_left(keywords, definition.tokens.stop)
-                own = {position: strays.pop(position) for position in keywords[first:stop]}
-                is_project = bisect_left(marked, definition.brace) < bisect_left(marked, definition.tokens.stop)
-                if is_project and first * parts // (len(keywords) + 1) == part:
-                    self.result.functions += 1
-                    if own or every_function:
-                        self._survey_function(definition, own, every_function)
-        if part == parts - 1:  # listed, so that no loop goes missing in silence
-            reason = "it is not inside anything that reads as a function"
-            self.result.occurrences += [Occurrence(mark, "?", mark[1], refused=reason) for mark in strays.values()]
-        return self.result
+                if bisect_left(marked, definition.brace) < bisect_left(marked, definition.tokens.stop):
+                    result.braces.append(definition.brace)
+                    if own := self._keywords_in(definition):
+                        self._survey_function(definition, result, analyse=False)
+                        strays = {position: mark for position, mark in strays.items() if position not in own}
+        reason = "it is not inside anything that reads as a function"  # listed, so that none goes missing in silence
+        result.occurrences += [Occurrence(mark, "?", mark[1], at, refused=reason) for at, mark in strays.items()]
+        return result
 
-    def _survey_function(self, definition: Definition, keywords: dict[int, Mark], always: bool) -> None:
-        name, body = readable(definition.name), range(definition.brace, definition.tokens.stop)
-        found = {position: Occurrence(mark, name, mark[1]) for position, mark in keywords.items()}
+    def analyse(self, braces: Sequence[int]) -> list[Survey]:
+        """Return a survey of each function that starts at one of these positions."""
+        definitions, results = {each.brace: each for each in self.program.outline.functions}, []
+        with deep_recursion():
+            for brace in braces:
+                results.append(Survey())
+                self._survey_function(definitions[brace], results[-1], analyse=True)
+        return results
+
+    def _keywords_in(self, definition: Definition) -> dict[int, Mark]:
+        first, stop = (bisect_left(self.positions, end) for end in (definition.brace, definition.tokens.stop))
+        return {position: self.keywords[position] for position in self.positions[first:stop]}
+
+    def _survey_function(self, definition: Definition, result: Survey, *, analyse: bool) -> None:
+        name, brace = readable(definition.name), definition.brace
+        found = {at: Occurrence(mark, name, mark[1], at, brace) for at, mark in self._keywords_in(definition).items()}
         try:
             refuse_openmp_attributes(self.stream, definition.tokens)
-            loops = {first: last for first, last in find_loops(self.program.respelled, body).items() if first in found}
+            extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
+            loops = {first: last for first, last in extents.items() if first in found}
             found = {first: found[first] for first in loops}
             _set_parents(loops, found)
-            if loops or always:
-                self._analyse_function(definition, loops, found)
+            alignments = {first: self._align(found[first], last, definition) for first, last in loops.items()}
+            if analyse:
+                self._analyse_function(definition, alignments, found)
         except (Unparsable, RecursionError) as error:
             reason = str(error) if isinstance(error, Unparsable) else TOO_DEEP
-            file, token = self._written_at(definition.brace)
+            file, token = self._written_at(brace)
             line = file.source.line_of(file.source.starts[token])
-            self.result.failures.append(Failure(file.source.path, line, name, reason))
+            result.failures.append(Failure(file.source.path, line, name, reason))
             for occurrence in found.values():
                 occurrence.refused = f"{name}() cannot be parsed: {reason}"
-        self.result.occurrences += found.values()
-        self.result.marks.update((position, occurrence.mark) for position, occurrence in found.items())
+        result.occurrences += found.values()
 
-    def _analyse_function(self, definition: Definition, loops: dict[int, int], found: dict[int, Occurrence]) -> None:
+    def _align(self, loop: Occurrence, last: int, definition: Definition) -> Alignment:
+        """Return how a loop's tokens are written, and note the last of them."""
+        file, token = self.files[loop.mark[0]], loop.mark[1]
+        alignment = align(self.stream, file, token, range(loop.position, last + 1), definition.tokens.stop - 1)
+        loop.last = max((t for p, t in alignment.lasts.items() if p <= last), default=token)
+        return alignment
+
+    def _analyse_function(
+        self, definition: Definition, alignments: dict[int, Alignment], found: dict[int, Occurrence]
+    ) -> None:
         function = self.program.parsed(definition)
         if isinstance(function, str):
             raise Unparsable(function)
@@ -131,10 +148,8 @@ class Surveyor:
         clauses = {node: ties_iterations(self._pragmas(at)) for at, node in nodes.items()}
         tied = {loop: clauses[nest[0]] for loop, nest in nests.items()}
         sites: dict[Node, Site] = {}
-        for first, last in loops.items():
+        for first, alignment in alignments.items():
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
-            alignment = align(self.stream, file, token, range(first, last + 1), definition.tokens.stop - 1)
-            found[first].last = max((t for p, t in alignment.lasts.items() if p <= last), default=token)
             if node := nodes.get(first):
                 sites[node] = Site(node, function, file.source, token, alignment, parallel=node in nests)
         mixed = self.may_mix and mixes_declarations(function)

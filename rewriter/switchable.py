@@ -18,7 +18,7 @@ from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.runtime import runtime_parts, runtime_setting, runtime_strategies
-from looppunch.rewriter.transforms.registry import REPAIRS
+from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 from looppunch.rewriter.transforms.strategy import RuntimeRule
 
@@ -39,6 +39,12 @@ class Switchable:
             bits = sum(_repair_bits()[repair] for repair in perforation.repairs)
             variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, (*setting, bits)))
         return variables
+
+    def without(self, target: str) -> dict[str, str] | None:
+        """Return the variables that make the binary skip every iteration of a loop, or None if it cannot."""
+        if not any(STRATEGIES[name].runtime_rule == RuntimeRule.CAP for name in self.strategies.get(target, ())):
+            return None
+        return {f"LOOPPUNCH_LOOP_{self.tags[target]}": f"{RuntimeRule.CAP.value} 0 1 0"}
 
     def read_counts(self, text: str) -> dict[str, tuple[int, int]]:
         """Return each target's entries and the iterations that it ran, summed over the processes that wrote `text`."""

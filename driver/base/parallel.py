@@ -1,19 +1,25 @@
-"""Running work on several threads."""
+"""Running work on several threads or processes."""
 
+import ctypes
+import gc
+import multiprocessing
 import os
+import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
+from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from string import ascii_lowercase
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from looppunch.driver.base.errors import Cancelled
 
 T = TypeVar("T")
 U = TypeVar("U")
+_PR_SET_PDEATHSIG = 1
+_work: list[Callable[[Any], Any]] = []  # in a worker process, its one function
 
 
 def cores() -> int:
@@ -45,6 +51,43 @@ def _wait_for_signals_too(futures: Sequence[Future[U]], until: str) -> None:
         done, waiting = wait(futures, timeout=0.5, return_when=until)
         if not waiting or (until == FIRST_EXCEPTION and any(future.exception() for future in done)):
             return
+
+
+def in_processes(work: Callable[[T], U], items: Sequence[T], width: int) -> list[U]:
+    """Return `work` of each item, from forked processes that die with this one. Only items and results are pickled."""
+    with _collecting_seldom():
+        if len(items) < 2 or width < 2:
+            return [work(item) for item in items]
+        context = multiprocessing.get_context("fork")
+        pool = ProcessPoolExecutor(min(width, len(items)), context, _start_worker, (work, os.getpid()))
+        try:
+            return list(pool.map(_run_in_worker, items))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _collecting_seldom() -> Iterator[None]:
+    """Parsing makes millions of objects, so collecting at Python's usual rate only costs time."""
+    threshold = gc.get_threshold()
+    gc.set_threshold(500_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*threshold)
+
+
+def _start_worker(work: Callable[[Any], Any], parent: int) -> None:
+    _work.append(work)
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() != parent:
+        os._exit(1)
+
+
+def _run_in_worker(item: Any) -> Any:
+    return _work[-1](item)
 
 
 class FolderPool(Generic[T]):

@@ -1,9 +1,9 @@
 """One copy of the tree in which the user's build command runs, again and again.
 
 The first build starts from the snapshot. Later ones write the edited files, delete the objects that read them, touch
-those objects' sources, backdate all that was linked, and run the same command, so they do not rely on the build's own
-dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh copy, and if need be
-without cached objects.
+those objects' sources, backdate all that was linked, and run the same command less its configuring, so they do not rely
+on the build's own dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh
+copy, and if need be without cached objects.
 
 A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
 want are compiled into the object cache first, side by side.
@@ -41,6 +41,14 @@ SANITIZE = ("-fsanitize=address", "-fsanitize-recover=address", "-fno-omit-frame
 # An optimiser may delete an allocation that nothing reads, and with it a leak that the source has.
 KEEP_ALLOCATIONS = ("-fno-builtin-malloc", "-fno-builtin-calloc")
 STATIC = ("-static", "--static", "-static-pie")  # no checker can replace the malloc of a static program
+
+# The steps of `A && B` that only set a build up, which a rebuild leaves out.
+CONFIGURING = re.compile(
+    r"""(?x) (?:^|(?<=&&)) \s* (?:\w+=(?:"[^"&]*"|[^\s&"])*\s+)*
+    (?: (?:sh\s+)?\S*/configure | (?:sh\s+)?\S*autogen\.sh | autoreconf | meson\s+setup | mkdir
+      | cmake(?![^&]*\s(?:--build|--install|--workflow|-E|-P)\b) ) (?:\s[^&]*)? &&"""
+)
+UNSPLITTABLE = re.compile(r"[;|`\n#]|\$\(|\b(rm|mv|cp|ln|clean|distclean)\b")
 
 Mode = Literal["plain", "checkable", "sanitized"]
 Step = dict[str, Any]  # one line of wrapper.py's log
@@ -132,6 +140,7 @@ class BuildDir:
         stale = self._invalidate(spec, last or ORIGINAL)
         ahead = self._compile_ahead([step for step in stale if step["kind"] == "compile"], spec, cores)
         command = os.fsdecode(relocated(os.fsencode(self._project.config.build), root, self.folder))
+        command = CONFIGURING.sub("", command) if last and not UNSPLITTABLE.search(command) else command
         env, log = self._prepare(spec), self._scratch / "log"
         done = self._workspace.runner.run(
             ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()

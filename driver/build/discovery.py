@@ -5,29 +5,24 @@ Each unit is preprocessed twice. The first run says which files it reads. Those 
 run reads the overlay, and its output goes to the rewriter.
 """
 
-import ctypes
-import gc
 import hashlib
-import multiprocessing
 import os
 import re
-import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 
+from looppunch.driver.base.parallel import in_processes
+from looppunch.rewriter.analyses import Task, UnitText, program_of
 from looppunch.rewriter.applied import without_edits
-from looppunch.rewriter.catalog import Catalog, build_catalog, loop_ids
+from looppunch.rewriter.catalog import Catalog, build_catalog
 from looppunch.rewriter.emit.line_numbers import line_macros
 from looppunch.rewriter.frontend.layout import Layout, lay_out
 from looppunch.rewriter.frontend.marking import MarkedFile, mark_file, strip_marks
-from looppunch.rewriter.frontend.semantics import Program
-from looppunch.rewriter.frontend.stream import included_files, read_stream
+from looppunch.rewriter.frontend.stream import included_files
 from looppunch.rewriter.survey import Survey, Surveyor
 
 GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
@@ -36,9 +31,7 @@ _OUTPUT_OPTIONS = re.compile(
     r"-(P|C|CC|H|d[DMNIU]|g3|ggdb3|save-temps.*|fdirectives-only|Werror.*|Wp,-M.*|pedantic-errors)"
 )
 _SECONDS = 300
-_LARGE = 80_000  # characters
-_MOST_PARTS = 4
-_PR_SET_PDEATHSIG = 1
+_FUNCTIONS_A_TASK = 20  # so that a large unit, such as a single-header library, is shared among the workers
 
 
 @dataclass(frozen=True)
@@ -56,7 +49,6 @@ class Discovery:
     catalog: Catalog
     layouts: dict[Unit, Layout]
     problems: dict[Unit, str]  # why a unit could not be preprocessed
-    functions: int = 0  # the project's function definitions, counted once for each unit that holds them
     patched: tuple[str, ...] = ()  # the files that were read without the edits that they hold
 
 
@@ -85,27 +77,19 @@ class _Work:
     overlay: Path
     files: Sequence[MarkedFile]
     layouts: bool
-    every_function: bool
 
 
 @dataclass(frozen=True)
 class _Result:
-    survey: Survey
+    text: UnitText
+    outline: Survey
     layout: Layout | None
     line_macros: frozenset[str]
     fragments: frozenset[Path]
 
 
-def discover(
-    root: Path,
-    units: Sequence[Unit],
-    scratch: Path,
-    *,
-    jobs: int = 1,
-    layouts: bool = False,
-    every_function: bool = False,
-) -> Discovery:
-    """Functions without loops are not parsed, and so cannot fail, unless `every_function` is set."""
+def discover(root: Path, units: Sequence[Unit], scratch: Path, *, jobs: int = 1, layouts: bool = False) -> Discovery:
+    """Return the catalog of the units' loops, and with `layouts` the units laid out for profiling."""
     root, units = root.resolve(), list(dict.fromkeys(units))
     with ThreadPoolExecutor(max(jobs, 1)) as threads:
         first_runs = dict(zip(units, threads.map(_first_run, units), strict=True))
@@ -119,34 +103,45 @@ def discover(
     files = [mark_file(number, name, text) for number, (name, text) in enumerate(exact.items())]
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="overlay-", dir=scratch) as folder:
-        work = _Work(root, Path(folder).resolve(), files, layouts, every_function)
+        work = _Work(root, Path(folder).resolve(), files, layouts)
         _build_overlay(work, [unit.directory.resolve() for unit in plains], spelled)
         if patched:
             _write_overlay(work, exact)
             plains = {unit: _resized(work, unit, plain) for unit, plain in plains.items()}
         _write_overlay(work, {file.source.path: file.overlay() for file in files})
-        outcomes = dict(zip(plains, _second_runs(work, list(plains.items()), jobs), strict=True))
+        outcomes = dict(
+            zip(plains, in_processes(lambda run: _second_run(work, *run), [*plains.items()], jobs), strict=True)
+        )
     problems.update((unit, outcome) for unit, outcome in outcomes.items() if isinstance(outcome, str))
     results = {unit: outcome for unit, outcome in outcomes.items() if isinstance(outcome, _Result)}
     return replace(_gather(work, results, problems), patched=patched)
 
 
+def analyse(catalog: Catalog, targets: Iterable[str], jobs: int) -> bool:
+    """Analyse these targets now, side by side, and not one by one when asked. Return whether any needed it."""
+    analyses, size = catalog.analyses, _FUNCTIONS_A_TASK
+    whole = analyses.tasks(catalog.targets[name].mark for name in targets if name in catalog.targets)
+    tasks = [Task(unit, braces[at : at + size]) for unit, braces in whole for at in range(0, len(braces), size)]
+    for task, surveys in zip(tasks, in_processes(analyses.perform, tasks, jobs), strict=True):
+        analyses.accept(task, surveys)
+    return bool(tasks)
+
+
 def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]) -> Discovery:
-    surveys = [result.survey for result in results.values()]
+    outlines = [result.outline for result in results.values()]
     fragments = {path for result in results.values() for path in result.fragments if path.is_relative_to(work.root)}
     catalog = replace(
-        build_catalog(work.files, surveys),
+        build_catalog(work.files, [result.text for result in results.values()], outlines),
         line_macros=frozenset(name for result in results.values() for name in result.line_macros),
         fragments=frozenset(path.relative_to(work.root).as_posix() for path in fragments),
     )
-    marks = {occurrence.mark for survey in surveys for occurrence in survey.occurrences}
-    ids = {str(mark): name for mark, name in loop_ids(work.files, marks).items()}
+    ids = {str(target.mark): name for name, target in catalog.targets.items()}
     layouts = {
         unit: replace(result.layout, loops=tuple(replace(span, loop=ids[span.loop]) for span in result.layout.loops))
         for unit, result in results.items()
         if result.layout
     }
-    return Discovery(catalog, layouts, problems, sum(survey.functions for survey in surveys))
+    return Discovery(catalog, layouts, problems)
 
 
 def _preprocess(unit: Unit, *options: str) -> str:
@@ -193,7 +188,7 @@ def _inside(overlay: Path, path: Path) -> Path:
 
 
 def _build_overlay(work: _Work, directories: Sequence[Path], spelled: Iterable[Path]) -> None:
-    """Mirrors each folder on the way to a marked file or a working directory, and links to everything else in it."""
+    """Mirror each folder on the way to a marked file or a working directory, and link to everything else in it."""
     marked = {work.root / file.source.path: file for file in work.files}
     folders = {folder for path in marked for folder in path.parents}
     folders |= {folder for path in directories for folder in (path, *path.parents)}
@@ -246,20 +241,7 @@ def _in_overlay(work: _Work, unit: Unit) -> Unit:
     return Unit(compiler, tuple(flags), _inside(work.overlay, unit.directory.resolve()), Path(moved(str(unit.source))))
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A survey makes millions of objects and drops none, so collecting during one only costs time."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_collector_paused()
-def _second_run(work: _Work, unit: Unit, plain: _Plain, part: int = 0, parts: int = 1) -> _Result | str:
+def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:
     try:
         text = _preprocess(_in_overlay(work, unit), "-dD")
     except _Unreadable as error:
@@ -269,56 +251,14 @@ def _second_run(work: _Work, unit: Unit, plain: _Plain, part: int = 0, parts: in
     text = text.replace(os.fsencode(work.overlay).decode("latin-1"), "")
     if _size(strip_marks(text)) != plain.size:
         return "its loops cannot be traced through its macros, which expand differently once they are marked"
-    stream = read_stream(text)
     strict = any("declaration-after-statement" in flag and "no-" not in flag for flag in unit.flags)
-    survey = Surveyor(Program(stream), work.files, strict).survey(
-        every_function=work.every_function, part=part, parts=parts
-    )
-    layout = None
+    kept = UnitText.of(text, strict)
+    program = program_of(kept)
+    stream, outline, layout = program.stream, Surveyor(program, dict(enumerate(work.files))).outline(), None
     if work.layouts:
         name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
-        layout = lay_out(stream, {position: str(mark) for position, mark in survey.marks.items()}, name)
+        layout = lay_out(
+            stream, {each.position: str(each.mark) for each in outline.occurrences if each.brace >= 0}, name
+        )
     fragments = frozenset(_path(unit, name).resolve() for name in stream.nested_files)
-    return _Result(survey, layout, line_macros(stream.macros), fragments)
-
-
-_work: _Work | None = None  # in a worker process
-
-
-def _start_worker(work: _Work, parent: int) -> None:
-    global _work
-    _work = work
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    if os.getppid() != parent:
-        os._exit(1)
-
-
-def _run_in_worker(job: tuple[Unit, _Plain, int, int]) -> _Result | str:
-    assert _work is not None
-    return _second_run(_work, *job)
-
-
-def _second_runs(work: _Work, runs: list[tuple[Unit, _Plain]], jobs: int) -> list[_Result | str]:
-    """A lone large unit, such as a single-header library, is shared out among the workers by its functions."""
-    is_shared = len(runs) == 1 and runs[0][1].size > _LARGE and not work.layouts
-    parts = min(jobs, _MOST_PARTS) if is_shared else 1
-    shares = [(unit, plain, part, parts) for unit, plain in runs for part in range(parts)]
-    if jobs < 2 or len(shares) < 2:
-        return [_second_run(work, *run) for run in runs]
-    context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(min(jobs, len(shares)), context, _start_worker, (work, os.getpid()))
-    try:
-        results = list(pool.map(_run_in_worker, shares))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return [reduce(_joined, results)] if is_shared else results
-
-
-def _joined(first: _Result | str, second: _Result | str) -> _Result | str:
-    if isinstance(first, str) or isinstance(second, str):
-        return first if isinstance(first, str) else second
-    a, b = first.survey, second.survey
-    whole = Survey(a.occurrences + b.occurrences, a.failures + b.failures, a.marks | b.marks, a.functions + b.functions)
-    return replace(first, survey=whole)
+    return _Result(kept, outline, layout, line_macros(stream.macros), fragments)

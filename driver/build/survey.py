@@ -91,8 +91,13 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
         )
     builder.toolchain = survey.toolchain
     builder.remember(ORIGINAL, built)
-    write_whole(_cache_path(workspace), pickle.dumps(survey))
+    keep_survey(workspace, survey)
     return survey, [UnitLayout(key, unit, found.layouts[unit]) for key, unit in units.items() if unit in found.layouts]
+
+
+def keep_survey(workspace: Workspace, survey: Survey) -> None:
+    """Save a survey for later commands, with what has been analysed so far."""
+    write_whole(_cache_path(workspace), pickle.dumps(survey))
 
 
 def cached_survey(builder: Builder) -> Survey | None:

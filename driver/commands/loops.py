@@ -52,16 +52,17 @@ def loops(
     home = Path(root).resolve()
     names = [project_path(home, each) for each in files]
     wanted = [] if any((home / name).is_dir() for name in names) else names
-    sources = find_sources(home, wanted, cflags, progress or Progress())
+    sources = find_sources(home, wanted, cflags, progress or Progress(), analysed=True)
 
     def is_listed(file: str) -> bool:
         return not names or any(map(Path(file).is_relative_to, names))
 
-    entries = []
+    entries, listed = [], []
     for loop in (each for each in sources.catalog.targets.values() if is_listed(each.file)):
+        listed.append(loop.mark)
         refused = GENERATED if loop.file in sources.generated else loop.refused
         strategies, repairs = ([], []) if refused else (list(loop.strategies), list(loop.repairs))
-        misfits = {} if refused else dict(loop.misfits)
+        misfits = {} if refused else dict(loop.analysis.misfits)
         entries.append(LoopEntry(loop.id, loop.function, strategies, refused, repairs, loop.kind, loop.macro, misfits))
-    failures = (each for each in sources.catalog.failures if is_listed(each.file))
+    failures = (each for each in sources.catalog.analyses.failures(listed) if is_listed(each.file))
     return Listing(entries, [Unparsed(f"{each.file}:{each.line}", each.function, each.reason) for each in failures])

@@ -2,7 +2,7 @@
 
 import errno
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,9 +15,9 @@ from looppunch.driver.base.files import PathLike
 from looppunch.driver.base.host_lock import HostLock
 from looppunch.driver.base.parallel import cores, in_parallel
 from looppunch.driver.base.progress import Progress
-from looppunch.driver.build.discovery import note_on_patched
+from looppunch.driver.build.discovery import analyse, note_on_patched
 from looppunch.driver.build.project import open_project
-from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, take_survey
+from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, keep_survey, take_survey
 from looppunch.driver.build.workspace import Workspace, host_compiler
 from looppunch.driver.execute.scheduler import LocalScheduler, Scheduler
 from looppunch.driver.execute.trace import Trace
@@ -75,10 +75,16 @@ class Session:
                 self.progress.say(f"Note: {note}")
         return self._survey
 
+    def analyse(self, targets: Iterable[str]) -> None:
+        """Analyse targets that will be wanted, side by side, and keep the results."""
+        with self.phase("survey"):
+            if analyse(self.survey().catalog, targets, self.jobs):
+                keep_survey(self.workspace, self.survey())
+
     def layouts(self) -> list[UnitLayout]:
         """Return the units, laid out for profiling."""
         if not self._layouts:
-            self._survey = self._take_survey(layouts=True)
+            self._take_survey(layouts=True)
         return self._layouts
 
     def _take_survey(self, layouts: bool) -> Survey:

@@ -21,8 +21,11 @@ class Settings:
     # Choosing the next step of `auto`
     least_gain: float = 0.004  # a higher rung that saves less is not worth its trial
     free_error: float = 0.02  # charged to every step, so that one which adds no error has a finite worth
+    hurried_free_error: float = 0.1  # the same within a budget, where large gains must come before cheap ones
     refund: float = 0.3  # the gain that freeing the whole bound is worth, since later steps can spend it
     optimism: float = 1.5  # a step's last real gain is scaled by this, so that estimates stay above measurements
+    telling_tries: int = 3  # after so many settings of a loop, the others are expected to do no better
+    least_yield: float = 0.1  # of the predicted gain: expected even then, since a harsher setting may differ
     least_saving: float = 0.1  # of a loop: the estimate for a change of ladder, which may gain in other ways
     same_share: float = 1.001  # rungs whose kept shares are within this ratio count as equal
     futile_tries: int = 3  # a ladder is given up after so many rungs that gain nothing
@@ -77,15 +80,17 @@ class Settings:
 
     # What the result says beside its figures
     hot_work: float = 0.5  # of the instructions: a loop this hot is left out altogether, to see what the bound allows
-    omitted_loops: int = 3  # at most, since each costs a build
+    omitted_loops: int = 3  # at most, since each costs a run of every input
     telling_bound: float = 0.25  # of the do-nothing error: the bound to suggest, which keeps most of the work's effect
     local_damage: float = 4  # times both the mean error and 3/4 of the bound; edges alone give a region 2 or 3 times
     busy_machine: float = 0.2  # of all cores, taken by others during a timing: then caches and clocks are shared too
 
     # Planning within a budget
     usual_valgrind_slowdown: float = 40  # to guess what a confirmation costs before one has been made
+    usual_callgrind_slowdown: float = 12  # to guess what counting a variant's instructions costs
     confirmation_runs: int = 60  # of the original's length, for the timings of that guess
     reserved_confirmations: float = 1.5  # times the slowest one, kept back so that the last step can be confirmed
+    timing_allowance: float = 0.8  # of the time left, for a timing that must end before the budget does
     usual_pairs: int = 9  # of a search's timing, to estimate an exhaustive search
     affordable_combinations: int = 125  # for `hybrid` with no budget: three loops at four rates
     endless_seconds: int = 30 * 86_400  # an exhaustive search that would take longer is refused

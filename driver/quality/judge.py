@@ -4,12 +4,15 @@ The settings expand into parts, each one measure of one file, and the error is t
 of the original is cached, since thousands of variants are judged against the same few references.
 """
 
+import filecmp
 import io
+import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from cachetools import LRUCache
 
@@ -147,6 +150,8 @@ class Judge:
         """Return whether the runs agree. Both directions are tried, because a measure may be one-sided."""
         first = outputs[0]
         own = self._part_error(part, first, first)
+        if own == 0 and all(filecmp.cmp(*pair, False) for other in outputs for pair in _files(part, first, other)):
+            return True  # the user's command may be slow, and has just repeated its answer
         return all(
             self._part_error(part, first, other) == own == self._part_error(part, other, first) for other in outputs[1:]
         )
@@ -194,6 +199,16 @@ class Judge:
             own_error = baseline.error(reading)
             check_quality(measure, own_error)
         return _Expected(baseline, own_error)
+
+
+def _files(part: _Part, one: Output, other: Output) -> Iterator[tuple[Path, Path]]:
+    """Yield the pairs of files that a part may read."""
+    names = {
+        part.name,
+        *one.names,
+        *re.findall(r"\{output:([^}]+)\}", part.measure.compare or part.measure.command or ""),
+    }
+    return ((one.file(name), other.file(name)) for name in names)
 
 
 def _cache_cost(expected: _Expected) -> int:

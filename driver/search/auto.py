@@ -28,8 +28,11 @@ def auto(
         search.run(start, thorough)
     except OutOfTime as stop:
         evaluator.wrap_up()
+        fallback = search.best
+        if search.leads(search.leader):
+            search.best = search.leader
         search.best = search.pruned(search.best)
-        raise OutOfTime(search.best.variant) from stop
+        raise OutOfTime(search.best.variant, fallback.variant) from stop
     finally:
         for perforation, variant in search.best.history:
             evaluator.note("kept", perforation, variant)
@@ -43,12 +46,14 @@ class _Auto(Stepper):
 
     def run(self, start: Variant, thorough: bool) -> None:
         self.best = self.space.origin
+        self.free_error = SETTINGS.hurried_free_error if thorough else self.free_error
         if start:
             self.evaluator.time([start])  # so that it can win even if it leaves no margin
             self.best = self._cleaned(self.started_at(start))
         first = self.extend(self.best, after_step=self._check_milestone)
         self.forget_errors(first)
         self.best = self._finish(self.extend(first, after_step=self._check_milestone))
+        self.free_error = SETTINGS.free_error
         if thorough and self.suspects:
             self.avoids_risk = False
             self.best = self._finish(self.extend(self.best, after_step=self._check_milestone))
@@ -64,6 +69,14 @@ class _Auto(Stepper):
                 self.best = found
                 if thorough:
                     visited.clear()
+
+    def leads(self, state: State) -> bool:
+        """Whether a variant is expected to beat the best, and has no edit that is ruled out or under suspicion."""
+        is_sound = all(
+            rung < self.ceilings.get(ladder, math.inf) and ladder.target not in self.suspects
+            for ladder, rung in state.chosen.values()
+        )
+        return is_sound and self.costs.of(state) * SETTINGS.worth_changing < self.costs.of(self.best)
 
     def _next_revisit(self, visited: set[tuple[Step, bool]]) -> tuple[State, Ladder] | None:
         """Return the best variant with one target a rung lower or left out, and its ladder. Most error goes first."""

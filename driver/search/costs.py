@@ -46,6 +46,8 @@ class Costs:
         is_doubted = ladder not in self._overheads and (new.seen.slower or self._form_matters(ladder))
         if is_doubted and is_new and self.of(state) < SETTINGS.worth_counting * self.of(new):
             return False
+        if is_doubted and not self._evaluator.can_afford_count(math.log(self.of(state) / self.of(new))):
+            return False
         is_doubted = is_doubted and not self._count(state, new, step)
         before, known = self._timed
         expected = known.speedup * self.of(before) / self.of(new)

@@ -12,7 +12,7 @@ Action = Literal["kept", "dropped"]
 
 
 class OutOfTime(Exception):
-    """The search's part of the budget is spent. Its arguments are variants that the search had not yet timed."""
+    """The search's part of the budget is spent. Its arguments are variants to confirm, the likeliest first."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,10 @@ class Evaluator(Oracle, Protocol):
 
     def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
         """Return the share of the original's instructions that each one's own build executes, where counted."""
+
+    def can_afford_count(self, gain: float) -> bool:
+        """Whether the budget has room for counting the instructions of a step that promises this gain."""
+        return True
 
     def fails_like(self, variant: Variant, dirty: Variant) -> bool:
         """Whether a quick check finds the memory error that `dirty` has. Only a yes is certain."""

@@ -6,7 +6,7 @@ order of an optimistic estimate, and one is taken once its measured worth beats 
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
@@ -16,6 +16,8 @@ from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
 from looppunch.driver.search.margin import Margin
 from looppunch.driver.search.ranking import price
 from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
+from looppunch.rewriter.transforms.registry import REPAIRS
+from looppunch.rewriter.transforms.spec import Perforation
 
 IDLE = "it gains too little for its error, and for its place in a patch"
 
@@ -28,6 +30,7 @@ class Stepper:
         self.space = space
         self.costs = Costs(evaluator, space)
         self.tried = 0
+        self.free_error = SETTINGS.free_error
         self.ceilings: dict[Ladder, int] = {}  # the lowest rung that is ruled out for good
         self.suspects: dict[str, Variant] = {}  # targets that brought a memory error, each with its variant
         self.dirty: set[Variant] = set()  # those with a memory error
@@ -35,7 +38,9 @@ class Stepper:
         self._risky: set[Ladder] = set()
         self._max_targets = max_targets or len(space.ladders)
         self._errors: dict[Ladder, dict[int, float]] = {ladder: {} for ladder in space.ladders}  # added by each rung
-        self._yields: dict[Step, float] = {}  # the gain when last tried, as a part of the predicted gain
+        # By target and setting: the gain when last tried, as a part of the predicted gain.
+        self._yields: defaultdict[str, dict[Perforation, float]] = defaultdict(dict)
+        self.leader = space.origin  # the quickest variant tried that fits, whether or not its step has been taken
         self._margin = Margin(evaluator.bound)
 
     def fits(self, seen: Screened) -> bool:
@@ -180,8 +185,14 @@ class Stepper:
         added = max(0, error - state.added_errors.get(ladder.target, 0))
         if state.seen.error + added / 2 >= bound and not (above and not below and error < bound / 2):
             return 0
-        gain = _predicted_gain(state, step, share) * min(1, SETTINGS.optimism * self._yields.get(step, 1))
-        return gain / (added / 2 / bound + SETTINGS.free_error) if gain >= self._least_gain(state, ladder.target) else 0
+        gain = _predicted_gain(state, step, share) * min(1, SETTINGS.optimism * self._expected_yield(step))
+        return gain / (added / 2 / bound + self.free_error) if gain >= self._least_gain(state, ladder.target) else 0
+
+    def _expected_yield(self, step: Step) -> float:
+        """Return how much of its predicted gain a step may bring. Where several fell short, the next may well too."""
+        known = self._yields[step.ladder.target]
+        is_telling = len(known) >= SETTINGS.telling_tries
+        return known.get(_skipping(step.perforation), max(SETTINGS.least_yield, *known.values()) if is_telling else 1)
 
     def _least_gain(self, state: State, target: str) -> float:
         if target in state.chosen:
@@ -201,13 +212,16 @@ class Stepper:
             if state.chosen.get(target, step).ladder == step.ladder:  # so it skips all that `state` does, and more
                 self._margin.note_try(state.seen, seen)
                 if seen.within and (predicted := _predicted_gain(state, step, shares[target])):
-                    self._yields[step] = math.log(work(state.seen.kept) / work(seen.kept)) / predicted
+                    gain = math.log(work(state.seen.kept) / work(seen.kept))
+                    self._yields[target][_skipping(step.perforation)] = gain / predicted
                 if target in state.chosen and seen.error < state.seen.error:
                     seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
             error = max(0, seen.error - state.seen.error + state.added_errors.get(target, 0))
             self._errors[step.ladder][step.rung] = error
             history = (*state.history, (step.perforation, variant))
             tried[step] = State(chosen, seen, {**state.added_errors, target: error}, history)
+            if self.fits(seen) and self.costs.of(tried[step]) < self.costs.of(self.leader):
+                self.leader = tried[step]
         return tried
 
     def _gain(self, state: State, new: State) -> float:
@@ -222,7 +236,7 @@ class Stepper:
         least = max(self._least_gain(state, target) for target in new.chosen)
         if gain < least and not (costs_nothing and freed > 2 * SETTINGS.free_error):
             return 0
-        return (gain + SETTINGS.refund * freed) / (max(0, added) + SETTINGS.free_error)
+        return (gain + SETTINGS.refund * freed) / (max(0, added) + self.free_error)
 
     def _repeats_an_error(self, step: Step) -> bool:
         """Whether a step on a suspect target has its memory error too. Each ladder is checked alone, and once."""
@@ -231,6 +245,11 @@ class Stepper:
             is_dirty = self.evaluator.fails_like(variant_of([step]), self.suspects[ladder.target])
             self.ceilings[ladder] = 0 if is_dirty else len(ladder.rungs)
         return self.ceilings.get(ladder) == 0
+
+
+def _skipping(edit: Perforation) -> Perforation:
+    """Return an edit without the repairs that leave the loop itself as it is."""
+    return replace(edit, repairs=tuple(name for name in edit.repairs if not REPAIRS[name].extrapolates))
 
 
 def _predicted_gain(state: State, step: Step, share: float) -> float:

@@ -16,7 +16,7 @@ from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import CONFIG_NAME
 from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
-from looppunch.driver.build.discovery import Unit, discover, note_on_patched
+from looppunch.driver.build.discovery import Unit, analyse, discover, note_on_patched
 from looppunch.driver.build.workspace import host_compiler
 from looppunch.driver.build.wrapper import parse
 from looppunch.driver.storage.output_dir import remembered_flags, writable_output
@@ -36,16 +36,28 @@ class Sources:
     program: str = ""
 
 
-def find_sources(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Sources:
-    """Return the loops of at least the `wanted` files, or of all files if none is named."""
+def find_sources(
+    root: Path, wanted: Collection[str], cflags: str | None, progress: Progress, *, analysed: bool = False
+) -> Sources:
+    """Return the loops of at least the `wanted` files, or of all files if none is named.
+
+    With `analysed`, those files' loops are all analysed at once, which is quicker than asking about each.
+    """
+
+    def targets(catalog: Catalog) -> list[str]:
+        return [name for name, each in catalog.targets.items() if analysed and (not wanted or each.file in wanted)]
+
     if cflags is None and ((root / CONFIG_NAME).exists() or remembered_flags(root)):
         from looppunch.driver.execute.session import Options, open_session
 
         with writable_output(root), open_session(root, Options(progress=progress)) as session:
             survey, program = session.survey(), session.project.program
+            session.analyse(targets(survey.catalog))
         if not wanted or any(name in survey.catalog.sources for name in wanted):
             return Sources(survey.catalog, survey.generated, program)
-    return Sources(_preprocess(root, wanted, cflags, progress))
+    catalog = _preprocess(root, wanted, cflags, progress)
+    analyse(catalog, targets(catalog), cores())
+    return Sources(catalog)
 
 
 def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progress: Progress) -> Catalog:

@@ -32,6 +32,11 @@ class Confirmer:
         if self._records[variant].speedup >= max(ahead, default=SETTINGS.first_confirmation):
             self._confirm(variant)
 
+    def is_promising(self, variant: Variant) -> bool:
+        """Whether a timed variant is faster, and holds on the test inputs."""
+        record = self._records[variant]
+        return self._criteria.verdict(record) in ("ok", "unconfirmed") and self._holds_on_test(record)
+
     def finish(self, search: Search) -> None:
         """Confirm the best variant and the front, once the search has ended."""
         self._confirm_best()
@@ -53,7 +58,9 @@ class Confirmer:
             self._time_closely(record)  # a budget might end so long a timing
         else:
             with evaluator.stage("timing", "Timing again on fresh runs"):
-                evaluator.measurer.time(variant, record.train, self._project.train, "confirmation")
+                evaluator.measurer.time(
+                    variant, record.train, self._project.train, "confirmation", evaluator.most_pairs()
+                )
             record.retimed = True
         self.slowest = max(self.slowest, time.monotonic() - began)
 

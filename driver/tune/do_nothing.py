@@ -1,47 +1,33 @@
 """Measures the error of leaving the hot work out altogether, which shows how much a bound really demands."""
 
-import codecs
-import re
 from statistics import fmean
 
-from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.measure.trial import TrialJob
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.result import DoNothing
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.tune.original import Original
-from looppunch.rewriter.catalog import Target
-
-PRAGMAS_AT_END = re.compile(rb"(?m)(?:^[ \t]*#[ \t]*pragma\b(?:.*\\\r?\n)*.*\n\s*)+\Z")
+from looppunch.driver.tune.switchable import SwitchableBinary
 
 
-def measure_do_nothing(original: Original) -> DoNothing | None:
+def measure_do_nothing(original: Original, binary: SwitchableBinary) -> DoNothing | None:
     """Return the hot loop whose omission gives the least error; None if the program cannot do without any."""
-    targets, loops = original.catalog.targets, original.profile.loops
-    hot = [targets[name] for name in original.searchable if loops[name].share >= SETTINGS.hot_work]
+    hot = [name for name in original.searchable if original.profile.loops[name].share >= SETTINGS.hot_work]
 
-    def measure(target: Target) -> DoNothing | None:
-        edited = {target.file: without_loop(original.catalog.sources[target.file], target.line, target.column)}
-        spec, errors = BuildSpec.of(edited, original.session.workspace.blobs), []
-        for given in original.project.train:
-            if (run := original.cache.get(TrialJob(spec, given))).failure:
+    def measure(name: str) -> DoNothing | None:
+        switches, errors = binary.source.without(name), []
+        for given in original.project.train if switches else ():
+            run = original.cache.get(TrialJob(binary.spec, given, tuple((switches or {}).items()), binary.slowdown))
+            if run.failure:
                 return None
             errors.append(run.error)
-        return DoNothing(loop=target.id, function=target.function, error=fmean(errors))
+        function = original.catalog.targets[name].function
+        return DoNothing(loop=name, function=function, error=fmean(errors)) if errors else None
 
     original.session.progress.stage("Leaving out the hot work")
     with original.session.phase("screening", "leaving out the hot work"):
         measured = original.session.each(measure, hot[: SETTINGS.omitted_loops])
     return min(filter(None, measured), key=lambda each: each.error, default=None)
-
-
-def without_loop(source: bytes, line: int, column: int) -> bytes:
-    """Return the source with `while (0)` before the loop at that place, and before the pragmas that belong to it."""
-    source = source.removeprefix(codecs.BOM_UTF8)
-    start = sum(map(len, source.splitlines(keepends=True)[: line - 1])) + column - 1
-    if pragmas := PRAGMAS_AT_END.search(source, 0, start):
-        return source[: pragmas.start()] + b"while (0)\n" + source[pragmas.start() :]
-    return source[:start] + b"while (0) " + source[start:]
 
 
 def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> str | None:

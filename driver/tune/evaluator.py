@@ -77,6 +77,21 @@ class RecordingEvaluator:
             counts = dict(zip(sound, self.measurer.instructions(sound), strict=True))
         return list(map(counts.get, variants))
 
+    def can_afford_count(self, gain: float) -> bool:
+        """A count may take as large a share of the time left as the step would save of the program's."""
+        runs = sum(each.wall for each in self.original.baselines)
+        seconds = self._seconds_a_build() + SETTINGS.usual_callgrind_slowdown * runs / self.width
+        return self.deadline is None or seconds < gain * (self.deadline - time.monotonic())
+
+    def most_pairs(self) -> int | None:
+        """Return how many pairs can be timed before the budget ends, if there is one."""
+        pair = 2 * fmean(each.wall for each in self.original.baselines)
+        return (
+            None
+            if self.deadline is None
+            else int(SETTINGS.timing_allowance * (self.deadline - time.monotonic()) / pair)
+        )
+
     def is_clean(self, variant: Variant) -> bool:
         return self.are_clean([variant])[0]
 
@@ -139,9 +154,11 @@ class RecordingEvaluator:
     def _seconds_a_combination(self) -> float:
         """Estimate the cost of one within the bound: two runs of each input, a build, and the timed pairs."""
         runs = [each.wall for each in self.original.baselines]
-        seconds, builds = self.session.phases.get("building"), self.session.workspace.tally["builds"]
-        build = seconds / builds if seconds and builds else 1
-        return 2 * sum(runs) / self.width + build + 2 * SETTINGS.usual_pairs * fmean(runs)
+        return 2 * sum(runs) / self.width + self._seconds_a_build() + 2 * SETTINGS.usual_pairs * fmean(runs)
+
+    def _seconds_a_build(self) -> float:
+        builds = sum(record.own_build for record in list(self.records.values()))
+        return self.session.phases.get("building", 0) / builds if builds else 1
 
     def _within(self, variants: Sequence[Variant]) -> list[Variant]:
         return [variant for variant in dict.fromkeys(variants) if self.records[variant].train.within]

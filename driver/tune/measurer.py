@@ -88,14 +88,22 @@ class Measurer:
         results = dict(zip(distinct, self._cache.get_all(distinct), strict=True))
         return [[results[job] for job in each] for each in jobs]
 
-    def time(self, variant: Variant, measured: Measurement, inputs: tuple[Input, ...], purpose: Purpose) -> None:
-        """Add the variant's speed, or its failure, to `measured`."""
+    def time(
+        self,
+        variant: Variant,
+        measured: Measurement,
+        inputs: tuple[Input, ...],
+        purpose: Purpose,
+        most: int | None = None,
+    ) -> None:
+        """Add the variant's speed, or its failure, to `measured`. `most` limits the pairs, where time is short."""
         if self.original.clock == "instructions":
             result = self._counted_pairs(variant, inputs)
             speed = Speed.exact(fmean(before / max(after, 1) for ((before, after),) in result.samples))
         else:
             settings = self.original.config.measure
             goal = goal_for(purpose, settings.min_gain, settings.max_pairs)
+            goal = goal if most is None else replace(goal, max_pairs=min(goal.max_pairs, max(most, goal.min_pairs)))
             result = self._cache.get(TimeJob(self.original.spec(variant), inputs, self.original.clock, goal, purpose))
             speed = Speed.exact(1) if result.failure else estimate(result.samples)
         if result.failure:

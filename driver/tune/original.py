@@ -128,6 +128,7 @@ class Original:
 
         with self.session.phase("profile"):
             profile = self.cache.profile(profiler, list(self.catalog.targets), Profile, take)
+        self.session.analyse(profile.watched)
         for note in profile.notes:
             self.warn(note)
         return profile

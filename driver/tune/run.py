@@ -31,7 +31,7 @@ from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, ended
-from looppunch.driver.tune.switchable import build_switchable
+from looppunch.driver.tune.switchable import SwitchableBinary, build_switchable
 from looppunch.driver.tune.verdict import Criteria
 
 
@@ -64,8 +64,8 @@ def run_tune(session: Session, plan: Plan, began: float) -> Result:
         original = Original(session)
         original.pins, start = plan.steering()
         original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
-        measurer = _measurer(original, start)
-        omitted = measure_do_nothing(original)
+        binary = _switchable(original, start)
+        measurer, omitted = Measurer(original, binary), binary and measure_do_nothing(original, binary)
         for number, criteria in enumerate(bounds.values()):
             now = time.monotonic()
             evaluator = RecordingEvaluator(measurer, criteria, end and now + (end - now) / (len(bounds) - number))
@@ -92,14 +92,14 @@ def run_tune(session: Session, plan: Plan, began: float) -> Result:
     return result
 
 
-def _measurer(original: Original, start: Variant) -> Measurer:
-    """Return a measurer whose switchable binary holds every loop that a search may edit."""
+def _switchable(original: Original, start: Variant) -> SwitchableBinary | None:
+    """Return a binary that holds every loop that a search may edit."""
     steered = sorted(each.target for each in original.pins | start)
     if idle := [name for name in steered if name not in original.profile.loops]:
         raise UsageError(f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs")
     editable = [name for name in original.profile.watched if not original.refusal(name)]
     targets = list(dict.fromkeys([*original.searchable, *steered, *editable]))
-    return Measurer(original, build_switchable(original, targets) if original.searchable or steered else None)
+    return build_switchable(original, targets) if original.searchable or steered else None
 
 
 def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) -> None:
@@ -131,10 +131,12 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
         _search(evaluator, plan, start)
         return False
     except OutOfTime as stop:
-        untimed = [variant for variant in stop.args if variant]
+        untimed = [variant | evaluator.original.pins for variant in dict.fromkeys(stop.args) if variant]
     finally:
         evaluator.wrap_up()
-    evaluator.time([variant | evaluator.original.pins for variant in untimed] or _least_work(evaluator, 1))
+    for variant in untimed or _least_work(evaluator, 1):
+        if evaluator.time([variant])[0] and confirmer.is_promising(variant):
+            break
     return True
 
 

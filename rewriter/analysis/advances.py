@@ -260,7 +260,7 @@ def _reset_first(function: Function, reached: list[Node]) -> set[Path]:
 
 
 def subscripts_in(function: Function, body: Node, calls_deep: int = 1) -> set[Path]:
-    """Return the lvalues that choose an element: directly, through a variable of the body, or in a function it calls."""
+    """Return the lvalues that choose an element: directly, through a variable of the body, or in a callee."""
     found: set[Path] = set()
     flows: list[tuple[Path, Node]] = []
     for node in walk(body):

@@ -175,8 +175,8 @@ def _body(source: Source, shape: Shape, parts: Parts, gap: str) -> list[Splice]:
     first = source.starts[source.token_at(at - 1) + 1]
     if body.braced and not body.inside and gap == "\n" and body.end and source.leads_line(body.end - 1):
         is_joined = not source.text[at:first].strip(" \t")  # its own brace moves to a line of its own
-        opening = "\n".join([" {", *lines, *[""] * is_joined])
-        splice = Splice(at, first if is_joined else at, opening, indent=indent, indents=unit)
+        head = "\n".join([" {", *lines, *[""] * is_joined])
+        splice = Splice(at, first if is_joined else at, head, indent=indent, indents=unit)
         return [splice, Splice(body.end, body.end, "\n}", True, indent)]
     if not body.braced and body.end and gap == "\n" and not source.text[at:first].strip(" \t"):
         opening = Splice(at, first, "\n".join([" {", *lines, ""]), indent=indent + unit)

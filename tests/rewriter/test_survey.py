@@ -1,7 +1,9 @@
 import shutil
 from pathlib import Path
 
-from looppunch.driver.build.discovery import Unit, discover
+from rewriter.workbench import Workbench
+
+from looppunch.driver.build.discovery import Unit, analyse, discover
 
 
 def test_a_large_unit_shared_among_workers_gives_the_same_catalog(tmp_path):
@@ -11,5 +13,13 @@ def test_a_large_unit_shared_among_workers_gives_the_same_catalog(tmp_path):
     unit = Unit(("cc",), ("-DSTB_TRUETYPE_IMPLEMENTATION",), root, Path("stb_truetype.h"))
     alone, shared = (discover(root, [unit], tmp_path / "scratch", jobs=jobs) for jobs in (1, 3))
     assert len(alone.catalog.targets) > 80
-    assert list(shared.catalog.targets.values()) == list(alone.catalog.targets.values())
-    assert shared.functions == alone.functions
+    assert analyse(shared.catalog, shared.catalog.targets, 3) and not analyse(shared.catalog, shared.catalog.targets, 3)
+    for name, target in alone.catalog.targets.items():
+        assert shared.catalog.targets[name].analysis == target.analysis
+
+
+def test_only_the_function_that_is_asked_about_is_analysed(tmp_path):
+    source = "".join(f"void {name}(int *a) {{\n  for (int i = 0; i < 9; i++) a[i] = i;\n}}\n" for name in "fg")
+    catalog = Workbench(tmp_path, source).catalog
+    assert "stride" in catalog.targets["main.c:2"].strategies
+    assert not analyse(catalog, ["main.c:2"], 1) and analyse(catalog, ["main.c:5"], 1)

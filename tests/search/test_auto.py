@@ -11,7 +11,7 @@ from looppunch.driver.measure.timing import Speed
 from looppunch.driver.profile.model import LoopProfile, Profile
 from looppunch.driver.search.auto import auto
 from looppunch.driver.search.dry_run import greedy_could_win
-from looppunch.driver.search.evaluator import OutOfTime, Screened
+from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Screened
 from looppunch.driver.search.margin import Margin
 from looppunch.driver.search.pinned import Pinned
 from looppunch.driver.search.space import Space, State, ladders_of
@@ -30,7 +30,7 @@ PROFILE = Profile("gcov", 1e9, LOOPS, tuple(LOOPS))
 SPACE = Space(PROFILE, tuple(f for name, heat in LOOPS.items() for f in ladders_of(name, OFFERS, heat.trips)), 0.01, 25)
 
 
-class Model:
+class Model(Evaluator):
     worst, min_gain, width, hosts = None, 0.03, 2, 1
 
     def __init__(self, bound, spread=0.0, dirty=lambda each: False, slow=lambda each: False):

@@ -10,7 +10,6 @@ from support import looppunch_json, write
 
 from looppunch.driver.measure.load import LEAST_SECONDS, LoadMeter
 from looppunch.driver.measure.timing import Speed
-from looppunch.driver.tune.do_nothing import without_loop
 from looppunch.driver.tune.records import Measurement, Record
 from looppunch.driver.tune.verdict import Criteria
 
@@ -64,18 +63,6 @@ def test_damage_in_one_place_is_warned_of(tmp_path):
     write(tmp_path, {"main.c": source, "looppunch.toml": CONFIG.replace("25", "34")})
     result = looppunch_json(tmp_path, "tune", "--paper")
     assert any("damage is local: rows 2016 to 2047" in each for each in result["warnings"])
-
-
-@pytest.mark.parametrize(
-    ("before", "after"),
-    [
-        (b"if (a) for (;;) b(); else c();", b"if (a) while (0) for (;;) b(); else c();"),
-        (b"a();\r\n #pragma omp \\\r\n for\r\n for (;;);", b"a();\r\nwhile (0)\n #pragma omp \\\r\n for\r\n for (;;);"),
-    ],
-)
-def test_a_loop_is_left_out_with_its_pragmas(before, after):
-    lines = before.splitlines()
-    assert without_loop(before, len(lines), lines[-1].index(b"for") + 1) == after
 
 
 def test_other_work_on_every_core_is_noticed():

@@ -1,6 +1,5 @@
 """Edits as bytes: what stays the same, how new lines look, how edits compose, and patches."""
 
-import difflib
 import itertools
 import re
 import subprocess

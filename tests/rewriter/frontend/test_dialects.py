@@ -5,7 +5,6 @@ import platform
 import pytest
 from rewriter.workbench import SANITIZE, STRICT, Workbench, run
 
-from looppunch.driver.build.discovery import discover
 from looppunch.rewriter.errors import Refused
 
 HELPERS = """#include <stdio.h>
@@ -332,6 +331,5 @@ def test_long_else_if_chains_and_sums_are_within_the_limits(tmp_path):
 
 def test_every_function_can_be_parsed_on_request(tmp_path):
     bench = Workbench(tmp_path, HELPERS + "int f(void) { return 1 +; }\nint g(void) { return 1; }")
-    found = discover(bench.root, bench.units, tmp_path / "again", every_function=True)
     assert not bench.catalog.failures
-    assert (found.functions, [failure.function for failure in found.catalog.failures]) == (2, ["f"])
+    assert [failure.function for failure in bench.catalog.analyses.failures()] == ["f"]
