@@ -14,12 +14,15 @@ PYTEST = $(BIN)/pytest -q -n $(TEST_JOBS) --dist worksteal $(TESTS)
 unexport PYTHONDONTWRITEBYTECODE
 
 .NOTPARALLEL:
-.PHONY: demo test test-toolchains test-lowest fuzz lint bench bench-corpus clean run-packages test-packages corpus-packages
+.PHONY: demo test test-all test-toolchains test-lowest fuzz lint bench bench-corpus clean run-packages test-packages corpus-packages
 
 demo: run-packages $(VENV)/.run
 	cd samples/$(DEMO) && $(BIN)/looppunch tune && $(BIN)/looppunch diff best
 
 test: test-packages $(VENV)/.dev
+	$(PYTEST) -m 'not slow'
+
+test-all: test-packages $(VENV)/.dev
 	$(PYTEST)
 
 test-toolchains: test-packages $(VENV)/.dev

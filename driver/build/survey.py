@@ -34,15 +34,10 @@ class Survey:
     notes: tuple[str, ...]
     identities: tuple[str, ...]  # what each compiler really runs
     strings: frozenset[str]  # the one-word string literals of the sources, among them the variables that they read
-    is_one_binary: bool  # the build makes the program that is run, with no shared library or precompiled header
-
-    @property
-    def files_outside(self) -> str:
-        return digest_of(self.outside, _surroundings())
 
     @property
     def toolchain(self) -> str:
-        return digest_of(self.files_outside, self.identities)
+        return digest_of(self.outside, _surroundings(), self.identities)
 
 
 @dataclass(frozen=True)
@@ -78,7 +73,6 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
         reads = {path for step in compiles for path in step["reads"]}
         inside = {path for path in reads if path.startswith(f"{workspace.out.folder}/")}
         texts = (Path(path).read_text(encoding="latin-1") for path in inside if os.path.isfile(path))
-        has_header = any(step["kind"] == "header" for step in build_dir.steps.values())
         survey = Survey(
             catalog=found.catalog,
             compilers=compilers,
@@ -86,7 +80,6 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
             notes=_notes(build_dir, found.problems) + _stale_libraries(workspace, build_dir, found.catalog.sources),
             identities=_identities(workspace, compilers),
             strings=frozenset(word for text in texts for word in re.findall(r'"([A-Za-z_]\w*)"', text)),
-            is_one_binary=project.program in built.linked and ".so" not in " ".join(built.linked) and not has_header,
             generated=_generated(workspace, build_dir, found.catalog.sources),  # last, since it may build again
         )
     builder.toolchain = survey.toolchain

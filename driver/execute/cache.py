@@ -34,9 +34,7 @@ class ResultCache:
     def get(self, job: Job[T]) -> T:
         scheduler, began = self._session.scheduler, time.monotonic()
         key = self._keys.of_job(job, scheduler.machine)
-        result: T | None = self._stored(key, job.result_type) or self._stored(
-            self._keys.of_version_1(job), job.result_type
-        )
+        result: T | None = self._stored(key, job.result_type)
         if result is None or job.timed_out(result):
             result = self._timeouts.get(key)
         if result is not None:
@@ -67,9 +65,9 @@ class ResultCache:
             self._store(key, profile := take())
         return profile
 
-    def _stored(self, key: str | None, kind: type) -> Any:
+    def _stored(self, key: str, kind: type) -> Any:
         is_usable = key in self._new or not self._session.options.fresh
-        stored = self._session.store.measurement(key) if key and is_usable else None
+        stored = self._session.store.measurement(key) if is_usable else None
         return stored and _adapter(kind).validate_python(json.loads(stored))
 
     def _store(self, key: str, result: Any) -> None:

@@ -78,27 +78,6 @@ class Keys:
     def of_profile(self, profiler: str, loops: Sequence[str]) -> str:
         return digest_of(self._program, ["profile", profiler, list(map(_input, self._project.train)), loops])
 
-    def of_version_1(self, job: Job[Any]) -> str | None:
-        """Return the key that version 1 gave a job, if its answer can still be trusted.
-
-        That version did not show that a run loaded the edit, nor that Valgrind checked anything. It miscounted forks,
-        stopped timings too early, misread some outputs, and knew no variables. What stands is its errors for a single
-        binary whose output is read as text.
-        """
-        config = self._project.config
-        is_text = all(each.compare or each.read in ("numbers", "csv") for each in config.accuracy.measures)
-        is_run_alike = config.workdir == "." and all(name.startswith("LD_") for name in self._variables)
-        if not (isinstance(job, TrialJob) and is_text and self._survey.is_one_binary and is_run_alike):
-            return None
-        commands = config.model_dump(include=COMMAND_KEYS)
-        program = digest_of(1, self._project.snapshot.digest, self._survey.files_outside, commands, self._named)
-        judging = digest_of(config.accuracy.model_dump(exclude=BOUND_KEYS), self._scripts)
-        build_spec = f"Recipe(edits={job.spec.edits!r}, flavour={job.spec.mode!r})"
-        given = f"Input(name={job.given.name!r}, path={job.given.path!r}, args={job.given.args!r})"
-        return digest_of(
-            program, (f"Trial(recipe={build_spec}, given={given}, switches={job.switches!r})", judging, "")
-        )
-
 
 def heeded_variables(project: Project, survey: Survey) -> dict[str, str]:
     """Return the variables that a runtime library reads, or that the sources or a script in `run` name."""

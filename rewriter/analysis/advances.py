@@ -6,6 +6,7 @@ is one of the steps too, without its work.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from pycparser import c_ast
 
@@ -58,6 +59,7 @@ class InnerLoop:
 
 
 Steps = tuple[Advance | InnerLoop, ...]
+_MOST_ARMS = 16  # of an `else if` chain whose arms are compared
 
 
 def as_advance(function: Function, node: Node) -> Advance | None:
@@ -107,7 +109,7 @@ def find_steps(site: Site) -> Steps:
             return False
         return advance.is_fixed(effects) if advance.sign else _depends_only_on(effects, advance.node.rvalue, key)
 
-    pairs = [pair for branch in find_all(site.node.stmt, c_ast.If) for pair in _on_both_arms(function, effects, branch)]
+    pairs = [pair for branch in find_all(site.node.stmt, c_ast.If) for pair in _on_both_arms(function, branch)]
 
     def twins_of(node: Node) -> tuple[Node, ...]:
         return tuple(twin for first, second in pairs if first is node for twin in (second, *twins_of(second)))
@@ -120,10 +122,12 @@ def find_steps(site: Site) -> Steps:
     return tuple(map(with_twins, _select(effects, reached, set(), is_bookkeeping)))
 
 
-def _on_both_arms(function: Function, effects: Effects, branch: Node) -> list[tuple[Node, Node]]:
+@lru_cache(maxsize=4096)
+def _on_both_arms(function: Function, branch: Node) -> list[tuple[Node, Node]]:
     """Return the pairs of advances by which an `if` moves something by the same number whichever arm it takes."""
-    if branch.iffalse is None or jumps_in(branch) or find_all(branch, *LOOPS):
+    if branch.iffalse is None or _arms(branch) > _MOST_ARMS or jumps_in(branch) or find_all(branch, *LOOPS):
         return []
+    effects = Effects(function)  # only loops need more
     arms: list[dict[Path, list[Advance]]] = [{}, {}]
     for moves, arm in zip(arms, (branch.iftrue, branch.iffalse), strict=True):
         for advance in filter(None, (as_advance(function, node) for node in _reached(function, effects, arm))):
@@ -136,6 +140,13 @@ def _on_both_arms(function: Function, effects: Effects, branch: Node) -> list[tu
         key for key in arms[0] if all(amounts(arms[0][key])) and amounts(arms[0][key]) == amounts(arms[1].get(key, []))
     )
     return [(one.node, other.node) for key in alike for one, other in zip(arms[0][key], arms[1][key], strict=True)]
+
+
+def _arms(branch: Node) -> int:
+    count = 1
+    while isinstance(branch, c_ast.If) and count <= _MOST_ARMS:
+        count, branch = count + 1, branch.iffalse
+    return count
 
 
 def reset_each_time(site: Site) -> set[Path]:
@@ -174,7 +185,7 @@ def _reached(function: Function, effects: Effects, body: Node) -> Iterator[Node]
         elif isinstance(node, c_ast.If | c_ast.Switch):
             yield from always_evaluated(node.cond)
             if isinstance(node, c_ast.If):
-                yield from (first for first, _ in _on_both_arms(function, effects, node))
+                yield from (first for first, _ in _on_both_arms(function, node))
         elif isinstance(node, c_ast.Decl):
             yield from always_evaluated(node.init if "static" not in node.storage else None)
         elif isinstance(node, c_ast.For) and _is_repeatable(function, effects, node):

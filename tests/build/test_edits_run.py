@@ -70,7 +70,7 @@ def halves(root, loop="work.c:5"):
     checked = looppunch.check(loops=[f"{loop}=0.5"], root=root, jobs=1)
     assert (checked.verdict, checked.reason, checked.checker) == ("ok", "", "valgrind")
     assert 0 < checked.error < 1e-3
-    assert 1.1 < checked.speedup < 2.3
+    assert 1.1 < checked.speedup < 3.2  # more than 2 where a constant count lets the variant be vectorised
 
 
 @pytest.mark.parametrize("name", BUILDS)
@@ -92,6 +92,7 @@ def test_an_edit_in_a_precompiled_header_reaches_the_binary(tmp_path, build):
     halves(work_project(tmp_path, build, IN_HEADER | {"work.h": header, "CMakeLists.txt": lists}), "work.h:7")
 
 
+@pytest.mark.slow
 def test_a_variant_loads_its_own_library_after_others_were_built(tmp_path):
     root = work_project(tmp_path, f"{LIBRARY} && cc main.c -L. -lwork -Wl,-rpath -Wl,$PWD -o prog")
     result = looppunch.tune(root=root, paper=True, jobs=1, config={"measure": {"memcheck": "all"}})

@@ -33,6 +33,7 @@ def work_loop(root):
 
 
 @pytest.mark.parametrize("name", TREES)
+@pytest.mark.slow
 def test_an_edit_reaches_the_binary_and_the_generated_tree(name, plant, tmp_path):
     root = plant(name, AWKWARD_FOLDER if name == "odd_names" else "project")
     before, config = fingerprint(root), tomllib.loads((root / "looppunch.toml").read_text())

@@ -10,6 +10,7 @@ from manual import blocks, text_of
 from support import LOOPPUNCH
 
 
+@pytest.mark.slow
 def test_the_walkthrough_and_the_api_examples_run(tmp_path):
     page, root = text_of("walkthrough.md"), tmp_path / "area"
     root.mkdir()

@@ -69,6 +69,7 @@ def dask(tmp_path):
         yield Dask(tmp_path, stack)
 
 
+@pytest.mark.slow
 def test_a_worker_is_killed_midway_and_the_verdicts_are_the_local_ones(dask, tmp_path):
     local = json.loads(looppunch.tune(root=holding_project(tmp_path / "local"), paper=True).to_json())
     workers, root = {name: dask.worker(name) for name in ("one", "two")}, holding_project(tmp_path / "project")
@@ -91,6 +92,7 @@ def test_a_worker_is_killed_midway_and_the_verdicts_are_the_local_ones(dask, tmp
     eventually(lambda: working_in(tmp_path / name) == [psutil.Process(survivor.pid)], 20)
 
 
+@pytest.mark.slow
 def test_nothing_outlives_a_killed_driver_and_a_lost_scheduler_is_reported(dask, tmp_path):
     worker, root = dask.worker("one"), holding_project(tmp_path / "project")
     with held_tune(root, tmp_path, "variant", "--scheduler", dask.address) as tune:

@@ -39,6 +39,7 @@ def undisturbed(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+@pytest.mark.slow
 def test_a_killed_run_resumes(name, undisturbed, tmp_path):
     root, number, kept = holding_project(tmp_path / "project"), signal.Signals[name], set()
     before = fingerprint(root)
@@ -70,6 +71,7 @@ def test_a_budget_ends_a_stuck_tune(tmp_path, monkeypatch):
     assert not working_in(root)
 
 
+@pytest.mark.slow
 def test_ctrl_c_ends_with_the_best_confirmed_so_far(tmp_path):
     class Impatient(looppunch.Progress):
         def stage(self, title, total=None):
@@ -82,6 +84,7 @@ def test_ctrl_c_ends_with_the_best_confirmed_so_far(tmp_path):
     assert looppunch.diff("best", root=tmp_path).startswith((b"--- ", b"diff "))
 
 
+@pytest.mark.slow
 def test_a_second_run_waits_for_the_first_and_takes_over(undisturbed, tmp_path):
     root = holding_project(tmp_path / "project")
     command, pipes = [*LOOPPUNCH, "tune", "--paper", "--json"], {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}

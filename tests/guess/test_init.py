@@ -96,6 +96,7 @@ def test_a_build_in_any_subfolder_is_found(tmp_path, files, build, run):
     assert (config.build, config.run, starter.todo) == (build, run, [])
 
 
+@pytest.mark.slow
 def test_a_libtool_project_is_built_static_so_that_no_script_starts_the_program(tmp_path):
     configure = "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nLT_INIT\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n"
     automake = "lib_LTLIBRARIES = libpart.la\nbin_PROGRAMS = sim\nsim_LDADD = libpart.la\n"
@@ -210,6 +211,7 @@ def test_init_needs_a_project_and_keeps_a_config_unless_forced(tmp_path):
     assert looppunch_json(tmp_path, "init", "--force")["config"]["run"] == "./sim"
 
 
+@pytest.mark.slow
 def test_one_c_file_needs_no_config_from_tune_to_check(tmp_path):
     root = write(tmp_path / "project", {"prog.c": MEAN_AND_SUM, "a.txt": "0.1\n"})
     flags = ["--train", "a.txt", "--clock", "instructions", "--paper", "--max-loops", "1"]

@@ -40,6 +40,7 @@ def test_threads_that_wait_are_not_counted(tmp_path, monkeypatch):
     assert looppunch.check(loops=["work.c:5=0.75"], root=root).speedup > 2
 
 
+@pytest.mark.slow
 def test_results_are_kept_apart_by_variables_that_matter_and_by_the_real_compiler(tmp_path, monkeypatch):
     def use_compiler(flag):
         write(tmp_path, {"bin/real": f'exec {shutil.which("gcc")} {flag} "$@"\n'})
@@ -62,6 +63,7 @@ def test_results_are_kept_apart_by_variables_that_matter_and_by_the_real_compile
     assert not is_reused()
 
 
+@pytest.mark.slow
 def test_a_timeout_from_a_busy_spell_is_not_replayed(tmp_path):
     busy = f'double r = work(400000), exact(int); if (r != exact(400000) && !access("{tmp_path}/busy", 0)) sleep(600);'
     files = {"main.c": main_with(busy + 'printf("%.9f\\n", r);'), "exact.c": WORK["work.c"].replace("work(", "exact(")}

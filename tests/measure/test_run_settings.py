@@ -2,6 +2,7 @@
 
 import subprocess
 
+import pytest
 from support import MEAN_AND_SUM, looppunch, looppunch_json, write
 
 CONFIG = """\
@@ -19,6 +20,7 @@ SOURCE = MEAN_AND_SUM.replace(
 ).replace("<math.h>", "<math.h>\n#include <unistd.h>")
 
 
+@pytest.mark.slow
 def test_the_run_starts_in_its_folder_and_is_judged_on_stderr(tmp_path):
     write(tmp_path, {"main.c": SOURCE, "looppunch.toml": CONFIG, "a.txt": "0.1", "my cases/here": ""})
     result = looppunch_json(tmp_path, "tune", "--paper")

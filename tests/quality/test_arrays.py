@@ -165,6 +165,7 @@ def test_a_100_mb_image_is_measured_without_becoming_doubles(judge, output):
             run.files[0].unlink()
 
 
+@pytest.mark.slow
 def test_100_mb_of_text_is_read_to_its_last_number(judge, output):
     rows = f"{'1.5':>49}\n".encode() * 2_000_000
     pair = [output(rows + last) for last in (b"2", b"3")]

@@ -1,14 +1,12 @@
-"""Stored answers are found again: those of version 0.1.0 that still hold, and today's after any renaming."""
+"""Stored answers are found again after any renaming, and those of version 0.1.0 are never taken for today's."""
 
 import shutil
 
-import pytest
 from released import RELEASE, released_project
 
 import looppunch
 from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.build.project import Input
-from looppunch.driver.build.survey import Survey
 from looppunch.driver.execute.keys import describe
 from looppunch.driver.execute.scheduler import LocalScheduler
 from looppunch.driver.measure.count import CountJob
@@ -16,23 +14,15 @@ from looppunch.driver.measure.memcheck import MemcheckJob
 from looppunch.driver.measure.trial import TrialJob
 
 
-@pytest.mark.parametrize("variable", [None, "OMP_NUM_THREADS"])
-def test_a_tune_reuses_the_released_errors_where_they_hold_and_checks_memory_again(tmp_path, monkeypatch, variable):
-    """measurements.sqlite is from 0.1.0's `tune --paper`, with a fixed digest in place of its machine's toolchain."""
+def test_a_tune_adds_to_a_released_store_and_then_reuses_its_own_answers(tmp_path, monkeypatch):
+    """measurements.sqlite is from 0.1.0's `tune --paper`, whose edits had other text."""
     shutil.copy(RELEASE / "measurements.sqlite", released_project(tmp_path) / "looppunch.out/store.sqlite")
-    monkeypatch.setattr(Survey, "files_outside", "a toolchain")
-    for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"):
-        monkeypatch.delenv(name, raising=False)  # Dask's tests set them
-    if variable:
-        monkeypatch.setenv(variable, "2")
+    first = looppunch.tune(root=tmp_path, paper=True)
+    assert first.variant(first.best).perforations == ["main.c:8=stride:0.75"] and first.cost.valgrind_runs
     done, run = [], LocalScheduler.run
     monkeypatch.setattr(LocalScheduler, "run", lambda self, job: done.append(job) or run(self, job))
-    result = looppunch.tune(root=tmp_path, paper=True)
-    screened = [job for job in done if isinstance(job, TrialJob) and job.switches]
-    assert len(result.variants) == 8
-    assert len(screened) == (8 if variable else 0)
-    assert result.variant(result.best).perforations == ["main.c:8=stride:0.75"]
-    assert any(isinstance(job, MemcheckJob) and not job.spec.canary for job in done)
+    assert looppunch.tune(root=tmp_path, paper=True).best == first.best
+    assert not [job for job in done if isinstance(job, TrialJob | CountJob | MemcheckJob)]
 
 
 def test_a_jobs_part_of_its_key_is_plain_data():

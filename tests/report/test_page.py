@@ -105,6 +105,7 @@ def test_a_click_on_a_point_shows_its_diff_and_every_part_of_the_page_works_with
         assert "Loosen it." in page.inner_text("#notes")
 
 
+@pytest.mark.slow
 def test_ten_thousand_variants_make_a_page_that_can_be_searched_and_clicked(browser, tmp_path):
     many = [
         variant(

@@ -103,6 +103,7 @@ def test_a_shell_reads_a_printed_name_back_as_it_was(word):
     assert subprocess.check_output(["bash", "-c", f"printf %s {shell_word(word)}"]) == word.encode()
 
 
+@pytest.mark.slow
 def test_after_a_real_tune_the_report_is_its_json_and_the_commands_reproduce_the_error(tmp_path):
     root = small_project(tmp_path)
     tuned = looppunch_json(root, "tune", "--paper")

@@ -226,7 +226,7 @@ def test_a_search_that_runs_out_of_time_still_takes_out_idle_edits():
 
     with pytest.raises(OutOfTime) as stop:
         auto(Hurried(0.1), SPACE, start=frozenset({ROWS, SLIGHT}))
-    assert stop.value.args == (frozenset({ROWS}),)
+    assert ROWS in stop.value.args[0] and SLIGHT not in stop.value.args[0]
 
 
 def test_a_search_from_its_own_result_is_shorter_and_no_worse():

@@ -13,6 +13,7 @@ EXPECTED = {
 }
 
 
+@pytest.mark.slow
 def test_the_paper_gives_each_hazard_its_verdict(tmp_path):
     result = looppunch_json(small_project(tmp_path, SOURCE, COUNTED_CONFIG.replace("-O1", "-O1 -g")), "tune", "--paper")
     found = verdicts(result)

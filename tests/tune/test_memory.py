@@ -10,6 +10,7 @@ LEAKY = MEAN_AND_SUM.replace("#include <math.h>", "#include <math.h>\n#include <
 )
 
 
+@pytest.mark.slow
 def test_a_leak_that_the_original_has_is_not_blamed_on_the_variant_even_after_init(tmp_path):
     config = (small_project(tmp_path, LEAKY) / "looppunch.toml").read_text()
     (tmp_path / "Makefile").write_text("main: main.c\n\tcc -O1 main.c -o main -lm\n")
@@ -55,11 +56,13 @@ int main(void) {
 
 
 @pytest.mark.parametrize("first", ["", 'if (cells[7] > 1e300) puts("");'])
+@pytest.mark.slow
 def test_a_new_error_is_found_also_behind_one_that_the_original_has(tmp_path, first):
     found = verdicts(looppunch_json(small_project(tmp_path, UNSET.replace("FIRST", first)), "tune", "--paper"))
     assert (found["main.c:9=stride:0.75"], found["main.c:13=stride:0.75"]) == ("ok", "memory-error")
 
 
+@pytest.mark.slow
 def test_auto_traces_a_memory_error_to_its_loop_and_goes_on(tmp_path):
     result = looppunch_json(small_project(tmp_path, UNSET.replace("FIRST", "")), "tune")
     best = next(each for each in result["variants"] if each["id"] == result["best"])

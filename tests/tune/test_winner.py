@@ -58,6 +58,7 @@ def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_
     assert "rows 480 to 511, columns 0 to 31 of stdout is 17.2 dB" in variants["main.c:5=stride:0.5"]["reason"]
 
 
+@pytest.mark.slow
 def test_damage_in_one_place_is_warned_of(tmp_path):
     source = SPOT.replace("512", "2048").replace("504", "2040").replace("n < 1000", "n < 200").replace("/ 10", "/ 2")
     write(tmp_path, {"main.c": source, "looppunch.toml": CONFIG.replace("25", "34")})

@@ -317,6 +317,7 @@ END(0); }"""
     ],
     ids=["brackets", "loops", "size", "operators"],
 )
+@pytest.mark.slow
 def test_monstrous_functions_are_refused_with_the_limit(tmp_path, body, reason):
     bench = Workbench(tmp_path, f"void f(int n) {{ for (;;) {{ {body} }} }}")
     assert reason in bench.catalog.failures[0].reason
