@@ -19,7 +19,7 @@ from looppunch.driver.quality.judge import Judge
 from looppunch.driver.quality.output import BadOutput, Output
 
 ROOT = Path(__file__).resolve().parent.parent
-SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml"))
+SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml") if path.parent.name != "frames")
 REAL = list(PROGRAMS)
 
 
@@ -27,7 +27,7 @@ REAL = list(PROGRAMS)
 def project(name: str) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="looppunch-bench-") as scratch:
         root = Path(scratch, name)
-        if name in SAMPLES:
+        if (ROOT / "samples" / name).is_dir():
             shutil.copytree(ROOT / "samples" / name, root, ignore=shutil.ignore_patterns("looppunch.out"))
         else:
             prepare(name, root)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from looppunch.driver.commands.build import Batch, build
     from looppunch.driver.commands.check import Check, check
     from looppunch.driver.commands.diff import diff
+    from looppunch.driver.commands.diff_stat import diff_stat
     from looppunch.driver.commands.doctor import Diagnosis, doctor
     from looppunch.driver.commands.generate import Generated, generate
     from looppunch.driver.commands.init import Starter, init
@@ -47,6 +48,7 @@ __all__ = [
     "build",
     "check",
     "diff",
+    "diff_stat",
     "doctor",
     "generate",
     "init",

@@ -21,20 +21,22 @@ from looppunch.rewriter.transforms.strategy import RuntimeRule
 _Levels = dict[int, list[Perforation]]
 
 
-def levels(catalog: Catalog, variants: Sequence[Sequence[Perforation]]) -> dict[str, bytes]:
-    """Return the edited files of a tree whose level k is `variants[k - 1]`."""
+def levels(
+    catalog: Catalog, variants: Sequence[Sequence[Perforation]], figures: Sequence[tuple[float, float]] = ()
+) -> dict[str, bytes]:
+    """Return the edited files of a tree whose level k is `variants[k - 1]`, with that speedup and error."""
     files: dict[str, _Levels] = {}
     for level, variant in enumerate(variants, 1):
         for path, chosen in by_file(catalog, variant).items():
             files.setdefault(path, {})[level] = chosen
-    return {path: _edit(catalog, path, chosen, len(variants)) for path, chosen in files.items()}
+    return {path: _edit(catalog, path, chosen, figures or [(0, 0)] * len(variants)) for path, chosen in files.items()}
 
 
-def _edit(catalog: Catalog, path: str, chosen: _Levels, highest: int) -> bytes:
+def _edit(catalog: Catalog, path: str, chosen: _Levels, figures: Sequence[tuple[float, float]]) -> bytes:
     if path in catalog.fragments:
         raise Refused(f"{path} is included inside a function, so it has no place for the code that holds the level")
     file, shape = FileEdit(catalog, path), catalog.shape
-    file.preamble.append(str(render("runtime/levels.c.j2", highest=highest)))
+    file.preamble.append(str(render("runtime/levels.c.j2", figures=figures)))
     roots = {root for variant in chosen.values() for each in variant if (root := _loop_to_copy(catalog, each.target))}
     groups: dict[str, _Levels] = {}
     for level, variant in chosen.items():

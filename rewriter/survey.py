@@ -14,7 +14,7 @@ from looppunch.rewriter.analysis.extraction import entered_from_outside, extract
 from looppunch.rewriter.analysis.shape import Body, Shape
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import trace_loop
-from looppunch.rewriter.errors import Unparsable
+from looppunch.rewriter.errors import NotC, Unparsable
 from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile
@@ -24,7 +24,7 @@ from looppunch.rewriter.frontend.source import LOOP_WORDS, readable
 from looppunch.rewriter.frontend.stream import find_loops, statement_end
 from looppunch.rewriter.frontend.syntax import TOO_DEEP, deep_recursion
 from looppunch.rewriter.frontend.toplevel import Definition
-from looppunch.rewriter.frontend.tree import LOOPS, Node, children
+from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all
 from looppunch.rewriter.transforms.registry import REPAIRS, find_repairs
 
 MAX_LOOP_NESTING = 64
@@ -114,6 +114,11 @@ class Surveyor:
         found = {at: Occurrence(mark, name, mark[1], at, brace) for at, mark in self._keywords_in(definition).items()}
         try:
             refuse_openmp_attributes(self.stream, definition.tokens)
+            if "constexpr" in self.stream.words[definition.tokens.start : brace]:
+                found = {
+                    at: replace(each, brace=-1) for at, each in found.items()
+                }  # a profile's probes cannot go in it
+                raise NotC("it is constexpr")
             extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
             loops = {first: last for first, last in extents.items() if first in found}
             found = {first: found[first] for first in loops}
@@ -121,6 +126,9 @@ class Surveyor:
             alignments = {first: self._align(found[first], last, definition) for first, last in loops.items()}
             if analyse:
                 self._analyse_function(definition, alignments, found)
+        except NotC as error:
+            for occurrence in found.values():
+                occurrence.refused = f"{name}() is more C++ than can be analysed: {error}"
         except (Unparsable, RecursionError) as error:
             reason = str(error) if isinstance(error, Unparsable) else TOO_DEEP
             file, token = self._written_at(brace)
@@ -141,8 +149,8 @@ class Surveyor:
         self, definition: Definition, alignments: dict[int, Alignment], found: dict[int, Occurrence]
     ) -> None:
         function = self.program.parsed(definition)
-        if isinstance(function, str):
-            raise Unparsable(function)
+        if isinstance(function, Unparsable):
+            raise function
         nodes = {function.syntax.position(node): node for node in function.parents if isinstance(node, LOOPS)}
         nests = {loop: nest for at, node in nodes.items() if (nest := self._parallel_nest(at, node)) for loop in nest}
         clauses = {node: ties_iterations(self._pragmas(at)) for at, node in nodes.items()}
@@ -152,7 +160,8 @@ class Surveyor:
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
             if node := nodes.get(first):
                 sites[node] = Site(node, function, file.source, token, alignment, parallel=node in nests)
-        mixed = self.may_mix and mixes_declarations(function)
+        jumps = self.stream.is_cpp and find_all(function.node.body, c_ast.Goto, c_ast.Switch)  # past an initialiser
+        mixed = self.may_mix and not jumps and (self.stream.is_cpp or mixes_declarations(function))
         for first, occurrence in found.items():
             if (site := sites.get(nodes.get(first))) is None:
                 occurrence.refused = "it stands in a type or an attribute, where it is not analysed"

@@ -42,6 +42,7 @@ class Unit:
     flags: tuple[str, ...]
     directory: Path
     source: Path
+    language: str = "c"
 
 
 @dataclass(frozen=True)
@@ -147,7 +148,7 @@ def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]
 def _preprocess(unit: Unit, *options: str) -> str:
     flags = [flag for flag in unit.flags if not _OUTPUT_OPTIONS.fullmatch(flag)]
     source = f"./{unit.source}" if str(unit.source).startswith(("-", "@")) else str(unit.source)
-    command = [*unit.compiler, *flags, "-E", "-w", *options, "-x", "c", source]
+    command = [*unit.compiler, *flags, "-E", "-w", *options, "-x", unit.language, source]
     try:
         done = subprocess.run(
             command, cwd=unit.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
@@ -238,7 +239,8 @@ def _in_overlay(work: _Work, unit: Unit) -> Unit:
             flags[index] = moved(flag)
     program = unit.compiler[0]
     compiler = (str(unit.directory.resolve() / program) if "/" in program else program, *unit.compiler[1:])
-    return Unit(compiler, tuple(flags), _inside(work.overlay, unit.directory.resolve()), Path(moved(str(unit.source))))
+    folder = _inside(work.overlay, unit.directory.resolve())
+    return Unit(compiler, tuple(flags), folder, Path(moved(str(unit.source))), unit.language)
 
 
 def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:

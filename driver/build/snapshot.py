@@ -173,8 +173,12 @@ def archives_holding(snapshot: Snapshot, blobs: Blobs, sources: Collection[str])
     found = {}
     for name, entry in snapshot.entries.items():
         if name.endswith(".a") and entry.kind == "file":
-            members = set(re.findall(rb"([\w+-]+)(?:\.c)?\.o/", blobs.read(entry.content)))
-            if held := [each for each in sources if each.endswith(".c") and os.fsencode(Path(each).stem) in members]:
+            members = set(re.findall(rb"([\w+-]+)(?:\.c|\.cc|\.cpp)?\.o/", blobs.read(entry.content)))
+            if held := [
+                each
+                for each in sources
+                if each.endswith((".c", ".cc", ".cpp")) and os.fsencode(Path(each).stem) in members
+            ]:
                 found[name] = held
     return found
 

@@ -58,9 +58,15 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
             raise original_failed(built, project.config.build)
         compiles = [step for step in build_dir.steps.values() if step["kind"] == "compile"]
         units = {  # a probe of the compiler is cleared away afterwards
-            step["unit"]: Unit((step["compiler"],), tuple(step["flags"]), Path(step["directory"]), Path(step["source"]))
+            step["unit"]: Unit(
+                (step["compiler"],),
+                tuple(step["flags"]),
+                Path(step["directory"]),
+                Path(step["source"]),
+                step["language"],
+            )
             for step in compiles
-            if step["language"] == "c" and os.path.exists(step["source"]) and os.path.isdir(step["directory"])
+            if step["language"] in ("c", "c++") and os.path.exists(step["source"]) and os.path.isdir(step["directory"])
         }
         if not units:
             raise OriginalError(
@@ -160,10 +166,10 @@ def _notes(build_dir: BuildDir, problems: Mapping[Unit, str]) -> tuple[str, ...]
     steps, prefix = build_dir.steps.values(), f"{build_dir.folder}/"
     paths = [Path(name) for name, _ in build_dir.mirror.scan()]
     objects = {path.name.partition(".")[0] for path in paths if path.suffix == ".o"}
-    foreign = {step["source"] for step in steps if step["kind"] == "compile" and step["language"] != "c"}
+    foreign = {step["source"] for step in steps if step["kind"] == "compile" and step["language"] not in ("c", "c++")}
     foreign |= {name for step in steps for name in step.get("sources", ()) if name.endswith(".s")}
     foreign |= {str(path) for path in paths if path.suffix in (".s", ".asm") and path.stem in objects}  # by as, or nasm
     notes = [f"{unit.source} could not be read, so its loops are left alone: {why}" for unit, why in problems.items()]
     if foreign:
-        notes.append(f"C++ and assembly files are compiled and left alone: {_some(foreign)}")
+        notes.append(f"Assembly files are compiled and left alone: {_some(foreign)}")
     return tuple(note.replace(prefix, "") for note in notes)

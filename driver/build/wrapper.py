@@ -48,7 +48,7 @@ class Command:
         self.is_ours = True
 
 
-def parse(arguments: list[str]) -> Command:
+def parse(arguments: list[str], compiler: str = "cc") -> Command:
     """Sort a compiler's arguments. Response files are read, and a precompiled header becomes its source."""
     command, language = Command(), "none"
     words = iter(_without_xclang_includes(_with_response_files(arguments)))
@@ -80,6 +80,8 @@ def parse(arguments: list[str]) -> Command:
             command.link += [] if word.startswith(("-include", "-imacros")) else group
         else:
             kind = (LANGUAGES | HEADERS).get(os.path.splitext(word)[1], "") if language == "none" else language
+            if language == "none" and "++" in os.path.basename(compiler):
+                kind = {"c": "c++", "c-header": "c++-header"}.get(kind, kind)
             if kind in LANGUAGES.values():
                 command.link.append(len(command.sources))
                 command.sources.append((word, kind))
@@ -266,7 +268,7 @@ def main() -> None:
         print(f"{name}: command not found", file=sys.stderr)
         sys.exit(127)
     wrapper = Wrapper(os.path.abspath(compiler), os.environ.pop("LOOPPUNCH_PLAN"))
-    command = parse(arguments)
+    command = parse(arguments, name)
     files = [word for word in command.link if isinstance(word, str) and os.path.isfile(word)]
     files = [word for word in files if word not in command.flags]
     inputs = [*files, *(path for path, _ in command.sources + command.headers)]

@@ -5,6 +5,7 @@ They unwrap the API's functions, whose check of arguments would repeat typer's a
 
 import json
 import sys
+from dataclasses import asdict
 from inspect import unwrap
 from pathlib import Path
 from typing import Annotated
@@ -12,6 +13,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 import looppunch
+from looppunch.driver.base.errors import UsageError
 from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import Cflags, Chosen, Json, Specs
 from looppunch.driver.report.text import printable
@@ -35,15 +37,23 @@ def loops(
 
 def diff(
     selection: Chosen = None,
+    other: Annotated[str | None, Argument(metavar="[TO]", help="A second selection to compare the first with.")] = None,
     specs: Specs = None,
+    stat: Annotated[bool, Option("--stat", help="Print a line for each edit, with its gain and its error.")] = False,
     side_by_side: Annotated[bool, Option("-y", "--side-by-side", help="Show the two versions in columns.")] = False,
     reverse: Annotated[bool, Option("--reverse", help="Print the patch that takes the edits out.")] = False,
     cflags: Cflags = None,
     as_json: Json = False,
 ) -> None:
     """Print a variant's unified diff."""
+    if stat and (other or reverse or side_by_side):
+        raise UsageError("--stat describes one selection, and takes neither --reverse nor -y")
+    if stat:
+        return _print_stat(selection, specs or [], cflags, as_json)
     with live_progress() as progress:
-        patch = unwrap(looppunch.diff)(selection, loops=specs or (), reverse=reverse, cflags=cflags, progress=progress)
+        patch = unwrap(looppunch.diff)(
+            selection, to=other, loops=specs or (), reverse=reverse, cflags=cflags, progress=progress
+        )
     if as_json:
         print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
     elif side_by_side or sys.stdout.isatty():
@@ -54,10 +64,22 @@ def diff(
         sys.stdout.buffer.write(patch)
 
 
+def _print_stat(selection: str | None, specs: list[str], cflags: str | None, as_json: bool) -> None:
+    from looppunch.driver.cli.listings import print_stats
+
+    with live_progress() as progress:
+        stats = looppunch.diff_stat(selection, loops=specs, cflags=cflags, progress=progress)
+    if as_json:
+        print(json.dumps({"schema": 1, "edits": list(map(asdict, stats))}))
+    else:
+        print_stats(stats)
+
+
 def generate(
     output: Annotated[Path, Option("-o", "--output", metavar="DIR", help="The folder to write.")],
     selection: Chosen = None,
     specs: Specs = None,
+    front: Annotated[bool, Option("--front", help="Write each variant on the front as DIR/ID, with an index.")] = False,
     switchable: Annotated[
         bool, Option("--switchable", help="Hold the front's variants as levels, chosen at run time.")
     ] = False,
@@ -71,6 +93,7 @@ def generate(
             selection,
             output=output,
             loops=specs or (),
+            front=front,
             switchable=switchable,
             force=force,
             cflags=cflags,
@@ -80,6 +103,8 @@ def generate(
         print(made.to_json())
         return
     lines = [f"Wrote {output}, with edits in {', '.join(made.files)}. Build it as you build the project."]
+    if front:
+        lines = [f"Wrote {len(made.trees)} trees in {output}: {', '.join(made.trees)}. Their figures are in index.csv."]
     if switchable:
         lines += ["Choose a level with LOOPPUNCH_LEVEL=N, or by calling looppunch_set_level(N):", "  0  exact"]
         lines += [f"  {number + 1}  {' '.join(specs)}" for number, specs in enumerate(made.levels)]

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from looppunch.driver.report.blocks import Block, cell, paragraph, table, warnings
+from looppunch.driver.report.blocks import Block, Prose, cell, paragraph, table, warnings
 from looppunch.driver.report.terminal import print_blocks
 from looppunch.driver.report.text import counted, place_of
 
@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from looppunch.driver.commands.build import Batch
     from looppunch.driver.commands.loops import Listing
     from looppunch.driver.commands.profile import Hotspots
+    from looppunch.driver.trees.stat import EditStat
 
 
 def print_loops(listing: "Listing") -> None:
@@ -31,6 +32,20 @@ def print_loops(listing: "Listing") -> None:
     ]
     refused = sum(each.refused is not None for each in listing.loops)
     print_blocks([*blocks, paragraph(f"{counted(len(rows), 'loop')}, {refused} refused.")])
+
+
+def print_stats(stats: "list[EditStat]") -> None:
+    rows = [
+        (
+            each.loop,
+            each.function,
+            "-" if each.gain is None else f"{each.gain:.2f}×" + " (counted)" * (not each.is_timed),
+            each.error_text,
+            each.does,
+        )
+        for each in stats
+    ]
+    print_blocks([table(("loop", "in", ">gain", "error without → with", "does"), rows)])
 
 
 def print_hotspots(hotspots: "Hotspots") -> None:
@@ -58,12 +73,13 @@ def print_hotspots(hotspots: "Hotspots") -> None:
 
 
 def print_batch(batch: "Batch") -> None:
-    rows = [
+    rows: list[tuple[str | Prose, ...]] = [
         (
             each.id,
             cell("failed", tone="bad") if each.problem else cell("ok", tone="good"),
             str(each.compiled),
             f"{each.seconds:.1f} s",
+            *([each.error_text, f"{each.speedup:.2f}×" if each.speedup else "-"] if batch.measured else []),
             cell(*each.perforations),
         )
         for each in batch.variants
@@ -71,10 +87,13 @@ def print_batch(batch: "Batch") -> None:
     folder, failures = min(os.path.relpath(batch.folder), str(batch.folder), key=len), batch.failures
     print_blocks(
         [
-            table(("id", "result", ">compiled", ">time", "perforations"), rows),
+            table(
+                ("id", "result", ">compiled", ">time", *(">error", ">speedup") * batch.measured, "perforations"), rows
+            ),
             *(paragraph(f"{each.id}: {each.problem} (see {folder}/{each.log})", "bad") for each in failures),
             paragraph(
-                f"{len(rows) - len(failures)} built, {len(failures)} failed. Binaries, patches and logs: {folder}/ID/"
+                f"{len(rows) - len(failures)} built, {len(failures)} failed. Binaries, patches and logs: {folder}/ID/. "
+                f"The table: {folder}/builds.csv"
             ),
         ]
     )

@@ -109,6 +109,13 @@ def build(
         list[str] | None, Argument(metavar="[SELECTION]...", help="`best`, or ids.", show_default=False)
     ] = None,
     specs: Specs = None,
+    sweep: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LOOP=SETTINGS", help="One loop at several settings, as in a.c:7=off,0.5,0.75. Repeat to cross."
+        ),
+    ] = None,
+    measure: Annotated[bool, Option("--measure", help="Also run and time each variant.")] = False,
     front: Annotated[bool, Option("--front", help="The variants on the last tune's front.")] = False,
     every: Annotated[bool, Option("--all", help="Each candidate at each of the paper's rates.")] = False,
     output: Annotated[
@@ -125,6 +132,8 @@ def build(
         batch = looppunch.build(
             selections or (),
             loops=specs or (),
+            sweep=sweep or (),
+            measure=measure,
             front=front,
             every=every,
             output=output,

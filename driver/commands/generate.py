@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from looppunch.driver.base.blobs import Blobs
 from looppunch.driver.base.errors import UsageError
@@ -21,17 +22,24 @@ from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import find_sources
 from looppunch.rewriter.edit import rewrite
 
+if TYPE_CHECKING:
+    from looppunch.driver.model.result import Result
+
 NEEDS_QUOTING = r"[^\w/.+@-]"
 BUILD_FILE = r"[Mm]akefile$|\.(make?|mk|ninja)$"
 
 
 @dataclass(frozen=True)
 class Generated:
-    """`levels` has one list of SPECs for each level from 1 up, in a switchable tree; otherwise the one variant."""
+    """`levels` has one list of SPECs for each level from 1 up, in a switchable tree; otherwise the one variant.
+
+    For the front, `trees` has the SPECs of each subfolder.
+    """
 
     folder: Path
     files: list[str]
     levels: list[list[str]]
+    trees: dict[str, list[str]] = field(default_factory=dict)
 
     def to_json(self) -> str:
         perforations = self.levels[-1] if self.levels else []
@@ -44,38 +52,54 @@ def generate(
     *,
     output: PathLike,
     loops: Sequence[str] = (),
+    front: bool = False,
     switchable: bool = False,
     force: bool = False,
     root: PathLike = ".",
     cflags: str | None = None,
     progress: Progress | None = None,
 ) -> Generated:
-    """Write a perforated tree. A `switchable` one has the front's variants as levels, or the selection as level 1."""
+    """Write a perforated tree. A `switchable` one has the front's variants as levels, or the selection as level 1.
+
+    With `front`, write a tree for each variant on the front, and an index of their figures.
+    """
     root, target = Path(root).resolve(), Path(root, output).resolve()
-    selections = (
-        _front(root) if switchable and not loops and variant in (None, "best") else [Selection(root, variant, loops)]
+    if front and (variant or loops or switchable):
+        raise UsageError("--front writes the whole front, so it takes no selection and no --switchable")
+    result = (
+        _front(root, holding=switchable) if front or (switchable and not loops and variant in (None, "best")) else None
     )
+    selections = [Selection(root, each.id) for each in result.variants] if result else [Selection(root, variant, loops)]
     check_target(root, target, force)
     sources = find_sources(root, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
-    variants = [each.resolve(sources) for each in selections]
+    variants, catalog = [each.resolve(sources) for each in selections], sources.catalog
+    specs, measured = [list(map(str, each)) for each in variants], result.variants if result else []
+    if front and result:
+        from looppunch.driver.report.formats import as_csv
+
+        trees = {each.id: rewrite(catalog, edits) for each, edits in zip(measured, variants, strict=True)}
+        write_trees(root, target, trees, sources.program, index=as_csv(result))
+        return Generated(target, sorted(set().union(*trees.values())), [], dict(zip(trees, specs, strict=True)))
     if switchable:
         from looppunch.rewriter.levels import levels
 
-        edited = levels(sources.catalog, variants)
+        edited = levels(catalog, variants, [(each.speedup or 0, each.error or 0) for each in measured])
     else:
-        edited = rewrite(sources.catalog, variants[0])
-    write_tree(root, target, edited, sources.program)
-    return Generated(target, sorted(edited), [list(map(str, each)) for each in variants])
+        edited = rewrite(catalog, variants[0])
+    write_trees(root, target, {"": edited}, sources.program)
+    return Generated(target, sorted(edited), specs)
 
 
-def _front(root: Path) -> list[Selection]:
-    """Return the front and the best, the slowest first, without those that failed on the test inputs."""
+def _front(root: Path, *, holding: bool) -> "Result":
+    """Return the last tune with only its front and best, the slowest first; `holding` on the test inputs too."""
     from looppunch.driver.storage.variants import latest_result, resolve_id
 
     with stored(root) as store:
         result, best = latest_result(store), resolve_id(store, "best")
-    holding = [each for each in map(result.variant, {*result.front, best}) if not each.test or each.test.holds]
-    return [Selection(root, each.id) for each in sorted(holding, key=lambda each: each.speedup or 0)]
+    kept = [
+        each for each in map(result.variant, {*result.front, best}) if not holding or not each.test or each.test.holds
+    ]
+    return result.model_copy(update={"variants": sorted(kept, key=lambda each: each.speedup or 0), "also": []})
 
 
 def check_target(root: Path, target: Path, force: bool) -> None:
@@ -88,30 +112,41 @@ def check_target(root: Path, target: Path, force: bool) -> None:
         raise UsageError(f"{target} has files in it. Name a new folder, or add --force to replace those of looppunch")
 
 
-def write_tree(root: Path, target: Path, edited: Mapping[str, bytes], program: str) -> None:
-    """Leave out old objects, archives of edited files and the old program, so the build cannot miss the edit."""
+def write_trees(
+    root: Path, target: Path, trees: Mapping[str, Mapping[str, bytes]], program: str, index: str = ""
+) -> None:
+    """Write a copy of the project with its edited files in each subfolder of `target`; "" stands for that itself."""
     with stored(root) as store:
         leave_out = {*our_files(root, store), os.path.relpath(target, root)}
     note_output(root, target)
-    with replacing(target) as tree:
-        blobs = Blobs(tree.parent / "blobs")
+    with replacing(target) as folder:
+        blobs = Blobs(folder.parent / "blobs")
         snapshot = take_snapshot(root, blobs, leave_out=leave_out, program=program)
-        if lost := [name for name in edited if name not in snapshot.entries]:
-            raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
         _check_relocation(snapshot, target)
-        stale = archives_holding(snapshot, blobs, edited)
-        for name, entry in snapshot.entries.items():
-            if name in stale:
-                continue
-            if name in edited:
-                entry = replace(entry, kind="file", content=blobs.put(edited[name]), mtime=0, relocate=False)
-            if entry.kind == "large":
-                (tree / name).parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(blobs.path(entry.content), tree / name)
-            else:
-                write_entry(tree / name, entry, blobs, root, target)
-            if entry.kind == "file":
-                (tree / name).chmod(entry.mode)
+        for name, edited in trees.items():
+            _write_tree(snapshot, blobs, edited, folder / name, target / name)
+        if index:
+            (folder / "index.csv").write_text(index, encoding="utf-8")
+
+
+def _write_tree(snapshot: Snapshot, blobs: Blobs, edited: Mapping[str, bytes], tree: Path, final: Path) -> None:
+    """Leave out old objects, archives of edited files and the old program, so the build cannot miss the edit."""
+    if lost := [name for name in edited if name not in snapshot.entries]:
+        raise UsageError(f"{lost[0]} lies in a folder that is not copied, so its edit would be lost")
+    stale = archives_holding(snapshot, blobs, [*edited, *snapshot.patched])
+    tree.mkdir(exist_ok=True)
+    for name, entry in snapshot.entries.items():
+        if name in stale:
+            continue
+        if name in edited:
+            entry = replace(entry, kind="file", content=blobs.put(edited[name]), mtime=0, relocate=False)
+        if entry.kind == "large":
+            (tree / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy2(blobs.path(entry.content), tree / name)
+        else:
+            write_entry(tree / name, entry, blobs, snapshot.root, final)
+        if entry.kind == "file":
+            (tree / name).chmod(entry.mode)
 
 
 def _check_relocation(snapshot: Snapshot, target: Path) -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from looppunch.driver.report.terminal import as_text
 from looppunch.driver.report.trials import trials_by_loop
 from looppunch.driver.storage.output_dir import OutputDir, stored
 from looppunch.driver.storage.store import Store
-from looppunch.driver.storage.variants import SavedVariant, latest_result, load_variant
+from looppunch.driver.storage.variants import SavedVariant, latest_result, load_variant, stored_results
 from looppunch.rewriter.transforms.spec import parse_place, parse_spec
 
 LOG_LINES = 30
@@ -49,18 +48,10 @@ def show(name: str = "best", *, root: PathLike = ".") -> Explanation:
         if name == "best" and not (last := latest_result(store)).best:
             raise UsageError(" ".join(["the last tune has no best variant.", *last.advice]))
         saved = load_variant(store, name)
-        for result, is_earlier in _results(store):
+        for result, is_earlier in stored_results(store):
             if variant := next((each for each in result.variants if each.id == saved.id), None):
                 return _show_variant(result, variant, is_earlier)
         return _show_unmeasured(home, saved)
-
-
-def _results(store: Store | None) -> Iterator[tuple[Result, bool]]:
-    """Yield the stored results, the newest first, each with whether a later tune has followed it."""
-    for age, name in enumerate(store.names("result") if store else ()):
-        assert store
-        result = Result.model_validate_json(store.document("result", name) or b"")
-        yield from ((each, age > 0) for each in (result, *result.also))
 
 
 def _explained(result: Result, is_earlier: bool, facts: dict[str, Any], blocks: list[Block]) -> Explanation:
@@ -104,7 +95,7 @@ def _show_loop(root: Path, store: Store | None, name: str) -> Explanation:
     file, line, column = parse_place(spec.target if spec else name)
     place = project_path(root, file) if (root / file).exists() else file
     wanted = f"{place}:{line}" + (f":{column}" if column else "")
-    for result, is_earlier in _results(store):
+    for result, is_earlier in stored_results(store):
         loops = trials_by_loop(result)
         matches = [loop for loop in loops if loop == wanted or (not column and parse_place(loop)[:2] == (place, line))]
         if len(matches) > 1:

@@ -69,7 +69,7 @@ def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:
     steps = {
         os.path.relpath(Path(step["directory"], step["source"]), folder): step
         for step in build_dir.steps.values()
-        if step["kind"] == "compile" and step["language"] == "c"
+        if step["kind"] == "compile" and step["language"] in ("c", "c++")
     }
     sources = [name for name in steps if name in project.snapshot.entries]
     made = [re.sub(r"(^|/)\.libs/(lt-)?", r"\1", name) for name in built.linked if not NOT_A_PROGRAM.search(name)]

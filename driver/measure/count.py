@@ -16,6 +16,7 @@ CALLGRIND = (
     "--tool=callgrind",
     *(f"--dump-before={function}" for function in ("fork", "fork@*", "__fork", "__libc_fork", "execve")),
     "--dump-line=no",
+    "--demangle=no",
     "--compress-strings=no",
     "--compress-pos=no",
     "--callgrind-out-file=SCRATCH/%p.count",

@@ -11,7 +11,7 @@ import shutil
 import stat
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looppunch.driver.base.errors import OriginalError
@@ -79,6 +79,7 @@ def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[
 def shell_line(config: Config, given: Input) -> str:
     """Return the run as a user would type it in the project's root."""
     is_in_root = config.from_root(".") == "."
+    given = replace(given, path=given.name) if given.path else given  # one outside the tree has another path in copies
     words, stdin, env = command_line(config, given, "" if is_in_root else os.path.relpath(".", config.workdir), "")
     variables = [f"{name}={shlex.quote(value)}" for name, value in env.items()]
     line = " ".join([*variables, shlex.join(words), *(["<", shlex.quote(stdin)] if stdin else [])])

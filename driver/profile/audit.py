@@ -16,7 +16,7 @@ from looppunch.driver.profile.trace import Trace, base_name, run_callgrind
 C_LIBRARY = re.compile(r"lib(c|m|mvec|pthread|dl|rt|gcc_s|gomp|omp)[.-].*|ld[-.].*|vgpreload.*|\?\?\?")
 EXPLANATIONS: dict[GapKind, str] = {
     "outside": "which is outside the project, so its loops cannot be perforated. To include them, build it from source",
-    "uninstrumented": "in code that the build does not compile from C: assembly, C++ or a ready-made object or library",
+    "uninstrumented": "in code that is not compiled from C or C++: assembly, or a ready-made object or library",
     "lost": "in C functions that wrote no counts, so their loops are missing. A process that is killed writes none, "
     "and nor does an object that the build brings in from elsewhere. Try `profile --profiler callgrind`",
 }

@@ -70,7 +70,7 @@ def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit) -> list
     source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
     source.write_text(driver_text("coverage.c"))
     machine = [flag for flag in like.flags if re.fullmatch("-m(32|64|x32)", flag)]
-    host.workspace.runner.capture([*like.compiler, *machine, "-fPIC", "-c", str(source), "-o", support])
+    host.workspace.runner.capture([*like.compiler, *machine, "-fPIC", "-c", "-x", "c", str(source), "-o", support])
     built = link(host, units, ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit"))
     for unit in units:
         unit.file(".gcda").unlink(missing_ok=True)  # from generators that the build ran
@@ -94,7 +94,7 @@ def _may_use_threads(host: Host) -> bool:
 def _compile_by_line(unit: ProfiledUnit, flags: Sequence[str], suffix: str) -> str | None:
     """Compile to assembly in which each line's instructions are its own, and return any complaint."""
     level = "-O0" if [word for word in unit.command if word.startswith("-O")][-1:] in ([], ["-O0"]) else "-O1"
-    flags = [level, "-fno-math-errno", "-fno-optimize-sibling-calls", *flags, "-S", "-x", "cpp-output"]
+    flags = [level, "-fno-math-errno", "-fno-optimize-sibling-calls", *flags, "-S", "-x", unit.source.layout.language]
     # Some inline assembly needs its function inlined.
     return unit.compile(["-fno-inline", *flags], ".i", suffix) and unit.compile(flags, ".i", suffix)
 
@@ -102,7 +102,9 @@ def _compile_by_line(unit: ProfiledUnit, flags: Sequence[str], suffix: str) -> s
 def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     text = unit.source.layout.text
     counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
-    for version in dict.fromkeys([INLINE.sub(rb"\1__attribute__((weak))", text), text]):
+    for version in dict.fromkeys(
+        [INLINE.sub(rb"\1__attribute__((weak))", text), text][unit.source.unit.language != "c" :]
+    ):
         unit.file(".i").write_bytes(version)
         if not (complaint := _compile_by_line(unit, counting, ".s")):
             break

@@ -21,7 +21,16 @@ def compile_optimised(unit: ProfiledUnit, text: bytes) -> tuple[str | None, dict
     source.write_bytes(text)
     is_llvm = is_clang(unit.runner, unit.source.unit.compiler)
     options = ["-Rpass=loop-vectorize"] if is_llvm else [f"-fdump-tree-vect-optimized-note={report}", "-dP"]
-    argv = [*unit.command, *options, "-S", "-x", "cpp-output", str(source), "-o", str(unit.file(".real.s"))]
+    argv = [
+        *unit.command,
+        *options,
+        "-S",
+        "-x",
+        unit.source.layout.language,
+        str(source),
+        "-o",
+        str(unit.file(".real.s")),
+    ]
     status, _, _ = unit.runner.capture(["sh", "-c", '"$@" 2>>"$0"', str(report), *argv], source.parent)
     if status:
         return report.read_text(errors="replace"), {}

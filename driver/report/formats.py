@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.report import explain, wording
@@ -25,13 +25,17 @@ NUMBERED = re.compile(r"^(\d+)([.)])(?=\s|$)")
 
 def as_csv(result: Result) -> str:
     """Return one row for each variant and bound. Text that looks like a formula gets a leading apostrophe."""
+    ranked = (
+        (each, place, variant) for each in (result, *result.also) for place, variant in enumerate(each.variants, 1)
+    )
+    return csv_text(COLUMNS, (_fields(each, variant) | {"rank": place} for each, place, variant in ranked))
+
+
+def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS)
-    for each in (result, *result.also):
-        for place, variant in enumerate(each.variants, 1):
-            fields = _fields(each, variant) | {"rank": place}
-            writer.writerow(_csv_value(fields[name]) for name in COLUMNS)
+    writer.writerow(map(_csv_value, columns))
+    writer.writerows([_csv_value(row[name]) for name in columns] for row in rows)
     return out.getvalue()
 
 

@@ -1,7 +1,7 @@
 """Stored variants: their ids, and finding their loops again in source that has changed."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 from pydantic import BaseModel
@@ -70,6 +70,14 @@ def latest_result(store: Store | None) -> Result:
     if not stored:
         raise UsageError("nothing has been tuned here yet. Run `looppunch tune` first")
     return Result.model_validate_json(stored)
+
+
+def stored_results(store: Store | None) -> Iterator[tuple[Result, bool]]:
+    """Yield the stored results, the newest first, each with whether a later tune has followed it."""
+    for age, name in enumerate(store.names("result") if store else ()):
+        assert store
+        result = Result.model_validate_json(store.document("result", name) or b"")
+        yield from ((each, age > 0) for each in (result, *result.also))
 
 
 def resolve_id(store: Store | None, name: str) -> str:

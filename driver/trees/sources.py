@@ -24,6 +24,7 @@ from looppunch.driver.trees.applied import project_files
 from looppunch.rewriter.catalog import Catalog
 
 DATABASES = ("compile_commands.json", "*/compile_commands.json")
+UNITS = (".c", ".cc", ".cpp", ".cxx")
 LAUNCHERS = ("ccache", "sccache", "distcc")
 
 
@@ -69,11 +70,11 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
     guesses = ("-I.", *(["-Iinclude"] if (root / "include").is_dir() else []))
 
     def unit(name: str) -> Unit:
-        return Unit(compiler, flags + guesses, root, root / name)
+        return Unit(compiler, flags + guesses, root, root / name, _language(name, compiler[0]))
 
     units = list(_database(root)) if cflags is None else []
-    units = units or [unit(name) for name in sorted(project_files(root)) if name.endswith(".c")]
-    if wanted and all(name.endswith(".c") for name in wanted):
+    units = units or [unit(name) for name in sorted(project_files(root)) if name.endswith(UNITS)]
+    if wanted and all(name.endswith(UNITS) for name in wanted):
         units = [each for each in units if os.path.relpath(each.directory / each.source, root) in wanted]
     with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
         jobs = cores()
@@ -96,6 +97,10 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
     return found.catalog
 
 
+def _language(name: str, compiler: str) -> str:
+    return "c++" if name.endswith((*UNITS[1:], ".hpp")) or "++" in Path(compiler).name else "c"
+
+
 def _database(root: Path) -> Iterator[Unit]:
     path = next((path for pattern in DATABASES for path in sorted(root.glob(pattern))), None)
     if not path:
@@ -106,8 +111,14 @@ def _database(root: Path) -> Iterator[Unit]:
             words = words[Path(words[0]).name in LAUNCHERS :]
             directory = (path.parent / entry["directory"]).resolve()
             source = Path(os.path.normpath(directory / entry["file"]))
-            if source.suffix == ".c" and source.is_relative_to(root) and source.exists() and directory.is_dir():
-                yield Unit((words[0],), tuple(parse(list(words[1:])).flags), directory, source)
+            if source.suffix in UNITS and source.is_relative_to(root) and source.exists() and directory.is_dir():
+                yield Unit(
+                    (words[0],),
+                    tuple(parse(list(words[1:])).flags),
+                    directory,
+                    source,
+                    _language(source.name, words[0]),
+                )
     except (ValueError, KeyError, IndexError, TypeError, AttributeError) as error:
         raise UsageError(
             f"{path.relative_to(root)} is no compilation database ({error!r}); make it again, or give --cflags"

@@ -1,14 +1,18 @@
 """One bound's result, and the documents that `show`, `report` and `generate` need of it later."""
 
 import math
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from statistics import fmean
 from typing import Literal
 
 from looppunch.driver.base.blobs import digest_of
+from looppunch.driver.build.project import Input
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.measure.trial import PreviewJob
@@ -32,6 +36,11 @@ Stopped = Literal["budget", "interrupted"] | None
 RESUME = "Run the same command again: it takes up where this one stopped."
 
 
+def _from_anywhere(given: Input, root: Path) -> Input:
+    """Return an input under a name that also holds in a generated tree."""
+    return replace(given, name=os.path.abspath(root / given.name)) if given.path not in (None, given.name) else given
+
+
 def empty_result(session: Session, bound: float, search: Search, paper: bool) -> Result:
     config, project = session.config, session.project
     return Result(
@@ -47,7 +56,7 @@ def empty_result(session: Session, bound: float, search: Search, paper: bool) ->
         min_gain=config.measure.min_gain,
         project=session.root.name,
         build=config.build,
-        runs={each.name: shell_line(config, each) for each in project.inputs},
+        runs={each.name: shell_line(config, _from_anywhere(each, session.root)) for each in project.inputs},
         train_inputs=[each.name for each in project.train],
         test_inputs=[each.name for each in project.test],
         accuracy=config.accuracy.model_dump(mode="json", exclude_defaults=True) | {"bound": bound},

@@ -13,7 +13,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis.callees import definition_of
 from looppunch.rewriter.analysis.effects import Effects, Path, effects_of, is_pure, path, reads
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import (
     INCREMENTS,

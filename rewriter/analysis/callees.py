@@ -10,7 +10,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis.effects import is_pure_call, is_reset, path, root_of
 from looppunch.rewriter.analysis.library import Behaviour, Does, behaviour_of
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import Node, arguments, find_all, is_lvalue, is_unary, uncast, walk, written
 
@@ -30,7 +30,12 @@ def name_of(function: Function, call: Node) -> str | None:
 
 
 def definition_of(function: Function, call: Node) -> Function | None:
-    return function.program.function(call.name.name) if name_of(function, call) else None
+    """Return the callee, if it is in the unit and its text would mean the same at the call."""
+    callee = function.program.function(call.name.name) if name_of(function, call) else None
+    if callee is None or call.name.name in function.program.respelled.references:
+        return None
+    outer = callee.definition.namespace
+    return callee if function.definition.namespace[: len(outer)] == outer else None
 
 
 def library_behaviour(function: Function, call: Node) -> Behaviour | None:

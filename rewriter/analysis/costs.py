@@ -6,7 +6,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees
 from looppunch.rewriter.analysis.effects import is_pure_call
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.tree import Node, children, written
 
 TRIPS = 16  # assumed for every loop

@@ -12,7 +12,7 @@ from looppunch.rewriter.analysis.advances import Advance, as_advance
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.effects import Stability, effects_of, path
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import INT, Type
 from looppunch.rewriter.frontend.tree import INCREMENTS, Node, is_binary, is_unary, operands
 

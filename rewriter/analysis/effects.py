@@ -5,7 +5,7 @@ from enum import IntEnum
 
 from pycparser import c_ast
 
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.source import word_set
 from looppunch.rewriter.frontend.symbols import Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_lvalue, is_unary, walk, written
@@ -65,7 +65,7 @@ def is_reset(function: Function, node: Node) -> bool:
 
 def is_pure_call(function: Function, call: Node) -> bool:
     name = call.name.name if isinstance(call.name, c_ast.ID) else None
-    return name in _PURE_CALLS and name not in function.program.definitions
+    return (name in _PURE_CALLS and name not in function.program.definitions) or function.is_value_call(call)
 
 
 def is_pure(function: Function, node: Node | None) -> bool:
@@ -105,9 +105,10 @@ class Effects:
             return True
         if symbol and (symbol.is_private or symbol.storage in ("constant", "function")):
             return False
-        if symbol and symbol.declaration is not None and "const" in symbol.declaration.quals and kind.kind == "int":
+        is_const = symbol and not symbol.is_reference and "const" in getattr(symbol.declaration, "quals", ())
+        if is_const and kind.kind == "int":
             return False
-        stores = self.stored if symbol else self.stored | self.shared
+        stores = self.stored if symbol and not symbol.is_reference else self.stored | self.shared
         return bool(self.calls) or any(_may_alias(kind, store) for store in stores)
 
     def _stability(self, node: Node) -> Stability:
@@ -131,7 +132,7 @@ def effects_of(function: Function, *nodes: Node | None) -> Effects:
         if (lvalue := written(node)) is not None:
             effects.writes.setdefault(path(function, lvalue), []).append(node)
             symbol = function.variable(lvalue)
-            is_named = symbol or isinstance(function.whole_array(lvalue), c_ast.ID)
+            is_named = not symbol.is_reference if symbol else isinstance(function.whole_array(lvalue), c_ast.ID)
             if not symbol or not symbol.is_private:
                 (effects.shared if is_named else effects.stored).add(function.type_of(lvalue))
         elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):

@@ -10,7 +10,7 @@ from looppunch.rewriter.analysis.effects import is_pure_call, path
 from looppunch.rewriter.analysis.library import COPIES
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import LONG, ONE, ORDINALS, Term, arithmetic, literal, make, unknown
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, jumps_in, walk, whole_struct
 

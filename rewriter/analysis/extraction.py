@@ -16,7 +16,7 @@ from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Co
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.frontend.dialect import LABEL_ADDRESS
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
-from looppunch.rewriter.frontend.semantics import COMPARISONS, Function
+from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
 from looppunch.rewriter.frontend.stream import split_at
 from looppunch.rewriter.frontend.symbols import INT, Type
 from looppunch.rewriter.frontend.tree import Node, calls, find_all, is_binary, jumps_in, labels_in, operands, walk

@@ -9,7 +9,7 @@ from looppunch.rewriter.analysis.advances import always_evaluated
 from looppunch.rewriter.analysis.effects import is_pure, path
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, TYPEOF, UNKNOWN_TYPE
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import (
     INCREMENTS,
@@ -107,7 +107,8 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     while not isinstance(inner, c_ast.TypeDecl):
         inner = inner.type
     inner.declname = name
-    return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
+    text = str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
+    return text.replace("_Bool ", "bool ") if function.program.stream.is_cpp else text
 
 
 def is_const(function: Function, declared: Node) -> bool:

@@ -10,7 +10,7 @@ from enum import Enum
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import LOOPS, Node, find_all, jumps_in, operands
 

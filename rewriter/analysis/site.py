@@ -12,7 +12,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis.effects import Effects, effects_of
 from looppunch.rewriter.frontend.alignment import Alignment
 from looppunch.rewriter.frontend.dialect import COMPUTED_GOTO
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.source import Source, is_name
 from looppunch.rewriter.frontend.stream import Stream
 from looppunch.rewriter.frontend.tree import Node, calls, jumps_in, labels_in

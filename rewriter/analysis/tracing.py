@@ -20,7 +20,7 @@ from looppunch.rewriter.analysis.evaluation import Access, Control, Evaluator, S
 from looppunch.rewriter.analysis.induction import Amounts, count_trips, value_after
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import LONG, ORDINALS, K, Term, arithmetic, literal, make, placeholder, unknown
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import INT, Symbol
 from looppunch.rewriter.frontend.tree import LOOPS, Node, find_all, jumps_in, labels_in, operands, walk, written
 

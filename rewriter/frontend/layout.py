@@ -34,6 +34,7 @@ class Layout:
     text: bytes
     name: str
     loops: tuple[Span, ...]
+    language: str = "cpp-output"  # for the compiler's -x
 
 
 def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
@@ -61,10 +62,12 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
             pragmas = list(filter(binds_to_loop, pragmas))
         if pragmas:
             add(*pragmas)
-        line.append(word)
+        line.append(line.pop() + word if line and position in stream.glued else word)
         if "\n" in word or word[0] == "#":  # a raw string, or an #embed
             add(*line.pop().split("\n"))
-        elif word == words[position - 1] == ":":  # as in [[gnu::hot]]
+        elif word == ":" and not stream.glued.isdisjoint((position, position + 1)):
+            pass
+        elif word == words[position - 1] == ":" and not stream.is_cpp:  # as in [[gnu::hot]]
             lines[-1] += line.pop()
         elif word in _ENDS_LINE or (word == ")" and words[stream.partner.get(position, 0) - 1] in HEADER_WORDS):
             add()
@@ -75,7 +78,7 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
         Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
         for keyword, (whole, body) in extents.items()
     )
-    return Layout("\n".join(lines).encode("latin-1"), name, spans)
+    return Layout("\n".join(lines).encode("latin-1"), name, spans, "c++-cpp-output" if stream.is_cpp else "cpp-output")
 
 
 def _extents(stream: Stream, keywords: Iterable[int]) -> dict[int, tuple[range, range]]:

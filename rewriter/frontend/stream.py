@@ -5,6 +5,7 @@ A position is an index into that list. A mark or a pragma has the position of th
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from looppunch.rewriter.errors import Unparsable
@@ -31,6 +32,15 @@ class Stream:
     macros: dict[str, str] = field(default_factory=dict)  # every name that is ever defined, and its last text
     nested_files: set[str] = field(default_factory=set)  # included inside a function or an initialiser
     sections: list[tuple[int, bool]] = field(default_factory=list)  # where each starts, and if in a system header
+    glued: set[int] = field(default_factory=set)  # the tokens that C++ reads as one with the token before
+    # Only a respelled copy has these.
+    written: list[str] = field(default_factory=list)
+    spans: dict[int, int] = field(default_factory=dict)  # where a name that has lost its namespaces ends
+    references: dict[str, set[int]] = field(default_factory=dict)  # the parameters that each function may write
+
+    @property
+    def is_cpp(self) -> bool:
+        return "__cplusplus" in self.macros
 
     def quotes_arguments(self, name: str, depth: int = 3) -> bool:
         """Whether a macro applies `#` to a parameter, itself or through another. `assert` only reports a failure."""
@@ -73,7 +83,7 @@ def read_stream(text: str) -> Stream:
     stream = Stream()
     words, partner = stream.words, stream.partner
     open_brackets: list[int] = []
-    for word in _PIECE.findall(text):
+    for word in _cpp_pieces(text, stream) if "\n#define __cplusplus " in text else _PIECE.findall(text):
         head = word[0]
         if head in _SPECIAL:
             if head == "`" and len(word) > 1:
@@ -96,6 +106,18 @@ def read_stream(text: str) -> Stream:
                 partner[opener], partner[len(words)] = len(words), opener
         words.append(word)
     return stream
+
+
+def _cpp_pieces(text: str, stream: Stream) -> Iterator[str]:
+    """Yield C's tokens, and note those that are parts of one in C++: `::`, `.*`, `->*`, `<=>`, a literal's suffix."""
+    previous, end = "", -1
+    for match in _PIECE.finditer(text.replace("<::", "< ::")):
+        word = match[0]
+        is_suffix = previous[-1:] in ('"', "'") and is_name(word)
+        if match.start() == end and (is_suffix or previous + word in ("::", ".*", "->*", "<=>")):
+            stream.glued.add(len(stream.words))
+        previous, end = word, match.end()
+        yield word
 
 
 def _mark(text: str) -> Mark:
@@ -122,7 +144,11 @@ def statement_end(words: list[str], partner: dict[int, int], position: int) -> i
             word = words[position]
             if word in HEADER_WORDS:
                 pending.append(word)
-                position = partner[position + 1] + 1
+                position = partner[position + 1 + (words[position + 1] == "constexpr")] + 1
+            elif word == "try" and words[position + 1] == "{":  # its last handler's block ends it
+                position += 1
+                while words[partner[position] + 1] == "catch":
+                    position = partner[partner[position] + 2] + 1
             elif word == "do":
                 pending.append(word)
                 position += 1

@@ -20,6 +20,8 @@ class Definition:
     name: str
     tokens: range
     brace: int
+    problem: str | None = None  # why a function of a C++ unit is not C, where its head shows that
+    namespace: tuple[str, ...] = ()
 
 
 @dataclass
@@ -32,18 +34,23 @@ class Outline:
 def outline(stream: Stream) -> Outline:
     result = Outline(typedefs=set(BUILTIN_TYPES))
     for tokens, brace in _chunks(stream):
-        head = range(tokens.start, brace or tokens.stop)
-        names = list(_declared_names(stream, head, result.typedefs))
         if brace:
-            result.functions.append(Definition(names[0] if names else "?", tokens, brace))
-            continue
-        words = stream.words[tokens.start : min(tokens.stop, tokens.start + 2000)]
-        if "typedef" in words:
-            result.typedefs.update(names)
-        if "{" in words and not TAGS.isdisjoint(words):
-            names += _tags_and_enumerators(stream, tokens)
-        result.declarations.update(dict.fromkeys(names, tokens))
+            name = next(_declared_names(stream, range(tokens.start, brace), result.typedefs), "?")
+            result.functions.append(Definition(name, tokens, brace))
+        else:
+            result.declarations.update(dict.fromkeys(declared_names(stream, tokens, result), tokens))
     return result
+
+
+def declared_names(stream: Stream, tokens: range, result: Outline) -> list[str]:
+    """Return the names that a declaration declares, and add those of types to the outline."""
+    names = list(_declared_names(stream, tokens, result.typedefs))
+    words = stream.words[tokens.start : min(tokens.stop, tokens.start + 2000)]
+    if "typedef" in words:
+        result.typedefs.update(names)
+    if "{" in words and not TAGS.isdisjoint(words):
+        names += _tags_and_enumerators(stream, tokens)
+    return names
 
 
 def _chunks(stream: Stream) -> list[tuple[range, int | None]]:

@@ -26,7 +26,9 @@ class Workbench:
         self.folder, self.root, self.flags, self.compiler = folder, folder / "project", flags, compiler
         self.builds = 0
         write_tree(self.root, self.files)
-        self.units = [Unit((compiler,), flags, self.root, Path(name)) for name in self.files if name.endswith(".c")]
+        language = "c++" if "++" in compiler else "c"
+        names = [name for name in self.files if name.endswith((".c", ".cpp"))]
+        self.units = [Unit((compiler,), flags, self.root, Path(name), language) for name in names]
         self.found = discover(self.root, self.units, folder / "scratch", layouts=True)
         assert not self.found.problems, self.found.problems
         self.catalog = self.found.catalog

@@ -13,7 +13,7 @@ from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import ONE, ZERO, K, Term, arithmetic, literal, make, placeholder
 from looppunch.rewriter.analysis.tracing import Start, Trace
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import INT, Type
 from looppunch.rewriter.transforms.repair import UNTRACED, Frame, Repair
 from looppunch.rewriter.transforms.repairs.fill_hazards import why_unfillable

@@ -18,7 +18,7 @@ from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.assembly import enclosing
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
-from looppunch.rewriter.frontend.semantics import Function
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_unary, jumps_in, walk, written
 from looppunch.rewriter.transforms.repair import Frame, Repair

@@ -1,0 +1,69 @@
+"""Trees, diffs and builds of several variants."""
+
+import csv
+import shlex
+import subprocess
+
+import pytest
+from support import COUNTED_CONFIG, LOOPPUNCH, looppunch, looppunch_json, small_project, write
+
+
+@pytest.fixture(scope="module")
+def tuned(tmp_path_factory):
+    """Its training input lies outside the project."""
+    home = write(tmp_path_factory.mktemp("daily"), {"far.txt": "0.1\n"})
+    root = small_project(home / "project", config=COUNTED_CONFIG.replace("a.txt", "../far.txt"))
+    return root, looppunch_json(root, "tune", "--paper", "--search", "exhaustive", "--max-loops", "1")
+
+
+def rows(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_the_front_is_written_with_an_index_and_a_diff_leads_from_one_tree_to_another(tuned):
+    root, result = tuned
+    made, folder = looppunch_json(root, "generate", "--front", "-o", "../front"), root.parent / "front"
+    index = rows(folder / "index.csv")
+    assert {row["id"] for row in index} == set(made["trees"]) == set(result["front"])
+    assert [float(row["speedup"]) for row in index] == sorted(
+        each["speedup"] for each in result["variants"] if each["id"] in result["front"]
+    )
+    first, last = index[0]["id"], index[-1]["id"]
+    assert first != last
+    patch = looppunch(root, "diff", first, last).stdout
+    subprocess.run(["patch", "-p1"], cwd=folder / first, input=patch, text=True, check=True)
+    assert (folder / first / "main.c").read_text() == (folder / last / "main.c").read_text()
+
+
+def test_a_stat_has_the_tunes_figures_and_invents_none(tuned):
+    root, result = tuned
+    best = next(each for each in result["variants"] if each["id"] == result["best"])
+    (edit,) = looppunch_json(root, "diff", "best", "--stat")["edits"]
+    assert (edit["loop"], edit["gain"], edit["error"]) == ("main.c:8", best["speedup"], best["error"])
+    (unknown,) = looppunch_json(root, "diff", "--stat", "--loop", "main.c:12=0.9+scale")["edits"]
+    assert unknown["gain"] is unknown["error"] is None
+    assert "runs 1 iteration in 10" in looppunch(root, "diff", "--stat", "--loop", "main.c:12=0.9").stdout
+
+
+def test_the_commands_that_show_prints_work_when_pasted(tuned):
+    root, _ = tuned
+    commands = "\n".join(looppunch_json(root, "show", "best")["commands"])
+    assert ".looppunch" not in commands and "looppunch.out" not in commands
+    script = f'looppunch() {{ {shlex.join(LOOPPUNCH)} "$@"; }}\n{commands}'
+    assert "mean " in subprocess.run(["sh", "-ec", script], cwd=root, capture_output=True, text=True, check=True).stdout
+
+
+def test_a_sweep_is_crossed_measured_and_written_as_a_table(tuned):
+    root, _ = tuned
+    looppunch(
+        root, "build", "--sweep", "main.c:8=off,0.5", "--sweep", "main.c:12=off,0.5", "--measure", "-o", "../sweep"
+    )
+    table = {(row["main.c:8 rate"], row["main.c:12"]): row for row in rows(root.parent / "sweep/builds.csv")}
+    within = {key: row["within"] for key, row in table.items()}
+    assert within == {("0", "stride:0.5"): "0", ("0.5", "off"): "1", ("0.5", "stride:0.5"): "0"}
+    assert float(table["0.5", "stride:0.5"]["speedup"]) > float(table["0.5", "off"]["speedup"]) > 1.2
+
+
+@pytest.mark.parametrize("sweep", ["main.c:8", "main.c:8=off", "main.c:8=0.5,,0.75"])
+def test_a_wrong_sweep_is_explained(tmp_path, sweep):
+    assert "as in blur.c:42=off," in looppunch(small_project(tmp_path), "build", "--sweep", sweep, status=2).stderr
