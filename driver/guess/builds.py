@@ -38,7 +38,7 @@ def is_optimised(flags: Sequence[str]) -> bool:
 
 
 def find_build(host: Host, guesses: Iterable[Guess], progress: Progress, program: str | None) -> TrialBuild:
-    """Return the first guess that makes a program, or the named `program`. Failing that, the first guess."""
+    """Return the first guess that makes a program, or the named `program`. Failing that, the one that got furthest."""
     failed = []
     for guess in guesses:
         progress.stage(f"Trying {guess.command}")
@@ -59,7 +59,7 @@ def find_build(host: Host, guesses: Iterable[Guess], progress: Progress, program
             f"{host.project.snapshot.root}.\nRun looppunch in the project's top folder, or give the command, as "
             'in --build "sh build.sh"'
         )
-    return failed[0]
+    return max(failed, key=lambda trial: len(trial.sources))
 
 
 def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:

@@ -258,3 +258,9 @@ def test_run_alone_implies_the_build_that_makes_that_program(tmp_path):
 def test_a_file_that_cannot_be_tuned_is_explained(tmp_path, files, name, said):
     with pytest.raises(api.UsageError, match=said):
         api.tune([name], root=write(tmp_path, files))
+
+
+def test_where_every_guess_fails_the_one_that_compiled_most_is_reported(tmp_path):
+    configure = "printf 'all: part.o\\n\\tmakeinfo-is-missing\\n' > Makefile\n"
+    write(tmp_path, {"GNUmakefile": "include Makefile\n", "configure": configure, "part.c": "void part(void) {}\n"})
+    assert "makeinfo-is-missing" in api.init(root=tmp_path).todo[0]
