@@ -21,6 +21,7 @@ from looppunch.rewriter.frontend.tree import (
     is_lvalue,
     is_unary,
     jumps_in,
+    labels_in,
     walk,
     written,
 )
@@ -91,7 +92,11 @@ class Cursors:
 
     def is_conditional(self, node: Node) -> bool:
         nodes = walk(self.node)
-        follows = set(jumps_in(self.node, c_ast.Continue, c_ast.Goto)).intersection(nodes[: nodes.index(node)])
+        inside = labels_in(self.node)
+        jumps = (
+            j for j in jumps_in(self.node, c_ast.Continue, c_ast.Goto) if getattr(j, "name", None) in {None, *inside}
+        )
+        follows = set(jumps).intersection(nodes[: nodes.index(node)])
         return bool(follows) or self.around(node, *_BRANCHES) is not None
 
     def is_beside_store(self, key: Path, write: Node) -> bool:

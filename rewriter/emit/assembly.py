@@ -62,7 +62,9 @@ def _is_block_item(source: Source, offset: int) -> bool:
 def _changes_body(source: Source, shape: Shape, parts: Parts, inline: bool) -> bool:
     """Whether the body gets statements, or braces so that those after the loop cannot look like part of it."""
     shares_line = inline or not source.leads_line(shape.keyword) or in_define(source, shape.keyword)
-    return bool(parts.guard or parts.top or (parts.after and shares_line))
+    lines = source.text[shape.keyword : shape.end or 0].splitlines()[1:] if parts.after else []
+    is_ragged = any(line.strip() and not line.startswith((source.indent_at(shape.keyword), "#")) for line in lines)
+    return bool(parts.guard or parts.top or (parts.after and (shares_line or is_ragged)))
 
 
 def _around(source: Source, shape: Shape, parts: Parts, gap: str, braced: Collection[int] | None) -> list[Splice]:

@@ -68,3 +68,9 @@ def test_no_added_line_is_too_long(tmp_path, setting):
     bench = Workbench(tmp_path, (CASES / "loop_forms.c").read_bytes())
     added = set(bench.edit(setting)["main.c"].splitlines()) - set(bench.files["main.c"].splitlines())
     assert not [line for line in added if len(line.split(b"/* case")[0].rstrip()) > 110]
+
+
+def test_a_body_indented_with_tabs_among_spaces_gets_braces_before_the_statements_after_it(tmp_path):
+    loop = "        for (j = 0; j < n; j++)\n  \tif (n > 2)\n  \t  *s += j;\n"
+    source = f"void add(float *s, int n) {{\n  int j;\n  {{\n{loop}  }}\n}}\n"
+    assert "LOOPPUNCH_STRIDE_MAIN_4)) {" in edited(tmp_path, source, "4=0.5+scale")
