@@ -42,8 +42,13 @@ class Cursors:
         self.branches = [node for node in find_all(self.node, c_ast.If) if self._tests_position(node.cond)]
 
     def moves(self, writes: list[Node]) -> bool:
-        """Whether any of these writes works its value out from an earlier position."""
-        return any(as_advance(self.function, write) or is_binary(write.rvalue, "+", "-") for write in writes)
+        """Whether any of these writes works its value out from an earlier position, and is no call's integer."""
+        own = (write for write in writes if not self._is_found(write))
+        return any(as_advance(self.function, write) or is_binary(write.rvalue, "+", "-") for write in own)
+
+    def _is_found(self, write: Node) -> bool:
+        is_call = is_binary(write, "=") and isinstance(write.rvalue, c_ast.FuncCall)
+        return is_call and self.function.type_of(write.lvalue).kind == "int"
 
     def _tests_position(self, test: Node) -> bool:
         """Whether a condition reads a cursor that skipped iterations move, and no data."""

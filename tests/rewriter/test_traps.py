@@ -37,6 +37,7 @@ def test_the_edit_is_right(bench, case, setting, printed):
         ("flushed", "stride:0.5", "a call or another pointer may set it"),
         ("wiped", "stride:0.5+fill", "frees memory"),
         ("checked", "drop-last:0.5+fill", "may end early"),
+        ("guarded", "drop-last:0.5+fill", "may end early"),
         ("convolved", "stride:0.5+fill", "may overlap"),
         ("copied_floats", "stride:0.5+fill", "no store that"),
         ("shadowed", "stride:0.5+fill", "no store that"),
@@ -55,3 +56,7 @@ def test_the_edit_is_right(bench, case, setting, printed):
 def test_the_edit_is_refused(bench, case, setting, reason):
     with pytest.raises(Refused, match=reason):
         bench.edit(setting, [case])
+
+
+def test_a_hint_from_a_call_and_a_call_that_guards_no_store_do_not_stand_in_the_way(bench):
+    assert "stride" in bench.cases["hinted"].strategies and "fill" in bench.cases["hinted"].repairs

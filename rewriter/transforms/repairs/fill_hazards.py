@@ -6,12 +6,13 @@ from itertools import product
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
+from looppunch.rewriter.analysis.effects import path, reads
 from looppunch.rewriter.analysis.evaluation import Store
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import ONE, ORDINALS, ZERO, K, Polynomial, Term, arithmetic
 from looppunch.rewriter.analysis.tracing import Trace
-from looppunch.rewriter.frontend.tree import find_all, walk
+from looppunch.rewriter.frontend.tree import children, find_all, is_lvalue, walk, written
 
 
 def why_unfillable(trace: Trace, stores: list[Store]) -> str | None:
@@ -32,9 +33,14 @@ def why_unfillable(trace: Trace, stores: list[Store]) -> str | None:
 
 
 def _may_stop(site: Site) -> bool:
-    """Whether a call may not return. One into another unit counts if a branch makes it only for its effect."""
-    function, body = site.function, site.node.stmt
-    in_branches = set(walk(*find_all(body, c_ast.If, c_ast.Switch)))
+    """Whether a call may not return. One into another unit counts if a test of a store's place decides on it."""
+    function, body, effects = site.function, site.node.stmt, site.effects
+    targets = [written(writes[0]) for writes in effects.writes.values()]
+    choosers = [site.node.cond, site.step, *(child for target in targets for child in children(target))]
+    choosers += [call.args for call in effects.calls if callees.definition_of(function, call)]
+    moving = {path(function, n) for n in walk(*choosers) if is_lvalue(n) and not effects.stability(n)}
+    guards = (each for each in find_all(body, c_ast.If, c_ast.Switch) if moving & reads(function, each.cond))
+    in_branches = set(walk(*guards))
     for call in site.effects.calls:
         is_unseen = not callees.definition_of(function, call) and Does.UNKNOWN in callees.of_call(function, call).does
         if is_unseen and call in in_branches and idioms.stands_alone(function, call):

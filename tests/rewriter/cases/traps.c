@@ -64,6 +64,24 @@ static void checked(int *to, int room, int n) {
     }
 }
 
+void complain(void) __attribute__((weak));
+int nearest(int value, int hint) __attribute__((weak));
+static void guarded(int *to, int room, int n) {
+    for (int i = 0; i < n; i++) { /* case: guarded */
+        if (i >= room) complain();
+        to[i] = i;
+    }
+}
+
+static void hinted(int *to, const int *palette, int noisy, int n) {
+    int match = 0;
+    for (int i = 0; i < n; i++) { /* case: hinted */
+        match = nearest(i, match);
+        if (noisy) complain();
+        to[i] = palette[match];
+    }
+}
+
 static void convolved(int *to, const int *taps, int n) {
     for (int i = 0; i < n; i++) /* case: convolved */
         for (int t = 0; t < 3; t++) to[i + t] += taps[t];
