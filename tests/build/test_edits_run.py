@@ -74,6 +74,7 @@ def halves(root, loop="work.c:5"):
 
 
 @pytest.mark.parametrize("name", BUILDS)
+@pytest.mark.slow
 def test_the_hot_loop_is_found_and_its_edit_is_measured(tmp_path, name):
     halves(work_project(tmp_path, *BUILDS[name]))
 
@@ -86,6 +87,7 @@ def test_the_hot_loop_is_found_and_its_edit_is_measured(tmp_path, name):
     ],
     ids=["clang", "gcc"],
 )
+@pytest.mark.slow
 def test_an_edit_in_a_precompiled_header_reaches_the_binary(tmp_path, build):
     lists = CMAKE + "add_executable(prog main.c)\ntarget_precompile_headers(prog PRIVATE work.h)\n"
     header = "#ifndef WORK\n#define WORK\n" + IN_HEADER["work.h"] + "#endif\n"

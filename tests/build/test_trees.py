@@ -63,12 +63,12 @@ def test_a_compilation_database_gives_the_flags_where_there_is_no_config(plant, 
     assert fingerprint(root) == before
 
 
-def test_cxx_and_assembly_are_left_alone_with_a_note(plant):
+def test_cxx_is_listed_and_assembly_is_left_alone_with_a_note(plant):
     notes = Notes()
     listing = looppunch.loops(root=plant("cxx_and_assembly"), progress=notes)
-    assert [each.loop for each in listing.loops] == ["work.c:4"]
+    assert [each.loop for each in listing.loops] == ["shape.cpp:1", "work.c:4"]
     assert "left alone" in notes.text
-    assert all(name in notes.text for name in ("shape.cpp", "preprocessed.S", "plain.s"))
+    assert all(name in notes.text for name in ("preprocessed.S", "plain.s"))
 
 
 def test_a_loop_in_a_generated_file_is_refused_but_not_one_in_a_touched_file(plant):
@@ -104,6 +104,7 @@ def test_large_data_is_not_copied_and_cannot_be_written_through(plant):
     assert sum(path.lstat().st_size for path in (root / "looppunch.out").rglob("*")) < 5 << 20
 
 
+@pytest.mark.slow
 def test_valgrind_finds_a_clang_variants_error_and_its_line(plant):
     root = plant("clang")
     source = """\

@@ -134,6 +134,7 @@ int main(void) {
     assert any("install valgrind" in each for each in checked.warnings)
 
 
+@pytest.mark.slow
 def test_several_bounds_each_get_a_result(tmp_path):
     root = small_project(tmp_path, config=COUNTED_CONFIG.replace('test = ["b.txt"]', '[loops]\ninclude = "main.c:8"'))
     result = looppunch_json(root, "tune", "--paper", "--bound", "1e-12", "--bound", "5%")

@@ -111,6 +111,7 @@ def test_nothing_outlives_a_killed_driver_and_a_lost_scheduler_is_reported(dask,
     eventually(lambda: not dask.programs("one"), 60)
 
 
+@pytest.mark.slow
 def test_a_batch_is_built_on_the_workers_that_are_fit_for_it(dask, tmp_path):
     root, notes = holding_project(tmp_path / "project"), Notes()
     config = (root / "looppunch.toml").read_text().replace("; cc", "; grep -q end huge.bin && cc")
@@ -129,7 +130,7 @@ def test_a_batch_is_built_on_the_workers_that_are_fit_for_it(dask, tmp_path):
     assert "is left out: its cc is" in notes.text
     assert "Using 1 worker " in notes.text
     assert b"total 2.995" in subprocess.check_output([batch.folder / batch.variants[0].binaries[0], root / "a.txt"])
-    (sent,) = (path for path in tmp_path.glob("fit/**/blobs/*") if path.stat().st_size > 65 << 20)
+    (sent,) = (path for path in tmp_path.glob("fit/*/*/*/cache/blobs/*") if path.stat().st_size > 65 << 20)
     assert not sent.is_symlink()
     inode = sent.stat().st_ino
     assert not looppunch.build(loops=["main.c:8=0.5"], root=root, scheduler=dask.address).failures

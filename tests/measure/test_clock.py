@@ -25,6 +25,7 @@ def main_with(statements):
     ],
     ids=["fork", "exec"],
 )
+@pytest.mark.slow
 def test_each_processs_instructions_count_once(tmp_path, afterwards):
     """`work` is a quarter of the whole, and `same` the rest."""
     statements = f"double same(int); if (argc > 1) return same(1200000) < 0; {PRINT} fflush(0); {afterwards}"

@@ -55,7 +55,7 @@ def test_work_in_a_child_that_is_ended_by_a_signal_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("prepare", "link", "said"),
     [
-        ("cc -O1 -S work.c", "work.s", "in prog (work), in code that the build does not compile from C"),
+        ("cc -O1 -S work.c", "work.s", "in prog (work), in code that is not compiled from C"),
         ("cc -O1 -shared -fPIC work.c -o ../libw.so", "{}/libw.so", "libw.so (work), which is outside the project"),
     ],
     ids=["assembly", "a library outside"],

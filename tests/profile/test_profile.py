@@ -41,6 +41,7 @@ def shares(root, *options):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.slow
 def test_loops_are_charged_with_what_they_call_and_callgrind_agrees(tmp_path, compiler):
     config = f'build = "{compiler} -O1 main.c heavy.c -o main -lm"\nrun = "./main"\n'
     write(tmp_path, {"main.c": MAIN, "heavy.c": HEAVY, "looppunch.toml": config})

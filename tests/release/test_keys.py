@@ -2,6 +2,7 @@
 
 import shutil
 
+import pytest
 from released import RELEASE, released_project
 
 import looppunch
@@ -14,6 +15,7 @@ from looppunch.driver.measure.memcheck import MemcheckJob
 from looppunch.driver.measure.trial import TrialJob
 
 
+@pytest.mark.slow
 def test_a_tune_adds_to_a_released_store_and_then_reuses_its_own_answers(tmp_path, monkeypatch):
     """measurements.sqlite is from 0.1.0's `tune --paper`, whose edits had other text."""
     shutil.copy(RELEASE / "measurements.sqlite", released_project(tmp_path) / "looppunch.out/store.sqlite")

@@ -44,10 +44,10 @@ class Project:
 
     def run(self, name, source=None):
         words = [word.format(input=source or self.input, output=name) for word in self.config.words]
-        status, stdout, stderr = self.command(words)
-        assert (status, stderr) == (0, "")
+        done = subprocess.run(words, cwd=self.root, capture_output=True, check=False)
+        assert (done.returncode, done.stderr) == (0, b"")
         if not self.config.output:
-            (self.root / name).write_text(stdout)
+            (self.root / name).write_bytes(done.stdout)
         return self.output(name)
 
     def error_after(self, change):

@@ -41,6 +41,7 @@ def checked(root, build=BUILD, before="", **options):
     ],
     ids=["static", "remapped paths, and an old error", "a control character", "a script"],
 )
+@pytest.mark.slow
 def test_a_read_of_unset_memory_is_found_at_its_line(tmp_path, options):
     found = checked(tmp_path, **options)
     assert (found.verdict, found.checker) == ("memory-error", "valgrind")

@@ -13,6 +13,7 @@ def best_of(result):
     return next(each["perforations"] for each in result["variants"] if each["id"] == result["best"])
 
 
+@pytest.mark.slow
 def test_a_steered_tune_obeys_and_reuses_the_store(tmp_path):
     small_project(tmp_path, config=CONFIG + f'pin = "{SUM}"\nban = ["random", "drop-first", "drop-last", "cap"]')
     pinned = looppunch_json(tmp_path, "tune", "--paper")
