@@ -10,7 +10,7 @@ from looppunch.rewriter.analysis.advances import Advance, advances_in, as_advanc
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
-from looppunch.rewriter.analysis.effects import is_pure, reads
+from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, LinearAdvance, Shape
 from looppunch.rewriter.analysis.site import Excerpt, Site
@@ -19,7 +19,7 @@ from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
 from looppunch.rewriter.frontend.stream import split_at
 from looppunch.rewriter.frontend.symbols import INT, Type
-from looppunch.rewriter.frontend.tree import Node, calls, find_all, is_binary, jumps_in, labels_in, operands, walk
+from looppunch.rewriter.frontend.tree import Node, calls, find_all, is_binary, is_unary, jumps_in, labels_in, operands, walk
 
 _LOOK_BACK = 5000  # tokens
 _LOOSE = (c_ast.TernaryOp, c_ast.Assignment, c_ast.ExprList)
@@ -71,10 +71,27 @@ def extract_shape(
         c99=function.program.c99,
         can_declare=mixed and not site.source.directive_of(site.keyword) and not _in_parentheses(site),
         init_declares=isinstance(getattr(node, "init", None), c_ast.DeclList),
+        ordinal=_ordinal(site),
         always_true=node.cond is None or site.text(node.cond) in ("1", "true"),
         loose_condition=is_binary(node.cond, "||") or isinstance(node.cond, _LOOSE),
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
+
+
+def _ordinal(site: Site) -> str | None:
+    """Return the variable that a `for` starts at 0 and raises by one in its step, if nothing else can change it."""
+    function = site.function
+    for first in operands(getattr(site.node, "init", None)):
+        is_assignment = is_binary(first, "=")
+        symbol = function.symbols.get(first.lvalue if is_assignment else first)
+        value = first.rvalue if is_assignment else getattr(first, "init", None)
+        writes = site.effects.writes.get((symbol,), [])
+        if symbol and symbol.is_private and symbol.type.kind == "int" and symbol.type.bits >= 32 and len(writes) == 1:
+            is_stepped = is_unary(writes[0], "++", "p++") and writes[0] in operands(site.step)
+            is_set_once = len(effects_of(function, site.node.init).writes.get((symbol,), [])) == is_assignment
+            if is_stepped and is_set_once and function.constant(value) == 0 and site.text(value) == "0":
+                return site.operand(writes[0].expr)
+    return None
 
 
 def _can_copy(site: Site) -> bool:

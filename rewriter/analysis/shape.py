@@ -101,6 +101,7 @@ class Shape:
     c99: bool
     can_declare: bool  # a declaration may stand just before it, and is compiled once in that block
     init_declares: bool  # its first clause is a declaration
+    ordinal: str | None  # a variable that holds the iteration's number whenever the condition is tested
     always_true: bool  # its condition is missing, or a number that is not zero
     loose_condition: bool  # its condition needs parentheses before `&&`
     labels: tuple[str, ...] | None  # those in its body; None if the loop cannot be written out twice

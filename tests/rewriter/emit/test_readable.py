@@ -74,3 +74,10 @@ def test_a_body_indented_with_tabs_among_spaces_gets_braces_before_the_statement
     loop = "        for (j = 0; j < n; j++)\n  \tif (n > 2)\n  \t  *s += j;\n"
     source = f"void add(float *s, int n) {{\n  int j;\n  {{\n{loop}  }}\n}}\n"
     assert "LOOPPUNCH_STRIDE_MAIN_4)) {" in edited(tmp_path, source, "4=0.5+scale")
+
+
+def test_a_cap_reads_an_index_that_counts_from_zero_and_needs_no_block(tmp_path):
+    source = "void settle(double *x) {\n  int pass;\n  for (pass = 0; *x > 1; pass++)\n    *x /= 2 + pass;\n}\n"
+    expected = "/* looppunch once: runs only the first iteration */\n  for (pass = 0; *x > 1 && WITHIN;"
+    expected = expected.replace("WITHIN", "LOOPPUNCH_WITHIN(pass, LOOPPUNCH_CAP_MAIN_3)")
+    assert code(edited(tmp_path, source, "3=once")) == source.replace("for (pass = 0; *x > 1;", expected)
