@@ -19,7 +19,17 @@ from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
 from looppunch.rewriter.frontend.stream import split_at
 from looppunch.rewriter.frontend.symbols import INT, Type
-from looppunch.rewriter.frontend.tree import Node, calls, find_all, is_binary, is_unary, jumps_in, labels_in, operands, walk
+from looppunch.rewriter.frontend.tree import (
+    Node,
+    calls,
+    find_all,
+    is_binary,
+    is_unary,
+    jumps_in,
+    labels_in,
+    operands,
+    walk,
+)
 
 _LOOK_BACK = 5000  # tokens
 _LOOSE = (c_ast.TernaryOp, c_ast.Assignment, c_ast.ExprList)
