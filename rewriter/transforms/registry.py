@@ -10,17 +10,8 @@ from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.transforms import repairs, strategies
 from looppunch.rewriter.transforms.repair import Frame, Repair
-from looppunch.rewriter.transforms.repairs.fill import Fill
-from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
-from looppunch.rewriter.transforms.repairs.reuse import Reuse
-from looppunch.rewriter.transforms.repairs.scale import Scale
-from looppunch.rewriter.transforms.strategies.cap import Cap
-from looppunch.rewriter.transforms.strategies.drop_first import DropFirst
-from looppunch.rewriter.transforms.strategies.drop_last import DropLast
-from looppunch.rewriter.transforms.strategies.once import Once
-from looppunch.rewriter.transforms.strategies.random import Random
-from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategy import Strategy
 
 STRATEGIES: dict[str, Strategy] = {}
@@ -66,10 +57,10 @@ def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
 def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:
     """Return what the frame's repairs add to its edit."""
     parts, shape, count = Parts(), frame.shape, frame.shape.count
-    repairs = sorted((REPAIRS[name] for name in frame.repairs), key=lambda repair: not repair.combines_with)
-    extrapolates = any(repair.extrapolates for repair in repairs)
+    chosen = sorted((REPAIRS[name] for name in frame.repairs), key=lambda repair: not repair.combines_with)
+    extrapolates = any(repair.extrapolates for repair in chosen)
     parts.counts_visits = extrapolates and not (count and not shape.exits and (count.start or count.proven))
-    for repair in repairs:
+    for repair in chosen:
         repair.emit(findings[repair.name], frame, parts)
     if extrapolates:
         counts = any(frame.name("count") in line for line in [*parts.before, *parts.top, *parts.after])
@@ -79,5 +70,4 @@ def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:
     return parts
 
 
-register(Stride(), Once(), DropFirst(), DropLast(), Random(), Cap())
-register(Fill(), FillNearest(), Scale(), Reuse())
+register(*strategies.BUILT_IN, *repairs.BUILT_IN)

@@ -20,7 +20,8 @@ from pathlib import Path
 from random import Random
 
 from fuzz.bodies import HELPERS, MOST_TRIPS, Loop, generate
-from fuzz.oracle import EVERY, SKIP, Run, kept_iterations, mismatches, mode_of
+from fuzz.oracle import EVERY, SKIP, Run, mismatches, mode_of
+from fuzz.strategies import SETTINGS, kept_iterations
 
 from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Catalog, Target
@@ -30,14 +31,6 @@ from looppunch.rewriter.transforms.spec import Perforation, parse_spec
 HERE = Path(__file__).resolve().parent
 SANITIZE = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
 STRICT = ("-Wall", "-Wextra", "-Wno-misleading-indentation", "-Werror")
-SETTINGS = {
-    "stride": ("stride:1/2", "stride:2/3", "stride:4/5", "stride:1/3", "stride:1/4"),
-    "once": ("once",),
-    "cap": ("cap:2", "cap:7"),
-    "drop-first": ("drop-first:1/2", "drop-first:2/7"),
-    "drop-last": ("drop-last:1/2", "drop-last:5/7"),
-    "random": ("random:1/2",),
-}
 # It shows which iterations `random` runs, since that sample is the same in every loop.
 PROBE = "void probe(int n) {\n    for (int k = 0; k < n; k++) emit(0, k);\n}\n"
 Rewrite = Callable[[Catalog, Sequence[Perforation]], dict[str, bytes]]

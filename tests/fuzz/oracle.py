@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 
 from fuzz.bodies import SUM_START, Loop, Output
 
@@ -26,19 +25,6 @@ class Run:
         for output, _, value in (word.partition(":") for word in printed.split()):
             values.setdefault(int(output), []).append(float(value))
         return Run(values, *map(int, counts.split()))
-
-
-def kept_iterations(setting: str, trips: int) -> list[int]:
-    """Return the iterations that a setting runs. Those of `random` cannot be worked out."""
-    strategy, _, given = setting.partition(":")
-    rate = Fraction(given or 1)
-    if strategy in ("once", "cap"):
-        return list(range(min(int(rate), trips)))
-    if strategy == "stride":
-        period = rate.denominator
-        return [k for k in range(trips) if (k % period == 0 if rate >= 0.5 else k % period != period - 1)]
-    count = math.ceil((1 - rate) * trips)
-    return list({"drop-last": range(count), "drop-first": range(trips - count, trips)}[strategy])
 
 
 def mode_of(setting: str, repairs: tuple[str, ...], counted: bool) -> int:
