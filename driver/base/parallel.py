@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ALL_COMPLETED, FIRST_EXCEPTION, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from contextvars import copy_context
 from itertools import product
 from pathlib import Path
 from string import ascii_lowercase
@@ -32,7 +33,7 @@ def in_parallel(work: Callable[[T], U], items: Sequence[T], width: int, abort: C
         return [work(item) for item in items]
     with ThreadPoolExecutor(min(width, len(items))) as pool:
         try:
-            futures = [pool.submit(work, item) for item in items]
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
             _wait_for_signals_too(futures, FIRST_EXCEPTION)
             _wait_for_signals_too([future for future in futures if not future.cancel()], ALL_COMPLETED)
         except BaseException:

@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
+from looppunch.driver.base.cost import charge
 from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.base.files import tail
 
@@ -88,6 +89,7 @@ class Runner:
             self._idle.append(supervisor)
         if "errno" in answer:
             raise OSError(answer["errno"], os.strerror(answer["errno"]), answer["filename"])
+        charge(answer["cpu"])
         return Finished(**answer)
 
     def capture(

@@ -88,6 +88,7 @@ class Built:
     linked: tuple[str, ...] = ()
     compiled: int = 0
     reused: int = 0
+    cpu: float = 0
 
     @property
     def failure(self) -> Failure | None:

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from looppunch.driver.base.blobs import digest_of
+from looppunch.driver.base.cost import metered
 from looppunch.driver.base.errors import MissingToolError, OriginalError
 from looppunch.driver.base.files import write_whole
 from looppunch.driver.base.parallel import FolderPool
@@ -45,8 +46,13 @@ class Builder:
             return self._builds[spec]
 
     def build_anew(self, spec: BuildSpec) -> Built:
-        with self.dirs.borrow() as build_dir:
-            return build_dir.build(spec, cores=self._cores // self.dirs.lent)
+        with metered() as cost, self.dirs.borrow() as build_dir:
+            built = build_dir.build(spec, cores=self._cores // self.dirs.lent)
+        return replace(built, cpu=cost.seconds)
+
+    def cost_of(self, spec: BuildSpec) -> float:
+        """Return the CPU seconds that a build took; 0 if this host has not needed it."""
+        return self._builds[spec].cpu if spec in self._builds else 0
 
     def remember(self, spec: BuildSpec, built: Built) -> None:
         if built.problem and spec == ORIGINAL:

@@ -152,7 +152,7 @@ def _measured(measurer: Measurer, built: BuiltVariant) -> BuiltVariant:
     if built.problem:
         return built
     original.clock  # noqa: B018 (it raises if the original's output cannot be measured)
-    measured = measurer.errors(variant, Criteria(), original.session.jobs)
+    measured = measurer.errors(variant, Criteria())
     measured.failure = measured.failure or original.prove_edits_run(original.spec(variant))
     if not measured.failure:
         measurer.time(variant, measured, train, "confirmation")

@@ -125,7 +125,7 @@ def _check(original: Original, name: str, perforations: Collection[Perforation],
     measurer, clock, spec = Measurer(original), original.clock, original.spec(variant)
 
     session.progress.stage("Building and running the variant")
-    measured = measurer.errors(variant, Criteria(region=criteria.region and math.inf), session.jobs, inputs)
+    measured = measurer.errors(variant, Criteria(region=criteria.region and math.inf), inputs)
     if not measured.failure:
         measured.failure = original.prove_edits_run(spec)
     errors = dict(zip(inputs, measured.errors, strict=False))
@@ -137,7 +137,7 @@ def _check(original: Original, name: str, perforations: Collection[Perforation],
     checker = None
     if not measured.failure and not missed:
         session.progress.stage("Checking memory")
-        measured.failure = measurer.memory.error(variant, inputs, session.jobs)
+        measured.failure = measurer.memory.error(variant, inputs)
         checker = measurer.memory.tool
     if not measured.failure and not missed:
         session.progress.stage("Timing")

@@ -1,19 +1,23 @@
-"""Answers jobs from the store where it can, and stores each new result the moment that it is known."""
+"""Answers jobs from the store where it can, and stores each new result, with its cost, the moment that it is known."""
 
 import json
-import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from contextlib import closing, contextmanager
+from contextvars import ContextVar
+from dataclasses import asdict, dataclass
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
+from looppunch.driver.base.cost import metered
 from looppunch.driver.execute.keys import Keys
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.job import Job
 
 T = TypeVar("T")
+
+_BEFORE_WORK: ContextVar[Callable[[], None]] = ContextVar("before work", default=lambda: None)
 
 
 @cache
@@ -21,55 +25,79 @@ def _adapter(kind: type) -> TypeAdapter[Any]:
     return TypeAdapter(kind)
 
 
-class ResultCache:
-    """`before_work` is called before any job that must really run, and may raise to prevent it."""
+@dataclass(frozen=True)
+class Answer(Generic[T]):
+    """A job's result, and the CPU seconds of the job and of its build. Older stores have no costs."""
 
+    result: T
+    seconds: float = 0
+    build_seconds: float = 0
+
+
+def before_work(check: Callable[[], None]) -> None:
+    """Have this task, and those that it starts, call `check` before any job that must really run. It may raise."""
+    _BEFORE_WORK.set(check)
+
+
+class ResultCache:
     def __init__(self, session: Session) -> None:
-        self.before_work: Callable[[], None] = lambda: None
         self._session = session
         self._keys = Keys(session.project, session.survey(for_profile=True))
         self._new: set[str] = set()
-        self._timeouts: dict[str, Any] = {}  # good for this command only
 
     def get(self, job: Job[T]) -> T:
-        scheduler, began = self._session.scheduler, time.monotonic()
-        key = self._keys.of_job(job, scheduler.machine)
-        result: T | None = self._stored(key, job.result_type)
-        if result is None or job.timed_out(result):
-            result = self._timeouts.get(key)
-        if result is not None:
-            self._session.trace.add(job, result, began, stored=True)
-            return result
-        self.before_work()
-        result = scheduler.run(job)
-        self._session.trace.add(job, result, began, stored=False)
-        if job.timed_out(result):
-            self._timeouts[key] = result
-        else:
-            self._store(key, result)
-        return result
+        session, asked = self._session, self._session.queue.now()
+        key = self._keys.of_job(job, session.scheduler.machine)
+        if answer := self._known(job, key):
+            session.trace.add(job, answer.result, asked)
+            return answer.result
+        _BEFORE_WORK.get()()
+
+        def perform() -> T:
+            began = session.queue.now()
+            answer = self._known(job, key) or self._perform(job, key)
+            session.trace.add(job, answer.result, began, session.queue.now() - began, answer.seconds)
+            return answer.result
+
+        return session.queue.run(key, perform, is_timed=job.is_timed, is_long=job.is_long)
 
     def get_all(self, jobs: Sequence[Job[T]]) -> list[T]:
         return self._session.each(self.get, jobs)
 
-    def in_batches(self, jobs: Sequence[Job[T]], at_once: int) -> Iterator[T]:
-        """Yield the results in order. A batch starts only when the last one's results have been taken."""
-        for start in range(0, len(jobs), at_once):
-            yield from self.get_all(jobs[start : start + at_once])
+    @contextmanager
+    def in_turn(self, jobs: Sequence[Job[T]]) -> Iterator[Iterator[T]]:
+        """Give the results in order. Later jobs begin early only on places that would be idle."""
+        with closing(self._session.queue.in_turn(self.get, jobs)) as results:
+            yield results
 
     def profile(self, profiler: str, loops: Sequence[str], kind: type[T], take: Callable[[], T]) -> T:
         """Return the stored profile, or else take one and store it."""
         key = self._keys.of_profile(profiler, loops)
-        profile: T | None = self._stored(key, kind)
-        if profile is None:
-            self._store(key, profile := take())
-        return profile
+        answer: Answer[T] | None = self._stored(key, kind)
+        if not answer:
+            self._store(key, answer := Answer(take()))
+        return answer.result
 
-    def _stored(self, key: str, kind: type) -> Any:
+    def _known(self, job: Job[T], key: str) -> Answer[T] | None:
+        """Return the stored answer. A time-out may be the machine's fault, so it holds only for this command."""
+        answer = self._stored(key, job.result_type)
+        return answer if answer and (key in self._new or not job.timed_out(answer.result)) else None
+
+    def _perform(self, job: Job[T], key: str) -> Answer[T]:
+        with metered() as cost:
+            result = self._session.scheduler.run(job)
+        self._store(key, answer := Answer(result, cost.seconds, self._session.host.builder.cost_of(job.spec)))
+        return answer
+
+    def _stored(self, key: str, kind: type) -> Answer[Any] | None:
         is_usable = key in self._new or not self._session.options.fresh
-        stored = self._session.store.measurement(key) if is_usable else None
-        return stored and _adapter(kind).validate_python(json.loads(stored))
+        if not (stored := is_usable and self._session.store.measurement(key)):
+            return None
+        fields = json.loads(stored)
+        cost = fields.pop("cost", ())
+        return Answer(_adapter(kind).validate_python(fields), *cost)
 
-    def _store(self, key: str, result: Any) -> None:
-        self._session.store.put_measurement(key, json.dumps(asdict(result)).encode())
+    def _store(self, key: str, answer: Answer[Any]) -> None:
+        fields = asdict(answer.result) | {"cost": [answer.seconds, answer.build_seconds]}
+        self._session.store.put_measurement(key, json.dumps(fields).encode())
         self._new.add(key)

@@ -17,6 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from looppunch.driver.base.blobs import Blobs, digest_of
+from looppunch.driver.base.cost import charge
 from looppunch.driver.base.errors import (
     Cancelled,
     ClusterError,
@@ -107,7 +108,9 @@ class DaskScheduler:
                 try:
                     self._send(worker, (blob for _, blob in job.spec.edits))
                     answer: T
+                    began = time.monotonic()
                     answer, tally = self._call(worker, remote.perform, worker.key, job)
+                    charge(time.monotonic() - began)
                 except (Lost, Cancelled):
                     self._lose(worker)
                     break

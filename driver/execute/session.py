@@ -1,9 +1,9 @@
-"""What one command holds while it works on a project: the lock, the store, the host and a scheduler."""
+"""What one command holds while it works on a project: the lock, the store, the host and the job queue."""
 
 import errno
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,14 +13,15 @@ from looppunch.driver.base.blobs import Blobs
 from looppunch.driver.base.errors import disk_full
 from looppunch.driver.base.files import PathLike
 from looppunch.driver.base.host_lock import HostLock
-from looppunch.driver.base.parallel import cores, in_parallel
+from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.discovery import analyse, note_on_patched
 from looppunch.driver.build.project import open_project
 from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, keep_survey, take_survey
 from looppunch.driver.build.workspace import Workspace, host_compiler
+from looppunch.driver.execute.queue import JobQueue, is_main
 from looppunch.driver.execute.scheduler import LocalScheduler, Scheduler
-from looppunch.driver.execute.trace import Trace
+from looppunch.driver.execute.trace import Trace, because
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.config import Config, load_config
 from looppunch.driver.storage.output_dir import OutputDir, our_files, remembered_flags
@@ -56,10 +57,12 @@ class Session:
         self.jobs = options.jobs or cores()
         self.phases: dict[str, float] = {}
         self.trace = Trace()
+        self.queue = JobQueue(self)
         self._survey: Survey | None = None
         self._layouts: list[UnitLayout] = []
         self._inner_seconds = 0.0
         self._cluster = None
+        stack.callback(self.close)
         if options.scheduler:
             from looppunch.driver.execute.cluster import DaskScheduler
 
@@ -99,29 +102,45 @@ class Session:
             return self._cluster.open(self.workspace, self.survey())
         return LocalScheduler(self.host, self.jobs)
 
+    @property
+    def capacity(self) -> int:
+        return self.scheduler.capacity
+
+    @property
+    def hosts(self) -> int:
+        return self.scheduler.hosts
+
     def cancel(self) -> None:
+        """End the jobs under way, and refuse new ones."""
+        self.queue.cancel()
         self.workspace.runner.cancel()
         if self._cluster:
             self._cluster.cancel()
 
+    def close(self) -> None:
+        """Cancel, and wait until no task is left."""
+        self.cancel()
+        self.queue.close()
+
     def each(self, work: Callable[[T], U], items: Sequence[T]) -> list[U]:
         """Return `work` of each item, as many at once as the scheduler can take."""
-        return in_parallel(work, items, self.scheduler.capacity, self.cancel)
+        return self.queue.each(work, items)
 
     @contextmanager
     def phase(self, name: str, why: str = "") -> Iterator[None]:
-        """Charge the time to `name`, less that of the phases inside, and trace its jobs under `why`.
+        """Trace the jobs under `why`. In the main task, charge the time to `name`, less that of the phases inside."""
+        with because(why or name), self._timed(name) if is_main() else nullcontext():
+            yield
 
-        Only the thread that runs the command may call this.
-        """
-        outer_why, self.trace.why = self.trace.why, " > ".join(filter(None, [self.trace.why, why or name]))
+    @contextmanager
+    def _timed(self, name: str) -> Iterator[None]:
         outer, self._inner_seconds, began = self._inner_seconds, 0.0, time.perf_counter()
         try:
             yield
         finally:
             spent = time.perf_counter() - began
             self.phases[name] = self.phases.get(name, 0) + spent - self._inner_seconds
-            self._inner_seconds, self.trace.why = outer + spent, outer_why
+            self._inner_seconds = outer + spent
 
 
 @contextmanager
@@ -136,7 +155,6 @@ def open_session(root: PathLike, options: Options, config: Config | None = None)
             stack.enter_context(out.locked((options.progress or Progress()).say))
             store = stack.enter_context(closing(Store(out.store)))
             workspace = Workspace(open_project(root, config, Blobs(out.cache / "blobs"), our_files(root, store)), out)
-            stack.callback(workspace.runner.cancel)
             host = Host(workspace, HostLock(out.work / "host"), fresh=options.fresh, cores=options.jobs or cores())
             yield Session(store, host, options, stack)
     except OSError as error:

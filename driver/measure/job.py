@@ -24,11 +24,16 @@ class Job(Generic[T]):
     is_timed: ClassVar[bool] = False  # so it runs alone, and its result holds only for one host
     is_judged: ClassVar[bool] = False  # so its result depends on [accuracy]
 
+    @property
+    def is_long(self) -> bool:
+        """Whether it may take much longer than one run of the program."""
+        return True
+
     def perform(self, host: Host) -> T:
         raise NotImplementedError
 
     def timed_out(self, result: T) -> bool:
-        """Return whether the result is a time-out, which may be the machine's fault and so is never stored."""
+        """Return whether the result is a time-out, which may be the machine's fault and so is never reused."""
         failure: Failure | None = getattr(result, "failure", None)
         return failure is not None and failure.verdict == "timeout"
 

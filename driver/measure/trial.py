@@ -37,6 +37,10 @@ class TrialJob(RunJob[TrialResult]):
     result_type = TrialResult
     is_judged = True
 
+    @property
+    def is_long(self) -> bool:
+        return self.switches is None  # it may need a build
+
     def run(self, host: Host, run_dir: RunDir, built: Built, *, is_alone: bool) -> TrialResult:
         limits = host.limits(self.given, self.slowdown, grace=1 if is_alone else SETTINGS.first_grace)
         counts = run_dir.scratch / "counts"

@@ -12,6 +12,11 @@ Precision = tuple[float, int, float, float]
 
 @dataclass(frozen=True)
 class Settings:
+    # Sharing out the workers
+    long_guesses: float = 0.75  # of the places beyond two: the most that slow guesses hold, as needed jobs then wait
+    places_a_whole_guess: int = 8  # for each so many, one waiting step is guessed on every input and not on one
+    scouted_places: int = 4  # with fewer, a search keeps them busy by itself, and a scout would only cost CPU time
+
     # Testing perforations one at a time
     least_speedup: float = 1.003  # a smaller one is not worth an edit, even on an exact clock
     least_counted_speedup: float = 1.01  # the count of work is only a model, so it must promise more
@@ -19,6 +24,8 @@ class Settings:
     exhaustive_batch: int = 64  # combinations screened at once: enough to keep the workers busy
 
     # Choosing the next step of `auto`
+    typical_input: float = 1 / 3  # of a loop's mean iterations: an input that runs fewer cannot stand for the others
+    sure_share: float = 0.05  # a loop this hot is tried before any step is taken, so that no budget passes it over
     least_gain: float = 0.004  # a higher rung that saves less is not worth its trial
     free_error: float = 0.02  # charged to every step, so that one which adds no error has a finite worth
     hurried_free_error: float = 0.1  # the same within a budget, where large gains must come before cheap ones
@@ -41,6 +48,7 @@ class Settings:
     # Checking and revisiting in `auto`
     first_milestone: float = 1.25  # the speedup at which Valgrind first looks, so that a short budget has a result
     milestone_growth: float = 3  # it looks again when the speedup has grown so many times, since it is slow
+    milestone_trials: int = 100  # or after so many trials, which cost about as much, given `confirm_growth`
     unchecked_targets: int = 5  # or after so many new targets once it has objected, to keep the halving short
     worth_changing: float = 1.04  # another variant must be predicted this much faster to pay for its checks
     least_revisits: int = 80  # steps tried in revisiting: as many as in the first pass, but enough to matter
@@ -68,7 +76,7 @@ class Settings:
 
     # Confirming what a search found
     first_confirmation: float = 1.1  # a search's milestone is confirmed from this speedup, so a stop has a result
-    confirm_growth: float = 1.5  # and again when it has grown so many times, since confirming is slow
+    confirm_growth: float = 1.15  # and again when it has grown so many times, since confirming is slow
     clear_speedup: float = 1.2  # a smaller one may be luck, so it must pass two fresh timings
     tie: float = 1.03  # a variant that times less far ahead of the best is not worth confirming
     steps_back: int = 8  # of the search, tried on the test inputs when its result fails there

@@ -42,7 +42,7 @@ def auto(
 class _Auto(Stepper):
     best = State()
     _clean: Variant = frozenset()  # the last variant that passed its checks
-    _next_milestone = SETTINGS.first_milestone
+    _last_milestone = 0, 1.0  # the trials until then, and the speedup
 
     def run(self, start: Variant, thorough: bool) -> None:
         self.best = self.space.origin
@@ -99,9 +99,12 @@ class _Auto(Stepper):
     def _check_milestone(self, state: State) -> State:
         unchecked = state.chosen.keys() - {each.target for each in self._clean}
         is_risky = bool(self.suspects) and len(unchecked) >= SETTINGS.unchecked_targets
-        if is_risky or 1 / self.costs.of(state) >= self._next_milestone:
+        tried, speedup = self._last_milestone
+        is_long_ago = self.tried >= tried + SETTINGS.milestone_trials
+        due = SETTINGS.milestone_growth * speedup if speedup >= SETTINGS.first_milestone else SETTINGS.first_milestone
+        if is_risky or 1 / self.costs.of(state) >= (SETTINGS.confirm_growth * speedup if is_long_ago else due):
             state = self._cleaned(state)
-            self._next_milestone = max(SETTINGS.first_milestone, SETTINGS.milestone_growth / self.costs.of(state))
+            self._last_milestone = self.tried, 1 / self.costs.of(state)
         self.best = state
         return state
 

@@ -30,7 +30,7 @@ class _DryRun(Oracle):
     def __init__(self, real: Oracle, profile: Profile) -> None:
         self._real, self._profile = real, profile
         self.bound, self.worst, self.min_gain = real.bound, real.worst, real.min_gain
-        self.width, self.hosts = real.width, real.hosts
+        self.width = real.width
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         return [replace(seen, work=self._profile.work(seen.kept)) for seen in self._real.screen(variants)]

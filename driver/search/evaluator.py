@@ -1,6 +1,6 @@
 """What a search may ask about a variant, from the cheapest question to the dearest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -25,6 +25,7 @@ class Screened:
     work: float | None = None  # the share of the original's that is left, if it was counted
     kept: Mapping[str, float] = field(default_factory=dict)  # the share of each hot loop's iterations that ran
     slower: bool = False  # the run took longer than the count explains
+    partial: bool = False  # only the first of several inputs has run
 
 
 class Oracle(Protocol):
@@ -34,7 +35,6 @@ class Oracle(Protocol):
     worst: float | None
     min_gain: float
     width: int  # how many questions it can answer at once
-    hosts: int  # how many of those can be timings
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]: ...
 
@@ -53,7 +53,7 @@ class Oracle(Protocol):
         return [self.is_clean(variant) for variant in variants]
 
     def milestone(self, variant: Variant) -> None:
-        """Announce the search's best clean variant so far, which is the result if the search is cut short."""
+        """Announce the search's best clean variant so far, to be confirmed while the search goes on."""
         return
 
     def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
@@ -63,6 +63,16 @@ class Oracle(Protocol):
 
 class Evaluator(Oracle, Protocol):
     """Adds the questions that only some searches ask."""
+
+    def probe(self, variant: Variant) -> Screened:
+        """Screen on the first input alone, unless that leaves it open whether the variant is within the bound."""
+        return self.screen([variant])[0]
+
+    def guess(self, questions: Sequence[Callable[["Evaluator"], object]]) -> None:
+        """Ask what may be wanted next, the likeliest first, in place of the last guesses. It does not wait.
+
+        Idle workers answer these, so that asking again is quick. Each gets an evaluator that keeps nothing.
+        """
 
     def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
         """Return the share of the original's instructions that each one's own build executes, where counted."""

@@ -44,8 +44,6 @@ def greedy(evaluator: Oracle, pairs: Sequence[Pair], start: Variant = NOTHING) -
             continue
         elif pair.untimed:
             evaluator.build([pair.alone, larger])
-            soon = [each for each in queue if each.untimed and each.target not in settled]
-            evaluator.time([each.alone for each in [pair, *soon][: evaluator.hosts]])
             for each in timed(evaluator, [pair]):
                 insort(queue, each, key=_falling_score)
             continue

@@ -1,6 +1,6 @@
 """Puts the user's pinned edits under every variant that a search asks about."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from looppunch.driver.measure.timing import Speed
@@ -12,20 +12,32 @@ class Pinned(Evaluator):
     """To the search, the pins alone are the original: speeds and work are relative to theirs, and errors are whole."""
 
     def __init__(self, real: Evaluator, pins: Variant, speed: Speed) -> None:
-        self._real, self._pins, self._speedup = real, pins, speed.speedup
+        self._real, self._pins, self._speed = real, pins, speed
         self._work = real.screen([pins])[0].work
         self.bound, self.worst, self.min_gain = real.bound, real.worst, real.min_gain
-        self.width, self.hosts = real.width, real.hosts
+        self.width = real.width
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         screened = self._real.screen(self._whole(variants))
         return [replace(seen, work=seen.work and self._work and seen.work / self._work) for seen in screened]
 
+    def probe(self, variant: Variant) -> Screened:
+        return replace(self._real.probe(variant | self._pins), work=None)
+
+    def guess(self, questions: Sequence[Callable[[Evaluator], object]]) -> None:
+        def pinned(question: Callable[[Evaluator], object]) -> Callable[[Evaluator], object]:
+            return lambda real: question(Pinned(real, self._pins, self._speed))
+
+        self._real.guess(list(map(pinned, questions)))
+
+    def can_afford_count(self, gain: float) -> bool:
+        return self._real.can_afford_count(gain)
+
     def build(self, variants: Sequence[Variant]) -> None:
         self._real.build(self._whole(variants))
 
     def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
-        return [speed and speed.over(self._speedup) for speed in self._real.time(self._whole(variants))]
+        return [speed and speed.over(self._speed.speedup) for speed in self._real.time(self._whole(variants))]
 
     def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
         return self._real.instructions(self._whole(variants))

@@ -2,18 +2,21 @@
 
 A step moves one target to a higher rung, of its own ladder or another. Steps are always tried on top of the current
 variant, so nested loops share their gain and errors combine as they really do. Trying is lazy: steps wait in the
-order of an optimistic estimate, and one is taken once its measured worth beats every estimate.
+order of an optimistic estimate. The first is probed on one input, and if it stays first it runs on the others. It is
+taken once its measured worth beats every estimate.
 """
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import starmap
 
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.costs import Costs
 from looppunch.driver.search.evaluator import Evaluator, Screened, Variant
 from looppunch.driver.search.margin import Margin
+from looppunch.driver.search.prediction import extrapolated
 from looppunch.driver.search.ranking import price
 from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
 from looppunch.rewriter.transforms.registry import REPAIRS
@@ -35,6 +38,7 @@ class Stepper:
         self.suspects: dict[str, Variant] = {}  # targets that brought a memory error, each with its variant
         self.dirty: set[Variant] = set()  # those with a memory error
         self.avoids_risk = True  # of more memory errors
+        self._probed: set[str] = set()  # the targets that have been tried
         self._risky: set[Ladder] = set()
         self._max_targets = max_targets or len(space.ladders)
         self._errors: dict[Ladder, dict[int, float]] = {ladder: {} for ladder in space.ladders}  # added by each rung
@@ -45,8 +49,8 @@ class Stepper:
 
     def fits(self, seen: Screened) -> bool:
         """Whether a variant is within the bound, with a margin for unseen inputs."""
-        if not seen.within:
-            return False
+        if not seen.within or seen.partial:  # a probe gets the benefit of the doubt
+            return seen.within and seen.error < self.evaluator.bound
         worst, room = self.evaluator.worst, self._margin.above(seen.errors)
         return seen.error + room < self.evaluator.bound and (not worst or max(seen.errors) + room < worst)
 
@@ -75,11 +79,12 @@ class Stepper:
             hopeful = (ladder for ladder in wanted if futile[ladder] < SETTINGS.futile_tries)
             steps = (self._next_step(state, ladder, wanted[ladder], failed.get(ladder)) for ladder in hopeful)
             worth = self._ranked(state, filter(None, steps), fresh)
-            best = next(iter(worth), None)
+            best = next((step for step in worth if self._is_overdue(step)), next(iter(worth), None))
             if best is None or (best not in fresh and self.tried >= limit):
                 return state
-            if best not in fresh:
-                fresh |= self._try(state, [step for step in worth if step not in fresh][: self.evaluator.width])
+            if best not in fresh or fresh[best].seen.partial:
+                self._guess(state, [step for step in worth if step != best], fresh)
+                fresh[best] = self._try(state, best, is_probe=best not in fresh)
             elif self._repeats_an_error(best) or not self.costs.verify(state, new := fresh[best], best):
                 failed[best.ladder] = 0
             elif self._worth(state, new) >= worth[best]:
@@ -201,28 +206,54 @@ class Stepper:
             return max(SETTINGS.least_gain, price(1, 0, 1, self.evaluator.min_gain) / 2)
         return SETTINGS.gain_on_suspect if target in self.suspects else SETTINGS.gain_near_memory_errors
 
-    def _try(self, state: State, steps: list[Step]) -> dict[Step, State]:
-        """Screen each step on top of `state`, and record its error and its gain."""
-        choices = [{**state.chosen, step.ladder.target: step} for step in steps]
-        variants = [variant_of(chosen.values()) for chosen in choices]
-        tried, shares, work = {}, self.space.shares(state.seen.kept), self.space.profile.work
-        self.tried += len(steps)
-        for step, chosen, variant, seen in zip(steps, choices, variants, self.evaluator.screen(variants), strict=True):
-            target = step.ladder.target
-            if state.chosen.get(target, step).ladder == step.ladder:  # so it skips all that `state` does, and more
+    def _is_overdue(self, step: Step) -> bool:
+        """Whether a step's loop is hot, and has not been tried in any way."""
+        target = step.ladder.target
+        return target not in self._probed and self.space.profile.loops[target].share >= SETTINGS.sure_share
+
+    def _guess(self, state: State, steps: Sequence[Step], fresh: Mapping[Step, State]) -> None:
+        """Have idle workers try the next steps in line. With many workers, the first few run on every input."""
+
+        def question(place: int, step: Step) -> Callable[[Evaluator], object]:
+            variant = variant_of({**state.chosen, step.ladder.target: step}.values())
+            if step in fresh or place < self.evaluator.width // SETTINGS.places_a_whole_guess:
+                return lambda evaluator: evaluator.screen([variant])
+            return lambda evaluator: evaluator.probe(variant)
+
+        waiting = [step for step in steps if step not in fresh or fresh[step].seen.partial]
+        waiting.sort(key=lambda step: not self._is_overdue(step))
+        self.evaluator.guess(list(starmap(question, enumerate(waiting[: 2 * self.evaluator.width]))))
+
+    def _try(self, state: State, step: Step, *, is_probe: bool) -> State:
+        """Measure a step on top of `state`, and record its error and its gain."""
+        target, work = step.ladder.target, self.space.profile.work
+        chosen = {**state.chosen, target: step}
+        variant = variant_of(chosen.values())
+        seen = self._probe(state, variant) if is_probe else self.evaluator.screen([variant])[0]
+        self.tried += is_probe
+        self._probed.add(target)
+        if state.chosen.get(target, step).ladder == step.ladder:  # so it skips all that `state` does, and more
+            if not seen.partial:
                 self._margin.note_try(state.seen, seen)
-                if seen.within and (predicted := _predicted_gain(state, step, shares[target])):
-                    gain = math.log(work(state.seen.kept) / work(seen.kept))
-                    self._yields[target][_skipping(step.perforation)] = gain / predicted
-                if target in state.chosen and seen.error < state.seen.error:
-                    seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
-            error = max(0, seen.error - state.seen.error + state.added_errors.get(target, 0))
-            self._errors[step.ladder][step.rung] = error
-            history = (*state.history, (step.perforation, variant))
-            tried[step] = State(chosen, seen, {**state.added_errors, target: error}, history)
-            if self.fits(seen) and self.costs.of(tried[step]) < self.costs.of(self.leader):
-                self.leader = tried[step]
-        return tried
+            if seen.within and (predicted := _predicted_gain(state, step, self.space.shares(state.seen.kept)[target])):
+                gain = math.log(work(state.seen.kept) / work(seen.kept))
+                self._yields[target][_skipping(step.perforation)] = gain / predicted
+            if target in state.chosen and seen.error < state.seen.error:
+                seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
+        error = max(0, seen.error - state.seen.error + state.added_errors.get(target, 0))
+        self._errors[step.ladder][step.rung] = error
+        new = State(chosen, seen, {**state.added_errors, target: error}, (*state.history, (step.perforation, variant)))
+        if not seen.partial and self.fits(seen) and self.costs.of(new) < self.costs.of(self.leader):
+            self.leader = new
+        return new
+
+    def _probe(self, state: State, variant: Variant) -> Screened:
+        """Return a variant's figures as one input predicts them, or else as all of them measure them."""
+        if not (probe := self.evaluator.probe(variant)).partial:
+            return probe
+        if not (base := self.evaluator.probe(state.variant)).partial:
+            return self.evaluator.screen([variant])[0]
+        return extrapolated(state.seen, base, probe)
 
     def _gain(self, state: State, new: State) -> float:
         return math.log(self.costs.of(state) / self.costs.of(new))

@@ -1,13 +1,14 @@
-"""Chooses the variants that are worth the last checks: memory, the test inputs, and a timing on fresh runs.
+"""The last checks of a variant, and the choice of the variants that get them.
 
-Those cost a Valgrind run of every input, so they go to the fastest variant and to a few that are spread along the
-front. One that fails, or turns out slower, makes way for the next.
+They cost a Valgrind run of every input, so they go to the search's milestones, to the fastest variant and to a few
+that are spread along the front. One that fails, or turns out slower, makes way for the next.
 """
 
 import math
-import time
 from collections.abc import Iterator
 
+from looppunch.driver.execute.queue import Task
+from looppunch.driver.execute.trace import because
 from looppunch.driver.model.result import Search
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.evaluator import Variant
@@ -17,6 +18,40 @@ from looppunch.driver.tune.records import Record
 from looppunch.driver.tune.verdict import Criteria
 
 
+def confirm(evaluator: RecordingEvaluator, variant: Variant, *, closely: bool = False) -> None:
+    """Give a variant the checks that it lacks: its own build, memory, the test inputs, and a timing on fresh runs.
+
+    With `closely`, the timing is the one that the best variant gets, unless it may be lucky or a budget may end it.
+    """
+    evaluator.time([variant])
+    record, criteria, project = evaluator.records[variant], evaluator.criteria, evaluator.session.project
+    if criteria.verdict(record) not in ("ok", "unconfirmed") or not evaluator.is_clean(variant):
+        return
+    is_clear = record.train.speed is not None and record.train.speed.low > SETTINGS.clear_speedup
+    is_ready = holds_on_test(evaluator, record) and (record.retimed or (is_clear and evaluator.deadline is None))
+    if closely and is_ready:
+        with evaluator.stage("timing", "Timing the best variant"):
+            evaluator.measurer.time(variant, record.train, project.train, "best")
+            record.retimed = record.closely_timed = True
+            if record.test and not record.test.failure and criteria.verdict(record) == "ok":
+                evaluator.measurer.time(variant, record.test, project.test, "test")
+    elif not record.retimed:
+        with evaluator.stage("timing", "Timing again on fresh runs"):
+            evaluator.measurer.time(variant, record.train, project.train, "confirmation", evaluator.most_pairs())
+        record.retimed = True
+
+
+def holds_on_test(evaluator: RecordingEvaluator, record: Record) -> bool:
+    inputs, criteria = evaluator.session.project.test, evaluator.criteria
+    if inputs and not record.test:
+        unbounded = Criteria(region=criteria.region and math.inf)  # so that every input runs
+        with evaluator.session.phase("screening", "trying the test inputs"):
+            measured = evaluator.measurer.errors(record.variant, unbounded, inputs)
+        measured.within &= not criteria.is_missed(measured, len(inputs))
+        record.test = measured
+    return not record.test or record.test.within
+
+
 class Confirmer:
     """`slowest` is the longest that one confirmation has taken, in seconds."""
 
@@ -24,66 +59,60 @@ class Confirmer:
         self.slowest = 0.0
         self._evaluator = evaluator
         self._records, self._criteria = evaluator.records, evaluator.criteria
-        self._project = evaluator.session.project
+        self._queue = evaluator.session.queue
+        self._next_milestone = SETTINGS.first_confirmation
+        self._background: list[tuple[Task, RecordingEvaluator]] = []
 
     def milestone(self, variant: Variant) -> None:
-        """Confirm a search's best so far if it is well ahead, so that an interrupted tune has a result."""
-        ahead = [SETTINGS.confirm_growth * each.speedup for each in self._evaluator.having("ok")]
-        if self._records[variant].speedup >= max(ahead, default=SETTINGS.first_confirmation):
-            self._confirm(variant)
+        """Confirm a search's best so far while it goes on, so that a tune has a result whenever it is stopped."""
+        if (speedup := self._records[variant].speedup) >= self._next_milestone:
+            self._next_milestone = SETTINGS.confirm_growth * speedup
+            apart = self._evaluator.apart()
+
+            def work() -> None:
+                apart.wrap_up()
+                self._confirm(variant, apart)
+
+            with because("confirming the leader"):
+                self._background.append((self._queue.start(work), apart))
+
+    def collect(self) -> None:
+        """Wait for the milestones, and take over the records of those that were confirmed to the end."""
+        while self._background:
+            task, apart = self._background[0]
+            with self._evaluator.stage("timing", "Confirming the leader"):
+                self._queue.join(task)
+            del self._background[0]
+            if not task.error:
+                self._records.update(apart.records)
 
     def is_promising(self, variant: Variant) -> bool:
         """Whether a timed variant is faster, and holds on the test inputs."""
         record = self._records[variant]
-        return self._criteria.verdict(record) in ("ok", "unconfirmed") and self._holds_on_test(record)
+        return self._criteria.verdict(record) in ("ok", "unconfirmed") and holds_on_test(self._evaluator, record)
 
     def finish(self, search: Search) -> None:
         """Confirm the best variant and the front, once the search has ended."""
         self._confirm_best()
         self._fall_back()
         self._time_best_closely()
-        for record in self._waiting() if self._project.config.measure.memcheck == "all" else ():
+        for record in self._waiting() if self._evaluator.session.config.measure.memcheck == "all" else ():
             self._confirm(record.variant)
         self._confirm_front(whole=search == "exhaustive", avoid_checks=search == "greedy")
         self._confirm_best()
         self._time_best_closely()
 
-    def _confirm(self, variant: Variant, *, closely: bool = False) -> None:
-        began, record, evaluator = time.monotonic(), self._records[variant], self._evaluator
-        evaluator.time([variant])
-        if self._criteria.verdict(record) != "unconfirmed" or not evaluator.is_clean(variant):
-            return
-        is_clear = record.train.speed is not None and record.train.speed.low > SETTINGS.clear_speedup
-        if self._holds_on_test(record) and closely and is_clear and evaluator.deadline is None:
-            self._time_closely(record)  # a budget might end so long a timing
-        else:
-            with evaluator.stage("timing", "Timing again on fresh runs"):
-                evaluator.measurer.time(
-                    variant, record.train, self._project.train, "confirmation", evaluator.most_pairs()
-                )
-            record.retimed = True
-        self.slowest = max(self.slowest, time.monotonic() - began)
-
-    def _holds_on_test(self, record: Record) -> bool:
-        inputs = self._project.test
-        if inputs and not record.test:
-            unbounded = Criteria(region=self._criteria.region and math.inf)  # so that every input runs
-            with self._evaluator.session.phase("screening", "trying the test inputs"):
-                record.test = self._evaluator.measurer.errors(record.variant, unbounded, len(inputs), inputs)
-            record.test.within &= not self._criteria.is_missed(record.test, len(inputs))
-        return not record.test or record.test.within
-
-    def _time_closely(self, record: Record) -> None:
-        with self._evaluator.stage("timing", "Timing the best variant"):
-            self._evaluator.measurer.time(record.variant, record.train, self._project.train, "best")
-            record.retimed = record.closely_timed = True
-            if record.test and not record.test.failure and self._criteria.verdict(record) == "ok":
-                self._evaluator.measurer.time(record.variant, record.test, self._project.test, "test")
+    def _confirm(self, variant: Variant, apart: RecordingEvaluator | None = None, *, closely: bool = False) -> None:
+        began, evaluator = self._queue.now(), apart or self._evaluator
+        confirm(evaluator, variant, closely=closely)
+        self.slowest = max(self.slowest, self._queue.now() - began)
+        if self._criteria.verdict(record := evaluator.records[variant]) == "ok":
+            self._evaluator.confirmed = max(self._evaluator.confirmed, record.speedup)
 
     def _time_best_closely(self) -> None:
         """Whichever looks fastest was lucky, so time it again, until the fastest is one that has been."""
         while (best := self._criteria.best(self._records)) and not best.closely_timed:
-            self._time_closely(best)
+            self._confirm(best.variant, closely=True)
 
     def _confirm_best(self) -> None:
         """A variant that fails on the test inputs is confirmed only if it is the fastest, to say that it failed."""
@@ -95,7 +124,7 @@ class Confirmer:
             if not fastest or fastest is best:
                 return
             is_beaten = self._criteria.preferred([*self._evaluator.having("ok"), fastest]) is not fastest
-            if self._holds_on_test(fastest) or not is_beaten:
+            if holds_on_test(self._evaluator, fastest) or not is_beaten:
                 self._confirm(fastest.variant, closely=not is_beaten)
             seen.add(fastest.variant)
 
@@ -113,7 +142,7 @@ class Confirmer:
             return
         steps = [self._records[note.variant] for note in reversed(self._evaluator.notes) if note.action == "kept"]
         for record in steps[: SETTINGS.steps_back]:
-            if record.train.within and self._holds_on_test(record):
+            if record.train.within and holds_on_test(self._evaluator, record):
                 self._evaluator.time([record.variant])
                 return self._confirm_best()
 
@@ -145,7 +174,7 @@ class Confirmer:
         if not best or not best.work or best.work >= 1:
             return []
         power, least = math.log(best.speedup) / math.log(best.work), SETTINGS.timeable_gains * self._criteria.min_gain
-        untimed = (each for each in self._evaluator.having("unconfirmed") if not each.train.speed)
+        untimed = (e for e in self._evaluator.having("unconfirmed") if not e.train.speed and not e.partial)
         expected = ((each, each.work**power) for each in untimed if each.work and each.work > best.work)
         return [(each, speedup) for each, speedup in expected if speedup > 1 + least]
 

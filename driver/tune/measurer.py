@@ -33,42 +33,56 @@ class Measurer:
         self._cache = original.cache
         self._train = original.project.train
 
-    def screen(self, variant: Variant, criteria: Criteria, at_once: int) -> Record:
+    def screen(self, variant: Variant, criteria: Criteria) -> Record:
         """Measure the error on the training inputs, without a build where the switchable binary can stand in."""
-        profile, binary = self.original.profile, self._switchable
-        jobs = binary.trials(variant, self._train) if binary else None
+        if jobs := self._imitations(variant):
+            return self._counted(variant, *self._errors(jobs, criteria))
+        measured = self.errors(variant, criteria)
+        return Record(variant, measured, True, self.original.profile.predict(variant) if measured.within else {})
+
+    def probe(self, variant: Variant, criteria: Criteria) -> Record | None:
+        """Measure the first of several inputs alone. None if that needs a build, says too little, or is not within."""
+        binary, jobs = self._switchable, self._imitations(variant)
+        if not binary or not jobs or len(jobs) < 2 or not all(binary.runs_on_first(each.target) for each in variant):
+            return None
+        measured, runs = self._errors(jobs[:1], criteria)
+        return replace(self._counted(variant, measured, runs), partial=True) if measured.within else None
+
+    def _imitations(self, variant: Variant) -> list[TrialJob] | None:
+        jobs = self._switchable.trials(variant, self._train) if self._switchable else None
         if jobs:
             self.original.session.trace.variants[jobs[0].switches] = sorted(map(str, variant))
-        measured, runs = (
-            self._errors(jobs, criteria, at_once) if jobs else (self.errors(variant, criteria, at_once), [])
-        )
-        record = Record(variant, measured, not jobs, profile.predict(variant) if measured.within else {})
-        if binary and runs and measured.within and (counted := binary.kept(runs)):
+        return jobs
+
+    def _counted(self, variant: Variant, measured: Measurement, runs: Sequence[TrialResult]) -> Record:
+        """Return the record of runs of the switchable binary."""
+        profile, binary = self.original.profile, self._switchable
+        record = Record(variant, measured, False, profile.predict(variant) if measured.within else {})
+        if binary and measured.within and (counted := binary.kept(runs)):
             record.kept |= counted
             record.work, record.slower = profile.work(record.kept), binary.looks_slower(runs)
         return record
 
-    def errors(self, variant: Variant, criteria: Criteria, at_once: int, inputs: Sequence[Input] = ()) -> Measurement:
+    def errors(self, variant: Variant, criteria: Criteria, inputs: Sequence[Input] = ()) -> Measurement:
         """Measure the error of the variant's own build, by default on the training inputs."""
         try:
             spec = self.original.spec(variant)
         except Refused as refusal:
             return Measurement(failure=Failure("build-failed", f"the edits cannot be combined: {refusal}"))
-        return self._errors([TrialJob(spec, given) for given in inputs or self._train], criteria, at_once)[0]
+        return self._errors([TrialJob(spec, given) for given in inputs or self._train], criteria)[0]
 
-    def _errors(
-        self, jobs: Sequence[TrialJob], criteria: Criteria, at_once: int
-    ) -> tuple[Measurement, list[TrialResult]]:
+    def _errors(self, jobs: Sequence[TrialJob], criteria: Criteria) -> tuple[Measurement, list[TrialResult]]:
         """Stop at the first input that settles a failure."""
         measured, runs = Measurement(), []
-        for run in self._cache.in_batches([replace(job, regions=bool(criteria.region)) for job in jobs], at_once):
-            runs.append(run)
-            measured.errors.append(run.error)
-            measured.failure = run.failure
-            if run.region and (not measured.region or run.region.error > measured.region.error):
-                measured.region = run.region
-            if run.failure or criteria.is_missed(measured, len(jobs)):
-                return measured, runs
+        with self._cache.in_turn([replace(job, regions=bool(criteria.region)) for job in jobs]) as results:
+            for run in results:
+                runs.append(run)
+                measured.errors.append(run.error)
+                measured.failure = run.failure
+                if run.region and (not measured.region or run.region.error > measured.region.error):
+                    measured.region = run.region
+                if run.failure or criteria.is_missed(measured, len(jobs)):
+                    return measured, runs
         measured.within = True
         return measured, runs
 

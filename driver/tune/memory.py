@@ -9,13 +9,13 @@ A run that was stopped with nothing new to show is repeated to its end.
 """
 
 import re
-import threading
 from collections.abc import Sequence
 from dataclasses import replace
 
 from looppunch.driver.base.errors import MissingToolError, OriginalError
 from looppunch.driver.build.build_dir import BuildSpec, Mode
 from looppunch.driver.build.project import Input
+from looppunch.driver.execute.queue import is_needed
 from looppunch.driver.measure.findings import new_findings
 from looppunch.driver.measure.memcheck import MemcheckJob, MemcheckResult
 from looppunch.driver.measure.valgrind import INSTALL_VALGRIND
@@ -41,7 +41,6 @@ class MemoryChecker:
         self.stops_at_first = True
         self._original = original
         self._mode: Mode | None = None  # the build that the checker has been shown to work on
-        self._proving = threading.Lock()
         self._get = original.cache.get
         self._found: dict[Variant, tuple[Input, float]] = {}  # on which input an error showed, and after how long
         if original.config.measure.checker == "sanitizers":
@@ -57,56 +56,54 @@ class MemoryChecker:
         if self.tool == "valgrind":
             self._use_sanitizers(f" {why}")
 
-    def error(
-        self, variant: Variant, inputs: Sequence[Input], at_once: int, stop_at_first: bool = True
-    ) -> Failure | None:
+    def error(self, variant: Variant, inputs: Sequence[Input], *, stop_at_first: bool = True) -> Failure | None:
         """Return the variant's first new error. The original is checked only where there are findings to compare."""
         self.prove()
         jobs = self._original.session.each(lambda given: self._job(variant, given, stop_at_first), inputs)
         try:
-            for job, checked in zip(jobs, self._original.cache.in_batches(jobs, at_once), strict=True):
-                failure = self._so_far(job, checked)
-                if not failure and _is_partial(job, checked):
-                    self.stops_at_first = False
-                    whole = MemcheckJob(job.spec, job.given)
-                    failure = self._compare(whole, self._get(whole))
-                if failure:
-                    self._found[variant] = job.given, checked.seconds if checked.cut_short else 0
-                    return failure
+            with self._original.cache.in_turn(jobs) as results:
+                for job, checked in zip(jobs, results, strict=True):
+                    failure = self._so_far(job, checked)
+                    if not failure and _is_partial(job, checked):
+                        self.stops_at_first &= not is_needed()  # a guess must not change what is asked later
+                        whole = MemcheckJob(job.spec, job.given)
+                        failure = self._compare(whole, self._get(whole))
+                    if failure:
+                        self._found[variant] = job.given, checked.seconds if checked.cut_short else 0
+                        return failure
         except _ValgrindCannotRun as error:
             self._use_sanitizers(f" Valgrind cannot run the original: {error}.")
-            return self.error(variant, inputs, at_once)
+            return self.error(variant, inputs)
         return None
 
     def prove(self) -> None:
         """Settle on a checker and a build with which the errors planted in the original's canary are caught."""
-        with self._proving:
-            if self._mode:
-                return
-            if self.tool == "valgrind":
-                for mode in ("plain", "checkable"):
-                    if not (missed := self._missed(mode)):
-                        self._mode = mode
-                        return
-                if self._original.config.measure.checker == "valgrind":
-                    raise OriginalError(f'no variant can be checked for memory errors: {missed}. Set checker = "auto"')
-                self._use_sanitizers(f" Valgrind does not work here: {missed}.")
-            if missed := self._missed("sanitized"):
-                raise MissingToolError(
-                    f"no variant can be checked for memory errors: {missed}.\n"
-                    "The sanitizers need the compiler's runtime (libasan, or libclang-rt-dev)."
-                )
-            self._mode = "sanitized"
+        if self._mode:
+            return
+        if self.tool == "valgrind":
+            for mode in ("plain", "checkable"):
+                if not (missed := self._missed("valgrind", mode)):
+                    self._mode = mode
+                    return
+            if self._original.config.measure.checker == "valgrind":
+                raise OriginalError(f'no variant can be checked for memory errors: {missed}. Set checker = "auto"')
+            self._use_sanitizers(f" Valgrind does not work here: {missed}.")
+        if missed := self._missed("sanitizers", "sanitized"):
+            raise MissingToolError(
+                f"no variant can be checked for memory errors: {missed}.\n"
+                "The sanitizers need the compiler's runtime (libasan, or libclang-rt-dev)."
+            )
+        self._mode = "sanitized"
 
-    def _missed(self, mode: Mode) -> str | None:
+    def _missed(self, tool: Checker, mode: Mode) -> str | None:
         """Return what the checker fails to catch in a canary build, if anything."""
         assert self._original.canary
         canary = replace(self._original.canary, mode=mode)
         checked = self._get(MemcheckJob(canary, self._original.project.train[0]))
-        for error, kind in PLANTED[self.tool].items():
+        for error, kind in PLANTED[tool].items():
             if not any(finding.kind.startswith(kind) for finding in checked.findings):
                 why = f" ({checked.failure.reason})" if checked.failure else ""
-                return f"with {self.tool}, {error} that was planted in the program went unreported{why}"
+                return f"with {tool}, {error} that was planted in the program went unreported{why}"
         return None
 
     def probe(self, variant: Variant, like: Variant, slowdown: float) -> Failure | None:

@@ -33,10 +33,10 @@ USE_INSTRUCTIONS = 'set clock = "instructions" under [measure]'
 class Original:
     """`warnings` gathers, once each, what the user should know beside the result. No search changes the `pins`."""
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, cache: ResultCache | None = None) -> None:
         self.pins: Variant = frozenset()
         self.session, self.project, self.config = session, session.project, session.config
-        self.cache = ResultCache(session)
+        self.cache = cache or ResultCache(session)
         self.catalog = session.survey().catalog
         self.warnings: list[str] = []
         self.canary: BuildSpec | None = None  # a canary build that the run has been shown to load

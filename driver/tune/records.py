@@ -39,6 +39,7 @@ class Record:
     kept: dict[str, float]  # the share of each hot loop's iterations that runs
     work: float | None = None  # the share of the original's instructions that is left, where it was counted
     slower: bool = False  # its runs took longer than that count explains
+    partial: bool = False  # only the first of several inputs has run
     checker: Checker | None = None  # the memory checker that it has passed
     retimed: bool = False  # on fresh runs, which is the last check
     closely_timed: bool = False

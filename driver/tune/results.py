@@ -115,7 +115,7 @@ class ResultBuilder:
         project = self._session.project
         for measured, inputs in ((best.train, project.train), (best.test, project.test)):
             if measured and not measured.region:
-                again = self._evaluator.measurer.errors(best.variant, Criteria(region=math.inf), len(inputs), inputs)
+                again = self._evaluator.measurer.errors(best.variant, Criteria(region=math.inf), inputs)
                 measured.region = again.region
         if region := wording.worst_region_of(best.train.region, best.test.region if best.test else None):
             self._pictured = next(each for each in project.inputs if each.name == region.input)

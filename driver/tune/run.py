@@ -5,15 +5,16 @@ itself everything stops. A signal stops everything at once. Either way the resul
 """
 
 import json
-import math
-import threading
 import time
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 from looppunch.driver.base.errors import Cancelled, UsageError
 from looppunch.driver.base.files import CONFIG_NAME
+from looppunch.driver.execute.cache import ResultCache, before_work
 from looppunch.driver.execute.session import Session
+from looppunch.driver.execute.trace import because
 from looppunch.driver.model.config import merged
 from looppunch.driver.model.result import Cost, Result, Search
 from looppunch.driver.model.settings import SETTINGS
@@ -25,12 +26,13 @@ from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.pinned import Pinned
 from looppunch.driver.search.space import Space, State, ladders_of
 from looppunch.driver.storage.output_dir import remembered_flags
-from looppunch.driver.tune.confirm import Confirmer
+from looppunch.driver.tune.confirm import Confirmer, confirm
 from looppunch.driver.tune.do_nothing import measure_do_nothing
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, ended
+from looppunch.driver.tune.scout import Scout
 from looppunch.driver.tune.switchable import SwitchableBinary, build_switchable
 from looppunch.driver.tune.verdict import Criteria
 
@@ -52,44 +54,49 @@ class Plan:
 
 def run_tune(session: Session, plan: Plan, began: float) -> Result:
     """Tune for each bound, and store the result. One whose `stopped` is "interrupted" stands for a signal."""
+    result, builders = find_result(session, plan, began)
+    _store(session, result, builders)
+    session.trace.write(session.workspace.out.trace, began)
+    return result
+
+
+def find_result(
+    session: Session, plan: Plan, began: float, cache: ResultCache | None = None
+) -> tuple[Result, list[ResultBuilder]]:
+    """Return the result, and each bound's builder of it. With a `cache`, times are on the clock of its queue."""
     cpu, end = time.process_time(), began + plan.budget if plan.budget else None
     wanted = plan.bounds or (session.config.accuracy.bound,)
     bounds = {bound: Criteria.of(session.config, bound, prices_edits=plan.search == "auto") for bound in wanted}
     results = [empty_result(session, bound, plan.search, plan.paper) for bound in bounds]
     builders: list[ResultBuilder] = []
+    confirmer, queue = None, session.queue
     stopped: Stopped = None
-    timer = threading.Timer(min((end or math.inf) - time.monotonic(), threading.TIMEOUT_MAX), session.cancel)
     try:
-        timer.start()
-        original = Original(session)
-        original.pins, start = plan.steering()
-        original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
-        binary = _switchable(original, start)
-        measurer, omitted = Measurer(original, binary), binary and measure_do_nothing(original, binary)
-        for number, criteria in enumerate(bounds.values()):
-            now = time.monotonic()
-            evaluator = RecordingEvaluator(measurer, criteria, end and now + (end - now) / (len(bounds) - number))
-            confirmer = Confirmer(evaluator)
-            evaluator.on_milestone = confirmer.milestone
-            builders.append(ResultBuilder(evaluator, results[number].model_copy(update={"do_nothing": omitted})))
-            stopped = "budget" if _search_in_time(evaluator, confirmer, plan, start) else stopped
-            confirmer.finish(plan.search)
-            builders[-1].explain_best()
+        with queue.alarm(end, session.cancel) if end else nullcontext():
+            original = Original(session, cache)
+            original.pins, start = plan.steering()
+            original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
+            binary = _switchable(original, start)
+            measurer, omitted = Measurer(original, binary), binary and measure_do_nothing(original, binary)
+            for number, criteria in enumerate(bounds.values()):
+                deadline = end and queue.now() + (end - queue.now()) / (len(bounds) - number)
+                evaluator = RecordingEvaluator(measurer, criteria, deadline)
+                confirmer = Confirmer(evaluator)
+                builders.append(ResultBuilder(evaluator, results[number].model_copy(update={"do_nothing": omitted})))
+                stopped = "budget" if _search_in_time(evaluator, confirmer, plan, start) else stopped
+                confirmer.finish(plan.search)
+                builders[-1].explain_best()
     except (KeyboardInterrupt, Cancelled) as stop:
-        session.cancel()
-        stopped = "budget" if isinstance(stop, Cancelled) and end and time.monotonic() >= end else "interrupted"
-    finally:
-        timer.cancel()
+        stopped = "budget" if isinstance(stop, Cancelled) and end and queue.now() >= end else "interrupted"
+    seconds = queue.now() - began
+    session.close()
+    if confirmer:
+        confirmer.collect()
     results[: len(builders)] = [each.result() for each in builders]
     tally = {name: session.workspace.tally[name] for name in ("builds", "runs", "valgrind_runs")}
-    cost = Cost(
-        seconds=time.monotonic() - began, phases=session.phases, driver_seconds=time.process_time() - cpu, **tally
-    )
+    cost = Cost(seconds=seconds, phases=session.phases, driver_seconds=time.process_time() - cpu, **tally)
     first, *others = (ended(each, stopped, cost) for each in results)
-    result = first.model_copy(update={"also": others})
-    _store(session, result, builders)
-    session.trace.write(session.workspace.out.trace)
-    return result
+    return first.model_copy(update={"also": others}), builders
 
 
 def _switchable(original: Original, start: Variant) -> SwitchableBinary | None:
@@ -116,24 +123,35 @@ def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) 
 
 def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: Plan, start: Variant) -> bool:
     """Search until only the time for confirming is left, and return whether that cut the search short."""
-    cache, deadline, began = evaluator.original.cache, evaluator.deadline, time.monotonic()
+    queue, deadline = evaluator.session.queue, evaluator.deadline
     runs = [each.wall for each in evaluator.original.baselines]
     checking = (SETTINGS.usual_valgrind_slowdown * max(runs) + 1) * len(runs) / evaluator.width
-    guess = checking + SETTINGS.confirmation_runs * max(runs)
+    began, guess = queue.now(), checking + SETTINGS.confirmation_runs * max(runs)
 
     def check_clock() -> None:
         reserve = max(guess, SETTINGS.reserved_confirmations * confirmer.slowest)
-        if deadline and time.monotonic() > deadline - min(reserve, (deadline - began) / 2):
+        if deadline and queue.now() > deadline - min(reserve, (deadline - began) / 2):
             raise OutOfTime
 
-    cache.before_work = check_clock
+    scout = Scout(evaluator, lambda other: _search(other, plan, start), confirm)
+    evaluator.on_milestone = confirmer.milestone
+    if queue.capacity >= SETTINGS.scouted_places:
+        evaluator.before_checks = scout.lead
+    before_work(check_clock)
+    untimed = None
     try:
-        _search(evaluator, plan, start)
-        return False
+        with because("searching"):
+            _search(evaluator, plan, start)
     except OutOfTime as stop:
         untimed = [variant | evaluator.original.pins for variant in dict.fromkeys(stop.args) if variant]
     finally:
         evaluator.wrap_up()
+    evaluator.before_checks = lambda _: None
+    evaluator.guess([])
+    scout.stop()
+    confirmer.collect()
+    if untimed is None:
+        return False
     for variant in untimed or _least_work(evaluator, 1):
         if evaluator.time([variant])[0] and confirmer.is_promising(variant):
             break
@@ -155,7 +173,7 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
             method.greedy(evaluator, pairs, start)
             return
         if start:
-            original.warn("The starting variant is past the bound or fails, so the search began from the original.")
+            recorder.warn("The starting variant is past the bound or fails, so the search began from the original.")
         getattr(method, plan.search)(evaluator, pairs)
         return
     space = _space(original, State(seen=evaluator.screen([frozenset()])[0]) if pins else State())
@@ -163,7 +181,7 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
     if not found and not pins:  # where nothing leaves room under the bound, something just under it is better
         speeds = recorder.time(_least_work(recorder, SETTINGS.near_misses))
         if any(speed and speed.likely > 1 + evaluator.min_gain for speed in speeds):
-            original.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
+            recorder.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
     failures = (note.perforation for note in recorder.notes if note.reason == FAILS_CHECKS)
     blamed = {each.target for each in failures if not each.repairs}
     singles = [each for each in original.singles(paper=True) if each.target not in blamed]
@@ -172,7 +190,8 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
 
 
 def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
-    waiting = sorted(evaluator.having("unconfirmed"), key=lambda each: evaluator.original.profile.work(each.kept))
+    waiting = [each for each in evaluator.having("unconfirmed") if not each.partial]
+    waiting.sort(key=lambda each: evaluator.original.profile.work(each.kept))
     return [each.variant for each in waiting[:count]]
 
 

@@ -72,6 +72,8 @@ def variant_entry(evaluator: RecordingEvaluator, record: Record, name: str) -> V
     elif verdict == "unconfirmed":
         missing = "timed" if not speed else "timed again" if record.checker else "checked for memory errors"
         reason = f"it is within the bound, but was not needed, so it was not {missing}"
+    if record.partial:
+        reason = f"on {project.train[0].name}, the one input that it was tried on, {reason}"
     if record.test:
         missed = why_missed(original, criteria, record.test, project.test)
         test = TestFigures(**figures(original, record.test, project.test), holds=record.test.within, reason=missed)

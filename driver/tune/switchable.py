@@ -4,7 +4,8 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from statistics import fmean
 
 from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.build.project import Input
@@ -37,14 +38,23 @@ class SwitchableBinary:
         slowdown = self.slowdown + SETTINGS.switch_instructions * guarded / self.profile.instructions
         return [TrialJob(self.spec, given, tuple(sorted(switches.items())), slowdown) for given in inputs]
 
+    @cached_property
+    def _idle_iterations(self) -> list[dict[str, int]]:
+        return [self._iterations(run) for run in self.idle]
+
+    def _iterations(self, run: TrialResult) -> dict[str, int]:
+        return {loop: iterations for loop, (_, iterations) in self.source.read_counts(run.counts).items()}
+
+    def runs_on_first(self, loop: str) -> bool:
+        """Return whether the first input runs a loop about as much as the others do."""
+        counts = [each[loop] for each in self._idle_iterations]
+        return counts[0] > SETTINGS.typical_input * fmean(counts)
+
     def kept(self, runs: Sequence[TrialResult]) -> dict[str, float]:
-        """Return the part of each loop's iterations that ran, as a mean over the inputs."""
-        before = [self.source.read_counts(run.counts) for run in self.idle[: len(runs)]]
-        after = [self.source.read_counts(run.counts) for run in runs]
-        totals = {loop: sum(counts.get(loop, (0, 0))[1] for counts in before) for each in before for loop in each}
-        return {
-            loop: sum(each.get(loop, (0, 0))[1] for each in after) / total for loop, total in totals.items() if total
-        }
+        """Return the part of each loop's iterations that ran, over the first inputs."""
+        before, after = self._idle_iterations[: len(runs)], list(map(self._iterations, runs))
+        totals = {loop: sum(each[loop] for each in before) for loop in self.source.tags}
+        return {loop: sum(each[loop] for each in after) / total for loop, total in totals.items() if total}
 
     def looks_slower(self, runs: Sequence[TrialResult]) -> bool:
         """Return whether the runs took clearly longer than idle ones, as work outside the counted loops may."""

@@ -22,7 +22,7 @@ def combinations(perforations):
 class Recorded:
     """Errors and gains mostly add up, but every combination has its own luck, and memory errors fall at random."""
 
-    bound, worst, min_gain, width, hosts = 0.1, None, 0.03, 2, 1
+    bound, worst, min_gain, width = 0.1, None, 0.03, 2
 
     def __init__(self, seed, loops=4):
         chance = random.Random(seed)

@@ -31,7 +31,7 @@ SPACE = Space(PROFILE, tuple(f for name, heat in LOOPS.items() for f in ladders_
 
 
 class Model(Evaluator):
-    worst, min_gain, width, hosts = None, 0.03, 2, 1
+    worst, min_gain, width = None, 0.03, 2
 
     def __init__(self, bound, spread=0.0, dirty=lambda each: False, slow=lambda each: False):
         self.bound, self.spread, self.dirty, self.slow = bound, spread, dirty, slow

@@ -1,0 +1,143 @@
+"""Replays a tune on its stored answers, with a simulated clock and any number of simulated workers.
+
+Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it. A needed job
+that is not in the store is measured for real, while the simulated clock stands still. A guess that is not in the store
+holds its worker for the usual time of its kind, and then ends without an answer.
+"""
+
+import heapq
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any, TypeVar
+
+from looppunch.driver.base.errors import Cancelled
+from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
+from looppunch.driver.execute.cache import Answer, ResultCache
+from looppunch.driver.execute.queue import JobQueue, Places, Wait
+from looppunch.driver.execute.session import Session
+from looppunch.driver.measure.job import Job
+
+T = TypeVar("T")
+
+CORES_A_HOST = 2
+
+
+@dataclass
+class Workers:
+    capacity: int
+    hosts: int = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.hosts = max(1, self.capacity // CORES_A_HOST)
+
+
+class SimulatedQueue(JobQueue):
+    """Its clock moves on only when every task waits, and then straight to the next event."""
+
+    def __init__(self, places: Places) -> None:
+        super().__init__(places)
+        self._now = 0.0
+        self._events: list[tuple[float, int, Callable[[], None]]] = []
+        self._sleepers: set[Wait] = set()
+        self._order = itertools.count()
+
+    def now(self) -> float:
+        return self._now
+
+    @contextmanager
+    def alarm(self, when: float, action: Callable[[], None]) -> Iterator[None]:
+        with self._lock:
+            heapq.heappush(self._events, (when, next(self._order), action))
+        yield
+
+    def sleep(self, seconds: float) -> None:
+        wait = Wait()
+        with self._lock:
+            self._sleepers.add(wait)
+            heapq.heappush(self._events, (self._now + seconds, next(self._order), lambda: self._wake(wait)))
+            self._leave()
+        self._wait(wait)
+        if self._cancelled:
+            raise Cancelled
+
+    def cancel(self) -> None:
+        with self._lock:
+            super().cancel()
+            self._events.clear()
+            for wait in self._sleepers:
+                self._wake(wait)
+
+    def _perform(self, perform: Callable[[], T]) -> T:
+        return perform()
+
+    def _dispatch(self) -> None:
+        if not self._busy:
+            super()._dispatch()
+        while not self._busy and self._events:
+            self._now, _, action = heapq.heappop(self._events)
+            action()
+
+
+class ReplayCache(ResultCache):
+    """`tally` counts the jobs that were replayed, those that were measured, and the guesses that had no answer."""
+
+    def __init__(self, session: Session, queue: SimulatedQueue) -> None:
+        super().__init__(session)
+        self.tally: Counter[str] = Counter()
+        self._queue = queue
+        self._answered: set[str] = set()
+        self._costs: defaultdict[object, list[float]] = defaultdict(list)  # by the kind of job
+        self._free = [queue.capacity // queue.hosts] * queue.hosts  # cores, by host
+        self._built: dict[tuple[int, BuildSpec], float] = {}  # when each host has each build
+
+    def _known(self, job: Job[T], key: str) -> Answer[T] | None:
+        return self._stored(key, job.result_type) if key in self._answered else None
+
+    def _perform(self, job: Job[T], key: str) -> Answer[T]:
+        stored = self._stored(key, job.result_type)
+        answer = stored or self._measured(job, key)
+        seconds, build_seconds = self._costs_of(job, answer)
+        with self._on_a_host(job) as host:
+            if job.spec != ORIGINAL:
+                ready = self._built.setdefault((host, job.spec), self._queue.now() + build_seconds)
+                seconds += max(0, ready - self._queue.now())
+            self._queue.sleep(seconds)
+        answer = answer or self._measured(job, key)
+        self.tally["replayed" if stored else "measured" if answer else "unanswered guesses"] += 1
+        if not answer:
+            raise Cancelled
+        self._answered.add(key)
+        return answer
+
+    def _measured(self, job: Job[T], key: str) -> Answer[T] | None:
+        return super()._perform(job, key) if self._queue.is_awaited(key) else None
+
+    def _costs_of(self, job: Job[Any], answer: Answer[Any] | None) -> tuple[float, float]:
+        """Return the seconds of a job and of its build; with no answer, the means of those seen so far."""
+        runs, builds = self._costs[type(job), job.is_long], self._costs["build", job.spec.canary]
+        if not answer:
+            return fmean(runs or [0]), fmean(builds or self._costs["build", True] or [0])
+        runs.append(answer.seconds)
+        builds += [answer.build_seconds] * (job.spec != ORIGINAL)
+        return answer.seconds, answer.build_seconds
+
+    @contextmanager
+    def _on_a_host(self, job: Job[Any]) -> Iterator[int]:
+        """Choose a host with a free core, and first one that has the build, as the Dask scheduler does."""
+        hosts = range(len(self._free))
+        host = max(hosts, key=lambda each: (self._free[each] > 0, (each, job.spec) in self._built, self._free[each]))
+        self._free[host] -= 1
+        try:
+            yield host
+        finally:
+            self._free[host] += 1
+
+
+def simulate(session: Session, workers: int) -> ReplayCache:
+    """Make a session replay on so many workers, and return the cache that a tune must then use."""
+    session.queue = queue = SimulatedQueue(Workers(workers))
+    return ReplayCache(session, queue)
