@@ -139,7 +139,9 @@ class BuildDir:
             add_repository(root, self.folder)
             self.steps = {}
         stale = self._invalidate(spec, last or ORIGINAL)
-        ahead = self._compile_ahead([step for step in stale if step["kind"] == "compile"], spec, cores)
+        edited = {str(self.folder / name) for name, _ in spec.edits}
+        new = [s for s in stale if s["kind"] == "compile" and (spec.mode != "plain" or edited.intersection(s["reads"]))]
+        ahead = self._compile_ahead(new, spec, cores)
         command = os.fsdecode(relocated(os.fsencode(self._project.config.build), root, self.folder))
         command = CONFIGURING.sub("", command) if last and not UNSPLITTABLE.search(command) else command
         env, log = self._prepare(spec), self._scratch / "log"
@@ -213,11 +215,13 @@ class BuildDir:
         remove(self._scratch)
         self._scratch.mkdir()
         plan, steps = self._scratch / "plan.json", self._scratch / "steps"
+        (manifests := self._workspace.out.work / "manifests").mkdir(exist_ok=True)
         sanitize, is_checked = SANITIZE * (spec.mode == "sanitized"), spec.mode != "plain"
         details = {
             "folder": str(self.folder),
             "scratch": str(self._scratch),
             "cache": str(self._workspace.out.cache / "objects"),
+            "manifests": str(manifests),
             "may_reuse": self._may_reuse,
             "log": str(steps),
             "edited": [str(self.folder / name) for name, _ in spec.edits],

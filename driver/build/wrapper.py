@@ -5,6 +5,9 @@ the object cache by its preprocessed text. One that reads an edited file gets a 
 that a binary holds the edit. Headers are never precompiled, as that would hide what a unit reads. The build's plan
 comes from the file that LOOPPUNCH_PLAN names.
 
+Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the project's files
+that it read are unchanged is answered from a manifest, and starts no preprocessor.
+
 This file runs as a script, once for every compiler call, so it imports little and nothing of looppunch.
 """
 
@@ -14,8 +17,6 @@ import hashlib
 import json
 import os
 import re
-import shutil
-import subprocess
 import sys
 
 LANGUAGES = {".c": "c", ".S": "assembler-with-cpp"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "c++")
@@ -133,9 +134,28 @@ def _read(path: str) -> bytes:
         return file.read()
 
 
+def _write(path: str, data: bytes) -> None:
+    with open(path, "wb") as file:
+        file.write(data)
+
+
 def _prerequisites(rule: bytes) -> set[str]:
     names = re.findall(rb"(?:\\[ #]|[^\s])+", rule.replace(b"\\\n", b" ").partition(b":")[2])
     return {os.fsdecode(re.sub(rb"\\([ #])", rb"\1", name).replace(b"$$", b"$")) for name in names}
+
+
+def _naming_target(flags: list[str], target: str) -> list[str]:
+    """Return dependency flags, if there are any, that spell out the file and the rule that `-o target` implies."""
+    if flags and not any(word.startswith(("-MF", "-Wp,")) for word in flags):
+        flags = [*flags, "-MF", os.path.splitext(target)[0] + ".d"]
+    if flags and not any(word.startswith(("-MT", "-MQ")) for word in flags):
+        flags = [*flags, "-MQ", target]
+    return flags
+
+
+def _dependency_file(flags: list[str]) -> str:
+    """Return the file to which dependency flags write, or "" if they name it in an unusual way."""
+    return "".join(re.findall(r"\0(?:-MF\0?|-Wp,-MM?D,)([^\0]*)", "\0" + "\0".join(flags))[-1:])
 
 
 def marks_in(binary: bytes) -> set[str]:
@@ -148,11 +168,14 @@ class Wrapper:
         self.compiler = compiler
         self.plan = json.loads(_read(plan_file))
         self.folder: str = self.plan["folder"]
+        self.name = "/".join(self.folder.split("/")[-3:])  # tells build directories apart, and is never escaped
         self.scratch = os.path.join(self.plan["scratch"], str(os.getpid()))
         # execve, unlike the other ways to start a program, hands intercept.c this very environment.
         self.env = {name: value for name, value in os.environ.items() if name != "LOOPPUNCH_PLAN"}
 
     def call(self, arguments: list[str], *, is_edited: bool = False) -> None:
+        import subprocess
+
         if status := subprocess.call([self.compiler, *arguments], env=self.env):
             if is_edited:
                 self.log(kind="rejected")
@@ -167,10 +190,71 @@ class Wrapper:
         text = b"\0".join(map(os.fsencode, parts)).replace(os.fsencode(self.scratch), b"")
         return _digest(text.replace(os.fsencode(self.folder), os.fsencode(os.path.dirname(self.folder))))
 
+    def keep(self, path: str, data: bytes) -> None:
+        """Write a file that other builds may be reading."""
+        _write(self.scratch + ".copy", data)
+        os.replace(self.scratch + ".copy", path)
+
     def compile(self, command: Command, source: str, language: str, target: str) -> None:
         flags = [*command.flags, *self.plan["compile_flags"], *[UNUSED_IS_FINE] * command.links]
-        subject = ["-x", language, source]
-        listing = self.scratch + ".d"
+        unit = self.key(os.getcwd(), source, *command.flags)
+        wanted = [] if command.links else _naming_target(command.dependency_flags, target)
+        ready = self.plan["objects"].get(unit)
+        paths = [value for name, value in sorted(self.env.items()) if name.endswith("PATH")]
+        name = self.key(self.compiler, unit, language, *flags, *wanted, *paths)
+        manifest = os.path.join(self.plan["manifests"], name)
+        reads, reused = self.repeat(manifest, ready, wanted, target), True
+        if reads is None:
+            reads, reused = self.make(flags, source, language, wanted, ready, target, manifest)
+        if reads:
+            self.log(
+                kind="compile",
+                unit=unit,
+                directory=os.getcwd(),
+                source=os.path.abspath(source),
+                spelled=source,
+                language=language,
+                flags=command.flags,
+                output=os.path.abspath(target),
+                reads=reads,
+                reused=reused,
+            )
+
+    def repeat(self, manifest: str, ready: str | None, wanted: list[str], target: str) -> list[str] | None:
+        """Write the object and the dependency list of an earlier compilation, and return what it read, if it holds."""
+        if not self.plan["may_reuse"] or not os.path.exists(manifest):
+            return None
+        earlier = json.loads(_read(manifest))
+
+        def here(text: str) -> str:
+            return text.replace(earlier["name"], self.name)
+
+        reads = [*map(here, earlier["reads"])]
+        if self.contents(reads) != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
+            return None
+        _write(target, _read(ready or earlier["object"]))
+        if wanted:
+            _write(_dependency_file(wanted), os.fsencode(here(earlier["dependencies"])))
+        return reads
+
+    def contents(self, reads: list[str]) -> list[str]:
+        inside = (path for path in reads if path.startswith(self.folder + "/"))
+        return [_digest(_read(path)) if os.path.isfile(path) else "" for path in inside]
+
+    def make(
+        self,
+        flags: list[str],
+        source: str,
+        language: str,
+        wanted: list[str],
+        ready: str | None,
+        target: str,
+        manifest: str,
+    ) -> tuple[list[str], bool]:
+        """Write the object and its dependency list. Return what the unit reads, and whether it was not compiled."""
+        import subprocess
+
+        subject, listing = ["-x", language, source], self.scratch + ".d"
         text = subprocess.run(  # with -v, stderr names the real compiler, also behind ccache or a script
             [self.compiler, *flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject],
             env={name: value for name, value in self.env.items() if name != "MAKEFLAGS"},  # which gcc would print
@@ -178,42 +262,37 @@ class Wrapper:
         )
         if text.returncode:
             self.call([*flags, "-c", *subject, "-o", target])  # fails in the compiler's own words
-            return
+            return [], False
         reads = sorted(os.path.realpath(name) for name in _prerequisites(_read(listing)))
         marks = [MARK + _digest(_read(path)) for path in reads if path in self.plan["edited"]]
         preamble = self.preamble(marks) if language != LANGUAGES[".S"] else ""
-        unit = self.key(os.getcwd(), source, *command.flags)
         status = os.stat(self.compiler)
         identity = f"{self.compiler} {status.st_size} {status.st_mtime_ns}"
         key = self.key(identity, text.stderr, text.stdout, *flags, *marks, self.plan["canary"] if marks else "")
         cached = os.path.join(self.plan["cache"], key + ".o")
-        ready = self.plan["objects"].get(unit)
         # These read files that the preprocessed text does not show, or put their own paths in the object.
         is_opaque = b".incbin" in text.stdout or any(re.match("-fprofile|--coverage|-gsplit", f) for f in flags)
         reused = self.plan["may_reuse"] and bool(ready or (os.path.exists(cached) and not is_opaque))
-        wanted = [] if command.links else command.dependency_flags
         if not reused:
             extra = self.including(preamble) if preamble else wanted
             self.call([*flags, *extra, "-c", *subject, "-o", target], is_edited=bool(marks))
             if os.path.isfile(target):
-                shutil.copyfile(target, self.scratch + ".copy")
-                os.replace(self.scratch + ".copy", cached)
+                self.keep(cached, _read(target))
         if reused or ready:
-            shutil.copyfile(ready or cached, target)
+            _write(target, _read(ready or cached))
         if wanted and (reused or preamble):  # apart, or the build would come to depend on the preamble's file
-            self.write_dependencies(wanted, [*flags, *subject], target)
-        self.log(
-            kind="compile",
-            unit=unit,
-            directory=os.getcwd(),
-            source=os.path.abspath(source),
-            spelled=source,
-            language=language,
-            flags=command.flags,
-            output=os.path.abspath(target),
-            reads=reads,
-            reused=reused,
-        )
+            self.write_dependencies(wanted, [*flags, *subject])
+        is_listed = not wanted or os.path.isfile(_dependency_file(wanted))
+        if not marks and not is_opaque and is_listed and os.path.exists(cached):
+            record = {
+                "name": self.name,
+                "reads": reads,
+                "contents": self.contents(reads),
+                "object": cached,
+                "dependencies": os.fsdecode(_read(_dependency_file(wanted))) if wanted else "",
+            }
+            self.keep(manifest, json.dumps(record).encode())
+        return reads, reused
 
     def preamble(self, marks: list[str]) -> str:
         """Return the C text that puts marks in an object, and in a canary build their canaries."""
@@ -234,16 +313,12 @@ class Wrapper:
         """Write a note of the header's path in place of a precompiled header. gcc passes over such a file."""
         target = command.output or header + ".gch"
         if command.dependency_flags:
-            self.write_dependencies(command.dependency_flags, [*command.flags, "-x", language, header], target)
-        with open(target, "wb") as file:
-            file.write(NOT_PRECOMPILED + os.fsencode(os.path.abspath(header)))
+            wanted = _naming_target(command.dependency_flags, target)
+            self.write_dependencies(wanted, [*command.flags, "-x", language, header])
+        _write(target, NOT_PRECOMPILED + os.fsencode(os.path.abspath(header)))
         self.log(kind="header", output=os.path.abspath(target))
 
-    def write_dependencies(self, wanted: list[str], arguments: list[str], target: str) -> None:
-        if not any(word.startswith(("-MF", "-Wp,")) for word in wanted):
-            wanted = [*wanted, "-MF", os.path.splitext(target)[0] + ".d"]
-        if not any(word.startswith(("-MT", "-MQ")) for word in wanted):
-            wanted = [*wanted, "-MQ", target]
+    def write_dependencies(self, wanted: list[str], arguments: list[str]) -> None:
         self.call([*arguments, *wanted, "-w", "-E", "-o", self.scratch + ".i"])
         os.unlink(self.scratch + ".i")
 
@@ -263,7 +338,8 @@ class Wrapper:
 
 def main() -> None:
     name, arguments = sys.argv[1], sys.argv[2:]
-    compiler = shutil.which(name)
+    places = [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
+    compiler = next((path for path in places if os.path.isfile(path) and os.access(path, os.X_OK)), None)
     if not compiler:
         print(f"{name}: command not found", file=sys.stderr)
         sys.exit(127)

@@ -13,6 +13,7 @@ from typing import Any
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.build.discovery import Unit
+from looppunch.driver.build.project import Input
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
@@ -40,7 +41,7 @@ def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> 
     trace, (compiled, notes) = in_parallel(lambda stage: stage(), stages, jobs, runner.cancel)
     if isinstance(trace, str):
         notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
-    counted, defined = _run_counting(host, compiled, units[0].unit), defined_functions(compiled)
+    counted, defined = _run_counting(host, compiled, units[0].unit, jobs), defined_functions(compiled)
     if not counted:
         raise OriginalError(
             "the run wrote no coverage counts. `run` must start the program that `build` makes, "
@@ -65,7 +66,7 @@ def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> 
     return replace(profile_of(graph, weighed, notes), gaps=tuple(gaps))
 
 
-def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit) -> list[ProfiledUnit]:
+def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit, jobs: int) -> list[ProfiledUnit]:
     """Link the units with templates/driver/coverage.c, run each training input, and return those that have counts."""
     source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
     source.write_text(driver_text("coverage.c"))
@@ -74,7 +75,8 @@ def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit) -> list
     built = link(host, units, ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit"))
     for unit in units:
         unit.file(".gcda").unlink(missing_ok=True)  # from generators that the build ran
-    for given in host.project.train:  # in turn: the runs add to the same files
+
+    def run(given: Input) -> None:
         limits = host.limits(given, SETTINGS.coverage_slowdown, grace=10)
         with host.run_dirs.borrow() as run_dir:
             if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}).failure:
@@ -82,6 +84,8 @@ def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit) -> list
                     f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
                     "That often means undefined behaviour; try the program under Valgrind."
                 )
+
+    in_parallel(run, host.project.train, jobs, host.workspace.runner.cancel)  # each locks a file to add its counts
     return [unit for unit in units if unit.file(".gcda").exists()]
 
 
@@ -102,9 +106,8 @@ def _compile_by_line(unit: ProfiledUnit, flags: Sequence[str], suffix: str) -> s
 def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     text = unit.source.layout.text
     counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
-    for version in dict.fromkeys(
-        [INLINE.sub(rb"\1__attribute__((weak))", text), text][unit.source.unit.language != "c" :]
-    ):
+    weak = INLINE.sub(rb"\1__attribute__((weak))", text) if unit.source.unit.language == "c" else text
+    for version in dict.fromkeys([weak, text]):
         unit.file(".i").write_bytes(version)
         if not (complaint := _compile_by_line(unit, counting, ".s")):
             break

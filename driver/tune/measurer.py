@@ -60,7 +60,8 @@ class Measurer:
         record = Record(variant, measured, False, profile.predict(variant) if measured.within else {})
         if binary and measured.within and (counted := binary.kept(runs)):
             record.kept |= counted
-            record.work, record.slower = profile.work(record.kept), binary.looks_slower(runs)
+            record.work = profile.work(record.kept)
+            record.slower = self.original.clock != "instructions" and binary.looks_slower(runs)  # so that it repeats
         return record
 
     def errors(self, variant: Variant, criteria: Criteria, inputs: Sequence[Input] = ()) -> Measurement:

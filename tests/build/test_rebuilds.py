@@ -1,7 +1,10 @@
 """What a rebuild runs."""
 
+import shutil
+import subprocess
+
 import pytest
-from support import looppunch, work_project
+from support import WORK, looppunch, looppunch_json, work_project, write
 
 from looppunch.driver.build.build_dir import CONFIGURING
 
@@ -26,3 +29,21 @@ def test_a_project_is_configured_once_for_all_its_variants(tmp_path):
     root = work_project(tmp_path / "project", "sh ./configure && make", files)
     looppunch(root, "build", "--loop", "work.c:5=0.5", "-j", "1")
     assert log.read_text() == "once\n"
+
+
+def test_an_unchanged_unit_is_preprocessed_once_however_often_it_is_built(tmp_path):
+    log = tmp_path / "calls"
+    compiler = write(tmp_path, {"gcc": f'#!/bin/sh\necho "$@" >> {log}\nexec {shutil.which("gcc")} "$@"\n'}) / "gcc"
+    compiler.chmod(0o755)
+    root = work_project(tmp_path / "project", f"{compiler} -MMD -c main.c work.c && {compiler} main.o work.o -o prog")
+    looppunch(root, "build", "--sweep", "work.c:5=0.5,0.75", "-j", "1")
+    assert sum("-v -E" in call and "main.c" in call for call in log.read_text().splitlines()) == 1
+
+
+def test_a_unit_is_compiled_again_when_a_generated_header_changes(tmp_path):
+    main = '#include "size.h"\n' + WORK["main.c"].replace("%.9f", "%d").replace("work(400000)", "SIZE + !work(9)")
+    build = 'echo "#define SIZE $(wc -c < work.c)" > size.h && cc main.c work.c -o prog'
+    root = work_project(tmp_path, build, {"main.c": main})
+    [built] = looppunch_json(root, "build", "--loop", "work.c:5=0.5", "-o", "built", "-j", "1")["variants"]
+    size = int(subprocess.check_output([root / "built" / built["binaries"][0]]))
+    assert size > len(WORK["work.c"])
