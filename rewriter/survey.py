@@ -115,9 +115,8 @@ class Surveyor:
         try:
             refuse_openmp_attributes(self.stream, definition.tokens)
             if "constexpr" in self.stream.words[definition.tokens.start : brace]:
-                found = {
-                    at: replace(each, brace=-1) for at, each in found.items()
-                }  # a profile's probes cannot go in it
+                for each in found.values():
+                    each.brace = -1  # a profile's probes cannot go in it
                 raise NotC("it is constexpr")
             extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
             loops = {first: last for first, last in extents.items() if first in found}

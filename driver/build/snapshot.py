@@ -19,12 +19,13 @@ from pathspec import GitIgnoreSpec
 
 from looppunch.driver.base.blobs import Blobs, digest_of
 from looppunch.driver.base.files import OUT_NAME, head
+from looppunch.driver.build.wrapper import HEADERS, LANGUAGES, UNITS
 from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.errors import Refused
 
 UNFINISHED = ".looppunch-part-"  # starts the name of a tree being generated, which a SIGKILL leaves behind
 NEVER_COPIED = {OUT_NAME, ".git", ".hg", ".svn", "__pycache__"}
-SOURCE_SUFFIXES = {".c", ".h", ".inc", ".inl", ".def", ".cc", ".cpp", ".cxx", ".hpp", ".s", ".S", ".asm"}
+SOURCE_SUFFIXES = {*LANGUAGES, *HEADERS, ".inc", ".inl", ".def", ".s", ".asm"}
 BY_PRODUCTS = {".gcda", ".gcno", ".gch", ".pch", ".swp"}
 BUILD_DIRS, RUN_DIRS, JUDGE_DIRS = "build", "trial", "judge"  # in the work folder; the names must be equally long
 COPY_BUDGET = 64 << 20
@@ -173,12 +174,9 @@ def archives_holding(snapshot: Snapshot, blobs: Blobs, sources: Collection[str])
     found = {}
     for name, entry in snapshot.entries.items():
         if name.endswith(".a") and entry.kind == "file":
-            members = set(re.findall(rb"([\w+-]+)(?:\.c|\.cc|\.cpp)?\.o/", blobs.read(entry.content)))
-            if held := [
-                each
-                for each in sources
-                if each.endswith((".c", ".cc", ".cpp")) and os.fsencode(Path(each).stem) in members
-            ]:
+            members = set(re.findall(rb"([\w+-]+)(?:\.[\w+]+)?\.o/", blobs.read(entry.content)))
+            units = (each for each in sources if Path(each).suffix in UNITS)
+            if held := [each for each in units if os.fsencode(Path(each).stem) in members]:
                 found[name] = held
     return found
 

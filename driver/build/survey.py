@@ -18,6 +18,7 @@ from looppunch.driver.build.discovery import Unit, discover
 from looppunch.driver.build.project import BUILD_VARIABLES
 from looppunch.driver.build.snapshot import archives_holding
 from looppunch.driver.build.workspace import Workspace
+from looppunch.driver.build.wrapper import LANGUAGES, UNITS
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.frontend.layout import Layout
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
@@ -57,6 +58,7 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
         if built.problem:
             raise original_failed(built, project.config.build)
         compiles = [step for step in build_dir.steps.values() if step["kind"] == "compile"]
+        readable = [step for step in compiles if step["language"] in UNITS.values()]
         units = {  # a probe of the compiler is cleared away afterwards
             step["unit"]: Unit(
                 (step["compiler"],),
@@ -65,8 +67,8 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
                 Path(step["source"]),
                 step["language"],
             )
-            for step in compiles
-            if step["language"] in ("c", "c++") and os.path.exists(step["source"]) and os.path.isdir(step["directory"])
+            for step in readable
+            if os.path.exists(step["source"]) and os.path.isdir(step["directory"])
         }
         if not units:
             raise OriginalError(
@@ -166,7 +168,7 @@ def _notes(build_dir: BuildDir, problems: Mapping[Unit, str]) -> tuple[str, ...]
     steps, prefix = build_dir.steps.values(), f"{build_dir.folder}/"
     paths = [Path(name) for name, _ in build_dir.mirror.scan()]
     objects = {path.name.partition(".")[0] for path in paths if path.suffix == ".o"}
-    foreign = {step["source"] for step in steps if step["kind"] == "compile" and step["language"] not in ("c", "c++")}
+    foreign = {step["source"] for step in steps if step.get("language") == LANGUAGES[".S"]}
     foreign |= {name for step in steps for name in step.get("sources", ()) if name.endswith(".s")}
     foreign |= {str(path) for path in paths if path.suffix in (".s", ".asm") and path.stem in objects}  # by as, or nasm
     notes = [f"{unit.source} could not be read, so its loops are left alone: {why}" for unit, why in problems.items()]

@@ -19,7 +19,8 @@ import os
 import re
 import sys
 
-LANGUAGES = {".c": "c", ".S": "assembler-with-cpp"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "c++")
+UNITS = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "c++")  # those whose loops are read
+LANGUAGES = UNITS | {".S": "assembler-with-cpp"}
 HEADERS = {".h": "c-header", ".hh": "c++-header", ".hpp": "c++-header"}
 TAKES_A_VALUE = frozenset(
     """-o -x -I -D -U -L -l -T -u -z -e -B -F -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter -isysroot

@@ -151,9 +151,7 @@ def _measured(measurer: Measurer, built: BuiltVariant) -> BuiltVariant:
     accuracy, train = original.config.accuracy, original.project.train
     if built.problem:
         return built
-    original.clock  # noqa: B018 (it raises if the original's output cannot be measured)
-    measured = measurer.errors(variant, Criteria())
-    measured.failure = measured.failure or original.prove_edits_run(original.spec(variant))
+    measured = measurer.proven_errors(variant, Criteria())
     if not measured.failure:
         measurer.time(variant, measured, train, "confirmation")
     original.session.progress.advance()

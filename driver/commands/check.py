@@ -122,12 +122,11 @@ def _check(original: Original, name: str, perforations: Collection[Perforation],
     session = original.session
     accuracy, project, criteria = session.config.accuracy, session.project, Criteria.of(session.config, bound)
     variant, inputs = frozenset(perforations), project.inputs
-    measurer, clock, spec = Measurer(original), original.clock, original.spec(variant)
+    measurer, clock = Measurer(original), original.clock
+    original.spec(variant)  # raises if the edits cannot be combined
 
     session.progress.stage("Building and running the variant")
-    measured = measurer.errors(variant, Criteria(region=criteria.region and math.inf), inputs)
-    if not measured.failure:
-        measured.failure = original.prove_edits_run(spec)
+    measured = measurer.proven_errors(variant, Criteria(region=criteria.region and math.inf), inputs)
     errors = dict(zip(inputs, measured.errors, strict=False))
     sets = [] if measured.failure else [each for each in (project.train, project.test) if each]
     means = [Measurement([errors[given] for given in each]).error for each in sets]

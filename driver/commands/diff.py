@@ -6,7 +6,7 @@ from pathlib import Path
 from looppunch.driver.base.files import PathLike
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.commands.arguments import command
-from looppunch.driver.trees.applied import APPLIED, patch_between, patch_from_tree, patched_files
+from looppunch.driver.trees.applied import APPLIED, patch_between, patch_from_tree, patched_files, texts_of
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import find_sources
 from looppunch.rewriter.edit import rewrite
@@ -33,13 +33,10 @@ def diff(
     if variant == APPLIED and not to:
         return patch_from_tree(selections[0].patched, {}, {}, reverse=not reverse)
     sources = find_sources(home, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
-    exact, patched = sources.catalog.sources, patched_files(home)
+    patched = next((each.patched for each in selections if each.variant == APPLIED), None) or patched_files(home)
     sides = [
-        {name: file.text for name, file in patched.items()}
-        if each.variant == APPLIED
-        else rewrite(sources.catalog, each.resolve(sources))
+        texts_of(patched) if each.variant == APPLIED else rewrite(sources.catalog, each.resolve(sources))
         for each in selections
     ]
-    if not to:
-        return patch_from_tree(patched, exact, sides[0], reverse=reverse)
-    return patch_between(exact | {n: file.edits.original for n, file in patched.items()}, *sides, reverse=reverse)
+    old, new = sides if to else (texts_of(patched), *sides)
+    return patch_between(patched, sources.catalog.sources, old, new, reverse=reverse)

@@ -146,10 +146,15 @@ class DaskScheduler:
         return [worker for worker in self._workers.values() if worker.ready]
 
     def _take(self, spec: BuildSpec, is_timing: bool) -> Worker:
-        """Wait for a free worker, and prefer one whose host is not timing, and then one that has the build."""
+        """Wait for a free worker. Prefer a host that is not timing, for a timing an idle one, and then the build."""
+
+        def place(worker: Worker) -> tuple[int, bool, bool, float]:
+            is_held_up = is_timing and any(other.jobs for other in self._ready() if other.host == worker.host)
+            return self._timings[worker.host], is_held_up, spec not in worker.built, worker.jobs / worker.threads
+
         with self._changed:
             free = self._wait_for(lambda: [worker for worker in self._ready() if worker.jobs < worker.threads])
-            worker = min(free, key=lambda w: (self._timings[w.host], spec not in w.built, w.jobs / w.threads))
+            worker = min(free, key=place)
             worker.jobs += 1
             worker.built.add(spec)
             self._timings[worker.host] += is_timing

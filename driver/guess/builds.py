@@ -12,6 +12,7 @@ from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, Built
 from looppunch.driver.build.builder import original_failed
 from looppunch.driver.build.snapshot import BUILD_DIRS
+from looppunch.driver.build.wrapper import UNITS
 from looppunch.driver.guess.systems import Guess, likeliest
 from looppunch.driver.measure.host import Host
 
@@ -69,7 +70,7 @@ def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:
     steps = {
         os.path.relpath(Path(step["directory"], step["source"]), folder): step
         for step in build_dir.steps.values()
-        if step["kind"] == "compile" and step["language"] in ("c", "c++")
+        if step["kind"] == "compile" and step["language"] in UNITS.values()
     }
     sources = [name for name in steps if name in project.snapshot.entries]
     made = [re.sub(r"(^|/)\.libs/(lt-)?", r"\1", name) for name in built.linked if not NOT_A_PROGRAM.search(name)]

@@ -16,6 +16,8 @@ from looppunch.rewriter.errors import Refused
 APPLIED = "applied"
 TOP = 1 << 18  # bytes; a file that is not named like C is read further only if these hold looppunch's macros
 
+Texts = Mapping[str, bytes]
+
 
 @dataclass(frozen=True)
 class Patched:
@@ -48,17 +50,19 @@ def patched_files(root: Path, *, strict: bool = False) -> dict[str, Patched]:
     return found
 
 
+def texts_of(patched: Mapping[str, Patched]) -> dict[str, bytes]:
+    return {name: each.text for name, each in patched.items()}
+
+
 def patch_between(
-    exact: Mapping[str, bytes], old: Mapping[str, bytes], new: Mapping[str, bytes], *, reverse: bool = False
+    patched: Mapping[str, Patched], sources: Texts, old: Texts, new: Texts, *, reverse: bool = False
 ) -> bytes:
-    """Return the diff between two variants, given the files that each edits and the `exact` text of all those."""
+    """Return the diff between two variants, given the files that each edits."""
+    exact = {**sources, **{name: each.edits.original for name, each in patched.items()}}
     sides = [{name: side.get(name, exact[name]) for name in {*old, *new}} for side in (old, new)]
     return unified_diff(*sides[:: -1 if reverse else 1])
 
 
-def patch_from_tree(
-    patched: Mapping[str, Patched], sources: Mapping[str, bytes], edited: Mapping[str, bytes], *, reverse: bool = False
-) -> bytes:
+def patch_from_tree(patched: Mapping[str, Patched], sources: Texts, edited: Texts, *, reverse: bool = False) -> bytes:
     """Return the diff that replaces the tree's edits with those of one variant."""
-    exact = {**sources, **{name: each.edits.original for name, each in patched.items()}}
-    return patch_between(exact, {name: each.text for name, each in patched.items()}, edited, reverse=reverse)
+    return patch_between(patched, sources, texts_of(patched), edited, reverse=reverse)

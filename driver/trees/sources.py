@@ -18,13 +18,12 @@ from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.discovery import Unit, analyse, discover, note_on_patched
 from looppunch.driver.build.workspace import host_compiler
-from looppunch.driver.build.wrapper import parse
+from looppunch.driver.build.wrapper import HEADERS, UNITS, parse
 from looppunch.driver.storage.output_dir import remembered_flags, writable_output
 from looppunch.driver.trees.applied import project_files
 from looppunch.rewriter.catalog import Catalog
 
 DATABASES = ("compile_commands.json", "*/compile_commands.json")
-UNITS = (".c", ".cc", ".cpp", ".cxx")
 LAUNCHERS = ("ccache", "sccache", "distcc")
 
 
@@ -73,8 +72,8 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
         return Unit(compiler, flags + guesses, root, root / name, _language(name, compiler[0]))
 
     units = list(_database(root)) if cflags is None else []
-    units = units or [unit(name) for name in sorted(project_files(root)) if name.endswith(UNITS)]
-    if wanted and all(name.endswith(UNITS) for name in wanted):
+    units = units or [unit(name) for name in sorted(project_files(root)) if Path(name).suffix in UNITS]
+    if wanted and all(Path(name).suffix in UNITS for name in wanted):
         units = [each for each in units if os.path.relpath(each.directory / each.source, root) in wanted]
     with tempfile.TemporaryDirectory(prefix="looppunch-") as scratch:
         jobs = cores()
@@ -98,7 +97,7 @@ def _preprocess(root: Path, wanted: Collection[str], cflags: str | None, progres
 
 
 def _language(name: str, compiler: str) -> str:
-    return "c++" if name.endswith((*UNITS[1:], ".hpp")) or "++" in Path(compiler).name else "c"
+    return "c++" if "++" in (UNITS | HEADERS).get(Path(name).suffix, "") + Path(compiler).name else "c"
 
 
 def _database(root: Path) -> Iterator[Unit]:

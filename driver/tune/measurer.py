@@ -72,6 +72,13 @@ class Measurer:
             return Measurement(failure=Failure("build-failed", f"the edits cannot be combined: {refusal}"))
         return self._errors([TrialJob(spec, given) for given in inputs or self._train], criteria)[0]
 
+    def proven_errors(self, variant: Variant, criteria: Criteria, inputs: Sequence[Input] = ()) -> Measurement:
+        """Measure the error, and show that the run loads the edits. A tune shows that once, for all its variants."""
+        self.original.clock  # noqa: B018 (it raises if the original's output cannot be measured)
+        measured = self.errors(variant, criteria, inputs)
+        measured.failure = measured.failure or self.original.prove_edits_run(self.original.spec(variant))
+        return measured
+
     def _errors(self, jobs: Sequence[TrialJob], criteria: Criteria) -> tuple[Measurement, list[TrialResult]]:
         """Stop at the first input that settles a failure."""
         measured, runs = Measurement(), []

@@ -145,7 +145,8 @@ class _Reader:
             self.result.foreign[name] = what
 
     def _note(self, name: str, head: range, parameters: int | None, namespace: tuple[str, ...]) -> None:
-        if name in self.tags and name not in self.result.declarations and "typedef" not in self.words[head.start :][:3]:
+        is_typedef = "typedef" in self.words[head.start : head.start + 3]
+        if name in self.tags and name not in self.result.declarations and not is_typedef:
             self.result.typedefs.discard(name)  # as the function `stat` hides `struct stat`
         if self.stream.is_system(head.start):
             return

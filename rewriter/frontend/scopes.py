@@ -1,7 +1,6 @@
 """Names, types and constants: what each identifier in a function refers to, and the type of each expression.
 
-Whatever cannot be worked out has the
-type UNKNOWN, which no analysis takes for an integer or a pointer.
+Whatever cannot be worked out has the type UNKNOWN, which no analysis takes for an integer or a pointer.
 """
 
 import operator

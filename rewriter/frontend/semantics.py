@@ -32,6 +32,7 @@ class Program:
         self.symbols: dict[str, Symbol] = {}
         declarations = self.outline.declarations.items()
         self._unread = {name if name.isascii() else identifier(name): tokens for name, tokens in declarations}
+        self._signatures: dict[str, set[tuple[Type, ...]]] = {}
         self._read: set[range] = set()
         self._functions: dict[Definition, Function | Unparsable] = {}
 
@@ -62,6 +63,8 @@ class Program:
 
     def signatures(self, name: str) -> set[tuple[Type, ...]]:
         """Return the types of the parameters in each declaration that a C++ project has of a function."""
+        if name in self._signatures:
+            return self._signatures[name]
         found = set[tuple[Type, ...]]()
         for head in self.outline.heads.get(name, ()) if isinstance(self.outline, CppOutline) else ():
             try:
@@ -71,7 +74,7 @@ class Program:
                 continue
             declared = next((node.type for node in syntax.nodes if node.name == name), None)
             found.add(Scope(self, syntax, {}).parameter_types(declared))
-        return found
+        return self._signatures.setdefault(name, found)
 
     @cached_property
     def project_words(self) -> frozenset[str]:
