@@ -11,6 +11,7 @@ from typing import Any, Generic, TypeVar
 from pydantic import TypeAdapter
 
 from looppunch.driver.base.cost import metered
+from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.execute.keys import Keys
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.job import Job
@@ -44,6 +45,7 @@ class ResultCache:
         self._session = session
         self._keys = Keys(session.project, session.survey(for_profile=True))
         self._new: set[str] = set()
+        self._spread: set[BuildSpec] = set()
 
     def get(self, job: Job[T]) -> T:
         session, asked = self._session, self._session.queue.now()
@@ -52,6 +54,9 @@ class ResultCache:
             session.trace.add(job, answer.result, asked)
             return answer.result
         _BEFORE_WORK.get()()
+        if not job.is_long and job.spec not in self._spread:  # it is on the switchable binary
+            self._spread.add(job.spec)
+            session.scheduler.spread(job.spec)
 
         def perform() -> T:
             began = session.queue.now()

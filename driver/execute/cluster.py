@@ -13,6 +13,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
@@ -130,6 +131,16 @@ class DaskScheduler:
             f"{MOST_LOSSES} workers in turn were lost during one job. If they run out of memory, "
             f"lower `memory` under [limits]. {RESUME}"
         )
+
+    def spread(self, spec: BuildSpec) -> None:
+        def build_on(worker: Worker) -> None:
+            with suppress(Lost, Cancelled, LooppunchError, OSError):  # a job that needs the build will report it
+                self._send(worker, (blob for _, blob in spec.edits))
+                self._call(worker, remote.prepare, worker.key, spec)
+
+        with self._changed:
+            for worker in self._ready():
+                threading.Thread(target=build_on, args=(worker,), daemon=True).start()
 
     def cancel(self) -> None:
         self._cancelled.set()

@@ -1,8 +1,9 @@
 """Replays a tune on its stored answers, with a simulated clock and any number of simulated workers.
 
-Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it. A needed job
-that is not in the store is measured for real, while the simulated clock stands still. A guess that is not in the store
-holds its worker for the usual time of its kind, and then ends without an answer.
+Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it, and for the
+switchable binary at the start. A needed job that is not in the store is measured for real, while the simulated clock
+stands still. A guess that is not in the store holds its worker for the usual time of its kind, and then ends without an
+answer.
 """
 
 import heapq
@@ -103,8 +104,9 @@ class ReplayCache(ResultCache):
         seconds, build_seconds = self._costs_of(job, answer)
         with self._on_a_host(job) as host:
             if job.spec != ORIGINAL:
-                ready = self._built.setdefault((host, job.spec), self._queue.now() + build_seconds)
-                seconds += max(0, ready - self._queue.now())
+                for each in [host] if job.is_long else range(len(self._free)):
+                    self._built.setdefault((each, job.spec), self._queue.now() + build_seconds)
+                seconds += max(0, self._built[host, job.spec] - self._queue.now())
             self._queue.sleep(seconds)
         answer = answer or self._measured(job, key)
         self.tally["replayed" if stored else "measured" if answer else "unanswered guesses"] += 1

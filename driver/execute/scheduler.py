@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from typing import Protocol, TypeVar
 
+from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
 
@@ -20,6 +21,9 @@ class Scheduler(Protocol):
 
     def run(self, job: Job[T]) -> T:
         """Block until the job is done. May be called from many threads."""
+
+    def spread(self, spec: BuildSpec) -> None:
+        """Have every host begin a build that most jobs will want. It does not wait."""
 
     def cancel(self) -> None:
         """End the jobs under way. They, and all later ones, raise Cancelled."""
@@ -48,3 +52,6 @@ class LocalScheduler:
     def run(self, job: Job[T]) -> T:
         with self._places:
             return job.perform(self._host)
+
+    def spread(self, spec: BuildSpec) -> None:
+        """The one host builds it for the first job."""

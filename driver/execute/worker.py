@@ -22,7 +22,7 @@ from typing import TypeVar
 from looppunch.driver.base.blobs import digest, digest_of
 from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.base.host_lock import HostLock
-from looppunch.driver.build.build_dir import ORIGINAL
+from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
 from looppunch.driver.build.project import Project
 from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.execute.scheduler import machine_name, processor
@@ -166,6 +166,14 @@ def receive(key: str, pieces: Sequence[Piece]) -> None:
                 file.write(piece.data)
             if piece.is_last:
                 part.replace(opened_host.host.workspace.blobs.path(piece.name))
+
+
+def prepare(key: str, spec: BuildSpec) -> None:
+    """Build the original and `spec`, ahead of the jobs that need them."""
+    opened_host = _find(key)
+    with opened_host.in_use(), opened_host.host.lock.take():
+        opened_host.host.builder.build()
+        opened_host.host.builder.build(spec)
 
 
 def perform(key: str, job: Job[T]) -> tuple[T, Counter[str]]:

@@ -58,7 +58,7 @@ class Settings:
 
     # Correcting the count of work
     worth_timing: float = 1.3  # the predicted speedup since the last timing at which a timing can check it
-    worth_counting: float = 1.008  # a doubtful edit that promises less does not pay for counting its instructions
+    worth_counting: float = 1.02  # a doubtful edit that promises less does not pay for counting its instructions
     quick_variant: float = 0.3  # of the original's time: under this, counting two variants is cheap enough
     short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
     timing_doubt: float = 1.5  # divides two timings' spread, to give the shortfall that is put down to noise

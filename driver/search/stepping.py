@@ -10,6 +10,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import starmap
 
 from looppunch.driver.model.settings import SETTINGS
@@ -45,6 +46,7 @@ class Stepper:
         # By target and setting: the gain when last tried, as a part of the predicted gain.
         self._yields: defaultdict[str, dict[Perforation, float]] = defaultdict(dict)
         self.leader = space.origin  # the quickest variant tried that fits, whether or not its step has been taken
+        self._known_shares: tuple[State | None, dict[str, float]] = None, {}
         self._margin = Margin(evaluator.bound)
 
     def fits(self, seen: Screened) -> bool:
@@ -145,11 +147,16 @@ class Stepper:
 
     def forget_errors(self, state: State) -> None:
         """Let hot targets be tried again: detail that a fill has smoothed away costs nothing to skip."""
-        shares = self.space.shares(state.seen.kept)
+        shares = self._shares(state)
         for ladder, known in self._errors.items():
             is_hot = shares[ladder.target] >= SETTINGS.second_chance_share
             if is_hot and min(known.values(), default=0) < 2 * self.evaluator.bound:
                 known.clear()
+
+    def _shares(self, state: State) -> dict[str, float]:
+        if self._known_shares[0] is not state:
+            self._known_shares = state, self.space.shares(state.seen.kept)
+        return self._known_shares[1]
 
     def _next_step(self, state: State, ladder: Ladder, wanted: int, failed: int | None) -> Step | None:
         """Return the rung nearest to `wanted` that is allowed, and keeps no more of the loop than `state` does."""
@@ -165,7 +172,7 @@ class Stepper:
 
     def _ranked(self, state: State, steps: Iterable[Step], fresh: Mapping[Step, State]) -> dict[Step, float]:
         """Return the worth of the steps on hot targets, best first. It is measured if `fresh`, and else estimated."""
-        shares, has_room, worth = self.space.shares(state.seen.kept), len(state.chosen) < self._max_targets, {}
+        shares, has_room, worth = self._shares(state), len(state.chosen) < self._max_targets, {}
         for step in steps:
             share = shares[step.ladder.target]
             if step.ladder.target not in state.chosen and not (has_room and share >= self.space.min_share):
@@ -235,7 +242,7 @@ class Stepper:
         if state.chosen.get(target, step).ladder == step.ladder:  # so it skips all that `state` does, and more
             if not seen.partial:
                 self._margin.note_try(state.seen, seen)
-            if seen.within and (predicted := _predicted_gain(state, step, self.space.shares(state.seen.kept)[target])):
+            if seen.within and (predicted := _predicted_gain(state, step, self._shares(state)[target])):
                 gain = math.log(work(state.seen.kept) / work(seen.kept))
                 self._yields[target][_skipping(step.perforation)] = gain / predicted
             if target in state.chosen and seen.error < state.seen.error:
@@ -278,6 +285,7 @@ class Stepper:
         return self.ceilings.get(ladder) == 0
 
 
+@cache
 def _skipping(edit: Perforation) -> Perforation:
     """Return an edit without the repairs that leave the loop itself as it is."""
     return replace(edit, repairs=tuple(name for name in edit.repairs if not REPAIRS[name].extrapolates))

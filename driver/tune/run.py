@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 
 from looppunch.driver.base.errors import Cancelled, UsageError
 from looppunch.driver.base.files import CONFIG_NAME
@@ -35,6 +36,7 @@ from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, 
 from looppunch.driver.tune.scout import Scout
 from looppunch.driver.tune.switchable import SwitchableBinary, build_switchable
 from looppunch.driver.tune.verdict import Criteria
+from looppunch.rewriter.transforms.spec import Perforation
 
 
 @dataclass(frozen=True)
@@ -133,11 +135,9 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
         if deadline and queue.now() > deadline - min(reserve, (deadline - began) / 2):
             raise OutOfTime
 
-    scout = Scout(evaluator, lambda other: _search(other, plan, start), confirm)
-    evaluator.on_milestone = confirmer.milestone
-    if queue.capacity >= SETTINGS.scouted_places:
-        evaluator.before_checks = scout.lead
     before_work(check_clock)
+    evaluator.on_milestone = confirmer.milestone
+    scouts = _scouts(evaluator, plan, start) if queue.capacity >= SETTINGS.scouted_places else []
     untimed = None
     try:
         with because("searching"):
@@ -148,7 +148,8 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
         evaluator.wrap_up()
     evaluator.before_checks = lambda _: None
     evaluator.guess([])
-    scout.stop()
+    for scout in scouts:
+        scout.stop()
     confirmer.collect()
     if untimed is None:
         return False
@@ -156,6 +157,20 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
         if evaluator.time([variant])[0] and confirmer.is_promising(variant):
             break
     return True
+
+
+def _scouts(evaluator: RecordingEvaluator, plan: Plan, start: Variant) -> list[Scout]:
+    """Start a scout of the search, and beside `auto` one of the paper's, with which it is compared at the end."""
+    plans = [(plan, start), *[(_paper(plan), frozenset[Perforation]())] * (plan.search == "auto")]
+    scouts = [Scout(evaluator, partial(_search, plan=each, start=first), confirm) for each, first in plans]
+    for scout in scouts:
+        scout.lead(frozenset())
+    evaluator.before_checks = scouts[0].lead
+    return scouts
+
+
+def _paper(plan: Plan) -> Plan:
+    return replace(plan, search="greedy", paper=True)
 
 
 def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset()) -> None:
@@ -186,7 +201,7 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
     blamed = {each.target for each in failures if not each.repairs}
     singles = [each for each in original.singles(paper=True) if each.target not in blamed]
     if greedy_could_win(evaluator, original.profile, singles, found):  # it leaves no margin, so it can
-        _search(recorder, replace(plan, search="greedy", paper=True))
+        _search(recorder, _paper(plan))
 
 
 def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
