@@ -17,16 +17,14 @@ from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 
 T = TypeVar("T")
+Confirm = Callable[[RecordingEvaluator, Variant], None]
 
 
 class Scout:
     """`search` runs the whole search on an evaluator, and `confirm` gives a variant its last checks there."""
 
     def __init__(
-        self,
-        evaluator: RecordingEvaluator,
-        search: Callable[[RecordingEvaluator], None],
-        confirm: Callable[[RecordingEvaluator, Variant], None],
+        self, evaluator: RecordingEvaluator, search: Callable[[RecordingEvaluator], None], confirm: Confirm
     ) -> None:
         self._evaluator, self._search, self._confirm = evaluator, search, confirm
         self._tasks: list[Task] = []
@@ -37,10 +35,21 @@ class Scout:
         if variant in self._passed:
             return
         self.stop()
-        optimist = _Optimist(self._evaluator, self._confirm)
-        self._passed = optimist.passed
+        queue = self._evaluator.session.queue
+        self._passed = passed = set[Variant]()
+
+        def look_ahead() -> None:
+            """Search again with the answers that were only assumed, until none is."""
+            while True:
+                optimist = _Optimist(self._evaluator, self._confirm, passed)
+                self._search(optimist)
+                for task in optimist.assumed:
+                    queue.join(task)
+                if not optimist.assumed or any(task.error for task in optimist.assumed):
+                    return
+
         with because("looking ahead"):
-            self._tasks = [self._evaluator.session.queue.start(lambda: self._search(optimist), GUESSED)]
+            self._tasks = [queue.start(look_ahead, GUESSED)]
 
     def stop(self) -> None:
         self._evaluator.session.queue.withdraw(self._tasks)
@@ -55,12 +64,15 @@ def _refuse() -> None:
 
 
 class _Optimist(RecordingEvaluator):
-    """Waits for screenings alone. `passed` holds the variants of which it has asked more."""
+    """Waits for screenings alone. It adds to `passed` the variants of which it asks more.
 
-    def __init__(self, real: RecordingEvaluator, confirm: Callable[[RecordingEvaluator, Variant], None]) -> None:
+    `assumed` are the tasks that find the answers that it has assumed.
+    """
+
+    def __init__(self, real: RecordingEvaluator, confirm: Confirm, passed: set[Variant]) -> None:
         super().__init__(real.measurer, real.criteria, real.deadline)
-        self.passed: set[Variant] = set()
-        self.on_milestone = lambda variant: self._start(lambda other: confirm(other, variant))
+        self.assumed: list[Task] = []
+        self._passed, self._confirm = passed, confirm
         self._stored = self.apart()
 
     def build(self, variants: Sequence[Variant]) -> None:
@@ -86,6 +98,9 @@ class _Optimist(RecordingEvaluator):
     def fails_like(self, variant: Variant, dirty: Variant) -> bool:
         return self._ask(variant, lambda other, variant: other.fails_like(variant, dirty), False)
 
+    def milestone(self, variant: Variant) -> None:
+        self._start(lambda other: self._confirm(other, variant))
+
     def announce(self, combinations: int, loops: int) -> None:
         """The real search tells the user."""
 
@@ -100,12 +115,12 @@ class _Optimist(RecordingEvaluator):
             before_work(_refuse)
             return question(self._stored, variant)
 
-        self.passed.add(variant)
+        self._passed.add(variant)
         try:
             return copy_context().run(from_store)
         except _NotStored:
-            self._start(lambda other: question(other, variant))
+            self.assumed.append(self._start(lambda other: question(other, variant)))
             return expected
 
-    def _start(self, question: Callable[[RecordingEvaluator], object]) -> None:
-        self.session.queue.start(lambda: question(self.apart()), NEEDED)  # as much as the scout itself is
+    def _start(self, question: Callable[[RecordingEvaluator], object]) -> Task:
+        return self.session.queue.start(lambda: question(self.apart()), NEEDED)  # as much as the scout itself is

@@ -3,12 +3,14 @@
 import json
 
 import pytest
-from support import COUNTED_CONFIG, small_project, write
+from support import COUNTED_CONFIG, MEAN_AND_SUM, small_project, write
 
 import looppunch
 from looppunch.driver.execute.replay import simulate
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.tune.run import Plan, find_result
+
+SHORT = MEAN_AND_SUM.replace("30000", "6000").replace("6000; i++) total", "1500; i++) total")
 
 
 def replay(root, workers, budget=None):
@@ -23,8 +25,8 @@ def outcome(result):
 
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory):
-    config = COUNTED_CONFIG.replace('["a.txt"]', '["a.txt", "c.txt"]')
-    root = write(small_project(tmp_path_factory.mktemp("replay"), config=config), {"c.txt": "0.15\n"})
+    config = COUNTED_CONFIG.replace('["a.txt"]', '["a.txt", "c.txt"]') + '[loops]\nban = ["random", "drop-first"]\n'
+    root = write(small_project(tmp_path_factory.mktemp("replay"), SHORT, config), {"c.txt": "0.15\n"})
     return root, looppunch.tune(root=root, jobs=2)
 
 

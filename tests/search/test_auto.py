@@ -250,3 +250,32 @@ def test_every_variant_has_the_pinned_edit_and_the_rest_of_the_bound_is_spent():
     assert all(ROWS in each for each in model.screened)
     assert model.error(found | pins) < 0.05
     assert model.speedup(found | pins) > 2 * model.speedup(pins)
+
+
+class Probing(Model):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self.probed = []
+
+    def probe(self, variant):
+        self.probed.append(variant)
+        if (error := self.error(variant) * (1 - self.spread)) >= self.bound:
+            return self.screen([variant])[0]
+        return Screened(True, error, (error,), None, PROFILE.predict(variant), partial=True)
+
+
+@pytest.mark.parametrize("spread", [0, 0.2, -0.2])
+def test_probing_on_one_input_finds_as_much_and_runs_fewer_variants_on_all(spread):
+    whole, probing = Model(0.05, spread), Probing(0.05, spread)
+    expected, found = auto(whole, SPACE), auto(probing, SPACE)
+    assert found in probing.screened
+    assert probing.speedup(found) > 0.9 * whole.speedup(expected)
+    fewer, more = (sum(model.error(each) < model.bound for each in model.screened) for model in (probing, whole))
+    assert fewer < 0.8 * more
+
+
+def test_every_hot_loop_is_tried_alone_before_any_step_is_taken():
+    model = Probing(0.1)
+    auto(model, SPACE)
+    first = [variant for variant in model.probed if variant][:3]
+    assert sorted(each.target for variant in first for each in variant) == ["a.c:1", "a.c:2", "a.c:3"]
