@@ -34,28 +34,17 @@ STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_f
 
 
 def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> Profile:
-    runner = host.workspace.runner
-    tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in units}}
-    compile_units = partial(compile_all, host, units, partial(_instrument, _may_use_threads(host)), jobs)
-    stages: list[Callable[[], Any]] = [partial(trace_original, host), compile_units]
-    trace, (compiled, notes) = in_parallel(lambda stage: stage(), stages, jobs, runner.cancel)
+    stages: list[Callable[[], Any]] = [partial(trace_original, host), partial(_count, host, units, jobs)]
+    trace, (weighed, defined, notes) = in_parallel(lambda stage: stage(), stages, jobs, host.workspace.runner.cancel)
     if isinstance(trace, str):
         notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
-    counted, defined = _run_counting(host, compiled, units[0].unit, jobs), defined_functions(compiled)
-    if not counted:
+    if weighed is None:
         raise OriginalError(
             "the run wrote no coverage counts. `run` must start the program that `build` makes, "
             "and that program must end by itself, not by a signal."
             + "".join(f"\n{note}" for note in [*notes, *gap_warnings(find_gaps(trace, defined, ()))])
         )
-
-    def count(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
-        return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
-
-    ran = [pair for pair in in_parallel(count, counted, jobs, runner.cancel) if pair[1].functions.total()]
-    hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
-    weighed = in_parallel(lambda pair: _weigh(*pair, is_hot=pair[1].lines.total() >= hot), ran, jobs, runner.cancel)
-    entered = {base_name(name) for _, counts in ran for name, entries in counts.functions.items() if entries}
+    entered = {base_name(name) for unit in weighed for name, entries in unit.counts.functions.items() if entries}
     graph, gaps = call_graph(weighed, trace.call_costs(defined)), find_gaps(trace, defined, entered)
     notes += gap_warnings(gaps)
     if graph.total < SETTINGS.least_explained * trace.total * (1 - sum(gap.share for gap in gaps)):
@@ -64,6 +53,22 @@ def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> 
             "may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
         )
     return replace(profile_of(graph, weighed, notes), gaps=tuple(gaps))
+
+
+def _count(host: Host, units: Sequence[UnitLayout], jobs: int) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
+    """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""
+    runner = host.workspace.runner
+    tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in units}}
+    compiled, notes = compile_all(host, units, partial(_instrument, _may_use_threads(host)), jobs)
+    counted = _run_counting(host, compiled, units[0].unit, jobs)
+
+    def read(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
+        return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
+
+    ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
+    hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
+    weighed = in_parallel(lambda pair: _weigh(*pair, is_hot=pair[1].lines.total() >= hot), ran, jobs, runner.cancel)
+    return weighed if counted else None, defined_functions(compiled), notes
 
 
 def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit, jobs: int) -> list[ProfiledUnit]:
