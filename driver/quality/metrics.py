@@ -112,8 +112,9 @@ def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) ->
     margin, step = SSIM_WINDOW - 1, max(PIECE // width, 32)
     total = 0.0
     for top in range(0, height - margin, step):
-        x, y = (finite(picture[top : top + step + margin]) / peak for picture in (original, variant))
-        total += sum(float(similarities(x[..., channel], y[..., channel]).sum()) for channel in range(channels))
+        for channel in range(channels):
+            x, y = (finite(each[top : top + step + margin, :, channel]) / peak for each in (original, variant))
+            total += float(similarities(x, y).sum())
     return 1 - total / ((height - margin) * (width - margin) * channels)
 
 
@@ -128,7 +129,11 @@ def similarities(x: Floats, y: Floats) -> Floats:
 
 
 def _window_means(plane: Floats) -> Floats:
+    """Return the mean of each 7×7 window. Three pairs and one more make seven, in four additions."""
     for _ in range(2):
-        sums = np.cumsum(np.pad(plane, ((1, 0), (0, 0))), axis=0)
-        plane = (sums[SSIM_WINDOW:] - sums[:-SSIM_WINDOW]).T
+        twos = plane[:-1] + plane[1:]
+        sums = twos[:-5] + twos[2:-3]
+        sums += twos[4:-1]
+        sums += plane[6:]
+        plane = sums.T
     return plane / SSIM_WINDOW**2
