@@ -145,13 +145,13 @@ def test_a_worker_needs_the_same_looppunch_and_compiler_and_valgrind():
     assert "no Valgrind" in replace(here, has_valgrind=False).shortfall(here)
 
 
-def test_a_job_goes_to_the_worker_that_built_it_unless_its_host_is_timing(monkeypatch):
+def test_a_job_goes_to_the_worker_that_built_it_and_a_timing_to_an_idle_host(monkeypatch):
     monkeypatch.setattr(cluster, "DaskClient", str)
     placer, here, build_spec = DaskScheduler("unused", Notes()), tools([]), BuildSpec((("main.c", "edit"),))
     for name in "abc":
         placer._workers[name] = Worker(name, 8, tools=replace(here, host=name), ready=True)
     placer._workers["c"].built.add(build_spec)
-    assert [placer._take(build_spec, is_timing).address for is_timing in (False, True, True, True)] == list("ccab")
+    assert [placer._take(build_spec, is_timing).address for is_timing in (False, True, True, True)] == list("cabc")
 
 
 def test_messages_are_bounded_and_hold_every_blob_whole(tmp_path):
