@@ -95,6 +95,7 @@ _PROGRAMS = {
     "sdf": Program(("stb_truetype.h",), FONTS, _write_font),
     "resize": Program(("stb_image_resize.h",), PHOTOS, _write_large_photo),
     "dxt": Program(("stb_dxt.h",), PHOTOS, _write_large_photo),
+    "smooth": Program((), PHOTOS, _write_photo),
 }
 PROGRAMS = tuple(_PROGRAMS)
 
