@@ -1,19 +1,20 @@
 """Extracts a shape from one site of a loop and the results of its analyses."""
 
 import re
-from collections import Counter
 from itertools import takewhile
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.advances import Advance, advances_in, as_advance
+from looppunch.rewriter.analysis.advances import advances_in
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
+from looppunch.rewriter.analysis.linear import linear_advances
 from looppunch.rewriter.analysis.liveness import is_dead_after
-from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, LinearAdvance, Shape
+from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, Shape
 from looppunch.rewriter.analysis.site import Excerpt, Site
+from looppunch.rewriter.analysis.windows import is_window
 from looppunch.rewriter.frontend.dialect import LABEL_ADDRESS
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
@@ -54,7 +55,7 @@ def extract_shape(
     site: Site, bookkeeping: Bookkeeping, counted: Counted | None, body: Body | None, mixed: bool
 ) -> Shape:
     node, function = site.node, site.function
-    linear = _linear_advances(site, bookkeeping, counted) if counted and not bookkeeping.is_sliced else None
+    linear = linear_advances(site, bookkeeping, counted) if counted and not bookkeeping.is_sliced else None
     carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
     parent = function.parents.get(node)
     while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
@@ -72,6 +73,7 @@ def extract_shape(
         unskippable=bookkeeping.problem or _no_progress(site, bookkeeping),
         count=_count(site, counted, alone=linear == ()) if counted else None,
         linear=linear,
+        window=bool(counted and is_window(site, counted)),
         exits=site.exits,
         endless=(node.cond is None or bool(function.constant(node.cond))) and not jumps_in(node.stmt, c_ast.Break),
         parallel=site.parallel,
@@ -225,29 +227,6 @@ def _after_declarations(site: Site, brace: int) -> int | None:
         return None
     last = site.alignment.lasts[end]
     return None if source.directives_between(brace, last + 1) else source.ends[last]
-
-
-def _linear_advances(site: Site, bookkeeping: Bookkeeping, counted: Counted) -> tuple[LinearAdvance, ...] | None:
-    """Return all that advances besides the index, or None if several iterations' worth cannot be added at once."""
-    function = site.function
-    steps = [*bookkeeping.steps, *(as_advance(function, part) for part in operands(site.step))]
-    others = [step for step in steps if isinstance(step, Advance) and step.node is not counted.advance.node]
-    if len(others) + (counted.place != "condition") < len(steps):
-        return None
-    for advance in others:
-        if not advance.is_fixed(site.effects) or not site.effects.is_fixed_place(advance.target):
-            return None
-        target, size = function.type_of(advance.target), function.type_of(advance.amount) if advance.amount else INT
-        may_overflow = target.kind == "int" and size.bits > 32 and size.signed  # though no single advance does
-        if target.kind not in ("int", "pointer") or size.kind != "int" or may_overflow:
-            return None
-    moves = Counter((site.operand(a.target), a.sign, a.amount and site.operand(a.amount)) for a in others)
-    linear, types = {}, {site.operand(a.target): _integer_name(function.type_of(a.target)) for a in others}
-    for (name, sign, amount), times in moves.items():
-        total = amount if times == 1 else f"{times} * {amount}" if amount else str(times)
-        linear[name] = LinearAdvance(name, "+" if sign > 0 else "-", total, types[name])
-    # Adding up two different advances of one pointer apart could take it out of its array.
-    return tuple(linear.values()) if len(linear) == len(moves) else None
 
 
 def _integer_name(kind: Type) -> str | None:

@@ -47,6 +47,14 @@ class Count:
     never_negative: bool  # the bound is unsigned, or a truth value
     may_fill_range: bool  # the count may be one more than its type holds
 
+    @property
+    def is_int_range(self) -> bool:
+        """Whether the loop is `for (i = a; i < b; i++)`, or `<=`, over ints, and a and b can be rewritten."""
+        if not (self.start and self.start_at and self.bound_at) or "," in self.start + self.bound:
+            return False
+        is_uncast = self.start in (self.start_at.text, f"({self.start_at.text})")
+        return is_uncast and self.plain_int and self.proven and self.step == "1" and self.op in ("<", "<=")
+
 
 @dataclass(frozen=True)
 class LinearAdvance:
@@ -56,6 +64,7 @@ class LinearAdvance:
     sign: str
     amount: str | None
     type: str | None  # None for a pointer
+    is_long: bool = False  # the amount has that type
 
 
 @dataclass(frozen=True)
@@ -92,6 +101,7 @@ class Shape:
     unskippable: str | None  # why iterations cannot be skipped, although the loop may still be left early
     count: Count | None
     linear: tuple[LinearAdvance, ...] | None  # all that advances besides the index, if all of it is linear
+    window: bool  # it seems to run across a window around a centre; see `is_window`
     exits: bool  # the body has a break, a return or a goto out of it
     endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool

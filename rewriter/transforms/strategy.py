@@ -18,7 +18,9 @@ KEPT_SHARES = [
 Rate = Fraction | None
 Setting = tuple[str, Rate]  # a strategy's name, and its rate
 # The rules that `templates/c/runtime/rules.c.j2` can follow at run time.
-RuntimeRule = IntEnum("RuntimeRule", "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM", start=0)
+RuntimeRule = IntEnum(
+    "RuntimeRule", "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM TRIM TRIM2 CENTRED", start=0
+)
 
 
 class Strategy:
@@ -78,6 +80,10 @@ class Strategy:
     def own_refusal(self, shape: Shape) -> str | None:
         """Return a reason for not fitting a loop that applies to this strategy alone."""
         return None
+
+    def is_promising(self, shape: Shape) -> bool:
+        """Whether the searches try it on a loop that takes it. Each ladder costs them a trial for every hot loop."""
+        return True
 
     def leaves_loop(self, shape: Shape) -> bool:
         """Whether it breaks out of a loop, so that skipped iterations get no bookkeeping and no repair."""

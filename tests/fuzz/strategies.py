@@ -10,6 +10,9 @@ SETTINGS = {
     "drop-first": ("drop-first:1/2", "drop-first:2/7"),
     "drop-last": ("drop-last:1/2", "drop-last:5/7"),
     "random": ("random:1/2",),
+    "trim": ("trim:1/2", "trim:5/6"),
+    "trim2": ("trim2:2/7", "trim2:2/3"),
+    "centred": ("centred:1/2", "centred:3/4"),
 }
 
 
@@ -22,5 +25,10 @@ def kept_iterations(setting: str, trips: int) -> list[int]:
     if strategy == "stride":
         period = rate.denominator
         return [k for k in range(trips) if (k % period == 0 if rate >= 0.5 else k % period != period - 1)]
+    if strategy == "centred":
+        return [k for k in range(trips) if (k - trips // 2) % rate.denominator == 0]
+    if strategy in ("trim", "trim2"):
+        edge = math.floor(rate * trips / 2)
+        return [k for k in range(edge, trips - edge) if strategy == "trim" or (k - trips // 2) % 2 == 0]
     count = math.ceil((1 - rate) * trips)
     return list({"drop-last": range(count), "drop-first": range(trips - count, trips)}[strategy])

@@ -121,3 +121,5 @@ def test_generated_loops_keep_the_oracle(tmp_path, seed):
     n, share = rng.choice([2, 3, 4, 8]), rng.choice(["0.25", "0.5", "2/3", "0.9"])
     for setting in (f"stride:{n - 1}/{n}", f"stride:1/{n + 1}", "once", f"drop-first:{share}", f"drop-last:{share}"):
         bench.check(setting, *SANITIZE)
+    for setting in (f"trim:{share}", f"trim2:{share}", f"centred:{n - 1}/{n}"):
+        bench.check(setting, *SANITIZE)

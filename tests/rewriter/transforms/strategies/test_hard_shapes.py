@@ -3,6 +3,7 @@
 import pytest
 from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench
 
+CENTRED = ["trim:0.6", "trim2:0.5", "centred:0.75"]
 UNCOUNTED = {
     "meeting",
     "float_counter",
@@ -31,14 +32,24 @@ def test_every_shape_takes_a_stride_and_only_those_without_a_count_lack_the_drop
 
 @pytest.mark.parametrize(
     "setting",
-    ["stride:1/3", "stride:0.5", "stride:0.875", "once", "cap:3", "drop-first:0.6", "drop-last:0.5", "random:0.5"],
+    [
+        "stride:1/3",
+        "stride:0.5",
+        "stride:0.875",
+        "once",
+        "cap:3",
+        "drop-first:0.6",
+        "drop-last:0.5",
+        "random:0.5",
+        *CENTRED,
+    ],
 )
 def test_every_shape_is_thinned_rightly(shapes, setting):
     shapes.check(setting, *SANITIZE, *STRICT)
 
 
 @pytest.mark.parametrize(
-    "setting", ["stride:0.25", "stride:0.75", "once", "drop-first:0.5", "drop-last:0.5", "random:0.5"]
+    "setting", ["stride:0.25", "stride:0.75", "once", "drop-first:0.5", "drop-last:0.5", "random:0.5", *CENTRED]
 )
 def test_clang_agrees_and_has_no_warning(shapes, setting):
     shapes.check(setting, *STRICT, compiler="clang")

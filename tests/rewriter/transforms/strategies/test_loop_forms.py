@@ -5,6 +5,7 @@ from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench, records, thin
 
 PAPER = ["stride:0.25", "stride:0.5", "stride:0.75", "once"]
 OTHERS = ["stride:63/64", "drop-first:0.5", "drop-last:0.75", "drop-last:63/64", "random:0.5", "cap:4"]
+CENTRED = ["trim:0.5", "trim2:0.4", "centred:2/3"]
 
 
 @pytest.fixture(scope="module")
@@ -22,13 +23,13 @@ def test_only_shapes_without_a_count_lack_the_drops(forms):
     assert lacking == {"doubling", "linked_list", "call_in_condition"}
 
 
-@pytest.mark.parametrize("setting", PAPER + OTHERS)
+@pytest.mark.parametrize("setting", PAPER + OTHERS + CENTRED)
 def test_every_shape_is_thinned_rightly_under_sanitizers_and_without_warnings(forms, setting):
     forms.check(setting, *SANITIZE, *STRICT)
 
 
 @pytest.mark.parametrize(
-    "setting", ["stride:0.25", "stride:0.5", "once", "drop-first:0.5", "drop-last:0.5", "random:0.9"]
+    "setting", ["stride:0.25", "stride:0.5", "once", "drop-first:0.5", "drop-last:0.5", "random:0.9", *CENTRED]
 )
 def test_looppunch_off_gives_back_the_exact_program(forms, setting):
     assert forms.output(forms.edit(setting), "-DLOOPPUNCH_OFF", *STRICT) == forms.output({})
@@ -47,5 +48,5 @@ def test_a_stride_of_zero_does_not_compile(forms):
 
 def test_counted_loops_get_a_real_stride_and_no_continue(forms):
     counted = [name for name, loop in forms.cases.items() if loop.counted and name not in ("do_while", "openmp")]
-    for setting in ("stride:0.25", "stride:0.5", "drop-last:0.5", "drop-first:0.5"):
+    for setting in ("stride:0.25", "stride:0.5", "drop-last:0.5", "drop-first:0.5", *CENTRED):
         assert forms.edit(setting, counted)["main.c"].count(b"continue") == forms.files["main.c"].count(b"continue")
