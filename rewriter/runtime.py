@@ -5,6 +5,7 @@ from looppunch.rewriter.edit import context
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
+from looppunch.rewriter.transforms.strategy import RuntimeRule
 
 
 def runtime_setting(perforation: Perforation) -> tuple[int, int, int] | None:
@@ -23,6 +24,11 @@ def runtime_strategies(catalog: Catalog, target: Target) -> list[str]:
 
 def runtime_parts(catalog: Catalog, target: Target, label: str, repairs: Parts, tally: str | None = None) -> Parts:
     """Return the guard. `tally` names the variable that counts for the loop, where that is declared further out."""
-    needs_count = any(STRATEGIES[name].needs_count for name in runtime_strategies(catalog, target))
-    variables = {"tag": target.tag.lower(), "tally": tally, "needs_count": needs_count}
+    strategies = [STRATEGIES[name] for name in runtime_strategies(catalog, target)]
+    variables = {
+        "tag": target.tag.lower(),
+        "tally": tally,
+        "needs_count": any(each.needs_count for each in strategies),
+        "is_search": any(each.runtime_rule == RuntimeRule.PATIENCE for each in strategies),
+    }
     return repairs.with_form("dynamic", label, "", **variables, **context(target))

@@ -113,7 +113,10 @@ def _may_wrap(site: Site, counted: Counted) -> bool:
     """Whether the index might wrap round before the loop ends, in a program that is nevertheless correct."""
     own, common, exits = site.function.type_of(counted.index), counted.type, site.leaves_early
     if counted.step is None and exits:
-        return True  # the step may be zero, or point away from the bound
+        # The step may be zero, or point away from the bound. Edits test for that, if the index cannot wrap with it.
+        amount = site.function.type_of(counted.advance.amount)
+        is_signed = own.kind == "int" and own.signed and common.signed and amount.signed
+        return not is_signed or own.bits < max(32, amount.bits) or isinstance(site.node, c_ast.DoWhile)
     if own.kind == "pointer":
         return exits and counted.op == "!=" and counted.step != 1
     narrow, wraps = own.bits < 32, own.bits < 32 or not own.signed

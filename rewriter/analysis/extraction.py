@@ -12,6 +12,7 @@ from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
 from looppunch.rewriter.analysis.linear import linear_advances
 from looppunch.rewriter.analysis.liveness import is_dead_after
+from looppunch.rewriter.analysis.searches import find_best
 from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, Shape
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.windows import is_window
@@ -55,7 +56,8 @@ def extract_shape(
     site: Site, bookkeeping: Bookkeeping, counted: Counted | None, body: Body | None, mixed: bool
 ) -> Shape:
     node, function = site.node, site.function
-    linear = linear_advances(site, bookkeeping, counted) if counted and not bookkeeping.is_sliced else None
+    guard_only = bookkeeping.is_sliced or bool(counted and _may_stall(site, counted))
+    linear = linear_advances(site, bookkeeping, counted) if counted and not guard_only else None
     carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
     parent = function.parents.get(node)
     while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
@@ -68,12 +70,13 @@ def extract_shape(
         clauses=_clauses(site),
         body=body,
         bookkeeping=bookkeeping.statements,
-        guard_only=bookkeeping.is_sliced,
+        guard_only=guard_only,
         carried=tuple(excerpt.text for excerpt in carried if excerpt),
         unskippable=bookkeeping.problem or _no_progress(site, bookkeeping),
         count=_count(site, counted, alone=linear == ()) if counted else None,
         linear=linear,
         window=bool(counted and is_window(site, counted)),
+        best=find_best(site),
         exits=site.exits,
         endless=(node.cond is None or bool(function.constant(node.cond))) and not jumps_in(node.stmt, c_ast.Break),
         parallel=site.parallel,
@@ -283,7 +286,12 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
         plain_int=own == bound_type == INT and not _is_truth(counted.bound),
         never_negative=(not pointer and not bound_type.signed) or _is_truth(counted.bound),
         may_fill_range=counted.op in ("<=", ">=") and not pointer and limit is None and site.leaves_early,
+        may_stall=_may_stall(site, counted),
     )
+
+
+def _may_stall(site: Site, counted: Counted) -> bool:
+    return counted.step is None and site.leaves_early
 
 
 def _has_headroom(counted: Counted, index: Type, bounds: tuple[int, int]) -> bool:

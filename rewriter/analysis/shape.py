@@ -46,6 +46,7 @@ class Count:
     plain_int: bool  # the index and the bound are both `int`
     never_negative: bool  # the bound is unsigned, or a truth value
     may_fill_range: bool  # the count may be one more than its type holds
+    may_stall: bool  # a step that is not positive gives a count of 0, although the loop runs until its body leaves it
 
     @property
     def is_int_range(self) -> bool:
@@ -65,6 +66,14 @@ class LinearAdvance:
     amount: str | None
     type: str | None  # None for a pointer
     is_long: bool = False  # the amount has that type
+
+
+@dataclass(frozen=True)
+class Best:
+    """The local variable in which a search keeps its least or greatest value so far."""
+
+    name: str
+    type: str
 
 
 @dataclass(frozen=True)
@@ -102,6 +111,7 @@ class Shape:
     count: Count | None
     linear: tuple[LinearAdvance, ...] | None  # all that advances besides the index, if all of it is linear
     window: bool  # it seems to run across a window around a centre; see `is_window`
+    best: Best | str  # or why it is not a search
     exits: bool  # the body has a break, a return or a goto out of it
     endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool
@@ -140,6 +150,8 @@ def merge(shapes: Sequence[Shape]) -> Shape:
     merged = _merged(shapes, "exits", "endless", "parallel", "threaded", "under_if", "guard_only", *_HEADER_FLAGS)
     merged["unskippable"] = next((shape.unskippable for shape in shapes if shape.unskippable), None)
     merged["count"] = _merge_counts([shape.count for shape in shapes])
+    reasons = (shape.best for shape in shapes if isinstance(shape.best, str))
+    merged["best"] = merged["best"] or next(reasons, "its uses keep their best values in different variables")
     if merged["bookkeeping"] is None:
         reason = "its body advances different things in different uses, so no one edit keeps them all right"
         merged.update(bookkeeping=shapes[0].bookkeeping, unskippable=merged["unskippable"] or reason, count=None)
@@ -168,7 +180,7 @@ def _merge_counts(counts: list[Count | None]) -> Count | None:
     essential = attrgetter("index", "value", "op", "bound", "step", "upward", "pointer", "pure", "cast")
     if not agreed(count and essential(count) for count in counts):
         return None
-    merged = _merged(counts, "may_fill_range")
+    merged = _merged(counts, "may_fill_range", "may_stall")
     # A wider type gives the same distances, unless they rely on wrapping at 32 bits.
     if merged["unsigned"] is None and (merged["op"] == "!=" or merged["cast"]):
         return None

@@ -24,7 +24,9 @@ class Cap(Strategy):
 
     def check_rate(self, rate: Rate) -> None:
         if rate is None or rate.denominator != 1 or not 1 <= rate <= MAX_CAP:
-            raise SpecError(f"`cap` needs a whole number of iterations from 1 to {MAX_CAP}, as in cap:100")
+            raise SpecError(
+                f"`{self.name}` needs a whole number of iterations from 1 to {MAX_CAP}, as in {self.name}:100"
+            )
 
     def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
         return Cap.name, Fraction(value)
@@ -37,7 +39,7 @@ class Cap(Strategy):
         return None
 
     def leaves_loop(self, shape: Shape) -> bool:
-        return shape.count is None
+        return shape.count is None or shape.count.may_stall
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         form = dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
