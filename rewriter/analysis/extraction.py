@@ -282,6 +282,7 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
         dead_after=is_dead_after(site, function.symbols[counted.index]) and not (pointer and start is None),
         has_headroom=plain and not (pointer or mixed or counted.op == "!=") and _has_headroom(counted, own, limits),
         constant=first is not None and limit is not None and counted.step is not None,
+        always_runs=counted.trips is not None,
         from_zero_up=counted.upward and first is not None and 0 <= first <= own.limits[1] and not pointer,
         plain_int=own == bound_type == INT and not _is_truth(counted.bound),
         never_negative=(not pointer and not bound_type.signed) or _is_truth(counted.bound),

@@ -41,6 +41,7 @@ class Count:
     dead_after: bool  # nothing reads the index's last value
     has_headroom: bool  # the index can pass the bound by the widest stride without overflow
     constant: bool  # the start, the bound and the step are constants
+    always_runs: bool  # they are, and give at least one iteration
     from_zero_up: bool  # the index rises from a constant that is not negative
     trips: int | None  # where the start, the bound and the step are written as numbers
     plain_int: bool  # the index and the bound are both `int`
