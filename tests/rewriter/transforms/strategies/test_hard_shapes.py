@@ -49,7 +49,7 @@ def test_every_shape_is_thinned_rightly(shapes, setting):
 
 
 @pytest.mark.parametrize(
-    "setting", ["stride:0.25", "stride:0.75", "once", "drop-first:0.5", "drop-last:0.5", "random:0.5", *CENTRED]
+    "setting", ["stride:0.25", "stride:0.75", "once", "drop-first:0.5", "drop-last:0.5", "random:0.5", "trim2:0.5"]
 )
 def test_clang_agrees_and_has_no_warning(shapes, setting):
     shapes.check(setting, *STRICT, compiler="clang")

@@ -29,7 +29,7 @@ def test_every_shape_is_thinned_rightly_under_sanitizers_and_without_warnings(fo
 
 
 @pytest.mark.parametrize(
-    "setting", ["stride:0.25", "stride:0.5", "once", "drop-first:0.5", "drop-last:0.5", "random:0.9", *CENTRED]
+    "setting", ["stride:0.25", "stride:0.5", "once", "drop-first:0.5", "drop-last:0.5", "random:0.9", "trim2:0.4"]
 )
 def test_looppunch_off_gives_back_the_exact_program(forms, setting):
     assert forms.output(forms.edit(setting), "-DLOOPPUNCH_OFF", *STRICT) == forms.output({})
