@@ -22,7 +22,7 @@ from looppunch.driver.profile.model import Profile, is_wanted, matches
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.space import singles_of
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.transforms.registry import Offer
+from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation
 
 Profiler = Literal["gcov", "callgrind"]
@@ -169,6 +169,7 @@ class Original:
         """Return what a search may do to a target: nothing that is banned, and nothing at all if it is pinned."""
         is_pinned = any(each.target == name for each in self.pins)
         offers = () if is_pinned else self.catalog.targets[name].offers
+        offers = tuple(each for each in offers if STRATEGIES[each.strategy].is_promising(self.catalog.shape(name)))
         return [offer for offer in offers if self.config.loops.banned.isdisjoint([offer.strategy, *offer.repairs])]
 
     def singles(self, *, paper: bool) -> list[Perforation]:

@@ -82,7 +82,7 @@ def _is_weighted(loop: Loop, got: list[float], plain: list[float], run: Run) -> 
     """Whether a histogram's counts have grown in the same cells, to the number of iterations if that is known."""
     if [value > 0 for value in got] != [value > 0 for value in plain]:
         return False
-    if loop.counted and "exit" not in loop.pieces:
+    if loop.counted and {"exit", "countdown", "full"}.isdisjoint(loop.pieces):
         return math.isclose(sum(got), run.reached, rel_tol=1e-5)
     return run.ran <= sum(got) + 1e-3 and sum(got) <= loop.trips + 1e-3
 

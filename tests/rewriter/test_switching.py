@@ -10,6 +10,7 @@ from looppunch.rewriter.levels import levels
 from looppunch.rewriter.switchable import switchable
 
 SETTINGS = ["stride:0.25", "stride:0.75", "once", "cap:3", "drop-first:0.5", "drop-last:2/3", "random:0.5"]
+SETTINGS += ["trim:0.5", "trim2:0.3", "centred:2/3"]
 
 SHARED = {
     "sum.h": """#ifndef SUM_H

@@ -7,6 +7,8 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from fuzz.strategies import kept_iterations
+
 from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Target
 from looppunch.rewriter.edit import rewrite
@@ -76,11 +78,11 @@ class Workbench:
             elif setting.startswith("random"):
                 rest = iter(before)
                 assert all(value in rest for value in after) and after[:1] == before[:1], where
-            elif name == "with_break" and setting.startswith("drop"):  # the share is of the 40 that its header allows
+            elif name == "with_break" and setting.startswith(("drop", "trim", "centred")):  # its header allows 40
                 assert after == [before[k] for k in thinned(range(40), setting) if k < len(before)], where
             else:
                 assert after == thinned(before, setting), where
-            if loop.counted or not setting.startswith(("once", "cap")):
+            if (loop.counted and not loop.shape.count.may_stall) or not setting.startswith(("once", "cap")):
                 assert new_state == state, where
 
 
@@ -113,5 +115,7 @@ def thinned(values: Sequence, setting: str) -> list:
         return list(values[:: rate.denominator])
     if strategy == "stride":
         return [value for k, value in enumerate(values) if k % rate.denominator != rate.denominator - 1]
+    if strategy in ("trim", "trim2", "centred"):
+        return [values[k] for k in kept_iterations(setting, len(values))]
     kept = math.ceil((1 - rate) * len(values))
     return list(values[:kept] if strategy == "drop-last" else values[len(values) - kept :])

@@ -74,5 +74,5 @@ def test_a_name_that_a_spec_could_not_tell_apart_is_refused(name):
 @pytest.mark.parametrize(("page", "registry"), [("strategies.md", STRATEGIES), ("repairs.md", REPAIRS)])
 def test_the_manual_has_the_registrys_table(page, registry):
     table = re.search(r"\| (?:strategy|repair) \|.*\n.*\n((?:\|.*\n)+)", (TESTS.parent / "docs" / page).read_text())
-    rows = re.findall(r"\| `\+?([a-z-]+)(?::R)?` \| (.*?) \|", table[1])
+    rows = re.findall(r"\| `\+?([a-z0-9-]+)(?::R)?` \| (.*?) \|", table[1])
     assert rows == [(name, each.summary) for name, each in registry.items()]
