@@ -55,7 +55,8 @@ class Run:
         output = self.output
         copies = tuple(kept(path, "o" * (n + 1)) for n, path in enumerate(output.files))
         source = output.input and kept(output.input, "input")
-        return Output(copies, output.names, kept(output.stdout, "stdout"), source, kept(self.stderr, "stderr"))
+        stdout, stderr = kept(output.stdout, "stdout"), kept(self.stderr, "stderr")
+        return replace(output, files=copies, stdout=stdout, input=source, stderr=stderr)
 
 
 def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[list[str], str | None, dict[str, str]]:
@@ -144,7 +145,7 @@ class RunDir:
             self._workspace.out.require_space()
             verdict = VERDICTS.get(finished.stopped, "crash")
             failure = Failure(verdict, f"it {finished.describe()}{given.on}", tail(stderr, 1500))
-        return Run(finished, failure, Output(files, names, stdout, source, stderr), stderr)
+        return Run(finished, failure, Output(files, names, stdout, source, stderr, given.args), stderr)
 
     def largest_written(self) -> int:
         """Return the size of the largest file that the last run wrote."""

@@ -20,12 +20,15 @@ def run_command(run: Run, key: str, command: str, name: str, reference: Output, 
     def path(placeholder: re.Match[str]) -> str:
         if placeholder[1]:
             return str((reference if placeholder[1] == "reference" else output).file(placeholder[2] or name))
-        if reference.input is None:
+        if reference.input is None and not reference.arguments:
             raise BadOutput(f"`{key}` mentions {{input}}, but there is none; list the inputs under [inputs]")
-        return str(reference.input)
+        return str(reference.input or " ".join(reference.arguments))
 
+    words: list[str] = []
+    for word in shlex.split(command):
+        words += (word == "{input}" and reference.arguments) or [_PLACEHOLDER.sub(path, word)]
     try:
-        status, stdout, stderr = run([_PLACEHOLDER.sub(path, word) for word in shlex.split(command)])
+        status, stdout, stderr = run(words)
     except OSError as error:
         raise BadOutput(f"`{key}` ({command}) cannot start: {error.strerror}") from None
     if status:

@@ -15,6 +15,7 @@ class Output:
     stdout: Path
     input: Path | None
     stderr: Path | None = None
+    arguments: tuple[str, ...] = ()  # the input, where it is words and not a file
 
     def file(self, name: str) -> Path:
         if name in self.names:

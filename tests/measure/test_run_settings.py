@@ -34,3 +34,15 @@ def test_a_folder_that_is_missing_or_outside_is_named(tmp_path):
     assert "workdir: my cases is no folder" in looppunch(tmp_path, "profile", status=3).stderr
     write(tmp_path, {"looppunch.toml": CONFIG.replace("my cases", "a/../..")})
     assert "must be a folder inside" in looppunch(tmp_path, "profile", status=2).stderr
+
+
+def test_an_accuracy_command_gets_an_inputs_arguments_as_words(tmp_path):
+    config = """\
+build = "cc -O1 main.c -o main -lm"
+run = "./main {input}"
+inputs.train = [{ args = "a.txt 'two words'" }]
+accuracy.check = '''sh -c 'test "$#:$2" = "2:two words"' check {input}'''
+"""
+    write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, "a.txt": "0.1"})
+    [built] = looppunch_json(tmp_path, "build", "--loop", "main.c:8=0.5", "--measure")["variants"]
+    assert built["within"]
