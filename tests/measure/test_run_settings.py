@@ -41,7 +41,7 @@ def test_an_accuracy_command_gets_an_inputs_arguments_as_words(tmp_path):
 build = "cc -O1 main.c -o main -lm"
 run = "./main {input}"
 inputs.train = [{ args = "a.txt 'two words'" }]
-accuracy.check = '''sh -c 'test "$#:$2" = "2:two words"' check {input}'''
+accuracy.check = '''sh -c 'test "$#:$2" = "3:two words"' check {input} {output}'''
 """
     write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, "a.txt": "0.1"})
     [built] = looppunch_json(tmp_path, "build", "--loop", "main.c:8=0.5", "--measure")["variants"]
