@@ -59,7 +59,7 @@ class _EditedFile:
         self.openings = {
             token: match
             for token, word in comments.items()
-            if (match := OPENING.match(word)) and any("LOOPPUNCH_" in w for w in self.tokens.words[token + 1 :][:40])
+            if (match := OPENING.match(word)) and "LOOPPUNCH_" in " ".join(self.tokens.words[token + 1 : token + 41])
         }
 
     def has_edits(self) -> bool:

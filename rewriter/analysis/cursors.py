@@ -62,7 +62,7 @@ class Cursors:
         function, root = self.function, root_of(self.function, target)
         if isinstance(target, c_ast.ID) and root and root.is_private:
             return False
-        if isinstance(target, c_ast.ID) and self._is_set_through_pointer(target):
+        if isinstance(target, c_ast.ID) and self.effects.sets_through_pointer(target):
             return True
         key, member = path(function, target), callees.member_key(function, target)
         others = (written(writes[0]) for other, writes in self.effects.writes.items() if other != key)
@@ -78,13 +78,6 @@ class Cursors:
             if member in summary.changes or (holders and (Does.UNKNOWN in summary.does or member is None)):
                 return True
         return False
-
-    def _is_set_through_pointer(self, variable: Node) -> bool:
-        """Whether the function takes a variable's address, and the loop may store to it through that."""
-        function, kind = self.function, self.function.type_of(variable)
-        symbol, places = function.variable(variable), (written(each[0]) for each in self.effects.writes.values())
-        is_taken = any(is_unary(node, "&") and function.variable(node.expr) is symbol for node in function.parents)
-        return is_taken and any(is_unary(place, "*") and function.type_of(place) == kind for place in places)
 
     def around(self, node: Node, *kinds: type) -> Node | None:
         """Return the nearest statement or operator of these kinds that decides whether a node is evaluated."""

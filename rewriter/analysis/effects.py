@@ -111,6 +111,13 @@ class Effects:
         stores = self.stored if symbol and not symbol.is_reference else self.stored | self.shared
         return bool(self.calls) or any(_may_alias(kind, store) for store in stores)
 
+    def sets_through_pointer(self, variable: Node) -> bool:
+        """Whether a hidden write is likely: the function takes the address, and the code stores to such a `*p`."""
+        function, kind = self.function, self.function.type_of(variable)
+        symbol, places = function.variable(variable), (written(each[0]) for each in self.writes.values())
+        is_taken = any(is_unary(node, "&") and function.variable(node.expr) is symbol for node in function.parents)
+        return is_taken and any(is_unary(place, "*") and function.type_of(place) == kind for place in places)
+
     def _stability(self, node: Node) -> Stability:
         if isinstance(node, c_ast.Typename) or is_unary(node, "sizeof"):
             local = any(self.function.symbols.get(part) in self.declared for part in walk(node))

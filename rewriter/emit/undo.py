@@ -1,4 +1,4 @@
-"""The undo record: what it takes to get a loop back from its edit. `docs/strategies.md` gives the format.
+"""The undo record: what it takes to get a loop back from its edit. `docs/patches.md` gives the format.
 
 An edit is a few runs of tokens, with the user's code between them. The record says how to find each run from a
 landmark: a name of looppunch's, or a bracket that closes one in an earlier run. So it holds no line number and none
