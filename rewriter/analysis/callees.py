@@ -90,6 +90,15 @@ def of_code(function: Function, root: Node) -> Summary:
     return _closure(function, root, False)
 
 
+def culprit(function: Function, root: Node, does: Does) -> Node:
+    """Return the first call or access in some code that does one of these things, or else the code itself."""
+    for node in walk(root):
+        is_leaf = isinstance(node, c_ast.FuncCall) or written(node) is not None or is_lvalue(node)
+        if is_leaf and _closure(function, node, True).does & does:
+            return node
+    return root
+
+
 @lru_cache(maxsize=4096)
 def _closure(function: Function, root: Node, only_call: bool) -> Summary:
     own, reached = _own(function, root, only_call)

@@ -29,7 +29,12 @@ class Access:
     kind: str
     place: Term
     node: Node
-    inlined: bool  # it is in a callee
+    at: Node  # the loop's own text that makes it: the node, or the call that leads to it
+
+    @property
+    def inlined(self) -> bool:
+        """Whether it is in a callee."""
+        return self.at is not self.node
 
     def is_wider_than(self, place: Term) -> bool:
         """Whether it is to a struct or an array of which an overlapping place is only a part."""
@@ -49,6 +54,7 @@ class Store:
     """A write to a place under its controls. It is `plain` if it assigns, and `packed` if its bytes are channels."""
 
     place: Term
+    at: Node  # as in `Access`
     controls: tuple[Control, ...] = ()
     plain: bool = True
     packed: bool = False
@@ -83,6 +89,7 @@ class Evaluator:
         self.changes: set[Hashable] = set()  # what the calls that were not followed are seen to write
         self.depth = 0  # of loops
         self.callers: list[Function] = []
+        self.outer_call: Node = None  # the loop's own call that is being followed
         self._rewritten = 0  # rises whenever a term stops matching the written text
 
     def inline(self, call: Node, values: list[Term]) -> Term | None:
@@ -105,7 +112,10 @@ class Evaluator:
 
     def log(self, kind: str, place: Term, node: Node) -> None:
         if place.region:
-            self.accesses.append(Access(kind, place, node, bool(self.callers)))
+            self.accesses.append(Access(kind, place, node, self._at(node)))
+
+    def _at(self, node: Node) -> Node:
+        return self.outer_call if self.callers else node
 
     def value(self, node: Node, *, used: bool = True) -> Term:
         self.budget -= 1
@@ -254,7 +264,7 @@ class Evaluator:
             self.log("read", place, node)
         if slot is None:
             packed = how == "set" and kind.bits == 32 and idioms.packs_bytes(function, node.rvalue)
-            self.state.stores += [Store(place, plain=how == "set", packed=packed)] if place.region else []
+            self.state.stores += [Store(place, self._at(node), (), how == "set", packed)] if place.region else []
             return unknown(kind)
         old = new = self.state.values.get(slot) or unknown(kind)
         for sign, amount in amounts:
@@ -301,7 +311,7 @@ class Evaluator:
             else None
         )
         if kind and kind.kind == "struct" and kind == sized:
-            store = Store(target.element())
+            store = Store(target.element(), self._at(node))
         elif _mixes_types(target, source):
             self.log("set", target.element(unknown(LONG)), node)
             return
@@ -309,7 +319,7 @@ class Evaluator:
             if kind is None or not kind.is_number:
                 target, kind = target.converted(Type("pointer", target=BYTE)), BYTE
             count = arithmetic("/", size.cast(LONG), ONE if kind.bits == 8 else literal(kind.bits // 8))
-            store = Store(target.element(ordinal), (Control(count, ordinal),))
+            store = Store(target.element(ordinal), self._at(node), (Control(count, ordinal),))
         self.log("set", store.place, node)
         self.state.stores.append(store)
 

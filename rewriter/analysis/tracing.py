@@ -19,7 +19,18 @@ from looppunch.rewriter.analysis.effects import path
 from looppunch.rewriter.analysis.evaluation import Access, Control, Evaluator, State, Store, TooComplex
 from looppunch.rewriter.analysis.induction import Amounts, count_trips, value_after
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.analysis.terms import LONG, ORDINALS, K, Term, arithmetic, literal, make, placeholder, unknown
+from looppunch.rewriter.analysis.terms import (
+    LONG,
+    ONE,
+    ORDINALS,
+    K,
+    Term,
+    arithmetic,
+    literal,
+    make,
+    placeholder,
+    unknown,
+)
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import INT, Symbol
 from looppunch.rewriter.frontend.tree import LOOPS, Node, find_all, jumps_in, labels_in, operands, walk, written
@@ -145,6 +156,7 @@ class _Tracer(Evaluator):
         if len(callee.parameters) != len(values) or not _is_structured(callee):
             return None
         saved, self.state.values = self.state.values, {}
+        self.outer_call = self._at(call)
         self.callers.append(caller)
         self.function = callee
         for parameter, value in zip(callee.parameters, values, strict=True):
@@ -243,8 +255,8 @@ class _Tracer(Evaluator):
         tests_first = loop.cond is not None and not isinstance(loop, c_ast.DoWhile)
         condition = self.value(loop.cond) if tests_first else unknown()
         self.run([loop.stmt])
-        self.run([loop.cond if isinstance(loop, c_ast.DoWhile) else step])
-        return entries, condition
+        self.run([step])
+        return entries, self.value(loop.cond) if isinstance(loop, c_ast.DoWhile) else condition
 
     def _amounts(self, entry: Term, entries: Collection[Term]) -> Amounts | None:
         """Return what an iteration has added to a variable, if that is the same each time."""
@@ -268,6 +280,8 @@ class _Tracer(Evaluator):
         inductions = {e: (outer.values[e.root], amounts) for e, amounts in moves.items() if amounts is not None}
         leaves = jumps_in(loop.stmt, c_ast.Break, c_ast.Return, c_ast.Goto)
         trips = unknown(LONG) if leaves else count_trips(condition, inductions, set(entries))
+        if isinstance(loop, c_ast.DoWhile) and trips.known:
+            trips = arithmetic("+", trips.at_least_zero(), ONE)
         ran, tested = trips.at_least_zero(), {self.slot(target) for target in map(written, walk(loop.cond)) if target}
         values = {}
         for entry in entries:

@@ -1,18 +1,27 @@
 """What a repair is: an addition to an edit that makes up for the skipped iterations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from looppunch.rewriter.analysis.shape import Shape
+from pycparser import c_ast
+
+from looppunch.rewriter.analysis.lines import at_line
+from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
+from looppunch.rewriter.frontend.tree import find_all
 
-UNTRACED = "its body has a label, or is too large to follow"
+
+def untraced(site: Site) -> str:
+    """Return why a loop has no trace."""
+    for node in find_all(site.node.stmt, c_ast.Label, c_ast.Typedef):
+        return at_line(site, node, f"its body has a {'label' if isinstance(node, c_ast.Label) else 'typedef'}")
+    return at_line(site, site.node, "its body is too large or too tangled to follow")
 
 
 @dataclass(frozen=True)
@@ -57,6 +66,10 @@ class Repair(ABC):
     @abstractmethod
     def find(site: Site, trace: Trace | None) -> Any:
         """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
+
+    def merge(self, findings: Sequence[Any]) -> Any:
+        """Return a finding that serves all the sites of a loop, given each one's own; None if there is none."""
+        return agreed(findings)
 
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:

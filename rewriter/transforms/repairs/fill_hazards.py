@@ -7,33 +7,44 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import path, reads
-from looppunch.rewriter.analysis.evaluation import Store
+from looppunch.rewriter.analysis.evaluation import Access, Store
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import ONE, ORDINALS, ZERO, K, Polynomial, Term, arithmetic
 from looppunch.rewriter.analysis.tracing import Trace
-from looppunch.rewriter.frontend.tree import children, find_all, is_lvalue, walk, written
+from looppunch.rewriter.frontend.tree import Node, children, find_all, is_lvalue, walk, written
 
 
 def why_unfillable(trace: Trace, stores: list[Store]) -> str | None:
     site = trace.site
     if not stores:
-        return "it has no store that every iteration makes, at a place that its number decides"
-    if site.exits or _may_stop(site):
-        return "it may end early, and a fill could then pass the end of the array"
+        missed = (each.at for each in trace.accesses if each.kind != "read" and each.place.op != "name")
+        reason = "it has no store that every iteration makes, at a place that its number decides"
+        return at_line(site, next(missed, site.node), reason)
+    if (node := exit_of(site) or _stopping_call(site)) is not None:
+        return at_line(site, node, "it may end early, and a fill could then pass the end of the array")
     if does := callees.of_code(site.function, site.node.stmt).does & (Does.FREES | Does.THREADS):
-        return f"it {does.words}, so its stores cannot be made afterwards"
-    if any(_is_read_elsewhere(trace, store) for store in stores):
-        return "an iteration may read what another stores"
-    if _is_given_to_unknown_code(trace, stores):
-        return "it passes what it stores to code that is not in this unit, which may free it"
-    if any(_may_overlap(trace, one, other) for one, other in product(stores, repeat=2)):
-        return "the places that different iterations store to may overlap"
+        node = callees.culprit(site.function, site.node.stmt, does)
+        return at_line(site, node, f"it {does.words}, so its stores cannot be made afterwards")
+    for access in filter(None, (_read_elsewhere(trace, store) for store in stores)):
+        return at_line(site, access.at, "an iteration may read what another stores")
+    if access := _given_to_unknown_code(trace, stores):
+        return at_line(site, access.at, "it passes what it stores to code that is not in this unit, which may free it")
+    for one, other in product(stores, repeat=2):
+        if _may_overlap(trace, one, other):
+            return at_line(site, other.at, "the places that different iterations store to may overlap")
     return None
 
 
-def _may_stop(site: Site) -> bool:
-    """Whether a call may not return. One into another unit counts if a test of a store's place decides on it."""
+def exit_of(site: Site) -> Node | None:
+    """Return a jump by which the body may leave the loop."""
+    jumps = (jump for jump in site.jumps if not isinstance(jump, c_ast.Continue))
+    return next(jumps, site.node) if site.exits else None
+
+
+def _stopping_call(site: Site) -> Node | None:
+    """Return a call that may not return. One into another unit counts if a test of a store's place decides on it."""
     function, body, effects = site.function, site.node.stmt, site.effects
     targets = [written(writes[0]) for writes in effects.writes.values()]
     choosers = [site.node.cond, site.step, *(child for target in targets for child in children(target))]
@@ -44,17 +55,17 @@ def _may_stop(site: Site) -> bool:
     for call in site.effects.calls:
         is_unseen = not callees.definition_of(function, call) and Does.UNKNOWN in callees.of_call(function, call).does
         if is_unseen and call in in_branches and idioms.stands_alone(function, call):
-            return True
-    return Does.STOPS in callees.of_code(function, body).does
+            return call
+    return callees.culprit(function, body, Does.STOPS) if Does.STOPS in callees.of_code(function, body).does else None
 
 
-def _is_given_to_unknown_code(trace: Trace, stores: list[Store]) -> bool:
+def _given_to_unknown_code(trace: Trace, stores: list[Store]) -> Access | None:
     function = trace.site.function
     for access in trace.accesses:
         is_near = access.kind == "escape" and any(store.place.region == access.place.region for store in stores)
         if is_near and any(K in load.open for load in access.place.loads(place=True)):  # a block of its own
-            return Does.UNKNOWN in callees.of_code(function, trace.site.node.stmt).does
-    return False
+            return access if Does.UNKNOWN in callees.of_code(function, trace.site.node.stmt).does else None
+    return None
 
 
 def _may_overlap(trace: Trace, one: Store, other: Store) -> bool:
@@ -128,18 +139,18 @@ def _is_positive(polynomial: Polynomial) -> bool:
     return min(left.values()) >= 0 and sum(left.values()) > 0
 
 
-def _is_read_elsewhere(trace: Trace, store: Store) -> bool:
-    """Whether an iteration may read what another one stores, which the fill would write too late."""
+def _read_elsewhere(trace: Trace, store: Store) -> Access | None:
+    """Return where an iteration may read what another one stores, which the fill would write too late."""
     near = [access for access in trace.accesses if access.place.overlaps(store.place)]
     changed = [access.place for access in near if access.kind in ("set", "add", "update")]
     changed += [other.place for other in trace.stores]
     own = {key for place in changed if K in place.open for key in _keys(place)}
     for access in near:
         if access.kind == "read" and own.isdisjoint(_keys(access.place)):
-            return True
+            return access
         if access.kind == "escape" and not access.is_wider_than(store.place) and not access.place.steps_with_k:
-            return True
-    return False
+            return access
+    return None
 
 
 def _keys(place: Term) -> list[Hashable]:

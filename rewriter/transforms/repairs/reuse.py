@@ -12,6 +12,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis import callees, costs, idioms
 from looppunch.rewriter.analysis.effects import Effects, effects_of, is_reset, root_of
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.terms import placeholder
 from looppunch.rewriter.analysis.tracing import Trace
@@ -21,7 +22,7 @@ from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_unary, jumps_in, walk, written
-from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
 
 CHEAPER = 16
 _NAME = placeholder("name")
@@ -56,13 +57,13 @@ class Reuse(Repair):
     def find(site: Site, trace: Trace | None) -> tuple[Part, ...] | str:
         body = site.node.stmt
         if site.parallel or find_all(body, c_ast.Label):
-            return "threads share it out" if site.parallel else "its body has a label"
+            return at_line(site, site.node, "threads share it out") if site.parallel else untraced(site)
         outcomes = list(_parts(site, body))
         found = [(cost, part) for cost, part in outcomes if isinstance(part, Part)]
         most = max((cost for cost, _ in found), default=0)
         if not most or most * CHEAPER < costs.of_code(site.function, body):
             reasons = [(cost, reason) for cost, reason in outcomes if isinstance(reason, str)]
-            return f"its costliest part {max(reasons)[1]}" if reasons else "it has no costly call or inner loop"
+            return max(reasons)[1] if reasons else at_line(site, site.node, "it has no costly call or inner loop")
         return tuple(part for cost, part in found if cost * CHEAPER >= most)
 
     def words(self, found: object) -> str:
@@ -90,7 +91,7 @@ def _parts(site: Site, node: Node) -> Iterator[tuple[int, Part | str]]:
         cost = costs.of_code(function, node)
         if (cost if is_loop else costs.of_call(function, node)) >= costs.LEAST_COSTLY:
             part = _hidden_effect(site, node) or _part(site, node, is_loop)
-            yield cost, part
+            yield cost, part if isinstance(part, Part) else at_line(site, node, f"its costliest part {part}")
             if isinstance(part, Part):
                 return
     if not is_loop and not is_unary(node, "sizeof") and not (isinstance(node, c_ast.Decl) and "static" in node.storage):

@@ -15,6 +15,7 @@ from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.effects import path, reads
 from looppunch.rewriter.analysis.evaluation import Access
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.terms import LONG, Term
 from looppunch.rewriter.analysis.tracing import Trace
@@ -23,7 +24,7 @@ from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.frontend.pragmas import is_openmp
 from looppunch.rewriter.frontend.symbols import Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, jumps_in, walk, written
-from looppunch.rewriter.transforms.repair import UNTRACED, Frame, Repair
+from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
 from looppunch.rewriter.transforms.repairs.fill import Fill
 from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
 
@@ -70,16 +71,17 @@ class Scale(Repair):
     @staticmethod
     def find(site: Site, trace: Trace | None) -> Sums | str:
         if trace is None:
-            return UNTRACED
+            return untraced(site)
         sums, cells = _find_sums(site, trace)
         if not sums and not cells:
-            return "it has no place that it only adds to"
+            return _why_no_sum(site, trace)
         if site.parallel and (cells or any(total.reach == "added" for total in sums)):
-            return "its sums need state that threads could not share"
-        if _may_share(site, sums):
-            return "other threads may add to its sum, and their part would be scaled too"
-        if any(total.type.kind == "int" and total.type.bits < 32 for total in sums):
-            return "its sum is narrower than an int, and may be meant to wrap"
+            return at_line(site, site.node, "its sums need state that threads could not share")
+        if (shared := _may_share(site, sums)) is not None:
+            return at_line(site, shared, "other threads may add to its sum, and their part would be scaled too")
+        for total in (total for total in sums if total.type.kind == "int" and total.type.bits < 32):
+            added = (each.at for each in trace.accesses if total.place.startswith(trace.text(each.place)))
+            return at_line(site, next(added, site.node), "its sum is narrower than an int, and may be meant to wrap")
         return sums, cells
 
     def words(self, found: Sums) -> str:
@@ -96,16 +98,25 @@ class Scale(Repair):
             parts.splices += _weighting(cell, rendered.weight(cell))
 
 
-def _may_share(site: Site, sums: tuple[Sum, ...]) -> bool:
-    """Whether the body locks, or might in another unit, around a sum that is not this thread's alone."""
+def _why_no_sum(site: Site, trace: Trace) -> str:
+    """Return a reason that names the first other use of something that the body adds to."""
+    control = {*walk(site.node.cond, site.step), *trace.bookkeeping.writes}
+    for added in (each for each in trace.accesses if each.kind == "add" and each.node not in control):
+        uses = (each.at for each in trace.accesses if each.kind != "add" and each.place.overlaps(added.place))
+        return at_line(site, next(uses, added.at), "it has no place that it only adds to")
+    return at_line(site, site.node, "it has no place that it only adds to")
+
+
+def _may_share(site: Site, sums: tuple[Sum, ...]) -> Node | None:
+    """Return where the body locks, or might in another unit, around a sum that is not this thread's alone."""
     function = site.function
     if any(map(is_openmp, site.inner_pragmas)) and Does.THREADS in callees.of_code(function, site.node.stmt).does:
-        return True
+        return site.node
     for call in site.effects.calls if not all(total.is_private for total in sums) else ():
         does = callees.of_call(function, call).does
         if Does.THREADS in does or (Does.UNKNOWN in does and idioms.stands_alone(function, call)):
-            return True
-    return False
+            return call
+    return None
 
 
 def _weighting(cell: Weighted, weight: str) -> list[Splice]:

@@ -41,6 +41,15 @@ static void window(int n, int x0, int y0, int w) {
     FLAT("window", n, w, out);
 }
 
+static void tested_last(int n, int w) {
+    byte *out = NEW(byte, n * w), *p = out;
+    for (int y = 0; y < n; y++) { /* case: tested_last */
+        int left = w;
+        do *p++ = (byte)RAMP(y, w - left); while (--left);
+    }
+    FLAT("tested_last", n, w, out);
+}
+
 static void grid(int n) {
     float out[32][W];
     for (int y = 0; y < n; y++) { /* case: grid */
@@ -268,7 +277,7 @@ int main(void) {
         plain(n), long_body(n), window(n, -2, -3, 6), grid(n), columns(n), downward(n), branches(n), pixel_pointer(n);
         advancing(n, 6), subscript(n), pointer_index(n), countdown(n), uncounted(n), channels(n, 3, s % 2), members(n);
         tagged(n), callee(n), copies(n), blocks(n), accumulated(n, 3), packed(n), nested(n);
-        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3), sparse(n);
+        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3), sparse(n), tested_last(n, 3);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 """Every repair, on every shape, against an oracle worked out from the original program's output."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -238,3 +239,62 @@ def test_repairs_work_in_c89_in_a_macro_and_under_openmp(tmp_path):
     chosen = [parse_spec(f"{bench.cases[name].id}=stride:0.5+{repair}") for name, repair in repairs.items()]
     program = bench.build(rewrite(bench.catalog, chosen), *SANITIZE, *WARNINGS)
     assert run(program, OMP_NUM_THREADS="3") == "0 0 18 18 5 35 18 12 24"
+
+
+BLOCK = """void NAME(pixel *to, int pitch, int width, int height) {
+    for (int y = 0; y < height; y++) { /* case: rows */
+        for (int x = 0; x < width; x++) to[x] = (pixel)(SCALE * (6 * y + x));
+        to += pitch;
+    }
+}
+"""
+DEPTH = """#include <stdio.h>
+typedef {kind} pixel;
+#define NAME ramp{bits}
+#define SCALE {scale}
+#include "block.h"
+void show{bits}(void) {{
+    pixel image[7][4] = {{{{0}}}};
+    NAME(image[0], 2, 1, 2), NAME((pixel *)image, 4, 3, 7);
+    for (int y = 0; y < 7; y++) printf("%g %g ", (double)image[y][2] / SCALE, (double)image[y][3]);
+}}
+"""
+
+
+@pytest.mark.parametrize("kind", ["unsigned short", "int", "float"])
+def test_one_fill_serves_a_text_that_is_built_for_several_types(tmp_path, kind):
+    files = {"block.h": BLOCK, "main.c": "void show8(void), show16(void);\nint main(void) { show8(), show16(); }\n"}
+    files["eight.c"] = DEPTH.format(kind="unsigned char", bits=8, scale=1)
+    files["other.c"] = DEPTH.format(kind=kind, bits=16, scale=1700)
+    bench, nearest = Workbench(tmp_path, files), [0, 0, 3, 3, 3, 6, 6]
+    for repair, sources in (("fill", nearest if kind == "float" else range(7)), ("fill-nearest", nearest)):
+        output = bench.output(bench.edit(f"stride:2/3+{repair}"), *SANITIZE, *WARNINGS)
+        assert list(map(float, output.split())) == pytest.approx([v for y in sources for v in (6 * y + 2, 0)] * 2, 1e-4)
+
+
+BLAMED = """void stop(void) __attribute__((noreturn));
+int slow(int);
+void blamed(int n, int *out, const int *mask, int *sum) {
+    for (int i = 1; i < n; i++) { /* case: recurrence */
+        out[i] = i;
+        *sum += out[i - 1];
+        if (*sum > 9) *sum = 0;
+        out[i] += slow(i);
+    }
+    for (int i = 0; i < n; i++) { /* case: stopping */
+        out[i] = i;
+        if (mask[i]) stop();
+    }
+}
+"""
+
+
+def test_a_refusal_names_the_line_that_stood_in_the_way(tmp_path):
+    cases = Workbench(tmp_path, BLAMED).cases
+    lines = {
+        (name, repair): int(re.search(r"\(line (\d+)\)$", reason)[1])
+        for name, loop in cases.items()
+        for repair, reason in loop.analysis.misfits.items()
+    }
+    assert [lines["recurrence", repair] for repair in ("fill", "scale", "reuse")] == [6, 7, 8]
+    assert lines["stopping", "fill"] == 12
