@@ -2,7 +2,11 @@
 
 import re
 from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
 
 from looppunch.rewriter.emit.preamble import CLOSING, OPENING, default_values, preamble_checksum
 from looppunch.rewriter.emit.templates import render
@@ -11,7 +15,7 @@ from looppunch.rewriter.emit.undo import LABEL, Record, find_runs, parse_records
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.source import LOOP_WORDS, Source, read_source
 from looppunch.rewriter.transforms.registry import STRATEGIES
-from looppunch.rewriter.transforms.spec import Perforation, parse_spec
+from looppunch.rewriter.transforms.spec import THRESHOLD_STEPS, Perforation, parse_spec
 
 _LOOP_MACRO = re.compile(r"LOOPPUNCH_[A-Z]\w*_[0-9]+X*")
 _LINE_DIRECTIVE = re.compile(rf"[ \t]*#[ \t]*line [0-9]+\s*/\* as before looppunch added lines \*/[ \t]*{NEWLINE}")
@@ -177,22 +181,34 @@ class _EditedFile:
         if self._defined_above("LOOPPUNCH_OFF", preamble):
             return None
         strategy = STRATEGIES[written.strategy]
+        if written.threshold is not None:
+            macro = render("repairs/threshold.c.j2", tag=tag, thousandths=written.thousandths).setting
+            with self._new_value(macro, "threshold", preamble) as value:
+                written = written if value is None else replace(written, threshold=Fraction(value, THRESHOLD_STEPS))
         macro = render(strategy.template, tag=tag, rate=written.amount).setting
-        defaults = {macro["name"]: str(macro["value"])}
-        words = self.tokens.words
-        for token in default_values(self.tokens, preamble):
-            name = words[token - 1]
-            value = self._defined_above(name, preamble) or token
-            if name in defaults and words[value] != defaults[name]:
-                try:
-                    if not re.fullmatch("0|[1-9][0-9]{0,9}", words[value]) or not self._ends_line(value):
-                        raise SpecError("it is not a plain number")
-                    setting = strategy.with_macro_at(written.amount, int(words[value]))
-                    return setting and replace(written, strategy=setting[0], rate=setting[1])
-                except SpecError as error:
-                    problem = f"the value of {name} cannot be read as a rate: {error}; set it to {defaults[name]} again"
-                    raise self._refusal(value, problem) from None
-        return written
+        with self._new_value(macro, "rate", preamble) as value:
+            if value is None:
+                return written
+            setting = strategy.with_macro_at(written.amount, value)
+            return setting and replace(written, strategy=setting[0], rate=setting[1])
+
+    @contextmanager
+    def _new_value(self, macro: Mapping[str, Any], kind: str, preamble: range) -> Iterator[int | None]:
+        """Yield the value that a user has given a setting, if any. A SpecError about it becomes a refusal."""
+        words, name, default = self.tokens.words, macro["name"], str(macro["value"])
+        own = (token for token in default_values(self.tokens, preamble) if words[token - 1] == name)
+        values = (self._defined_above(name, preamble) or token for token in own)
+        value = next((token for token in values if words[token] != default), None)
+        if value is None:
+            yield None
+            return
+        try:
+            if not re.fullmatch("0|[1-9][0-9]{0,9}", words[value]) or not self._ends_line(value):
+                raise SpecError("it is not a plain number")
+            yield int(words[value])
+        except SpecError as error:
+            problem = f"the value of {name} cannot be read as a {kind}: {error}; set it to {default} again"
+            raise self._refusal(value, problem) from None
 
     def _ends_line(self, token: int) -> bool:
         return bool(re.compile(r"[ \t]*(?:[\r\n]|/[*/])").match(self.tokens.text, self.tokens.ends[token]))

@@ -66,21 +66,41 @@ class FileEdit:
         where = (target.macro or target.function).encode("ascii", "replace").decode()
         rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
         self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
-        parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
-        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=parts.needs_guard)
+        threshold = render(
+            "repairs/threshold.c.j2", tag=target.tag + suffix, thousandths=perforation.thousandths
+        ).setting
+        if perforation.threshold is not None:
+            self.settings[threshold["name"]] = {**threshold, "where": where}
+        parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"), threshold["name"])
         words = re.sub(r"(?<=\*)/|(?<=/)\*", r" \g<0>", describe(self.catalog, perforation))
+        if any(REPAIRS[name].replaces_strategy for name in perforation.repairs):
+            return parts.labelled(perforation.setting, words)
+        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=parts.needs_guard)
         variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, **context(target)}
         return parts.with_form(form, perforation.setting, words, **variables)
 
     def repair_parts(
-        self, target: Target, repairs: tuple[str, ...], rule: Any, begun: str, *, switchable: bool = False
+        self,
+        target: Target,
+        repairs: tuple[str, ...],
+        rule: Any,
+        begun: str,
+        threshold: str,
+        *,
+        switchable: bool = False,
     ) -> Parts:
         """Return what repairs add to an edit, and put the macros that they use in the preamble."""
         counts = context(target)["counts"] if target.counted else None
         shape, macros = self.catalog.shape(target.id), render("repairs/macros.c.j2")
-        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, switchable)
+        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, threshold, switchable)
         parts = emit_repairs(frame, target.analysis.findings)
-        lines = [*parts.before, *parts.top, *parts.after, *(splice.text for splice in parts.splices)]
+        lines = [
+            *parts.declarations,
+            *parts.before,
+            *parts.top,
+            *parts.after,
+            *(splice.text for splice in parts.splices),
+        ]
         self.preamble += [getattr(macros, name) for name in _MACRO.findall("\n".join(lines)) if hasattr(macros, name)]
         return parts
 

@@ -22,6 +22,9 @@ from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 from looppunch.rewriter.transforms.strategy import RuntimeRule
 
+# Where a loop's word of repairs holds a stride and a threshold; see `runtime/repairs.c.j2`.
+_SHIFTS, _WIDEST = (14, 22), 256
+
 
 @dataclass(frozen=True)
 class Switchable:
@@ -37,6 +40,11 @@ class Switchable:
             if not setting or perforation.strategy not in self.strategies.get(perforation.target, ()):
                 return None
             bits = sum(_repair_bits()[repair] for repair in perforation.repairs)
+            if any(REPAIRS[repair].replaces_strategy for repair in perforation.repairs):
+                if setting[0] != RuntimeRule.STRIDE or setting[2] > _WIDEST:
+                    return None
+                bits |= setting[2] - 1 << _SHIFTS[0] | perforation.thousandths << _SHIFTS[1]
+                setting = (RuntimeRule.STRIDE.value, 0, 1)  # which skips nothing
             variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, (*setting, bits)))
         return variables
 
@@ -79,9 +87,13 @@ class _File(FileEdit):
         for name, shape in self.shapes.items():
             self.preamble.append(str(render("runtime/switch.c.j2", tag=self.tags[name], parallel=shape.parallel)))
         self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
+        listed = {shape.keyword: self.tags[name] for name, shape in self.shapes.items()}
+        layout = {"bits": _repair_bits(), "shifts": _SHIFTS, "most": _WIDEST - 1, "listed": listed}
         for target in targets:
-            rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], bits=_repair_bits())
-            self.repairs[target.id] = self.repair_parts(target, target.repairs, rule, rule.begun, switchable=True)
+            rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], **layout)
+            self.repairs[target.id] = self.repair_parts(
+                target, target.repairs, rule, rule.begun, rule.threshold, switchable=True
+            )
 
     def edited(self) -> bytes:
         splices, waiting = [], list(self.shapes)

@@ -83,12 +83,14 @@ def variant_of(steps: Iterable[Step]) -> Variant:
 
 def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: bool) -> list[Perforation]:
     """Return the perforations of a target that the searches other than `auto` try."""
-    return [
-        Perforation(target, offer.strategy, rate, offer.repairs)
-        for offer in filter(_is_worth_trying, offers)
-        if not paper or (STRATEGIES[offer.strategy].in_paper and not offer.repairs)
-        for rate in STRATEGIES[offer.strategy].single_rates(trips)
-    ]
+    singles: list[Perforation] = []
+    for offer in filter(_is_worth_trying, offers):
+        if paper and (offer.repairs or not STRATEGIES[offer.strategy].in_paper):
+            continue
+        rates = STRATEGIES[offer.strategy].single_rates(trips)
+        plain = (Perforation(target, offer.strategy, rate, offer.repairs) for rate in rates)
+        singles += _thresholds(target, offer, trips)[1::3] if _has_threshold(offer) else plain
+    return singles
 
 
 def ladders_of(target: str, offers: Sequence[Offer], trips: float) -> list[Ladder]:
@@ -102,11 +104,22 @@ def ladders_of(target: str, offers: Sequence[Offer], trips: float) -> list[Ladde
         for other in others:
             settings = other.join_ladder(strategy, settings)
         rungs: dict[float, Perforation] = {}
-        for rung in (Perforation(target, name, rate, offer.repairs) for name, rate in settings):
+        plain = (Perforation(target, name, rate, offer.repairs) for name, rate in settings)
+        for rung in _thresholds(target, offer, trips) if _has_threshold(offer) else plain:
             rungs.setdefault(_kept(rung, trips), rung)
         if kept := sorted((share for share in rungs if share < 1), reverse=True):
             ladders.append(Ladder(target, tuple(rungs[share] for share in kept), tuple(kept)))
     return list(dict.fromkeys(ladders))
+
+
+def _has_threshold(offer: Offer) -> bool:
+    return any(REPAIRS[name].default_threshold for name in offer.repairs)
+
+
+def _thresholds(target: str, offer: Offer, trips: float) -> list[Perforation]:
+    """Return the settings of a repair that has a ladder of its own, on which its threshold rises."""
+    rungs = (rung for name in offer.repairs for rung in REPAIRS[name].ladder(trips))
+    return [Perforation(target, offer.strategy, rate, offer.repairs, threshold) for rate, threshold in rungs]
 
 
 def _is_worth_trying(offer: Offer) -> bool:

@@ -183,12 +183,15 @@ def _of_store(function: Function, target: Node, owned: set[Symbol]) -> Does:
     return Does.NOTHING if is_local or root in owned else Does.STORES
 
 
+def has_assembly(function: Function, root: Node) -> bool:
+    positions = function.syntax.extent(root)
+    return not {"asm", "__asm", "__asm__"}.isdisjoint(function.program.stream.words[positions.start : positions.stop])
+
+
 def _of_text(function: Function, root: Node) -> Does:
     """Return what the parts of a statement that are not in the tree do: assembly and OpenMP."""
     stream, positions = function.program.stream, function.syntax.extent(root)
-    does = Does.NOTHING
-    if not {"asm", "__asm", "__asm__"}.isdisjoint(stream.words[positions.start : positions.stop]):
-        does |= Does.UNKNOWN
+    does = Does.UNKNOWN if has_assembly(function, root) else Does.NOTHING
     places = list(stream.pragmas)
     inside = places[bisect_left(places, positions.start) : bisect_left(places, positions.stop)]
     if any(is_openmp(text) and not joins_threads(text) for at in inside for text in stream.pragmas[at]):

@@ -42,6 +42,15 @@ class Access:
 
 
 @dataclass(frozen=True)
+class Call:
+    """A call in `function` that was not followed. `at` is as in `Access`."""
+
+    function: Function
+    node: Node
+    at: Node
+
+
+@dataclass(frozen=True)
 class Control:
     """What a store is nested in: the condition `term`, or with `ordinal` a loop that runs `term` times."""
 
@@ -87,6 +96,7 @@ class Evaluator:
         self.state = State()
         self.accesses: list[Access] = []
         self.changes: set[Hashable] = set()  # what the calls that were not followed are seen to write
+        self.unfollowed: list[Call] = []
         self.depth = 0  # of loops
         self.callers: list[Function] = []
         self.outer_call: Node = None  # the loop's own call that is being followed
@@ -291,6 +301,7 @@ class Evaluator:
             return result
         else:
             self.changes |= callees.of_call(function, node).changes
+            self.unfollowed.append(Call(function, node, self._at(node)))
         for value in values:
             if value.type.is_pointer:
                 self.log("escape", value.element(), node)

@@ -111,6 +111,17 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     return text.replace("_Bool ", "bool ") if function.program.stream.is_cpp else text
 
 
+def type_name(function: Function, lvalue: Node) -> str | None:
+    """Return a type that a variable's name may follow to declare a copy of a number or of a named pointer."""
+    kind, symbol = function.type_of(lvalue), function.symbols.get(lvalue)
+    if kind.is_number:
+        return kind.name
+    declared = getattr(symbol and symbol.declaration, "type", None)
+    is_named = kind.kind == "pointer" and isinstance(declared, c_ast.PtrDecl | c_ast.TypeDecl)
+    text = declaration(function, declared, "") if is_named else None
+    return text if text and "(" not in text else None
+
+
 def is_const(function: Function, declared: Node) -> bool:
     """Whether an object of a declared type cannot be assigned, going through arrays and typedefs."""
     while isinstance(declared, c_ast.ArrayDecl):

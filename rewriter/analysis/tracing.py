@@ -12,11 +12,11 @@ from functools import partial
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import path
-from looppunch.rewriter.analysis.evaluation import Access, Control, Evaluator, State, Store, TooComplex
+from looppunch.rewriter.analysis.evaluation import Access, Call, Control, Evaluator, State, Store, TooComplex
 from looppunch.rewriter.analysis.induction import Amounts, count_trips, value_after
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import (
@@ -43,7 +43,7 @@ _RESULT = "result"
 
 @dataclass(frozen=True)
 class Start:
-    """An integer whose value must be noted before the loop, in the variable that `word` names."""
+    """A number or a pointer whose value must be noted before the loop, in the variable that `word` names."""
 
     word: str
     type: str
@@ -58,7 +58,13 @@ class Trace:
     stores: list[Store]
     starts: list[Start]
     changes: set[Hashable]
-    trips: int | None  # of a loop whose count is a constant
+    unfollowed: list[Call]
+    counted: Counted | None
+
+    @property
+    def trips(self) -> int | None:
+        """The iterations of a loop whose count is a constant."""
+        return self.counted.trips if self.counted else None
 
     def text(self, term: Term) -> str:
         return term.spell(lambda node: self.site.operand(node) if self.site.excerpt(node) else None)
@@ -83,11 +89,14 @@ class Trace:
         return any(a.place.key == place.key if a.kind == "escape" else a.place.overlaps(place) for a in changes)
 
 
-def trace_loop(site: Site, bookkeeping: Bookkeeping, counted: Counted | None) -> Trace | None:
-    """Return the trace of one iteration, or None if the body is too complex even with no call followed."""
+def trace_loop(site: Site, bookkeeping: Bookkeeping, counted: Counted | None, *, inside: bool = False) -> Trace | None:
+    """Return the trace of one iteration, or None if the body is too complex even with no call followed.
+
+    Its terms hold after the loop, or with `inside` while it runs.
+    """
     for most_calls in (MAX_CALLS, 0):
         with suppress(TooComplex):
-            return _Tracer(site, bookkeeping, most_calls).perforated_loop(counted)
+            return _Tracer(site, bookkeeping, most_calls).perforated_loop(counted, inside)
     return None
 
 
@@ -100,7 +109,7 @@ class _Tracer(Evaluator):
         targets = filter(None, map(written, self.kept))
         self.followed = {path(site.function, target) for target in targets if self.slot(target) is None}
 
-    def perforated_loop(self, counted: Counted | None) -> Trace:
+    def perforated_loop(self, counted: Counted | None, inside: bool) -> Trace:
         site = self.site
         if find_all(site.node.stmt, c_ast.Label, c_ast.Typedef):
             raise TooComplex
@@ -115,17 +124,20 @@ class _Tracer(Evaluator):
                 continue
             if counted and first and entry.root == self.slot(counted.index):
                 values[entry] = value_after(first.converted(entry.type), amounts, K)
-            elif entry.type.kind == "int":
-                starts.append(Start(f"first{len(starts) + 1}", entry.type.name, site.text(target)))
-                values[entry] = value_after(Term("fixed", entry.type, text=placeholder(starts[-1].word)), amounts, K)
-            elif set(walk(site.node.cond)).isdisjoint(writes):  # a pointer is found from where it ends
+            elif (inside or entry.type.kind == "int") and (kind := idioms.type_name(site.function, target)):
+                starts.append(Start(f"{'entry' if inside else 'first'}{len(starts) + 1}", kind, site.text(target)))
+                root = entry.root if entry.type.is_pointer else None
+                noted = Term("fixed", entry.type, text=placeholder(starts[-1].word), root=root)
+                values[entry] = value_after(noted, amounts, K)
+            elif not inside and set(walk(site.node.cond)).isdisjoint(writes):  # a pointer is found from where it ends
                 last = Term("fixed", entry.type, text=site.operand(target), root=entry.root)
                 back = arithmetic("-", K, Term("fixed", LONG, text=placeholder("count")))
                 values[entry] = value_after(last, amounts, back)
         self._resolve(values, 0)
         accesses = [access for access in self.accesses if access.place.region]
-        trips = counted.trips if counted else None
-        return Trace(site, self.bookkeeping, accesses, self.state.stores, starts, self.changes, trips)
+        return Trace(
+            site, self.bookkeeping, accesses, self.state.stores, starts, self.changes, self.unfollowed, counted
+        )
 
     def branch(self, condition: Term, chosen: Node | None, other: Node | None) -> Term:
         results: list[Term] = []

@@ -24,6 +24,9 @@ def assemble(
     gap = "\n" if source.leads_line(shape.keyword) and not inline else " "
     body = _body(source, shape, parts, gap) if _changes_body(source, shape, parts, inline) else []
     splices = [*_header(shape, parts), *body[:1], *parts.splices, *body[1:]]
+    if parts.repeat and shape.end is not None:
+        first, last = _enclosing(source, shape.keyword, shape.end, *parts.repeat, inline=inline)
+        splices = [first, *splices, last]
     if not (parts.counters or parts.declarations or parts.before or parts.after):
         around = [Splice(shape.keyword, shape.keyword, parts.label + gap)]
     elif shape.end is None:
@@ -45,11 +48,23 @@ def statements_braced(source: Source, shape: Shape, parts: Parts, *, inline: boo
 
 def enclosing(source: Source, start: int, end: int, opening: list[str], closing: list[str]) -> tuple[Splice, Splice]:
     """Return the splices that put a statement in the block that some lines leave open and others close."""
+    first, last = _enclosing(source, start, end, opening, closing)
+    if _is_block_item(source, start):
+        return first, last
+    return replace(first, text="{ " + first.text), replace(last, text=last.text + " }")
+
+
+def preceding(source: Source, start: int, lines: list[str]) -> Splice:
+    """Return the splice that puts whole statements before one that stands in a block."""
+    return replace(_enclosing(source, start, start, lines, [])[0], indents="")
+
+
+def _enclosing(
+    source: Source, start: int, end: int, opening: list[str], closing: list[str], *, inline: bool = False
+) -> tuple[Splice, Splice]:
     indent, is_own_line = source.indent_at(start), source.leads_line(start) and not in_define(source, start)
-    gap, unit = ("\n", unit_at(source, start)) if is_own_line else (" ", "")
+    gap, unit = ("\n", unit_at(source, start)) if is_own_line and not inline else (" ", "")
     before, after = gap.join([*statement_lines(opening, unit), ""]), gap.join(["", *closing])
-    if not _is_block_item(source, start):
-        before, after = "{ " + before, after + " }"
     return Splice(start, start, before, indents=unit), Splice(end, end, after, True, indent)
 
 

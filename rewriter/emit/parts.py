@@ -21,6 +21,7 @@ class Parts:
     # Only repairs set these.
     skipped: list[str] = field(default_factory=list)  # in each skipped iteration, before its bookkeeping
     splices: list[Splice] = field(default_factory=list)  # edits of the body
+    repeat: tuple[list[str], list[str]] | None = None  # lines that open and close a block around the loop alone
     counts_visits: bool = False  # each iteration must be counted as it passes
     flag: str = ""  # skip nothing, but set this variable to whether the iteration is skipped
     flag_enabled: str = ""  # in a switchable tree, the test of whether to do so
@@ -46,11 +47,16 @@ class Parts:
             old, new = getattr(self, slot), _lines(rendered, slot)
             setattr(self, slot, new + old if first else old + new)
 
+    def labelled(self, label: str, words: str) -> "Parts":
+        """Return a whole edit that has only these repairs' parts."""
+        return replace(self, label=render("block.c.j2").label(label, words))
+
     def with_form(self, form: str, label: str, words: str = "", **context: object) -> "Parts":
         """Return a whole edit: these repairs' parts, within those of `templates/c/forms/FORM.c.j2`."""
         rendered = render(f"forms/{form}.c.j2", repairs=self, **context)
-        label, takes_init = render("block.c.j2").label(label, words), hasattr(rendered, "takes_init")
-        whole = replace(self, label=label, takes_init=takes_init, before=self.before + _lines(rendered, "before"))
+        whole = self.labelled(label, words)
+        whole.takes_init = self.takes_init or hasattr(rendered, "takes_init")
+        whole.before = self.before + _lines(rendered, "before")
         for slot in ("counters", "declarations", "top", "after"):
             setattr(whole, slot, _lines(rendered, slot) + getattr(self, slot))
         for clause in ("scope", "start", "bound", "condition", "step", "guard"):

@@ -16,7 +16,7 @@ from looppunch.rewriter.emit.indentation import dedented
 from looppunch.rewriter.emit.splice import Change
 from looppunch.rewriter.emit.text import NEWLINE, Text
 
-LABEL = re.compile(r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+)*)(?=:\s|\s+\*/)")
+LABEL = re.compile(r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+(?::[0-9.]+)?)*)(?=:\s|\s+\*/)")
 _OWN_NAME = re.compile(r"(?:looppunch|LOOPPUNCH)_(?!OFF$)\w+")
 _RUN = re.compile(r'(\})?(?:(\d+)~)?(?:(\d+)\.)?(\d+)([=<>!]?)(\{)?(?:"((?:[^"\\]|\\.)*)")?(?= |$)')
 _BREAK = rf"(?:[ \t]*\\[ \t]*)?{NEWLINE}"

@@ -51,7 +51,9 @@ def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
         repair_sets += [(name,), *(tuple(sorted((name, other))) for other in partners)]
     for strategy in (strategy for strategy in STRATEGIES.values() if not strategy.refusal(shape)):
         yield Offer(strategy.name, ())
-        yield from (Offer(strategy.name, names) for names in repair_sets if not strategy.leaves_loop(shape))
+        for names in repair_sets:
+            if all(REPAIRS[name].goes_with(strategy, shape) for name in names):
+                yield Offer(strategy.name, names)
 
 
 def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 from pycparser import c_ast
@@ -15,6 +16,7 @@ from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
 from looppunch.rewriter.frontend.tree import find_all
+from looppunch.rewriter.transforms.strategy import Rate, Strategy
 
 
 def untraced(site: Site) -> str:
@@ -35,6 +37,7 @@ class Frame:
     rule: Any  # the strategy's rendered template, or in a switchable tree `runtime/repairs.c.j2`
     begun: str  # how many iterations have begun, skipped or not; valid with `Parts.counts_visits`
     counts: Any  # for a counted loop, the rendered `counts.c.j2`
+    threshold: str = ""  # in thousandths, for a repair that takes one
     switchable: bool = False  # the tree holds every repair, and the run's setting says which are enabled
 
     @property
@@ -61,11 +64,25 @@ class Repair(ABC):
     extrapolates = False  # it needs each computed iteration at its true position; see `repairs/trips.c.j2`
     combines_with: tuple[str, ...] = ()  # repairs that it is also offered with; its statements precede theirs
     replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
+    replaces_strategy = False  # its own code skips the strategy's iterations, so the edit has no form
+    default_threshold: Fraction | None = None  # if a SPEC may give it one, as `+NAME:0.1`
 
     @staticmethod
     @abstractmethod
     def find(site: Site, trace: Trace | None) -> Any:
         """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
+
+    def goes_with(self, strategy: Strategy, shape: Shape) -> bool:
+        """Whether it is offered with a strategy that fits the loop."""
+        return not strategy.leaves_loop(shape)
+
+    def ladder(self, trips: float) -> Sequence[tuple[Rate, Fraction]]:
+        """Return the rates and thresholds that the searches may try, if it takes a threshold."""
+        return ()
+
+    def restored_share(self, threshold: Fraction) -> float:
+        """Return a guess at the share of the skipped iterations that it runs after all."""
+        return 0
 
     def merge(self, findings: Sequence[Any]) -> Any:
         """Return a finding that serves all the sites of a loop, given each one's own; None if there is none."""

@@ -1,4 +1,4 @@
-"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR…]`, read and printed.
+"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR[:THRESHOLD]…]`, read and printed.
 
 A file's name may hold any character, but what follows the last `=` never holds another, so the text is split
 there. Rates are exact fractions, so a SPEC that is printed and read again is the same perforation.
@@ -14,6 +14,7 @@ from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategy import Strategy
 
+THRESHOLD_STEPS = 1000
 _PLACE = re.compile(r"(.+?):([0-9]+)(?::([0-9]+))?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,18}/[0-9]{1,18}|[0-9]{0,18}\.?[0-9]{1,18}")
 
@@ -26,6 +27,7 @@ class Perforation:
     strategy: str
     rate: Fraction | None
     repairs: tuple[str, ...] = ()
+    threshold: Fraction | None = None  # of the repair that takes one
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rate", None if self.rate is None else Fraction(self.rate))
@@ -38,12 +40,23 @@ class Perforation:
             if REPAIRS[name].replaces in self.repairs:
                 raise SpecError(f"choose one of +{REPAIRS[name].replaces} and +{name}")
         object.__setattr__(self, "repairs", tuple(sorted(set(self.repairs))))
+        default = next(filter(None, (REPAIRS[name].default_threshold for name in self.repairs)), None)
+        object.__setattr__(self, "threshold", default if self.threshold is None or not default else self.threshold)
+        if self.threshold and (not 0 < self.threshold <= 1 or THRESHOLD_STEPS % self.threshold.denominator):
+            raise SpecError("a threshold is a share from 0 to 1 with at most three places, as in 0.05")
 
     @property
     def setting(self) -> str:
         """The SPEC's right-hand side."""
         rate = "" if self.rate is None else f":{_format_rate(self.rate)}"
-        return self.strategy + rate + "".join(f"+{repair}" for repair in self.repairs)
+        threshold = "" if self.threshold is None else f":{float(self.threshold):g}"
+        repairs = (f"+{name}{threshold if REPAIRS[name].default_threshold else ''}" for name in self.repairs)
+        return self.strategy + rate + "".join(repairs)
+
+    @property
+    def thousandths(self) -> int:
+        """The threshold as the C code has it."""
+        return int((self.threshold or 0) * THRESHOLD_STEPS)
 
     @property
     def amount(self) -> Fraction:
@@ -56,7 +69,9 @@ class Perforation:
 
     def kept_share(self, trips: float) -> float:
         """Return the share of iterations that still run, in a loop that has `trips` of them on average."""
-        return STRATEGIES[self.strategy].kept_share(self.amount, max(trips, 1))
+        kept = STRATEGIES[self.strategy].kept_share(self.amount, max(trips, 1))
+        restored = sum(REPAIRS[name].restored_share(self.threshold or Fraction(0)) for name in self.repairs)
+        return kept + (1 - kept) * restored
 
     def __str__(self) -> str:
         return f"{self.target}={self.setting}"
@@ -89,9 +104,24 @@ def parse_spec(text: str) -> Perforation:
     if not colon and _NUMBER.fullmatch(head):
         strategy, colon, rate = Stride.name, ":", head
     try:
-        return Perforation(place, strategy, _parse_rate(strategy, rate) if colon else None, tuple(repairs))
+        names = tuple(repair.partition(":")[0] for repair in repairs)
+        thresholds = {_parse_threshold(repair) for repair in repairs if ":" in repair}
+        if len(thresholds) > 1:
+            raise SpecError("give one threshold")
+        return Perforation(place, strategy, _parse_rate(strategy, rate) if colon else None, names, *thresholds)
     except SpecError as error:
         raise SpecError(f"{text}: {error}") from None
+
+
+def _parse_threshold(repair: str) -> Fraction | None:
+    name, _, text = repair.partition(":")
+    if name not in REPAIRS:
+        return None
+    if not REPAIRS[name].default_threshold:
+        raise SpecError(f"+{name} takes no threshold")
+    if not _NUMBER.fullmatch(text) or re.search(r"/0+$", text):
+        raise SpecError(f"{text!r} is not a threshold: write a decimal such as 0.05")
+    return Fraction(text)
 
 
 def _parse_rate(strategy: str, text: str) -> Fraction:

@@ -124,6 +124,14 @@ PLAIN = {
         (CELLS,),
         held="out@[$K] = «({ int s = 0; for (int x = 0; x < 40; x++) s += ($V * x) % 3; s; })»;",
     ),
+    "gentle": Piece(_array("n"), "out@[$K] = 60 + $K / 4 + (int)«costly($V)» / 30;", (CELLS,)),
+    "gentle_pointer": Piece(_pointer("n"), "*p@++ = 90 + (int)«costly($V)» / 20;", (CELLS, MOVED), "p@++;"),
+    "gentle_row": Piece(
+        _pointer("n * $W"),
+        "for (int x = 0; x < $W; x++) { *p@++ = 70 + costly($V + x) / 16; }",
+        (ROWS, MOVED),
+        "p@ += $W;",
+    ),
     "printed": Piece("", "emit($OUT, «costly($V)»);", (Output(""),)),
     "hidden_state": Piece(
         _array("n") + " unsigned state@ = 1;", "out@[$K] = next_state(&state@);", (CELLS, Output("state@"))

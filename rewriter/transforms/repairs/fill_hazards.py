@@ -27,8 +27,8 @@ def why_unfillable(trace: Trace, stores: list[Store]) -> str | None:
     if does := callees.of_code(site.function, site.node.stmt).does & (Does.FREES | Does.THREADS):
         node = callees.culprit(site.function, site.node.stmt, does)
         return at_line(site, node, f"it {does.words}, so its stores cannot be made afterwards")
-    for access in filter(None, (_read_elsewhere(trace, store) for store in stores)):
-        return at_line(site, access.at, "an iteration may read what another stores")
+    for read in filter(None, (_read_elsewhere(trace, store) for store in stores)):
+        return at_line(site, read.at, "an iteration may read what another stores")
     if access := _given_to_unknown_code(trace, stores):
         return at_line(site, access.at, "it passes what it stores to code that is not in this unit, which may free it")
     for one, other in product(stores, repeat=2):

@@ -79,8 +79,8 @@ class Scale(Repair):
             return at_line(site, site.node, "its sums need state that threads could not share")
         if (shared := _may_share(site, sums)) is not None:
             return at_line(site, shared, "other threads may add to its sum, and their part would be scaled too")
-        for total in (total for total in sums if total.type.kind == "int" and total.type.bits < 32):
-            added = (each.at for each in trace.accesses if total.place.startswith(trace.text(each.place)))
+        if narrow := {total.type for total in sums if total.type.kind == "int" and total.type.bits < 32}:
+            added = (each.at for each in trace.accesses if each.kind == "add" and each.place.type in narrow)
             return at_line(site, next(added, site.node), "its sum is narrower than an int, and may be meant to wrap")
         return sums, cells
 

@@ -1,0 +1,84 @@
+"""Finds where a statement may read a variable, or a member of one, before it has assigned it."""
+
+from collections.abc import Collection
+
+from pycparser import c_ast
+
+from looppunch.rewriter.frontend.scopes import Function
+from looppunch.rewriter.frontend.symbols import Symbol
+from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_unary, jumps_in
+
+Part = tuple[Symbol, tuple[str, ...]]  # a variable, and the members that lead to a part of it
+
+
+def part_of(function: Function, lvalue: Node) -> Part | None:
+    """Return what an lvalue names, unless a pointer or a subscript reaches it."""
+    members: tuple[str, ...] = ()
+    while isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":
+        lvalue, members = lvalue.name, (lvalue.field.name, *members)
+    return (function.symbols[lvalue], members) if isinstance(lvalue, c_ast.ID) else None
+
+
+def first_unset_read(function: Function, statement: Node, parts: Collection[Part]) -> Node | None:
+    """Return the first use of one of these parts that an assignment may not precede. The code must have no label."""
+    scan = _Scan(function, parts)
+    scan.run(statement, frozenset())
+    return next(iter(scan.found), None)
+
+
+def _holds(whole: Part, part: Part) -> bool:
+    return whole[0] is part[0] and part[1][: len(whole[1])] == whole[1]
+
+
+class _Scan:
+    def __init__(self, function: Function, parts: Collection[Part]) -> None:
+        self.function, self.parts, self.found = function, frozenset(parts), list[Node]()
+
+    def run(self, node: Node | None, known: frozenset[Part]) -> frozenset[Part]:
+        """Return the parts that are surely assigned once control has passed the end of a node."""
+        if node is None or is_unary(node, "sizeof"):
+            return known
+        if part := part_of(self.function, node):
+            self._read(node, part, known)
+            return known
+        match node:
+            case c_ast.Assignment(op="=") if part := part_of(self.function, node.lvalue):
+                return self.run(node.rvalue, known) | {part} | {each for each in self.parts if _holds(part, each)}
+            case c_ast.If() | c_ast.TernaryOp():
+                known = self.run(node.cond, known)
+                return known | (self.run(node.iftrue, known) & self.run(node.iffalse, known))
+            case c_ast.For() | c_ast.While():
+                known = self.run(node.cond, self.run(getattr(node, "init", None), known))
+                after = self.run(node.stmt, known)
+                self.run(getattr(node, "next", None), known if jumps_in(node.stmt) else after | known)
+                return known
+            case c_ast.DoWhile():
+                after = self.run(node.stmt, known)
+                return self.run(node.cond, known if jumps_in(node.stmt) else after)
+            case c_ast.Switch():
+                known = self.run(node.cond, known)
+                for case in children(node.stmt) if isinstance(node.stmt, c_ast.Compound) else [node.stmt]:
+                    self.run(case, known)
+                return known
+            case c_ast.Break() | c_ast.Continue():
+                return known | self.parts  # control does not pass it
+        if is_binary(node, "&&", "||"):
+            known = self.run(node.left, known)
+            self.run(node.right, known)
+            return known
+        for child in children(node):
+            known = self.run(child, known)
+        return known
+
+    def _read(self, node: Node, part: Part, known: frozenset[Part]) -> None:
+        touched = (each for each in self.parts if each[0] is part[0] and self._overlap(each, part))
+        if part not in known and not known.issuperset(touched):
+            self.found.append(node)
+
+    def _overlap(self, one: Part, other: Part) -> bool:
+        return _holds(one, other) or _holds(other, one) or self._has_union(one[0].type.name)
+
+    def _has_union(self, name: str) -> bool:
+        tag = self.function.program.lookup(name) if name else None
+        inner = (kind.name for kind in tag.members.values() if kind.kind == "struct") if tag else ()
+        return tag is not None and (tag.overlapping or any(map(self._has_union, inner)))
