@@ -38,7 +38,7 @@ def describe(catalog: Catalog, perforation: Perforation) -> str:
     perforation = catalog.check(perforation)
     target = catalog.targets[perforation.target]
     repairs = (REPAIRS[name].words(target.analysis.findings[name]) for name in perforation.repairs)
-    return " and ".join([STRATEGIES[perforation.strategy].describe(perforation.amount), *repairs])
+    return " and ".join([*perforation.strategy_words, *repairs])
 
 
 def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, list[Perforation]]:
@@ -65,7 +65,8 @@ class FileEdit:
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         where = (target.macro or target.function).encode("ascii", "replace").decode()
         rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
-        self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
+        if not perforation.ignores_strategy:
+            self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
         threshold = render(
             "repairs/threshold.c.j2", tag=target.tag + suffix, thousandths=perforation.thousandths
         ).setting

@@ -172,6 +172,13 @@ def is_in_header(site: Site, node: Node) -> bool:
     return False
 
 
+def has_pragma(site: Site, loop: Node, at: Excerpt) -> bool:
+    """Whether an inner loop, written `at` some place, may have a pragma."""
+    directive = site.source.directive_of(site.source.token_at(at.start) - 1)
+    follows_directive = directive != site.source.directive_of(site.keyword)
+    return follows_directive or site.function.syntax.position(loop) in site.stream.pragmas
+
+
 def wrappable(site: Site, node: Node, *, statement: bool = False) -> Excerpt | None:
     """Return where a node is written, if text can be put around it however the loops inside this one are edited."""
     excerpt = site.excerpt(node, statement=statement)

@@ -6,7 +6,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
-from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_unary, jumps_in
+from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_unary, jumps_in, walk
 
 Part = tuple[Symbol, tuple[str, ...]]  # a variable, and the members that lead to a part of it
 
@@ -19,9 +19,14 @@ def part_of(function: Function, lvalue: Node) -> Part | None:
     return (function.symbols[lvalue], members) if isinstance(lvalue, c_ast.ID) else None
 
 
-def first_unset_read(function: Function, statement: Node, parts: Collection[Part]) -> Node | None:
-    """Return the first use of one of these parts that an assignment may not precede. The code must have no label."""
-    scan = _Scan(function, parts)
+def first_unset_read(
+    function: Function, statement: Node, parts: Collection[Part], *, without: Node = None, spoiled_by: Node = None
+) -> Node | None:
+    """Return the first use of one of these parts that an assignment may not precede. The code must have no label.
+
+    It is read as if it lacked the statement `without`, and as if the statement `spoiled_by` left all parts unset.
+    """
+    scan = _Scan(function, parts, without, spoiled_by)
     scan.run(statement, frozenset())
     return next(iter(scan.found), None)
 
@@ -31,13 +36,16 @@ def _holds(whole: Part, part: Part) -> bool:
 
 
 class _Scan:
-    def __init__(self, function: Function, parts: Collection[Part]) -> None:
+    def __init__(self, function: Function, parts: Collection[Part], without: Node, spoiled_by: Node) -> None:
+        self.without, self.spoiled_by = without, spoiled_by
         self.function, self.parts, self.found = function, frozenset(parts), list[Node]()
 
     def run(self, node: Node | None, known: frozenset[Part]) -> frozenset[Part]:
         """Return the parts that are surely assigned once control has passed the end of a node."""
-        if node is None or is_unary(node, "sizeof"):
+        if node is None or node is self.without or is_unary(node, "sizeof"):
             return known
+        if node is self.spoiled_by:
+            return frozenset()
         if part := part_of(self.function, node):
             self._read(node, part, known)
             return known
@@ -46,7 +54,7 @@ class _Scan:
                 return self.run(node.rvalue, known) | {part} | {each for each in self.parts if _holds(part, each)}
             case c_ast.If() | c_ast.TernaryOp():
                 known = self.run(node.cond, known)
-                return known | (self.run(node.iftrue, known) & self.run(node.iffalse, known))
+                return self.run(node.iftrue, known) & self.run(node.iffalse, known)
             case c_ast.For() | c_ast.While():
                 known = self.run(node.cond, self.run(getattr(node, "init", None), known))
                 after = self.run(node.stmt, known)
@@ -58,8 +66,11 @@ class _Scan:
             case c_ast.Switch():
                 known = self.run(node.cond, known)
                 for case in children(node.stmt) if isinstance(node.stmt, c_ast.Compound) else [node.stmt]:
-                    self.run(case, known)
+                    known &= self.run(case, known) - (self.parts if self.spoiled_by in walk(case) else set())
                 return known
+            case c_ast.Decl() if node.init is not None and "static" not in node.storage:
+                declared = self.function.symbols.get(node)
+                return self.run(node.init, known) | {each for each in self.parts if each[0] is declared}
             case c_ast.Break() | c_ast.Continue():
                 return known | self.parts  # control does not pass it
         if is_binary(node, "&&", "||"):

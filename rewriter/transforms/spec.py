@@ -65,13 +65,23 @@ class Perforation:
 
     def describe(self) -> str:
         repairs = (REPAIRS[name].summary for name in self.repairs)
-        return "; ".join([STRATEGIES[self.strategy].describe(self.amount), *repairs])
+        return "; ".join([*self.strategy_words, *repairs])
+
+    @property
+    def strategy_words(self) -> list[str]:
+        """What the strategy does, unless a repair ignores it."""
+        return [] if self.ignores_strategy else [STRATEGIES[self.strategy].describe(self.amount)]
+
+    @property
+    def ignores_strategy(self) -> bool:
+        return any(REPAIRS[name].ignores_strategy for name in self.repairs)
 
     def kept_share(self, trips: float) -> float:
         """Return the share of iterations that still run, in a loop that has `trips` of them on average."""
         kept = STRATEGIES[self.strategy].kept_share(self.amount, max(trips, 1))
-        restored = sum(REPAIRS[name].restored_share(self.threshold or Fraction(0)) for name in self.repairs)
-        return kept + (1 - kept) * restored
+        for name in self.repairs:
+            kept = REPAIRS[name].kept_share(kept, self.threshold)
+        return kept
 
     def __str__(self) -> str:
         return f"{self.target}={self.setting}"

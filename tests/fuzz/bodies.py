@@ -4,7 +4,8 @@ Each piece says what it does, and also what a skipped iteration must still do fo
 a user would write it, and as a reference that skips any given set of iterations by hand.
 
 In a piece's text, `@` makes a name its own, `$K` is the iteration's number, `$V` its sample, `$T` a number type, `$I`
-an integer type, `$W` a small width and `$OUT` the number of its first output. `«…»` is a call that `+reuse` may skip.
+an integer type, `$W` a small width and `$OUT` the number of its first output. `«…»` is a call that `+reuse` may skip,
+and `⟦…⟧` a statement that `+skip` may.
 """
 
 import re
@@ -19,6 +20,7 @@ NUMBERS = (*INTEGERS, "float", "double", "float", "double")
 WIDE = NUMBERS[3:]  # these hold any sum that a piece makes
 MOST_TRIPS = 24
 SUM_START = 5
+_MARKS = str.maketrans("", "", "«»⟦⟧")
 
 HELPERS = """#include "harness.h"
 static inline int costly(int v) { int s = v; for (int r = 0; r < 9; r++) s = (s * 5 + r) % 97; return s; }
@@ -30,6 +32,7 @@ static inline void flush_if_full(struct writer *w) { if (w->used == 3) flush(w);
 static inline void wrap(int *at) { if (*at == 3) *at = 0; }
 static inline void write_row(int **p, int count, int v) { while (count--) *(*p)++ = v; }
 static inline int next_state(unsigned *state) { *state = *state * 5 + 1; return costly(*state % 64); }
+static inline void relax(int *a) { for (int r = 1; r < 4; r++) a[r] = (a[r - 1] + 2 * a[r]) / 3; }
 """
 
 
@@ -41,6 +44,7 @@ class Output:
     count: str = ""  # of an array's elements
     repair: str = ""
     cells: Callable[[int, int, int], list[int]] | None = None  # those of iteration k, given k, the count and the width
+    is_refined: bool = False
 
 
 @dataclass(frozen=True)
@@ -131,6 +135,18 @@ PLAIN = {
         "for (int x = 0; x < $W; x++) { *p@++ = 70 + costly($V + x) / 16; }",
         (ROWS, MOVED),
         "p@ += $W;",
+    ),
+    "improved": Piece(
+        _array("n"),
+        "{ int b = $V; ⟦for (int x = 1; x < 5; x++) if (b > $V * x % 7) b = $V * x % 7;⟧ out@[$K] = b; }",
+        (replace(CELLS, is_refined=True),),
+        held="out@[$K] = «({ int b = $V; for (int x = 1; x < 5; x++) if (b > $V * x % 7) b = $V * x % 7; b; })»;",
+    ),
+    "relaxed": Piece(
+        _array("4", "int"),
+        "out@[$K % 4] = 9 * $V; ⟦relax(out@);⟧",
+        (Output("out@", "4", is_refined=True),),
+        types=("int",),
     ),
     "printed": Piece("", "emit($OUT, «costly($V)»);", (Output(""),)),
     "hidden_state": Piece(
@@ -292,15 +308,18 @@ def generate(random: Random, name: str) -> Loop:
     if not header.upkeep and random.random() < 0.08:
         chosen.append(("continue", CONTINUE))
     common = {"K": header.number, "V": f"in[{header.number}]", "W": width, "COUNT": trips}
-    texts: dict[str, list[str]] = {part: [] for part in ("setup", "work", "upkeep", "carried", "held", "shown")}
+    texts: dict[str, list[str]] = {
+        part: [] for part in ("setup", "work", "upkeep", "carried", "held", "partial", "shown")
+    }
     outputs: list[tuple[Output, str]] = []
     for number, (_, piece) in enumerate(chosen):
         values = common | {"T": random.choice(piece.types), "I": random.choice(INTEGERS), "OUT": len(outputs)}
         shown = [_shown(len(outputs) + place, output) for place, output in enumerate(piece.outputs)]
         held = re.sub("«(.*)»", r"(must_compute(@, runs) ? held[@] = \1 : held[@])", piece.held or piece.work)
-        parts = vars(piece) | {"work": re.sub("[«»]", "", piece.work), "held": held, "shown": " ".join(shown)}
+        partial = re.sub("⟦(.*)⟧", r"if (runs && mode == PARTLY) { \1 }", piece.work)
+        parts = vars(piece) | {"held": held, "partial": partial, "shown": " ".join(shown)}
         for part, written in texts.items():
-            written.append(Template(parts[part]).substitute(values).replace("@", str(number)))
+            written.append(Template(parts[part]).substitute(values).replace("@", str(number)).translate(_MARKS))
         outputs += [(output, values["T"]) for output in piece.outputs]
     text = {part: " ".join(filter(None, written)) for part, written in texts.items()}
     if header.index and random.random() < 0.5:
@@ -313,7 +332,8 @@ def generate(random: Random, name: str) -> Loop:
     )
     by_hand = (
         "int runs = runs_next(); if (!runs && mode == LEAVE) break; "
-        f"if (mode == HOLD) {{ {text['held']} }} else if (runs) {{ {text['work']} }} "
+        f"if (mode == HOLD) {{ {text['held']} }} else if (mode >= PARTLY) {{ {text['partial']} }} "
+        f"else if (runs) {{ {text['work']} }} "
         f"else {{ if (mode == CARRY) {{ {text['carried']} }} {text['upkeep']} }}"
     )
     index = random.choice(INTEGERS)

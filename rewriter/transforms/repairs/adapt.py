@@ -89,8 +89,8 @@ class Adapt(Repair):
         fitting = ((stride, threshold) for stride, threshold in LADDER if stride * LEAST_GAPS <= trips)
         return [(1 - Fraction(1, stride), Fraction(threshold, 1000)) for stride, threshold in fitting]
 
-    def restored_share(self, threshold: Fraction) -> float:
-        return 0.5 / (1 + 10 * float(threshold))
+    def kept_share(self, kept: float, threshold: Fraction | None) -> float:
+        return kept + (1 - kept) * 0.5 / (1 + 10 * float(threshold or 0))
 
     def words(self, found: Grid) -> str:
         return "the rest where their neighbours differ, interpolating elsewhere"

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees, costs, idioms
+from looppunch.rewriter.analysis import callees, costs, idioms, ownership
 from looppunch.rewriter.analysis.effects import Effects, effects_of, is_reset, root_of
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
@@ -71,8 +71,8 @@ class Reuse(Repair):
 
     def emit(self, found: tuple[Part, ...], frame: Frame, parts: Parts) -> None:
         rendered, source = self.render(frame, parts, costly=found, placeholder=_NAME), frame.source
+        frame.flag_skipped(parts, frame.enabled(self.name))
         parts.add(rendered)
-        parts.flag, parts.flag_enabled = frame.name("skip"), frame.enabled(self.name)
         for n, part in enumerate(found, 1):
             start, end = part.at.start, part.at.end
             opening, closing = (macro(n, part).strip().split("\n") for macro in (rendered.opening, rendered.closing))
@@ -107,7 +107,8 @@ def _hidden_effect(site: Site, part: Node) -> str | None:
         called = callees.of_call(function, call).does
         does |= called & Does.GLOBALS
         given = [root_of(function, node) for node in arguments(call) if function.type_of(node).is_pointer]
-        if Does.UPDATES in called and not all(_is_new_each_time(site, root) for root in given):
+        is_private = call not in ownership.writes_in(function, call)  # it updates only what its callees declare
+        if Does.UPDATES in called and not is_private and not all(_is_new_each_time(site, root) for root in given):
             return "updates what a pointer points to, which may be a position in a stream"
     return does.words if does else None
 
@@ -138,7 +139,7 @@ def _has_const_member(function: Function, kind: Type) -> bool:
 def _part(site: Site, node: Node, is_loop: bool) -> Part | str:
     function = site.function
     at = idioms.wrappable(site, node, statement=is_loop)
-    if at is None or (is_loop and _has_pragma(site, node, at)):
+    if at is None or (is_loop and idioms.has_pragma(site, node, at)):
         return "is in a macro or a loop's header, or has a pragma"
     if jumps_in(node):
         return "jumps out"
@@ -159,12 +160,6 @@ def _part(site: Site, node: Node, is_loop: bool) -> Part | str:
     if None in kept or (used and result is None) or any(_has_const_member(function, kind) for kind in copied):
         return "leaves a value that cannot be copied"
     return Part(at, not is_loop, result, tuple(filter(None, kept)))
-
-
-def _has_pragma(site: Site, loop: Node, at: Excerpt) -> bool:
-    directive = site.source.directive_of(site.source.token_at(at.start) - 1)
-    follows_directive = directive != site.source.directive_of(site.keyword)
-    return follows_directive or site.function.syntax.position(loop) in site.stream.pragmas
 
 
 def _outputs(site: Site, part: Node) -> tuple[list[Symbol], list[Symbol]] | None:
@@ -207,7 +202,7 @@ def _written_places(function: Function, part: Node) -> Iterator[tuple[Node, Node
     for node in walk(part):
         if (target := written(node)) is not None:
             yield node, target
-        elif isinstance(node, c_ast.FuncCall):
+        elif isinstance(node, c_ast.FuncCall) and node in ownership.writes_in(function, node):
             yield from ((node, pointer) for pointer in callees.writable_arguments(function, node))
 
 

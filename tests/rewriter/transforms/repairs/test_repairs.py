@@ -272,6 +272,22 @@ def test_one_fill_serves_a_text_that_is_built_for_several_types(tmp_path, kind):
         assert list(map(float, output.split())) == pytest.approx([v for y in sources for v in (6 * y + 2, 0)] * 2, 1e-4)
 
 
+OWN_STATE = """#include <stdio.h>
+static void add(int *sum, int term) { *sum += term; }
+static int weigh(int *items, int n) { int sum = 0; for (int j = 0; j < n; j++) add(&sum, items[j] * j); return sum; }
+int main(void) {
+    int store[9] = {1, 2, 3, 4, 5, 6, 7, 8, 9}, *items = store;
+    for (int i = 0; i < 4; i++) printf("%d ", weigh(items + i, 3)); /* case: weighed */
+    return 0;
+}
+"""
+
+
+def test_a_call_that_updates_only_its_own_variables_is_reused(tmp_path):
+    bench = Workbench(tmp_path, OWN_STATE)
+    assert bench.output(bench.edit("stride:0.5+reuse"), *SANITIZE, *WARNINGS) == "8 8 14 14 "
+
+
 BLAMED = """void stop(void) __attribute__((noreturn));
 int slow(int);
 void blamed(int n, int *out, const int *mask, int *sum) {
