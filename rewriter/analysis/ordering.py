@@ -6,6 +6,7 @@ loop that runs only those brings them to any iteration.
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from itertools import combinations
 
 from pycparser import c_ast
 
@@ -16,6 +17,7 @@ from looppunch.rewriter.analysis.evaluation import Store
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.site import Site
+from looppunch.rewriter.analysis.terms import Term, arithmetic
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.analysis.unset import Part, first_unset_read, part_of
 from looppunch.rewriter.frontend.pragmas import written_pragmas
@@ -114,6 +116,9 @@ def _memory(trace: Trace, stores: Sequence[Store]) -> Iterator[Obstacle]:
     for store in stores:
         if not store.place.steps_with_k:
             yield store.at, "its place does not move in even steps, so two iterations may store to one"
+    for one, other in combinations(stores, 2):
+        if one.place.region == other.place.region and not _is_near(one.place, other.place):
+            yield other.at, "the distance between its stores is not known, so two iterations may store to one place"
     for node in ownership.writes_in(site.function, site.node.stmt):
         if node in vouched or (written(node) is not None and part_of(site.function, written(node))):
             continue
@@ -124,6 +129,13 @@ def _memory(trace: Trace, stores: Sequence[Store]) -> Iterator[Obstacle]:
             owners = ownership.writes_in(call.function, call.node).get(call.node, ())
             if any(depth or not symbol or symbol.storage != "local" or call.node is node for symbol, depth in owners):
                 yield node, reason
+
+
+def _is_near(one: Term, other: Term) -> bool:
+    """Whether two places are a constant apart, as the channels of a pixel are."""
+    while one.op == other.op == ".":
+        one, other = one.args[0], other.args[0]
+    return arithmetic("-", one.address(), other.address()).polynomial.keys() <= {frozenset()}
 
 
 def _variables(trace: Trace, stores: Sequence[Store]) -> Iterator[Obstacle]:

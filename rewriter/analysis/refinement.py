@@ -49,7 +49,8 @@ def _refines_memory(function: Function, code: Node, node: Node, seen: set[Functi
         first = next(each for each in walk(code) if is_lvalue(each) and path(function, each) == key)
         parent = function.parents[first]
         is_read = written(parent) is not first or not is_reset(function, parent)
-        return is_read and (kind.kind == "float" or (kind.kind == "int" and _is_element(function, code, target)))
+        is_datum = _is_element(function, code, target) and key not in subscripts_in(function, function.node.body)
+        return is_read and (kind.kind == "float" or (kind.kind == "int" and is_datum))
     if callees.library_behaviour(function, node):
         return callees.name_of(function, node) == "qsort"
     callee = callees.definition_of(function, node)

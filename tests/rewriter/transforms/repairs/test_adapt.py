@@ -192,6 +192,7 @@ int ordered(int n, int *out, struct image *m, const int *order, long *wide) {
     for (i = 0; i < n; i++) { static int t; t += i; out[i] = slow(t); } /* case: static */
     for (i = 0; i < n; i++) { out[i] = slow(i); if (out[i]) *p++ = i; } /* case: append */
     for (i = 0; i < n; i++) out[order[i]] = slow(i); /* case: scattered */
+    for (i = 0; i < n; i++) out[i] = out[i + n / 2] = slow(i); /* case: distant */
     for (i = 0; i < n; i++) printf("%d", out[i] = slow(i)); /* case: printed */
     for (i = 0; i < n; i++) out[i] = unseen(i); /* case: unseen */
     for (i = 0; i < n; i++) { if (order[i]) break; out[i] = slow(i); } /* case: exit */
@@ -222,7 +223,7 @@ int ordered(int n, int *out, struct image *m, const int *order, long *wide) {
 
 def test_it_is_offered_only_where_the_order_is_shown_not_to_matter(tmp_path):
     cases = Workbench(tmp_path, ORDERED).cases
-    assert len(cases) == 27
+    assert len(cases) == 28
     assert [name for name, loop in cases.items() if "adapt" in loop.repairs] == ["fits", "fits_under_openmp"]
     reasons = {name: loop.analysis.misfits.get("adapt") for name, loop in cases.items() if not name.startswith("fits")}
     assert [name for name, reason in reasons.items() if "costs too little" in reason] == ["cheap"]

@@ -105,11 +105,13 @@ static void wrap(struct ring *r) { for (int j = 0; j < 9; j++) { int *at = &r->a
 static void say(float *a) { for (int j = 0; j < 9; j++) printf("%g", a[j] *= 2); }
 static void drop(float **a) { for (int j = 0; j < 9; j++) free(a[j + 1]); }
 static void blur(float *a) { for (int j = 1; j < 9; j++) a[j] = a[j] + a[j - 1]; }
+static void renumber(int *a, const int *to) { for (int j = 0; j < 9; j++) a[j] = to[a[j]]; }
 #define SEARCH(v) for (int j = 0; j < n; j++) if (a[j] > i) v
 void needed(int n, float *a, float **rows, struct ring *r) {
     int i;
     for (i = 0; i < n; i++) { clear(a); rows[0][i] = a[i]; } /* case: stores */
     for (i = 0; i < n; i++) { wrap(r); a[i] = (float)r->cells[r->at]; } /* case: position */
+    for (i = 0; i < n; i++) { renumber(r->cells, &n); a[i]++; } /* case: subscripts */
     for (i = 0; i < n; i++) { say(a); rows[0][i] = a[i]; } /* case: output */
     for (i = 0; i < n; i++) { drop(rows); a[i]++; } /* case: frees */
     for (i = 0; i < n; i++) { unseen(a); a[i]++; } /* case: unseen */
@@ -131,6 +133,7 @@ def test_a_statement_that_the_rest_needs_is_never_left_out(tmp_path):
     words = {
         "stores": "stores what it has not read",
         "position": "moves a position",
+        "subscripts": "moves a position",
         "output": "does input or output",
         "frees": "frees memory",
         "unseen": "not in this unit",
