@@ -138,6 +138,8 @@ def _row(trace: Trace, controls: tuple[Control, ...], places: list[Term]) -> Pat
     if not (row := _as_row(places, controls)):
         return None
     first, length, around = row
+    if length.op == "?:" and length.args[2] is ZERO and length.args[0].args == (length.args[1], ZERO):
+        length = length.args[1]  # the template tests that it is positive
     cell = Cell(trace.text(first), _blend(first.type), first.type.name)
     return Patch(_levels(trace, around), (cell,), trace.text(length))
 
