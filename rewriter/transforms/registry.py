@@ -52,7 +52,7 @@ def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
     for strategy in (strategy for strategy in STRATEGIES.values() if not strategy.refusal(shape)):
         yield Offer(strategy.name, ())
         for names in repair_sets:
-            if all(REPAIRS[name].goes_with(strategy, shape) for name in names):
+            if all(REPAIRS[name].goes_with(strategy.name, shape, leaves=strategy.leaves_loop(shape)) for name in names):
                 yield Offer(strategy.name, names)
 
 

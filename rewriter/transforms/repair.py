@@ -16,7 +16,6 @@ from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
 from looppunch.rewriter.frontend.tree import find_all
-from looppunch.rewriter.transforms.strategy import Rate, Strategy
 
 
 def untraced(site: Site) -> str:
@@ -79,11 +78,11 @@ class Repair(ABC):
     def find(site: Site, trace: Trace | None) -> Any:
         """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
 
-    def goes_with(self, strategy: Strategy, shape: Shape) -> bool:
-        """Whether it is offered with a strategy that fits the loop."""
-        return not strategy.leaves_loop(shape)
+    def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
+        """Whether it is offered with a strategy that fits the loop, and that `leaves` it early or not."""
+        return not leaves
 
-    def ladder(self, trips: float) -> Sequence[tuple[Rate, Fraction]]:
+    def ladder(self, trips: float) -> Sequence[tuple[Fraction, Fraction]]:
         """Return the rates and thresholds that the searches may try, if it takes a threshold."""
         return ()
 

@@ -31,7 +31,6 @@ from looppunch.rewriter.frontend.tree import Node, children, find_all, is_binary
 from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
 from looppunch.rewriter.transforms.repairs.fill_hazards import why_unfillable
 from looppunch.rewriter.transforms.repairs.patches import Cell, Patch, fillable_stores, patches_of
-from looppunch.rewriter.transforms.strategy import Rate, Strategy
 
 LEAST_COST = 64  # of computing an element; below this, the tests and the passes cost about as much
 MAX_CELLS = 16
@@ -82,10 +81,10 @@ class Adapt(Repair):
         except _Misfit as misfit:
             return str(misfit)
 
-    def goes_with(self, strategy: Strategy, shape: Shape) -> bool:
-        return strategy.name == "stride" and shape.count is not None and shape.opening == shape.keyword
+    def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
+        return strategy == "stride" and shape.count is not None and shape.opening == shape.keyword
 
-    def ladder(self, trips: float) -> list[tuple[Rate, Fraction]]:
+    def ladder(self, trips: float) -> list[tuple[Fraction, Fraction]]:
         fitting = ((stride, threshold) for stride, threshold in LADDER if stride * LEAST_GAPS <= trips)
         return [(1 - Fraction(1, stride), Fraction(threshold, 1000)) for stride, threshold in fitting]
 

@@ -19,7 +19,6 @@ from looppunch.rewriter.emit.assembly import enclosing
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.frontend.tree import Node, children, walk, written
 from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
-from looppunch.rewriter.transforms.strategy import Strategy
 
 CHEAPER = 16  # a statement that looks so many times cheaper than the body is not worth leaving out
 
@@ -71,8 +70,8 @@ class Omit(Skip):
     replaces = Skip.name
     replaces_strategy = ignores_strategy = True
 
-    def goes_with(self, strategy: Strategy, shape: Shape) -> bool:
-        return strategy.name == "once"
+    def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
+        return strategy == "once"
 
     def kept_share(self, kept: float, threshold: Fraction | None) -> float:
         return kept / CHEAPER  # not 0, since the rest of the body runs
