@@ -90,6 +90,15 @@ def of_code(function: Function, root: Node) -> Summary:
     return _closure(function, root, False)
 
 
+def culprit(function: Function, root: Node, does: Does) -> Node:
+    """Return the first call or access in some code that does one of these things, or else the code itself."""
+    for node in walk(root):
+        is_leaf = isinstance(node, c_ast.FuncCall) or written(node) is not None or is_lvalue(node)
+        if is_leaf and _closure(function, node, True).does & does:
+            return node
+    return root
+
+
 @lru_cache(maxsize=4096)
 def _closure(function: Function, root: Node, only_call: bool) -> Summary:
     own, reached = _own(function, root, only_call)
@@ -174,12 +183,15 @@ def _of_store(function: Function, target: Node, owned: set[Symbol]) -> Does:
     return Does.NOTHING if is_local or root in owned else Does.STORES
 
 
+def has_assembly(function: Function, root: Node) -> bool:
+    positions = function.syntax.extent(root)
+    return not {"asm", "__asm", "__asm__"}.isdisjoint(function.program.stream.words[positions.start : positions.stop])
+
+
 def _of_text(function: Function, root: Node) -> Does:
     """Return what the parts of a statement that are not in the tree do: assembly and OpenMP."""
     stream, positions = function.program.stream, function.syntax.extent(root)
-    does = Does.NOTHING
-    if not {"asm", "__asm", "__asm__"}.isdisjoint(stream.words[positions.start : positions.stop]):
-        does |= Does.UNKNOWN
+    does = Does.UNKNOWN if has_assembly(function, root) else Does.NOTHING
     places = list(stream.pragmas)
     inside = places[bisect_left(places, positions.start) : bisect_left(places, positions.stop)]
     if any(is_openmp(text) and not joins_threads(text) for at in inside for text in stream.pragmas[at]):

@@ -1,4 +1,4 @@
-"""The undo record: what it takes to get a loop back from its edit. `docs/strategies.md` gives the format.
+"""The undo record: what it takes to get a loop back from its edit. `docs/patches.md` gives the format.
 
 An edit is a few runs of tokens, with the user's code between them. The record says how to find each run from a
 landmark: a name of looppunch's, or a bracket that closes one in an earlier run. So it holds no line number and none
@@ -16,7 +16,7 @@ from looppunch.rewriter.emit.indentation import dedented
 from looppunch.rewriter.emit.splice import Change
 from looppunch.rewriter.emit.text import NEWLINE, Text
 
-LABEL = re.compile(r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+)*)(?=:\s|\s+\*/)")
+LABEL = re.compile(r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+(?::[0-9.]+)?)*)(?=:\s|\s+\*/)")
 _OWN_NAME = re.compile(r"(?:looppunch|LOOPPUNCH)_(?!OFF$)\w+")
 _RUN = re.compile(r'(\})?(?:(\d+)~)?(?:(\d+)\.)?(\d+)([=<>!]?)(\{)?(?:"((?:[^"\\]|\\.)*)")?(?= |$)')
 _BREAK = rf"(?:[ \t]*\\[ \t]*)?{NEWLINE}"

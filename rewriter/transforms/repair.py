@@ -1,18 +1,28 @@
 """What a repair is: an addition to an edit that makes up for the skipped iterations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
-from looppunch.rewriter.analysis.shape import Shape
+from pycparser import c_ast
+
+from looppunch.rewriter.analysis.lines import at_line
+from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
+from looppunch.rewriter.frontend.tree import find_all
 
-UNTRACED = "its body has a label, or is too large to follow"
+
+def untraced(site: Site) -> str:
+    """Return why a loop has no trace."""
+    for node in find_all(site.node.stmt, c_ast.Label, c_ast.Typedef):
+        return at_line(site, node, f"its body has a {'label' if isinstance(node, c_ast.Label) else 'typedef'}")
+    return at_line(site, site.node, "its body is too large or too tangled to follow")
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,7 @@ class Frame:
     rule: Any  # the strategy's rendered template, or in a switchable tree `runtime/repairs.c.j2`
     begun: str  # how many iterations have begun, skipped or not; valid with `Parts.counts_visits`
     counts: Any  # for a counted loop, the rendered `counts.c.j2`
+    threshold: str = ""  # in thousandths, for a repair that takes one
     switchable: bool = False  # the tree holds every repair, and the run's setting says which are enabled
 
     @property
@@ -38,6 +49,12 @@ class Frame:
         count = self.shape.count
         is_steady = count and count.start and count.proven and not parts.counts_visits
         return str(self.counts.signed_total()) if is_steady and hasattr(self.rule, "stride") else None
+
+    def flag_skipped(self, parts: Parts, test: str) -> None:
+        """Have skipped iterations run with a flag set. In a switchable tree, they do so only if `test` holds."""
+        rendered = render("repairs/flag.c.j2", name=self.name, earlier=parts.flag_enabled, test=test)
+        parts.add(rendered)
+        parts.flag, parts.flag_enabled = rendered.flag, rendered.enabled
 
     def enabled(self, repair: str) -> str:
         """Return the C condition under which a repair acts."""
@@ -52,11 +69,30 @@ class Repair(ABC):
     extrapolates = False  # it needs each computed iteration at its true position; see `repairs/trips.c.j2`
     combines_with: tuple[str, ...] = ()  # repairs that it is also offered with; its statements precede theirs
     replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
+    replaces_strategy = False  # its own code skips the strategy's iterations, so the edit has no form
+    ignores_strategy = False  # it treats every iteration as skipped, and ends the ladder of the repair it replaces
+    default_threshold: Fraction | None = None  # if a SPEC may give it one, as `+NAME:0.1`
 
     @staticmethod
     @abstractmethod
     def find(site: Site, trace: Trace | None) -> Any:
         """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
+
+    def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
+        """Whether it is offered with a strategy that fits the loop, and that `leaves` it early or not."""
+        return not leaves
+
+    def ladder(self, trips: float) -> Sequence[tuple[Fraction, Fraction]]:
+        """Return the rates and thresholds that the searches may try, if it takes a threshold."""
+        return ()
+
+    def kept_share(self, kept: float, threshold: Fraction | None) -> float:
+        """Return a guess at the share of the loop that runs, given the share that the strategy keeps."""
+        return kept
+
+    def merge(self, findings: Sequence[Any]) -> Any:
+        """Return a finding that serves all the sites of a loop, given each one's own; None if there is none."""
+        return agreed(findings)
 
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:

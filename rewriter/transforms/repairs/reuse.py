@@ -9,9 +9,10 @@ from dataclasses import dataclass
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees, costs, idioms
+from looppunch.rewriter.analysis import callees, costs, idioms, ownership
 from looppunch.rewriter.analysis.effects import Effects, effects_of, is_reset, root_of
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.terms import placeholder
 from looppunch.rewriter.analysis.tracing import Trace
@@ -21,7 +22,7 @@ from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_unary, jumps_in, walk, written
-from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
 
 CHEAPER = 16
 _NAME = placeholder("name")
@@ -56,13 +57,13 @@ class Reuse(Repair):
     def find(site: Site, trace: Trace | None) -> tuple[Part, ...] | str:
         body = site.node.stmt
         if site.parallel or find_all(body, c_ast.Label):
-            return "threads share it out" if site.parallel else "its body has a label"
+            return at_line(site, site.node, "threads share it out") if site.parallel else untraced(site)
         outcomes = list(_parts(site, body))
         found = [(cost, part) for cost, part in outcomes if isinstance(part, Part)]
         most = max((cost for cost, _ in found), default=0)
         if not most or most * CHEAPER < costs.of_code(site.function, body):
             reasons = [(cost, reason) for cost, reason in outcomes if isinstance(reason, str)]
-            return f"its costliest part {max(reasons)[1]}" if reasons else "it has no costly call or inner loop"
+            return max(reasons)[1] if reasons else at_line(site, site.node, "it has no costly call or inner loop")
         return tuple(part for cost, part in found if cost * CHEAPER >= most)
 
     def words(self, found: object) -> str:
@@ -70,8 +71,8 @@ class Reuse(Repair):
 
     def emit(self, found: tuple[Part, ...], frame: Frame, parts: Parts) -> None:
         rendered, source = self.render(frame, parts, costly=found, placeholder=_NAME), frame.source
+        frame.flag_skipped(parts, frame.enabled(self.name))
         parts.add(rendered)
-        parts.flag, parts.flag_enabled = frame.name("skip"), frame.enabled(self.name)
         for n, part in enumerate(found, 1):
             start, end = part.at.start, part.at.end
             opening, closing = (macro(n, part).strip().split("\n") for macro in (rendered.opening, rendered.closing))
@@ -90,7 +91,7 @@ def _parts(site: Site, node: Node) -> Iterator[tuple[int, Part | str]]:
         cost = costs.of_code(function, node)
         if (cost if is_loop else costs.of_call(function, node)) >= costs.LEAST_COSTLY:
             part = _hidden_effect(site, node) or _part(site, node, is_loop)
-            yield cost, part
+            yield cost, part if isinstance(part, Part) else at_line(site, node, f"its costliest part {part}")
             if isinstance(part, Part):
                 return
     if not is_loop and not is_unary(node, "sizeof") and not (isinstance(node, c_ast.Decl) and "static" in node.storage):
@@ -106,7 +107,8 @@ def _hidden_effect(site: Site, part: Node) -> str | None:
         called = callees.of_call(function, call).does
         does |= called & Does.GLOBALS
         given = [root_of(function, node) for node in arguments(call) if function.type_of(node).is_pointer]
-        if Does.UPDATES in called and not all(_is_new_each_time(site, root) for root in given):
+        is_private = call not in ownership.writes_in(function, call)  # it updates only what its callees declare
+        if Does.UPDATES in called and not is_private and not all(_is_new_each_time(site, root) for root in given):
             return "updates what a pointer points to, which may be a position in a stream"
     return does.words if does else None
 
@@ -137,7 +139,7 @@ def _has_const_member(function: Function, kind: Type) -> bool:
 def _part(site: Site, node: Node, is_loop: bool) -> Part | str:
     function = site.function
     at = idioms.wrappable(site, node, statement=is_loop)
-    if at is None or (is_loop and _has_pragma(site, node, at)):
+    if at is None or (is_loop and idioms.has_pragma(site, node, at)):
         return "is in a macro or a loop's header, or has a pragma"
     if jumps_in(node):
         return "jumps out"
@@ -158,12 +160,6 @@ def _part(site: Site, node: Node, is_loop: bool) -> Part | str:
     if None in kept or (used and result is None) or any(_has_const_member(function, kind) for kind in copied):
         return "leaves a value that cannot be copied"
     return Part(at, not is_loop, result, tuple(filter(None, kept)))
-
-
-def _has_pragma(site: Site, loop: Node, at: Excerpt) -> bool:
-    directive = site.source.directive_of(site.source.token_at(at.start) - 1)
-    follows_directive = directive != site.source.directive_of(site.keyword)
-    return follows_directive or site.function.syntax.position(loop) in site.stream.pragmas
 
 
 def _outputs(site: Site, part: Node) -> tuple[list[Symbol], list[Symbol]] | None:
@@ -206,7 +202,7 @@ def _written_places(function: Function, part: Node) -> Iterator[tuple[Node, Node
     for node in walk(part):
         if (target := written(node)) is not None:
             yield node, target
-        elif isinstance(node, c_ast.FuncCall):
+        elif isinstance(node, c_ast.FuncCall) and node in ownership.writes_in(function, node):
             yield from ((node, pointer) for pointer in callees.writable_arguments(function, node))
 
 
