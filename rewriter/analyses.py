@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from looppunch.rewriter.analysis.shape import Shape, agreed, merge
+from looppunch.rewriter.analysis.shape import Shape, merge
 from looppunch.rewriter.frontend.marking import Mark, mark_file
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.stream import read_stream
@@ -114,7 +114,7 @@ class Analyses:
 def _merge(sites: Sequence[Occurrence]) -> Analysis:
     refused = next((site.refused for site in sites if site.refused), None)
     shape = None if refused else merge([site.shape for site in sites if site.shape])
-    outcomes = {repair: _agreed_finding([site.findings.get(repair) for site in sites]) for repair in REPAIRS}
+    outcomes = {repair: _agreed_finding(repair, [site.findings.get(repair) for site in sites]) for repair in REPAIRS}
     findings = {repair: found for repair, found in outcomes.items() if found and not isinstance(found, str)}
     offers = tuple(offers_for(shape, findings)) if shape else ()
     if shape and not offers:
@@ -123,7 +123,8 @@ def _merge(sites: Sequence[Occurrence]) -> Analysis:
     return Analysis(refused, offers, shape, findings, misfits)
 
 
-def _agreed_finding(findings: list[Any]) -> Any:
+def _agreed_finding(repair: str, findings: list[Any]) -> Any:
     """Return what a repair found at all of a loop's sites, or a reason why it does not fit them all."""
     reason = next((found for found in findings if isinstance(found, str)), None)
-    return reason or agreed(findings) or ("its uses call for different code" if any(findings) else None)
+    merged = not reason and all(findings) and REPAIRS[repair].merge(findings)
+    return reason or merged or ("its uses call for different code" if any(findings) else None)

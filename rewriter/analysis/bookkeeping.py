@@ -63,7 +63,7 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
             return Bookkeeping(steps, problem=_INNER_LOOP)
     for key, writes in _other_moves(body):
         cut, reason = slice_body(site, wanted | {key}, breaks), _why_needed(body, key, writes)
-        if cut and (reason or _is_better_repeated(body, key, writes, cut, found)):
+        if cut and (reason or _is_better_repeated(body, key, writes, cut, found or slice_body(site, wanted))):
             wanted, found = wanted | {key}, cut
         elif reason:
             name = readable(site.text(written(writes[0])))
