@@ -43,6 +43,7 @@ class Settings:
 
     # What an edit must gain to stay in the result of `auto`
     edit_price: float = 2 / 3  # of the config's `min_gain`: less is within a timing's noise, and not worth a review
+    unguarded_edit_price: float = 0.3  # a gain: where doing nothing meets the bound, the error shows no edit's risk
     error_price: float = 0.06  # on top of that, for an edit that takes the whole bound
 
     # Checking and revisiting in `auto`

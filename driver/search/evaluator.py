@@ -64,6 +64,8 @@ class Oracle(Protocol):
 class Evaluator(Oracle, Protocol):
     """Adds the questions that only some searches ask."""
 
+    edit_price: float  # the gain that an edit must bring to stay in the result
+
     def probe(self, variant: Variant) -> Screened:
         """Screen on the first input alone, unless that leaves it open whether the variant is within the bound."""
         return self.screen([variant])[0]

@@ -15,7 +15,7 @@ class Pinned(Evaluator):
         self._real, self._pins, self._speed = real, pins, speed
         self._work = real.screen([pins])[0].work
         self.bound, self.worst, self.min_gain = real.bound, real.worst, real.min_gain
-        self.width = real.width
+        self.width, self.edit_price = real.width, real.edit_price
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         screened = self._real.screen(self._whole(variants))

@@ -15,9 +15,9 @@ def score(speedup: float, error: float, bound: float) -> float | None:
     return 2 / (1 / (speedup - 1) + 1 / (1 - error / bound))
 
 
-def price(edits: int, added_error: float, bound: float, min_gain: float) -> float:
+def price(edits: int, added_error: float, bound: float, edit_price: float) -> float:
     """Return the gain, as the logarithm of a speedup, that so many further edits must bring to be worth having."""
-    return edits * SETTINGS.edit_price * min_gain + SETTINGS.error_price * min(1, max(0, added_error) / bound)
+    return edits * edit_price + SETTINGS.error_price * min(1, max(0, added_error) / bound)
 
 
 def pareto(items: Iterable[T], figures: Callable[[T], tuple[float, float]]) -> list[T]:

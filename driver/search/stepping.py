@@ -112,15 +112,17 @@ class Stepper:
             if not rest.chosen or not self.fits(rest.seen):
                 return math.inf
             added = state.seen.error - rest.seen.error - self._margin.noise(state.seen.errors)
-            return self.costs.real_gain(rest, state) - price(1, added, evaluator.bound, evaluator.min_gain)
+            return self.costs.real_gain(rest, state) - price(1, added, evaluator.bound, evaluator.edit_price)
 
         self.evaluator.screen([state.variant - {each} for each in state.variant if len(state.variant) > 1])
         surpluses = {target: surplus(state, target) for target in state.chosen}
+        whole = state
         for target in sorted(surpluses, key=surpluses.__getitem__):
             if surpluses[target] < SETTINGS.least_gain and surplus(state, target) < SETTINGS.least_gain:
                 self.evaluator.note("dropped", state.chosen[target].perforation, state.variant, IDLE)
                 state = self.lowered(state, target)
-        return state
+        was_needed = any(math.isinf(surpluses[target]) for target in state.chosen)  # to hide another edit's damage
+        return self.pruned(state) if was_needed and state is not whole else state
 
     def started_at(self, variant: Variant) -> State:
         """Return the state with these edits, less those that no longer fit; the edit with most error goes first."""
@@ -210,7 +212,7 @@ class Stepper:
         if target in state.chosen:
             return SETTINGS.least_gain
         if not (self.suspects and self.avoids_risk):  # its first rung shows about half of what a loop can give
-            return max(SETTINGS.least_gain, price(1, 0, 1, self.evaluator.min_gain) / 2)
+            return max(SETTINGS.least_gain, self.evaluator.edit_price / 2)
         return SETTINGS.gain_on_suspect if target in self.suspects else SETTINGS.gain_near_memory_errors
 
     def _is_overdue(self, step: Step) -> bool:

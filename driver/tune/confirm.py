@@ -131,7 +131,7 @@ class Confirmer:
     def _rivals(self, best: Record | None, tie: float, seen: set[Variant]) -> Iterator[Record]:
         """Yield the waiting variants that are clearly faster than the best or, where edits have a price, simpler."""
         for record in self._waiting():
-            is_simpler = best and self._criteria.prices_edits and len(record.variant) < len(best.variant)
+            is_simpler = best and self._criteria.edit_price is not None and len(record.variant) < len(best.variant)
             if record.variant not in seen and record.speedup > (best.speedup * tie if best and not is_simpler else 1):
                 yield record
 

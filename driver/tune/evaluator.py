@@ -37,6 +37,7 @@ class RecordingEvaluator:
         self.on_milestone: Callable[[Variant], None] = lambda _: None
         self.before_checks: Callable[[Variant], None] = lambda _: None
         self.bound, self.worst, self.min_gain = criteria.bound, criteria.worst, criteria.min_gain
+        self.edit_price = criteria.edit_price or 0
         self.width = max(2, self.session.queue.capacity)
         self._train = self.session.project.train
         self._probes: dict[Variant, Screened] = {}

@@ -99,14 +99,16 @@ class ResultBuilder:
         screened = unbounded.screen(list(rests.values()))
         if len(rests) <= SETTINGS.timed_contributions and not self._empty.paper:
             unbounded.time(list(rests.values()))
+        uncounted = max(0, 1 / best.speedup - (best.work or 1))  # time that no loop explains, such as input and output
         for (perforation, rest), without in zip(rests.items(), screened, strict=True):
             record, known = unbounded.records[rest], self._records.get(rest)
             speed = (known and known.train.speed) or record.train.speed
+            gain = (record.work + uncounted) / (best.work + uncounted) if record.work and best.work else None
             self._contributions.append(
                 Contribution(
                     perforation=str(perforation),
                     error_without=summary.finite(without.error),
-                    work_gain=record.work / best.work if record.work and best.work else None,
+                    work_gain=gain,
                     speedup_without=speed.speedup if speed else None,
                 )
             )

@@ -79,10 +79,10 @@ def find_result(
             original.pins, start = plan.steering()
             original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
             binary = _switchable(original, start)
-            measurer, omitted = Measurer(original, binary), binary and measure_do_nothing(original, binary)
+            measurer, omitted = Measurer(original, binary), measure_do_nothing(original, binary) if binary else None
             for number, criteria in enumerate(bounds.values()):
                 deadline = end and queue.now() + (end - queue.now()) / (len(bounds) - number)
-                evaluator = RecordingEvaluator(measurer, criteria, deadline)
+                evaluator = RecordingEvaluator(measurer, criteria.given(omitted), deadline)
                 confirmer = Confirmer(evaluator)
                 builders.append(ResultBuilder(evaluator, results[number].model_copy(update={"do_nothing": omitted})))
                 stopped = "budget" if _search_in_time(evaluator, confirmer, plan, start) else stopped

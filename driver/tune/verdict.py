@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.model.config import Config
+from looppunch.driver.model.result import DoNothing
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Verdict
 from looppunch.driver.search.ranking import pareto, price
@@ -16,14 +17,14 @@ from looppunch.driver.tune.records import Measurement, Record, Records
 class Criteria:
     """What a variant must meet: a mean error under `bound`, each under `worst`, and a gain clear of `min_gain`.
 
-    `region` limits the error of the worst region of any output. With `prices_edits`, each edit must earn its place.
+    `region` limits the error of the worst region of any output. With an `edit_price`, each edit must gain that much.
     """
 
     bound: float = math.inf
     worst: float | None = None
     min_gain: float = 0
     region: float | None = None
-    prices_edits: bool = False
+    edit_price: float | None = None
 
     @classmethod
     def of(cls, config: Config, bound: float, *, prices_edits: bool = False) -> "Criteria":
@@ -31,9 +32,15 @@ class Criteria:
         accuracy = config.accuracy
         try:
             worst, region = (None if x is None else accuracy.to_error(x) for x in (accuracy.worst, accuracy.region))
-            return cls(accuracy.to_error(bound), worst, config.measure.min_gain, region, prices_edits)
+            edit_price = SETTINGS.edit_price * config.measure.min_gain if prices_edits else None
+            return cls(accuracy.to_error(bound), worst, config.measure.min_gain, region, edit_price)
         except ValueError as error:
             raise UsageError(f"--bound: {error}") from None
+
+    def given(self, omitted: DoNothing | None) -> "Criteria":
+        """Return the criteria once the error of doing nothing is known. If that is within, edits cost much more."""
+        is_lax = omitted and omitted.error < self.bound and self.edit_price is not None
+        return replace(self, edit_price=SETTINGS.unguarded_edit_price) if is_lax else self
 
     def is_missed(self, measured: Measurement, inputs: int) -> bool:
         """Return whether the errors so far rule a variant out, even if the remaining inputs have none."""
@@ -74,8 +81,8 @@ class Criteria:
         return chosen
 
     def _beats(self, record: Record, simpler: Record) -> bool:
-        if not self.prices_edits or len(record.variant) == len(simpler.variant):
+        if self.edit_price is None or len(record.variant) == len(simpler.variant):
             return (record.speedup, -record.train.error) > (simpler.speedup, -simpler.train.error)
         edits, added = len(record.variant) - len(simpler.variant), record.train.error - simpler.train.error
         noise = SETTINGS.tie if record.train.speed and record.train.speed.pairs else 1
-        return math.log(record.speedup / simpler.speedup / noise) > price(edits, added, self.bound, self.min_gain)
+        return math.log(record.speedup / simpler.speedup / noise) > price(edits, added, self.bound, self.edit_price)

@@ -15,6 +15,7 @@ from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Screened
 from looppunch.driver.search.margin import Margin
 from looppunch.driver.search.pinned import Pinned
 from looppunch.driver.search.space import Space, State, ladders_of
+from looppunch.driver.search.stepping import Stepper
 from looppunch.rewriter.transforms.registry import Offer
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -31,7 +32,7 @@ SPACE = Space(PROFILE, tuple(f for name, heat in LOOPS.items() for f in ladders_
 
 
 class Model(Evaluator):
-    worst, min_gain, width = None, 0.03, 2
+    worst, min_gain, edit_price, width = None, 0.03, 0.02, 2
 
     def __init__(self, bound, spread=0.0, dirty=lambda each: False, slow=lambda each: False):
         self.bound, self.spread, self.dirty, self.slow = bound, spread, dirty, slow
@@ -279,3 +280,17 @@ def test_every_hot_loop_is_tried_alone_before_any_step_is_taken():
     auto(model, SPACE)
     first = [variant for variant in model.probed if variant][:3]
     assert sorted(each.target for variant in first for each in variant) == ["a.c:1", "a.c:2", "a.c:3"]
+
+
+def test_an_edit_that_only_hid_an_idle_edits_damage_goes_with_it():
+    columns, octaves = Perforation("a.c:2", "stride", Fraction(1, 2)), Perforation("a.c:3", "drop-last", Fraction(1, 8))
+    few_rows = Perforation("a.c:1", "stride", Fraction(1023, 1024), ("fill",))
+
+    class Masking(Model):
+        edit_price = 0.3
+
+        def error(self, variant):
+            return 1 if octaves in variant and columns not in variant else 0.01
+
+    search = Stepper(Masking(0.1), SPACE, None)
+    assert search.pruned(search.started_at(frozenset({few_rows, columns, octaves}))).variant == {few_rows}

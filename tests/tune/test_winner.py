@@ -10,6 +10,7 @@ from support import looppunch_json, write
 
 from looppunch.driver.measure.load import LEAST_SECONDS, LoadMeter
 from looppunch.driver.measure.timing import Speed
+from looppunch.driver.model.result import DoNothing
 from looppunch.driver.tune.records import Measurement, Record
 from looppunch.driver.tune.verdict import Criteria
 
@@ -95,5 +96,11 @@ def record(edits, speedup, error=0.01):
     ],
 )
 def test_further_edits_must_pay_for_their_number_and_their_error(records, edits):
-    assert len(Criteria(0.1, min_gain=0.03, prices_edits=True).preferred(records).variant) == edits
+    assert len(Criteria(0.1, min_gain=0.03, edit_price=0.02).preferred(records).variant) == edits
     assert Criteria(0.1, min_gain=0.03).preferred(records) is records[-1]
+
+
+@pytest.mark.parametrize(("omitted", "edits"), [(0.05, 1), (0.5, 2)])
+def test_where_doing_nothing_meets_the_bound_a_further_edit_must_gain_much(omitted, edits):
+    criteria = Criteria(0.1, edit_price=0.02).given(DoNothing(loop="a.c:1", function="f", error=omitted))
+    assert len(criteria.preferred([record(1, 18), record(2, 22)]).variant) == edits
