@@ -268,8 +268,8 @@ class JobQueue:
     def _drop_unwanted(self) -> None:
         self._unstarted = {task: each for task, each in self._unstarted.items() if task.is_wanted}
         for key, entry in list(self._entries.items()):
-            for wait in [] if entry.runner else list(entry.waits):
-                if self._cancelled or not wait.task.is_wanted:
+            for wait in [each for each in entry.waits if each is not entry.runner]:
+                if self._cancelled or not wait.task.is_wanted:  # a signal may have taken its runner away
                     entry.waits.remove(wait)
                     self._wake(wait)
             if not entry.waits:

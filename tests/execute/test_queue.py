@@ -1,11 +1,12 @@
 """The job queue, on a simulated clock."""
 
+import time
 from functools import partial
 
 import pytest
 
 from looppunch.driver.base.errors import Cancelled
-from looppunch.driver.execute.queue import GUESSED
+from looppunch.driver.execute.queue import GUESSED, JobQueue
 from looppunch.driver.execute.replay import SimulatedQueue, Workers
 
 
@@ -113,3 +114,20 @@ def test_an_alarm_cancels_what_waits_and_what_runs(jobs_on):
         jobs.queue.each(jobs.run, list("abcdefgh"))
     assert jobs.queue.now() == 1.5
     assert jobs.spans.keys() == set("abcd")
+
+
+def test_closing_ends_a_task_that_waits_for_a_job_whose_runner_was_interrupted():
+    class Interrupted(JobQueue):
+        def _wait(self, wait):
+            if wait.task.parent is None:
+                raise KeyboardInterrupt
+            super()._wait(wait)
+
+    queue = Interrupted(Workers(2))
+    with pytest.raises(KeyboardInterrupt):
+        queue.run("a", str)
+    task = queue.start(partial(queue.run, "a", str))
+    while len(queue._entries["a"].waits) < 2:
+        time.sleep(0.01)
+    queue.close()
+    assert isinstance(task.error, Cancelled)
