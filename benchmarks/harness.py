@@ -20,7 +20,7 @@ from looppunch.driver.quality.output import BadOutput, Output
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml") if path.parent.name != "frames")
-REAL = list(PROGRAMS)
+REAL = [name for name in PROGRAMS if name != "smooth"]  # at 5% or 10% it need do nothing; its bound is 46 dB
 
 
 @contextmanager

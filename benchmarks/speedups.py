@@ -1,6 +1,7 @@
 """`--paper` beside `auto`, at 5% and 10%, on the samples and on real library code.
 
     python benchmarks/speedups.py [PROGRAM…] [--errors 0.1…] [--pictures DIR]
+    python benchmarks/speedups.py smooth --errors 0.005      # 46 dB
 
 Each best variant is generated, built by the program's own Makefile, and measured apart from the tune on inputs that
 the tune never saw: its time here, its error by the config's measure, and its memory by plain Valgrind.
@@ -84,7 +85,7 @@ def main() -> None:
         " " * 14
         + "  ".join(f"{f'{search} {error:.0%}':<14}" for search in ("--paper", "auto") for error in arguments.errors)
     )
-    for title, group in (("samples", SAMPLES), ("real code", REAL)):
+    for title, group in (("samples", SAMPLES), ("real code", REAL), ("filter", ["smooth"])):
         rows = [bench(name, arguments.errors, arguments.pictures) for name in group if name in arguments.programs]
         means = [statistics.geometric_mean(cell.speedup for cell in column) for column in zip(*rows, strict=True)]
         if rows:

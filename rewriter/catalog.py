@@ -73,6 +73,14 @@ class Target:
     def repairs(self) -> tuple[str, ...]:
         return tuple(sorted({repair for offer in self.offers for repair in offer.repairs}))
 
+    @property
+    def misfits(self) -> dict[str, str]:
+        """Why each strategy and each repair that it does not take does not fit, unless it takes none."""
+        if self.refused or not (shape := self.shape):
+            return {}
+        strategies = {name: reason for name, each in STRATEGIES.items() if (reason := each.refusal(shape))}
+        return strategies | dict(self.analysis.misfits)
+
     def variable(self, word: str) -> str:
         """Return the name of one of its edit's variables."""
         return f"looppunch_{word}_{self.suffix}"

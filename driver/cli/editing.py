@@ -22,6 +22,7 @@ from looppunch.driver.report.text import printable
 def loops(
     files: Annotated[list[str] | None, Argument(metavar="[FILE]...", show_default=False)] = None,
     cflags: Cflags = None,
+    why: Annotated[bool, Option("--why", help="Say why each other strategy and repair does not fit.")] = False,
     as_json: Json = False,
 ) -> None:
     """List every loop, and what can be done to it."""
@@ -32,7 +33,7 @@ def loops(
     else:
         from looppunch.driver.cli.listings import print_loops
 
-        print_loops(listing)
+        print_loops(listing, why=why)
 
 
 def diff(

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from looppunch.driver.report.blocks import Block, Prose, cell, paragraph, table, warnings
 from looppunch.driver.report.terminal import print_blocks
-from looppunch.driver.report.text import counted, place_of
+from looppunch.driver.report.text import by_reason, counted, place_of
 
 if TYPE_CHECKING:
     from looppunch.driver.commands.build import Batch
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from looppunch.driver.trees.stat import EditStat
 
 
-def print_loops(listing: "Listing") -> None:
+def print_loops(listing: "Listing", *, why: bool) -> None:
     rows = [
         (
             each.loop,
@@ -26,6 +26,8 @@ def print_loops(listing: "Listing") -> None:
         for each in listing.loops
     ]
     blocks: list[Block] = [table(("loop", "in", "takes"), rows)] if rows else []
+    if misfits := [(each.loop, *row) for each in listing.loops for row in by_reason(each.misfits) if why]:
+        blocks.append(table(("loop", "does not take", "because"), misfits))
     blocks += [
         paragraph(f"{each.place}: {each.function or 'a function'} could not be parsed: {each.reason}", "warn")
         for each in listing.unparsed

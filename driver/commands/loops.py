@@ -14,7 +14,7 @@ from looppunch.driver.trees.sources import find_sources
 
 @dataclass(frozen=True)
 class LoopEntry:
-    """`refused` is None, or the reason why nothing can be done to the loop. `misfits` says that of each repair."""
+    """`refused` is None, or why nothing can be done to the loop. `misfits` says that of each strategy and repair."""
 
     loop: str
     function: str | None
@@ -62,7 +62,7 @@ def loops(
         listed.append(loop.mark)
         refused = GENERATED if loop.file in sources.generated else loop.refused
         strategies, repairs = ([], []) if refused else (list(loop.strategies), list(loop.repairs))
-        misfits = {} if refused else dict(loop.analysis.misfits)
+        misfits = {} if refused else loop.misfits
         entries.append(LoopEntry(loop.id, loop.function, strategies, refused, repairs, loop.kind, loop.macro, misfits))
     failures = (each for each in sources.catalog.analyses.failures(listed) if is_listed(each.file))
     return Listing(entries, [Unparsed(f"{each.file}:{each.line}", each.function, each.reason) for each in failures])

@@ -32,6 +32,7 @@ class Candidate(Model):
     trips: float | None = None
     outcome: str = ""
     late: bool = False
+    misfits: dict[str, str] = Field(default_factory=dict)  # why each other strategy and repair does not fit
 
 
 class Figures(Model):

@@ -8,7 +8,7 @@ from looppunch.driver.measure.timing import estimate
 from looppunch.driver.model.result import Candidate, Figures, Result, Step, Variant
 from looppunch.driver.report import wording
 from looppunch.driver.report.blocks import Block, cell, code, heading, paragraph, table
-from looppunch.driver.report.text import place_of, shell_word
+from looppunch.driver.report.text import by_reason, place_of, shell_word
 from looppunch.driver.report.trials import loop_of, setting_of
 from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import parse_spec
@@ -237,6 +237,9 @@ def explain_loop(
         yield from _contributions(result.model_copy(update={"contributions": own}), result.variant(result.best or ""))
     if steps := [step for step in result.steps if loop_of(step.perforation) == loop]:
         yield from search_order(result, steps)
+    if candidate and candidate.misfits:
+        yield heading("What it does not take")
+        yield table(("edit", "why not"), by_reason(candidate.misfits))
     if closest := closest_trial(trials):
         setting = next(setting_of(spec) for spec in closest.perforations if loop_of(spec) == loop)
         yield heading(f"To reproduce its trial ({setting})")

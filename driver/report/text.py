@@ -35,3 +35,9 @@ def counted(number: int, noun: str) -> str:
 
 def place_of(function: str | None, macro: str | None) -> str:
     return f"#define {macro}" if macro else function or ""
+
+
+def by_reason(misfits: dict[str, str]) -> list[tuple[str, str]]:
+    """Return each reason once, after the names of the strategies and repairs that it rules out."""
+    reasons = dict.fromkeys(misfits.values())
+    return [(" ".join(name for name, own in misfits.items() if own == reason), reason) for reason in reasons]

@@ -105,6 +105,7 @@ def candidate_entry(
         trips=heat.trips if heat.entries else None,
         outcome=outcome,
         late=late,
+        misfits={} if original.refusal(name) else loop.misfits,
     )
 
 

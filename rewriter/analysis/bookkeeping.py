@@ -8,6 +8,7 @@ skipped with the work.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from pycparser import c_ast
 
@@ -25,6 +26,7 @@ from looppunch.rewriter.analysis.cursors import Cursors
 from looppunch.rewriter.analysis.effects import Path, reads
 from looppunch.rewriter.analysis.exits import bare_breaks, passable_exits
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.slicing import Slice, slice_body
 from looppunch.rewriter.frontend.source import readable
@@ -58,7 +60,8 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
         found = slice_body(site, wanted, breaks) if all(map(bare_breaks, exits)) else None
         if not found and exits:
             test = readable(site.text(exits[0].cond))
-            return Bookkeeping(steps, problem=f"a skipped iteration could pass the exit at `{test}` for good")
+            problem = f"a skipped iteration could pass the exit at `{test}` for good"
+            return Bookkeeping(steps, problem=at_line(site, exits[0], problem))
         if not found:
             return Bookkeeping(steps, problem=_INNER_LOOP)
     for key, writes in _other_moves(body):
@@ -67,7 +70,8 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
             wanted, found = wanted | {key}, cut
         elif reason:
             name = readable(site.text(written(writes[0])))
-            return Bookkeeping(steps, problem=f"{reason.format(name)}, and a skipped iteration cannot work that out")
+            problem = f"{reason.format(name)}, and a skipped iteration cannot work that out"
+            return Bookkeeping(steps, problem=at_line(site, writes[0], problem))
     if found:
         return Bookkeeping(steps, found.statements, found.writes, is_sliced=True)
     return Bookkeeping(steps, replay(site, steps), frozenset(repeated_nodes(steps)))
@@ -78,16 +82,17 @@ _INNER_LOOP = "an inner loop advances a pointer or a subscript in a way that a s
 
 def _hidden_change(body: Cursors) -> str | None:
     """Return how something that is skipped may depend on a kept advance, or change its cursor, unseen."""
-    function = body.function
+    function, at = body.function, partial(at_line, body.site)
     for key, advance in body.kept.items():
         name = readable(body.site.text(advance.target))
         if not body.site.is_in_every_build(advance.node):
-            return f"the advance of `{name}` stands under an #if, so it differs between builds"
+            return at(advance.node, f"the advance of `{name}` stands under an #if, so it differs between builds")
         if body.may_be_set_unseen(advance.target):
-            return f"the body advances `{name}`, and a call or another pointer may set it too"
+            return at(advance.node, f"the body advances `{name}`, and a call or another pointer may set it too")
         for branch in body.branches:
             if key in reads(function, branch.cond) and _acts_through_calls(body, branch):
-                return f"the body makes a call when `{name}` reaches a mark, which a skipped iteration would pass"
+                problem = f"the body makes a call when `{name}` reaches a mark, which a skipped iteration would pass"
+                return at(branch, problem)
     return None
 
 

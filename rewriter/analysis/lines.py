@@ -1,4 +1,4 @@
-"""Names the line of the loop's file that stands in the way of a repair."""
+"""Names the line of the loop's file that stands in the way of an edit."""
 
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.frontend.tree import Node

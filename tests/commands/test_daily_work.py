@@ -67,3 +67,12 @@ def test_a_sweep_is_crossed_measured_and_written_as_a_table(tuned):
 @pytest.mark.parametrize("sweep", ["main.c:8", "main.c:8=off", "main.c:8=0.5,,0.75"])
 def test_a_wrong_sweep_is_explained(tmp_path, sweep):
     assert "as in blur.c:42=off," in looppunch(small_project(tmp_path), "build", "--sweep", sweep, status=2).stderr
+
+
+def test_loops_and_show_say_why_each_other_edit_does_not_fit(tuned, tmp_path):
+    assert "it keeps no running minimum or maximum" in looppunch(tuned[0], "show", "main.c:8").stdout
+    source = "void flush(void);\nvoid f(int *out, int n, int k) {\n  for (int i = 0; n - i * i > 0; i++) {\n"
+    write(tmp_path, {"a.c": source + "    out[k++] = i;\n    if (k == 8) flush();\n  }\n}\n"})
+    [loop] = looppunch_json(tmp_path, "loops")["loops"]
+    assert loop["misfits"]["stride"].endswith("would pass (line 5)")
+    assert "(line 5)" in looppunch(tmp_path, "loops", "--why").stdout
