@@ -18,8 +18,9 @@ def find_carried(site: Site, bookkeeping: Bookkeeping) -> list[Node]:
     if site.parallel or not isinstance(body, c_ast.Compound):
         return []
     updates: dict[Node, Path] = {}
+    passing = (c_ast.Continue, c_ast.Goto) if find_all(body, c_ast.Label) else (c_ast.Continue,)  # else a goto leaves
     for statement in children(body):
-        if jumps_in(statement, c_ast.Continue, c_ast.Goto):
+        if jumps_in(statement, *passing):
             break
         if bookkeeping.writes.isdisjoint(walk(statement)) and (key := _updated(site, statement)):
             updates[statement] = key

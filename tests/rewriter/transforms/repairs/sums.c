@@ -140,13 +140,24 @@ static void invariants(int n) {
            histogram[0] + histogram[1] + histogram[2] + histogram[3], nested[0] + nested[1], near > 0, steps > n);
 }
 
+static void after_goto(int n) {
+    double sum = 0, x = 1;
+    for (int i = 0; i < n; i++) { /* case: after_goto */
+        if (data[i] < 0) goto done;
+        sum += x * x;
+        x += 2.5;
+    }
+done:
+    SHOW("after_goto.real", 0, sum, n, (1 + 2.5 * k) * (1 + 2.5 * k));
+}
+
 int main(void) {
     static const int sizes[] = {0, 1, 2, 9, 16, 31};
     for (int i = 0; i < 64; i++) data[i] = (i * i * 7 + 21) % 47;
     for (int s = 0; s < 6; s++) {
         int n = sizes[s];
         several(n), conditional(n), pointers(n), aliased(n, 1, 1), vectors(n), cells(n, 3), linked(n), with_fill(n);
-        integral(n, 0.5), invariants(n);
+        integral(n, 0.5), invariants(n), after_goto(n);
     }
     return 0;
 }
