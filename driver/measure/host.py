@@ -63,9 +63,11 @@ class Host:
         if run.failure:
             said = textwrap.indent(run.failure.detail.replace(f"{run_dir.tree}/", "") + "\n", "    ").lstrip("\n")
             fix = "Give it a smaller input, or raise [limits]" if run.finished.stopped else "It must exit with status 0"
+            is_folder = given.path and (run_dir.tree / given.path).is_dir()
+            files = f'\nA folder is one input. For each of its files, write "{given.name}/*".' if is_folder else ""
             raise OriginalError(
                 f"the original {run.finished.describe()}.\n  $ {shell_line(config, given)}\n{said}"
-                f"{fix}; check `run` and the inputs."
+                f"{fix}; check `run` and the inputs.{files}"
             )
         return run
 

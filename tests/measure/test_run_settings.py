@@ -46,3 +46,9 @@ accuracy.check = '''sh -c 'test "$#:$2" = "3:two words"' check {input} {output}'
     write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, "a.txt": "0.1"})
     [built] = looppunch_json(tmp_path, "build", "--loop", "main.c:8=0.5", "--measure")["variants"]
     assert built["within"]
+
+
+def test_a_folder_that_was_meant_as_its_files_gets_the_glob(tmp_path):
+    config = 'build = "cc main.c -o main -lm"\nrun = "./main {input}"\ninputs.train = "data"\n'
+    write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, "data/a.txt": "0.1"})
+    assert 'For each of its files, write "data/*"' in looppunch(tmp_path, "profile", status=3).stderr
