@@ -1,6 +1,6 @@
 """Plays the `frames` sample at a fixed rate, while a second process takes half of its core for a time.
 
-It tunes the sample and generates its levels. The rate is one that the exact program keeps with 30% to spare.
+It tunes the sample and generates its levels. The rate is one that the exact program keeps with 40% to spare.
 """
 
 import os
@@ -38,7 +38,7 @@ def main() -> None:
         for tree in (root, levels):
             make(tree, config_of(root))
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-        rate = round(0.7 * int(re.findall(r"(\d+) frames", play(root, 1e6, 2).communicate()[0])[-1]))
+        rate = round(0.6 * int(re.findall(r"(\d+) frames", play(root, 1e6, 2).communicate()[0])[-1]))
         for title, tree in (("exact", root), ("with levels", levels)):
             print(f"{title}, {rate} frames a second; the core is shared in seconds {QUIET + 1} to {QUIET + BUSY}")
             print(disturbed(tree, rate))

@@ -119,6 +119,8 @@ def outcome(
         return f"in the best variant, as {chosen.setting}"
     if not evaluator.original.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
+    if evaluator.original.profile.loops[loop].trips == 1:
+        return "left out: it runs one iteration each time, so there is nothing to skip"
     about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
     if not about:
         return "not tried: too little of its time was left, or the search ended first"

@@ -5,7 +5,7 @@ import shlex
 import subprocess
 
 import pytest
-from support import COUNTED_CONFIG, LOOPPUNCH, looppunch, looppunch_json, small_project, write
+from support import COUNTED_CONFIG, LOOPPUNCH, MEAN_AND_SUM, looppunch, looppunch_json, small_project, write
 
 
 @pytest.fixture(scope="module")
@@ -76,3 +76,12 @@ def test_loops_and_show_say_why_each_other_edit_does_not_fit(tuned, tmp_path):
     [loop] = looppunch_json(tmp_path, "loops")["loops"]
     assert loop["misfits"]["stride"].endswith("would pass (line 5)")
     assert "(line 5)" in looppunch(tmp_path, "loops", "--why").stdout
+
+
+def test_a_hot_loop_with_one_iteration_says_why_it_was_not_tried(tmp_path):
+    source = MEAN_AND_SUM.replace(
+        "    for (int i = 0; i < 6000;", "for (int r = 1; r < argc; r++)\nfor (int i = 0; i < 6000;"
+    )
+    root = small_project(tmp_path, source, COUNTED_CONFIG + '[loops]\ninclude = "main.c:12"\n')
+    [candidate] = looppunch_json(root, "tune", status=1)["candidates"]
+    assert "one iteration each time" in candidate["outcome"]
