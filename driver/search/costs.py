@@ -40,12 +40,17 @@ class Costs:
             self._timed = state, speed
         return speed
 
+    def is_doubted(self, ladder: Ladder) -> bool:
+        """Whether a ladder's form may cost much of what it saves, and has not been measured."""
+        profile, heat = self._profile, self._profile.loops[ladder.target]
+        is_short = heat.share * profile.instructions < SETTINGS.short_body * heat.iterations
+        form_matters = is_short or any(REPAIRS[name].needs_neighbours for name in ladder.rungs[0].repairs)
+        return form_matters and ladder not in self._overheads
+
     def verify(self, state: State, new: State, step: Step) -> bool:
         """Measure a step if its form is in doubt or much has been gained, and return whether it may be taken."""
-        ladder, is_new = step.ladder, step.ladder.target not in state.chosen
-        is_doubted = ladder not in self._overheads and (new.seen.slower or self._form_matters(ladder))
-        if is_doubted and is_new and self.of(state) < SETTINGS.worth_counting * self.of(new):
-            return False
+        ladder = step.ladder
+        is_doubted = self.is_doubted(ladder) or (new.seen.slower and ladder not in self._overheads)
         if is_doubted and not self._evaluator.can_afford_count(math.log(self.of(state) / self.of(new))):
             return False
         is_doubted = is_doubted and not self._count(state, new, step)
@@ -78,11 +83,6 @@ class Costs:
 
     def _charge(self, state: State, ladder: Ladder, shortfall: float) -> None:
         self._overheads[ladder] = self._overheads.get(ladder, 0) + shortfall / self._entries(state, ladder.target)
-
-    def _form_matters(self, ladder: Ladder) -> bool:
-        profile, heat = self._profile, self._profile.loops[ladder.target]
-        is_short = heat.share * profile.instructions < SETTINGS.short_body * heat.iterations
-        return is_short or any(REPAIRS[name].needs_neighbours for name in ladder.rungs[0].repairs)
 
     def _entries(self, state: State, target: str) -> float:
         """Return how often a target's loop is still entered, as a part of the original's count."""

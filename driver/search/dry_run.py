@@ -3,7 +3,8 @@
 It costs screening alone: the count of work stands in for every timing, and every variant is taken to be clean.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from looppunch.driver.measure.timing import Speed
@@ -15,15 +16,38 @@ from looppunch.driver.search.method import greedy
 from looppunch.rewriter.transforms.spec import Perforation
 
 
-def greedy_could_win(evaluator: Evaluator, profile: Profile, singles: Sequence[Perforation], found: Variant) -> bool:
-    """Compare the two by their counts of work, and by real instructions, since only those show what repairs cost."""
+def greedy_rival(evaluator: Evaluator, profile: Profile, singles: Sequence[Perforation], found: Variant) -> Variant:
+    """Return greedy's variant if it promises more than `found`, and else no edits.
+
+    The two are compared by their counts of work, and by real instructions, since only those show what repairs cost.
+    """
     dry_run = _DryRun(evaluator, profile)
-    other = greedy(dry_run, screened_pairs(dry_run, singles))
+    other = greedy(dry_run, screened_pairs(dry_run, _worth_adding(evaluator, profile, singles)))
     if not other or not found:
-        return bool(other)
+        return other
     theirs, ours = (profile.work(seen.kept) for seen in evaluator.screen([other, found]))
     theirs *= SETTINGS.worth_changing
-    return theirs < ours or theirs < (evaluator.instructions([found])[0] or 0)
+    return other if theirs < ours or theirs < (evaluator.instructions([found])[0] or 0) else frozenset()
+
+
+def _worth_adding(evaluator: Evaluator, profile: Profile, singles: Sequence[Perforation]) -> list[Perforation]:
+    """Return the singles that fit the bound and earn an edit. A loop's rates are tried in turn, until one fails."""
+
+    def earns_an_edit(kept: Mapping[str, float]) -> bool:
+        return -math.log(profile.work(kept)) > evaluator.edit_price
+
+    waiting: dict[str, list[Perforation]] = {}
+    for each in sorted(singles, key=lambda each: -each.kept_share(profile.loops[each.target].trips)):
+        if earns_an_edit(profile.predict([each])):
+            waiting.setdefault(each.target, []).append(each)
+    passed = set()
+    while batch := [rates.pop(0) for rates in waiting.values() if rates]:
+        for each, seen in zip(batch, evaluator.screen([frozenset({each}) for each in batch]), strict=True):
+            if not seen.within:
+                del waiting[each.target]
+            elif earns_an_edit(seen.kept):
+                passed.add(each)
+    return [each for each in singles if each in passed]
 
 
 class _DryRun(Oracle):

@@ -199,8 +199,11 @@ class Stepper:
         added = max(0, error - state.added_errors.get(ladder.target, 0))
         if state.seen.error + added / 2 >= bound and not (above and not below and error < bound / 2):
             return 0
-        gain = _predicted_gain(state, step, share) * min(1, SETTINGS.optimism * self._expected_yield(step))
-        return gain / (added / 2 / bound + self.free_error) if gain >= self._least_gain(state, ladder.target) else 0
+        predicted, measured = _predicted_gain(state, step, share), self._yields[ladder.target]
+        gain = predicted * min(1, SETTINGS.optimism * self._expected_yield(step))
+        if min(gain, predicted * measured.get(_skipping(step.perforation), 1)) < self._least_gain(state, ladder):
+            return 0
+        return gain / (added / 2 / bound + self.free_error)
 
     def _expected_yield(self, step: Step) -> float:
         """Return how much of its predicted gain a step may bring. Where several fell short, the next may well too."""
@@ -208,12 +211,14 @@ class Stepper:
         is_telling = len(known) >= SETTINGS.telling_tries
         return known.get(_skipping(step.perforation), max(SETTINGS.least_yield, *known.values()) if is_telling else 1)
 
-    def _least_gain(self, state: State, target: str) -> float:
-        if target in state.chosen:
+    def _least_gain(self, state: State, ladder: Ladder) -> float:
+        if ladder.target in state.chosen:
             return SETTINGS.least_gain
-        if not (self.suspects and self.avoids_risk):  # its first rung shows about half of what a loop can give
-            return max(SETTINGS.least_gain, self.evaluator.edit_price / 2)
-        return SETTINGS.gain_on_suspect if target in self.suspects else SETTINGS.gain_near_memory_errors
+        if self.suspects and self.avoids_risk:
+            return SETTINGS.gain_on_suspect if ladder.target in self.suspects else SETTINGS.gain_near_memory_errors
+        for_counting = math.log(SETTINGS.worth_counting) * self.costs.is_doubted(ladder)
+        # Its first rung shows about half of what a loop can give.
+        return max(SETTINGS.least_gain, self.evaluator.edit_price / 2, for_counting)
 
     def _is_overdue(self, step: Step) -> bool:
         """Whether a step's loop is hot, and has not been tried in any way."""
@@ -273,7 +278,7 @@ class Stepper:
         added = (new.seen.error - state.seen.error) / bound
         freed = max(0, -added - 2 * self._margin.noise(state.seen.errors) / bound)
         costs_nothing = new.chosen.keys() == state.chosen.keys() and gain > -SETTINGS.least_gain
-        least = max(self._least_gain(state, target) for target in new.chosen)
+        least = max(self._least_gain(state, ladder) for ladder, _ in new.chosen.values())
         if gain < least and not (costs_nothing and freed > 2 * SETTINGS.free_error):
             return 0
         return (gain + SETTINGS.refund * freed) / (max(0, added) + self.free_error)

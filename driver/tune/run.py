@@ -8,7 +8,7 @@ import json
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from looppunch.driver.base.errors import Cancelled, UsageError
@@ -22,7 +22,7 @@ from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search import method
 from looppunch.driver.search.auto import FAILS_CHECKS, auto
 from looppunch.driver.search.criticality import costliest, screened_pairs, timed_pairs
-from looppunch.driver.search.dry_run import greedy_could_win
+from looppunch.driver.search.dry_run import greedy_rival
 from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.pinned import Pinned
 from looppunch.driver.search.space import Space, State, ladders_of
@@ -36,7 +36,6 @@ from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, 
 from looppunch.driver.tune.scout import Scout
 from looppunch.driver.tune.switchable import SwitchableBinary, build_switchable
 from looppunch.driver.tune.verdict import Criteria
-from looppunch.rewriter.transforms.spec import Perforation
 
 
 @dataclass(frozen=True)
@@ -161,16 +160,13 @@ def _search_in_time(evaluator: RecordingEvaluator, confirmer: Confirmer, plan: P
 
 def _scouts(evaluator: RecordingEvaluator, plan: Plan, start: Variant) -> list[Scout]:
     """Start a scout of the search, and beside `auto` one of the paper's, with which it is compared at the end."""
-    plans = [(plan, start), *[(_paper(plan), frozenset[Perforation]())] * (plan.search == "auto")]
-    scouts = [Scout(evaluator, partial(_search, plan=each, start=first), confirm) for each, first in plans]
+    scouts = [Scout(evaluator, partial(_search, plan=plan, start=start), confirm)]
+    if plan.search == "auto" and not evaluator.original.pins:
+        scouts.append(Scout(evaluator, lambda scout: _compare_with_greedy(scout, scout, frozenset()), confirm))
     for scout in scouts:
         scout.lead(frozenset())
     evaluator.before_checks = scouts[0].lead
     return scouts
-
-
-def _paper(plan: Plan) -> Plan:
-    return replace(plan, search="greedy", paper=True)
 
 
 def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset()) -> None:
@@ -197,11 +193,18 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
         speeds = recorder.time(_least_work(recorder, SETTINGS.near_misses))
         if any(speed and speed.likely > 1 + evaluator.min_gain for speed in speeds):
             recorder.warn("What was found leaves no margin under the bound, so it may pass it on other inputs.")
+    _compare_with_greedy(recorder, evaluator, found)
+
+
+def _compare_with_greedy(recorder: RecordingEvaluator, evaluator: Evaluator, found: Variant) -> None:
+    """Check the variant of the paper's search if it could win, as it may since it leaves no margin."""
     failures = (note.perforation for note in recorder.notes if note.reason == FAILS_CHECKS)
     blamed = {each.target for each in failures if not each.repairs}
-    singles = [each for each in original.singles(paper=True) if each.target not in blamed]
-    if greedy_could_win(evaluator, original.profile, singles, found):  # it leaves no margin, so it can
-        _search(recorder, _paper(plan))
+    singles = [each for each in recorder.original.singles(paper=True) if each.target not in blamed]
+    if not (rival := greedy_rival(evaluator, recorder.original.profile, singles, found)):
+        return
+    if not evaluator.time([rival])[0] or not evaluator.is_clean(rival):
+        method.greedy(evaluator, screened_pairs(evaluator, singles))
 
 
 def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:

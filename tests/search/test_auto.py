@@ -10,7 +10,7 @@ import pytest
 from looppunch.driver.measure.timing import Speed
 from looppunch.driver.profile.model import LoopProfile, Profile
 from looppunch.driver.search.auto import auto
-from looppunch.driver.search.dry_run import greedy_could_win
+from looppunch.driver.search.dry_run import greedy_rival
 from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Screened
 from looppunch.driver.search.margin import Margin
 from looppunch.driver.search.pinned import Pinned
@@ -185,6 +185,12 @@ def test_a_cap_of_one_is_not_tried_beside_once():
     assert [rung.setting for rung in rungs if rung.rate in (None, 1)] == ["once"]
 
 
+def test_caps_start_above_the_mean_only_where_trips_vary():
+    (varying,), (fixed,) = (ladders_of("a.c:1", [Offer("cap", ())], trips) for trips in (75.4, 75))
+    assert [rung.rate for rung in varying.rungs[:7]] == [512, 384, 256, 192, 128, 96, 71]
+    assert fixed.rungs[0].rate == 71
+
+
 def test_a_loop_that_was_entered_but_never_iterated_has_no_cap_to_try():
     assert ladders_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 0) == []
 
@@ -193,9 +199,16 @@ def test_the_papers_search_is_run_only_where_its_dry_run_beats_what_was_found():
     model = Model(0.1)
     singles = [Perforation("a.c:3", "drop-last", Fraction(n, 4)) for n in (1, 2)]
     slight = frozenset({Perforation("a.c:9", "stride", Fraction(1, 2))})
-    assert greedy_could_win(model, PROFILE, singles, slight)
+    assert greedy_rival(model, PROFILE, singles, slight)
     assert not model.checked
-    assert not greedy_could_win(model, PROFILE, singles, auto(model, SPACE))
+    assert not greedy_rival(model, PROFILE, singles, auto(model, SPACE))
+
+
+def test_the_dry_run_stops_at_a_loops_first_failure_and_leaves_out_cold_loops():
+    model = Model(0.1)
+    singles = [Perforation(loop, "stride", Fraction(n, 4)) for loop in ("a.c:2", "a.c:9") for n in (1, 2, 3)]
+    assert not greedy_rival(model, PROFILE, singles, frozenset())
+    assert model.screened == {frozenset(singles[:1])}
 
 
 SLIGHT = Perforation("a.c:9", "stride", Fraction(1, 2))

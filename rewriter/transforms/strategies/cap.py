@@ -10,6 +10,8 @@ from looppunch.rewriter.transforms.strategies.drop_last import dropping_form
 from looppunch.rewriter.transforms.strategy import KEPT_SHARES, PAPER_RATES, Rate, RuntimeRule, Setting, Strategy
 
 MAX_CAP = 2**31 - 1
+# Where trips vary, a few long entries may hold most iterations. So the ladder starts at this many times their mean.
+LONG_ENTRIES = 8
 
 
 class Cap(Strategy):
@@ -47,10 +49,15 @@ class Cap(Strategy):
         return "leave" if form == "counter" and can_leave else form
 
     def kept_share(self, rate: Fraction, trips: float) -> float:
+        """Past the mean of trips that vary, guess that a little is cut. Screening then counts it."""
+        if rate > trips != round(trips):
+            return 1 - float(1 - KEPT_SHARES[0]) * trips / float(rate)
         return min(1, float(rate) / trips)
 
     def ladder(self, trips: float) -> Sequence[Rate]:
-        return [Fraction(max(1, math.ceil(trips * kept))) for kept in KEPT_SHARES]
+        round_numbers = (factor << power for power in reversed(range(30)) for factor in (3, 2))
+        above = [cap for cap in round_numbers if trips < cap <= LONG_ENTRIES * trips and trips != round(trips)]
+        return [Fraction(cap) for cap in (*above, *(max(1, math.ceil(trips * kept)) for kept in KEPT_SHARES))]
 
     def single_rates(self, trips: float) -> Sequence[Rate]:
         return sorted({Fraction(max(1, round(trips * (1 - rate)))) for rate in PAPER_RATES}, reverse=True)
