@@ -29,7 +29,7 @@ from looppunch.driver.build.git import add_repository
 from looppunch.driver.build.mirror import Mirror
 from looppunch.driver.build.snapshot import LONG_AGO, Entry, file_entry, is_binary_product, relocated
 from looppunch.driver.build.workspace import Workspace, driver_text
-from looppunch.driver.build.wrapper import MARK, marks_in
+from looppunch.driver.build.wrapper.compiler import MARK, marks_in
 from looppunch.driver.model.verdict import Failure
 
 # Line tables give Valgrind its stacks and change no code. Valgrind before 3.20 cannot read clang's DWARF 5.
@@ -51,7 +51,7 @@ CONFIGURING = re.compile(
 UNSPLITTABLE = re.compile(r"[;|`\n#]|\$\(|\b(rm|mv|cp|ln|clean|distclean)\b")
 
 Mode = Literal["plain", "checkable", "sanitized"]
-Step = dict[str, Any]  # one line of wrapper.py's log
+Step = dict[str, Any]  # one line of the compiler wrapper's log
 
 
 @dataclass(frozen=True)
@@ -240,7 +240,7 @@ class BuildDir:
             **self._workspace.intercepting(),
             "LOOPPUNCH_PLAN": str(plan),
             "LOOPPUNCH_PYTHON": sys.executable,
-            "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper.py")),
+            "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper") / "start.py"),
             "CCACHE_DISABLE": "1",
             "LSAN_OPTIONS": "detect_leaks=0",  # a generator that the build compiles and runs may leak
             "TMPDIR": str(self._scratch),

@@ -19,7 +19,7 @@ from pathspec import GitIgnoreSpec
 
 from looppunch.driver.base.blobs import Blobs, digest_of
 from looppunch.driver.base.files import OUT_NAME, head
-from looppunch.driver.build.wrapper import HEADERS, LANGUAGES, UNITS
+from looppunch.driver.build.wrapper.arguments import HEADERS, LANGUAGES, UNITS
 from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.errors import Refused
 

@@ -18,7 +18,7 @@ from looppunch.driver.build.discovery import Unit, discover
 from looppunch.driver.build.project import BUILD_VARIABLES
 from looppunch.driver.build.snapshot import archives_holding
 from looppunch.driver.build.workspace import Workspace
-from looppunch.driver.build.wrapper import LANGUAGES, UNITS
+from looppunch.driver.build.wrapper.arguments import LANGUAGES, UNITS
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.frontend.layout import Layout
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES

@@ -12,7 +12,7 @@ from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, Built
 from looppunch.driver.build.builder import original_failed
 from looppunch.driver.build.snapshot import BUILD_DIRS
-from looppunch.driver.build.wrapper import UNITS
+from looppunch.driver.build.wrapper.arguments import UNITS
 from looppunch.driver.guess.systems import Guess, likeliest
 from looppunch.driver.measure.host import Host
 

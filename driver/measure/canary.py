@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.wrapper import MARK
+from looppunch.driver.build.wrapper.compiler import MARK
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import RunJob
 from looppunch.driver.measure.run_dir import RunDir

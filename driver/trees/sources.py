@@ -18,7 +18,7 @@ from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.discovery import Unit, analyse, discover, note_on_patched
 from looppunch.driver.build.workspace import host_compiler
-from looppunch.driver.build.wrapper import HEADERS, UNITS, parse
+from looppunch.driver.build.wrapper.arguments import HEADERS, UNITS, parse
 from looppunch.driver.storage.output_dir import remembered_flags, writable_output
 from looppunch.driver.trees.applied import project_files
 from looppunch.rewriter.catalog import Catalog

@@ -1,4 +1,4 @@
-"""Stands in for the compiler during the user's build: `wrapper.py COMPILER ARGUMENTS…`.
+"""Carries out one compiler call of the user's build.
 
 It splits a command into one compilation for each source and a link, and logs each. A compilation is looked up in
 the object cache by its preprocessed text. One that reads an edited file gets a mark for that edit, which later shows
@@ -7,11 +7,7 @@ comes from the file that LOOPPUNCH_PLAN names.
 
 Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the project's files
 that it read are unchanged is answered from a manifest, and starts no preprocessor.
-
-This file runs as a script, once for every compiler call, so it imports little and nothing of looppunch.
 """
-
-from __future__ import annotations
 
 import hashlib
 import json
@@ -19,120 +15,16 @@ import os
 import re
 import sys
 
-UNITS = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "c++")  # those whose loops are read
-LANGUAGES = UNITS | {".S": "assembler-with-cpp"}
-HEADERS = {".h": "c-header", ".hh": "c++-header", ".hpp": "c++-header"}
-TAKES_A_VALUE = frozenset(
-    """-o -x -I -D -U -L -l -T -u -z -e -B -F -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter -isysroot
-    -iprefix -iwithprefix -imultilib -Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm -target -arch --param
-    --sysroot -aux-info -dumpbase -dumpdir -include-pch""".split()  # noqa: SIM905
-)
-LINK_ONLY = r"-[lLTuz]|-Wl,|-Xlinker|-fuse-ld|--?static|-shared|-(no-)?pie$|-rdynamic$|-[ser]$|-nostdlib$"
-MAKES_NO_CODE = {"-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-"}
+from .arguments import LANGUAGES, NOT_PRECOMPILED, Command, dependency_file, naming_target, parse, read
+
 PROBE = r"(^|/)(conftest[^/]*|CMakeTmp|CMakeScratch|CompilerId\w+|meson-private)(/|$)|/CMake\w*CompilerABI\.c"
 MARK = "looppunch-edit-"
-NOT_PRECOMPILED = b"looppunch did not precompile "
 # Splitting a command leaves clang with arguments that it has no use for. gcc ignores this flag.
 UNUSED_IS_FINE = "-Wno-unused-command-line-argument"
 
 
-class Command:
-    """A compiler's arguments, sorted by what they are for. In `link`, a number stands for that source's object."""
-
-    def __init__(self) -> None:
-        self.sources: list[tuple[str, str]] = []
-        self.headers: list[tuple[str, str]] = []  # to precompile
-        self.flags: list[str] = []
-        self.dependency_flags: list[str] = []
-        self.link: list[str | int] = []
-        self.output: str | None = None
-        self.links = True
-        self.is_ours = True
-
-
-def parse(arguments: list[str], compiler: str = "cc") -> Command:
-    """Sort a compiler's arguments. Response files are read, and a precompiled header becomes its source."""
-    command, language = Command(), "none"
-    words = iter(_without_xclang_includes(_with_response_files(arguments)))
-    included = set()
-    for word in words:
-        group = [word, next(words, "")] if word in TAKES_A_VALUE else [word]
-        value = "".join(group)[2:]
-        if word in MAKES_NO_CODE:
-            command.is_ours = False
-        elif word == "-c":
-            command.links = False
-        elif word.startswith("-o"):
-            command.output = value
-        elif word.startswith("-x"):
-            language = value
-        elif word in ("-include", "-include-pch"):
-            flag, header = _header_source(*group)
-            if os.path.abspath(header) not in included:
-                included.add(os.path.abspath(header))
-                command.flags += [flag, header]
-        elif word.startswith(("-M", "-Wp,-M")):
-            command.dependency_flags += group
-        elif re.match(LINK_ONLY, word) and word != "-undef":
-            command.link += group
-        elif re.fullmatch("-W(error=)?invalid-pch|-emit-pch", group[-1]):
-            continue
-        elif word.startswith("-"):
-            command.flags += group
-            command.link += [] if word.startswith(("-include", "-imacros")) else group
-        else:
-            kind = (LANGUAGES | HEADERS).get(os.path.splitext(word)[1], "") if language == "none" else language
-            if language == "none" and "++" in os.path.basename(compiler):
-                kind = {"c": "c++", "c-header": "c++-header"}.get(kind, kind)
-            if kind in LANGUAGES.values():
-                command.link.append(len(command.sources))
-                command.sources.append((word, kind))
-            elif kind in HEADERS.values():
-                command.headers.append((word, kind))
-            else:
-                command.is_ours &= language == "none"
-                command.link.append(word)
-    return command
-
-
-def _with_response_files(arguments: list[str]) -> list[str]:
-    """In a response file a backslash escapes any character, also between single quotes, unlike in a shell."""
-    words = []
-    piece = r"""\\(.)|'((?:\\.|[^'\\])*)'?|"((?:\\.|[^"\\])*)"?"""
-
-    def unquoted(found: re.Match[str]) -> str:
-        return found[1] or re.sub(r"(?s)\\(.)", r"\1", found[2] or found[3] or "")
-
-    for word in arguments:
-        if word.startswith("@") and os.path.isfile(word[1:]):
-            quoted = re.finditer(rf"(?s)(?:{piece}|\S)+", os.fsdecode(_read(word[1:])))
-            words += _with_response_files([re.sub(f"(?s){piece}", unquoted, each[0]) for each in quoted])
-        else:
-            words.append(word)
-    return words
-
-
-def _without_xclang_includes(words: list[str]) -> list[str]:
-    """CMake hands a precompiled header to clang as `-Xclang -include-pch -Xclang FILE`."""
-    text = re.sub(r"(?<![^\0])-Xclang\0(-include(?:-pch)?)\0-Xclang\0", "\\1\0", "\0".join(words))
-    return text.split("\0") if words else []
-
-
-def _header_source(flag: str, name: str) -> tuple[str, str]:
-    """Return the flag and file that include a header as text, where `Wrapper.precompile` stood in for it."""
-    for path in [name] if flag == "-include-pch" else [name + ".gch", name + ".pch"]:
-        if os.path.isfile(path) and (text := _read(path)).startswith(NOT_PRECOMPILED):
-            return "-include", os.fsdecode(text.removeprefix(NOT_PRECOMPILED))
-    return flag, name
-
-
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
-
-
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
 
 
 def _write(path: str, data: bytes) -> None:
@@ -145,20 +37,6 @@ def _prerequisites(rule: bytes) -> set[str]:
     return {os.fsdecode(re.sub(rb"\\([ #])", rb"\1", name).replace(b"$$", b"$")) for name in names}
 
 
-def _naming_target(flags: list[str], target: str) -> list[str]:
-    """Return dependency flags, if there are any, that spell out the file and the rule that `-o target` implies."""
-    if flags and not any(word.startswith(("-MF", "-Wp,")) for word in flags):
-        flags = [*flags, "-MF", os.path.splitext(target)[0] + ".d"]
-    if flags and not any(word.startswith(("-MT", "-MQ")) for word in flags):
-        flags = [*flags, "-MQ", target]
-    return flags
-
-
-def _dependency_file(flags: list[str]) -> str:
-    """Return the file to which dependency flags write, or "" if they name it in an unusual way."""
-    return "".join(re.findall(r"\0(?:-MF\0?|-Wp,-MM?D,)([^\0]*)", "\0" + "\0".join(flags))[-1:])
-
-
 def marks_in(binary: bytes) -> set[str]:
     """Return the marks of the edits that a binary holds."""
     return {mark.decode() for mark in re.findall(MARK.encode() + rb"[0-9a-f]{32}", binary)}
@@ -167,7 +45,7 @@ def marks_in(binary: bytes) -> set[str]:
 class Wrapper:
     def __init__(self, compiler: str, plan_file: str) -> None:
         self.compiler = compiler
-        self.plan = json.loads(_read(plan_file))
+        self.plan = json.loads(read(plan_file))
         self.folder: str = self.plan["folder"]
         self.name = "/".join(self.folder.split("/")[-3:])  # tells build directories apart, and is never escaped
         self.scratch = os.path.join(self.plan["scratch"], str(os.getpid()))
@@ -199,7 +77,7 @@ class Wrapper:
     def compile(self, command: Command, source: str, language: str, target: str) -> None:
         flags = [*command.flags, *self.plan["compile_flags"], *[UNUSED_IS_FINE] * command.links]
         unit = self.key(os.getcwd(), source, *command.flags)
-        wanted = [] if command.links else _naming_target(command.dependency_flags, target)
+        wanted = [] if command.links else naming_target(command.dependency_flags, target)
         ready = self.plan["objects"].get(unit)
         paths = [value for name, value in sorted(self.env.items()) if name.endswith("PATH")]
         name = self.key(self.compiler, unit, language, *flags, *wanted, *paths)
@@ -225,7 +103,7 @@ class Wrapper:
         """Write the object and the dependency list of an earlier compilation, and return what it read, if it holds."""
         if not self.plan["may_reuse"] or not os.path.exists(manifest):
             return None
-        earlier = json.loads(_read(manifest))
+        earlier = json.loads(read(manifest))
 
         def here(text: str) -> str:
             return text.replace(earlier["name"], self.name)
@@ -233,14 +111,14 @@ class Wrapper:
         reads = [*map(here, earlier["reads"])]
         if self.contents(reads) != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
             return None
-        _write(target, _read(ready or earlier["object"]))
+        _write(target, read(ready or earlier["object"]))
         if wanted:
-            _write(_dependency_file(wanted), os.fsencode(here(earlier["dependencies"])))
+            _write(dependency_file(wanted), os.fsencode(here(earlier["dependencies"])))
         return reads
 
     def contents(self, reads: list[str]) -> list[str]:
         inside = (path for path in reads if path.startswith(self.folder + "/"))
-        return [_digest(_read(path)) if os.path.isfile(path) else "" for path in inside]
+        return [_digest(read(path)) if os.path.isfile(path) else "" for path in inside]
 
     def make(
         self,
@@ -264,8 +142,8 @@ class Wrapper:
         if text.returncode:
             self.call([*flags, "-c", *subject, "-o", target])  # fails in the compiler's own words
             return [], False
-        reads = sorted(os.path.realpath(name) for name in _prerequisites(_read(listing)))
-        marks = [MARK + _digest(_read(path)) for path in reads if path in self.plan["edited"]]
+        reads = sorted(os.path.realpath(name) for name in _prerequisites(read(listing)))
+        marks = [MARK + _digest(read(path)) for path in reads if path in self.plan["edited"]]
         preamble = self.preamble(marks) if language != LANGUAGES[".S"] else ""
         status = os.stat(self.compiler)
         identity = f"{self.compiler} {status.st_size} {status.st_mtime_ns}"
@@ -278,19 +156,19 @@ class Wrapper:
             extra = self.including(preamble) if preamble else wanted
             self.call([*flags, *extra, "-c", *subject, "-o", target], is_edited=bool(marks))
             if os.path.isfile(target):
-                self.keep(cached, _read(target))
+                self.keep(cached, read(target))
         if reused or ready:
-            _write(target, _read(ready or cached))
+            _write(target, read(ready or cached))
         if wanted and (reused or preamble):  # apart, or the build would come to depend on the preamble's file
             self.write_dependencies(wanted, [*flags, *subject])
-        is_listed = not wanted or os.path.isfile(_dependency_file(wanted))
+        is_listed = not wanted or os.path.isfile(dependency_file(wanted))
         if not marks and not is_opaque and is_listed and os.path.exists(cached):
             record = {
                 "name": self.name,
                 "reads": reads,
                 "contents": self.contents(reads),
                 "object": cached,
-                "dependencies": os.fsdecode(_read(_dependency_file(wanted))) if wanted else "",
+                "dependencies": os.fsdecode(read(dependency_file(wanted))) if wanted else "",
             }
             self.keep(manifest, json.dumps(record).encode())
         return reads, reused
@@ -314,7 +192,7 @@ class Wrapper:
         """Write a note of the header's path in place of a precompiled header. gcc passes over such a file."""
         target = command.output or header + ".gch"
         if command.dependency_flags:
-            wanted = _naming_target(command.dependency_flags, target)
+            wanted = naming_target(command.dependency_flags, target)
             self.write_dependencies(wanted, [*command.flags, "-x", language, header])
         _write(target, NOT_PRECOMPILED + os.fsencode(os.path.abspath(header)))
         self.log(kind="header", output=os.path.abspath(target))
@@ -334,7 +212,7 @@ class Wrapper:
         self.call([*kept, *([] if is_partial else self.plan["link_flags"]), UNUSED_IS_FINE, "-o", output])
         if os.path.isfile(output):
             given = [os.path.abspath(word) for word in words if word.endswith(".s")]
-            self.log(kind="link", output=output, marks=sorted(marks_in(_read(output))), sources=given)
+            self.log(kind="link", output=output, marks=sorted(marks_in(read(output))), sources=given)
 
 
 def main() -> None:
@@ -365,7 +243,3 @@ def main() -> None:
         for source, language in command.sources:
             stem = os.path.splitext(os.path.basename(source))[0]
             wrapper.compile(command, source, language, command.output or stem + ".o")
-
-
-if __name__ == "__main__":
-    main()

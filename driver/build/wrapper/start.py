@@ -1,0 +1,7 @@
+"""The script `start.py COMPILER ARGUMENTS…`. Python compiles a script at every start, so the work is in modules."""
+
+import sys
+
+if __name__ == "__main__":
+    sys.path.append(__file__.rsplit("/", 2)[0])
+    __import__("wrapper.compiler").compiler.main()
