@@ -29,10 +29,6 @@ class Settings:
     least_gain: float = 0.004  # a higher rung that saves less is not worth its trial
     free_error: float = 0.02  # charged to every step, so that one which adds no error has a finite worth
     hurried_free_error: float = 0.1  # the same within a budget, where large gains must come before cheap ones
-    refund: float = 0.3  # the gain that freeing the whole bound is worth, since later steps can spend it
-    optimism: float = 1.5  # a step's last real gain is scaled by this, so that estimates stay above measurements
-    telling_tries: int = 3  # after so many settings of a loop, the others are expected to do no better
-    least_yield: float = 0.1  # of the predicted gain: expected even then, since a harsher setting may differ
     least_saving: float = 0.1  # of a loop: the estimate for a change of ladder, which may gain in other ways
     same_share: float = 1.001  # rungs whose kept shares are within this ratio count as equal
     futile_tries: int = 3  # a ladder is given up after so many rungs that gain nothing
@@ -52,8 +48,7 @@ class Settings:
     milestone_trials: int = 100  # or after so many trials, which cost about as much, given `confirm_growth`
     unchecked_targets: int = 5  # or after so many new targets once it has objected, to keep the halving short
     worth_changing: float = 1.04  # another variant must be predicted this much faster to pay for its checks
-    least_revisits: int = 80  # steps tried in revisiting: as many as in the first pass, but enough to matter
-    most_revisits: int = 150  # and few enough to bound the time
+    revisits: int = 30  # steps tried in revisiting with no budget; more have seldom changed a result
     worth_revisiting: float = 0.03  # a target with less error has too little to give back
     lower_rung_error: float = 0.7  # of its error, guessed to remain when a target goes down a rung
 

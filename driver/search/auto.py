@@ -57,8 +57,7 @@ class _Auto(Stepper):
         if thorough and self.suspects:
             self.avoids_risk = False
             self.best = self._finish(self.extend(self.best, after_step=self._check_milestone))
-        revisits = min(max(self.tried, SETTINGS.least_revisits), SETTINGS.most_revisits)
-        limit = math.inf if thorough else self.tried + revisits
+        limit = math.inf if thorough else self.tried + SETTINGS.revisits
         visited: set[tuple[Step, bool]] = set()
         while self.tried < limit and (revisit := self._next_revisit(visited)):
             lower, barred = revisit

@@ -2,10 +2,11 @@
 
 Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), a
 ladder for which that may matter has its real instructions counted when it first enters, and any shortfall is charged
-to it from then on. Timing is too coarse for one small step, so it checks the sum of several.
+to its form from then on. Timing is too coarse for one small step, so it checks the sum of several.
 """
 
 import math
+from collections.abc import Hashable
 
 from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.settings import SETTINGS
@@ -18,14 +19,14 @@ class Costs:
     def __init__(self, evaluator: Evaluator, space: Space) -> None:
         self._evaluator = evaluator
         self._profile, self._origin = space.profile, space.origin
-        self._overheads: dict[Ladder, float] = {}
+        self._overheads: dict[Hashable, float] = {}  # by the form of a ladder
         self._fixed = 0.0  # time that no loop accounts for, such as start-up
         self._timed: tuple[State, Speed] = space.origin, Speed.exact(1)
 
     def of(self, state: State) -> float:
         """Return the share of the original's time that a variant is expected to take."""
-        charged = (ladder for ladder, _ in state.chosen.values() if self._overheads.get(ladder))
-        overhead = sum(self._overheads[ladder] * self._entries(state, ladder.target) for ladder in charged)
+        charged = (ladder for ladder, _ in state.chosen.values() if self._overheads.get(ladder.form))
+        overhead = sum(self._overheads[ladder.form] * self._entries(state, ladder.target) for ladder in charged)
         return self._profile.work(state.seen.kept) + self._fixed + overhead
 
     def real_gain(self, state: State, new: State) -> float:
@@ -45,12 +46,12 @@ class Costs:
         profile, heat = self._profile, self._profile.loops[ladder.target]
         is_short = heat.share * profile.instructions < SETTINGS.short_body * heat.iterations
         form_matters = is_short or any(REPAIRS[name].needs_neighbours for name in ladder.rungs[0].repairs)
-        return form_matters and ladder not in self._overheads
+        return form_matters and ladder.form not in self._overheads
 
     def verify(self, state: State, new: State, step: Step) -> bool:
         """Measure a step if its form is in doubt or much has been gained, and return whether it may be taken."""
         ladder = step.ladder
-        is_doubted = self.is_doubted(ladder) or (new.seen.slower and ladder not in self._overheads)
+        is_doubted = self.is_doubted(ladder) or (new.seen.slower and ladder.form not in self._overheads)
         if is_doubted and not self._evaluator.can_afford_count(math.log(self.of(state) / self.of(new))):
             return False
         is_doubted = is_doubted and not self._count(state, new, step)
@@ -82,7 +83,8 @@ class Costs:
         return True
 
     def _charge(self, state: State, ladder: Ladder, shortfall: float) -> None:
-        self._overheads[ladder] = self._overheads.get(ladder, 0) + shortfall / self._entries(state, ladder.target)
+        each_entry = shortfall / self._entries(state, ladder.target)
+        self._overheads[ladder.form] = self._overheads.get(ladder.form, 0) + each_entry
 
     def _entries(self, state: State, target: str) -> float:
         """Return how often a target's loop is still entered, as a part of the original's count."""

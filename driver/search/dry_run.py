@@ -26,8 +26,10 @@ def greedy_rival(evaluator: Evaluator, profile: Profile, singles: Sequence[Perfo
     if not other or not found:
         return other
     theirs, ours = (profile.work(seen.kept) for seen in evaluator.screen([other, found]))
-    theirs *= SETTINGS.worth_changing
-    return other if theirs < ours or theirs < (evaluator.instructions([found])[0] or 0) else frozenset()
+    if theirs * SETTINGS.worth_changing >= max(ours, evaluator.instructions([found])[0] or 0):
+        return frozenset()
+    real_theirs, real_ours = evaluator.instructions([other, found])
+    return frozenset() if real_theirs and real_ours and real_theirs * SETTINGS.worth_changing >= real_ours else other
 
 
 def _worth_adding(evaluator: Evaluator, profile: Profile, singles: Sequence[Perforation]) -> list[Perforation]:

@@ -4,7 +4,7 @@ A ladder is one target with one strategy and one set of repairs. Its rungs are r
 and no two of them run the same number of the loop's profiled trips.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -24,6 +24,12 @@ class Ladder:
     def middle(self) -> int:
         """The rung to try first."""
         return min(range(len(self.kept)), key=lambda rung: abs(self.kept[rung] - 0.5))
+
+    @property
+    def form(self) -> Hashable:
+        """Equal for ladders whose edits cost the same: those that only shorten one loop's range."""
+        edit = self.rungs[0]
+        return self.target, edit.repairs, STRATEGIES[edit.strategy].shortens_range or edit.strategy
 
 
 class Step(NamedTuple):

@@ -7,7 +7,7 @@ taken once its measured worth beats every estimate.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -43,8 +43,7 @@ class Stepper:
         self._risky: set[Ladder] = set()
         self._max_targets = max_targets or len(space.ladders)
         self._errors: dict[Ladder, dict[int, float]] = {ladder: {} for ladder in space.ladders}  # added by each rung
-        # By target and setting: the gain when last tried, as a part of the predicted gain.
-        self._yields: defaultdict[str, dict[Perforation, float]] = defaultdict(dict)
+        self._yields: dict[Perforation, float] = {}  # the gain when last tried, as a part of the predicted gain
         self.leader = space.origin  # the quickest variant tried that fits, whether or not its step has been taken
         self._known_shares: tuple[State | None, dict[str, float]] = None, {}
         self._margin = Margin(evaluator.bound)
@@ -199,17 +198,8 @@ class Stepper:
         added = max(0, error - state.added_errors.get(ladder.target, 0))
         if state.seen.error + added / 2 >= bound and not (above and not below and error < bound / 2):
             return 0
-        predicted, measured = _predicted_gain(state, step, share), self._yields[ladder.target]
-        gain = predicted * min(1, SETTINGS.optimism * self._expected_yield(step))
-        if min(gain, predicted * measured.get(_skipping(step.perforation), 1)) < self._least_gain(state, ladder):
-            return 0
-        return gain / (added / 2 / bound + self.free_error)
-
-    def _expected_yield(self, step: Step) -> float:
-        """Return how much of its predicted gain a step may bring. Where several fell short, the next may well too."""
-        known = self._yields[step.ladder.target]
-        is_telling = len(known) >= SETTINGS.telling_tries
-        return known.get(_skipping(step.perforation), max(SETTINGS.least_yield, *known.values()) if is_telling else 1)
+        gain = _predicted_gain(state, step, share) * min(1, self._yields.get(_skipping(step.perforation), 1))
+        return gain / (added / 2 / bound + self.free_error) if gain >= self._least_gain(state, ladder) else 0
 
     def _least_gain(self, state: State, ladder: Ladder) -> float:
         if ladder.target in state.chosen:
@@ -251,7 +241,7 @@ class Stepper:
                 self._margin.note_try(state.seen, seen)
             if seen.within and (predicted := _predicted_gain(state, step, self._shares(state)[target])):
                 gain = math.log(work(state.seen.kept) / work(seen.kept))
-                self._yields[target][_skipping(step.perforation)] = gain / predicted
+                self._yields[_skipping(step.perforation)] = gain / predicted
             if target in state.chosen and seen.error < state.seen.error:
                 seen = replace(seen, error=state.seen.error)  # skipping more of the same is better only by luck
         error = max(0, seen.error - state.seen.error + state.added_errors.get(target, 0))
@@ -269,19 +259,12 @@ class Stepper:
             return self.evaluator.screen([variant])[0]
         return extrapolated(state.seen, base, probe)
 
-    def _gain(self, state: State, new: State) -> float:
-        return math.log(self.costs.of(state) / self.costs.of(new))
-
     def _worth(self, state: State, new: State) -> float:
-        """Return gain for error; 0 for a step that neither saves time nor frees some of the bound at no cost."""
-        gain, bound = self._gain(state, new), self.evaluator.bound
-        added = (new.seen.error - state.seen.error) / bound
-        freed = max(0, -added - 2 * self._margin.noise(state.seen.errors) / bound)
-        costs_nothing = new.chosen.keys() == state.chosen.keys() and gain > -SETTINGS.least_gain
-        least = max(self._least_gain(state, ladder) for ladder, _ in new.chosen.values())
-        if gain < least and not (costs_nothing and freed > 2 * SETTINGS.free_error):
+        """Return gain for error; 0 for a step that saves too little."""
+        gain = math.log(self.costs.of(state) / self.costs.of(new))
+        if gain < max(self._least_gain(state, ladder) for ladder, _ in new.chosen.values()):
             return 0
-        return (gain + SETTINGS.refund * freed) / (max(0, added) + self.free_error)
+        return gain / (max(0, new.seen.error - state.seen.error) / self.evaluator.bound + self.free_error)
 
     def _repeats_an_error(self, step: Step) -> bool:
         """Whether a step on a suspect target has its memory error too. Each ladder is checked alone, and once."""

@@ -95,12 +95,16 @@ class Measurer:
         return measured, runs
 
     def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
-        """Return each one's share of the original's instructions; None without Valgrind, or for a threaded program."""
-        original = self.original
+        """Return each one's share of the original's instructions; None without Valgrind, or for a threaded program.
+
+        The first input stands for all, if it runs every edited loop about as much as they do.
+        """
+        original, binary = self.original, self._switchable
         can_count = original.session.scheduler.has_valgrind and original.config.measure.checker != "sanitizers"
         if not can_count or original.clock == "wall":
             return [None] * len(variants)
-        counts = self._counts([frozenset(), *variants], self._train)
+        is_typical = binary and all(binary.runs_on_first(each.target) for variant in variants for each in variant)
+        counts = self._counts([frozenset(), *variants], self._train[:1] if is_typical else self._train)
         whole, *totals = (0 if any(r.failure for r in runs) else sum(r.instructions for r in runs) for runs in counts)
         return [total / whole if total and whole else None for total in totals]
 

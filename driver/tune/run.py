@@ -77,7 +77,7 @@ def find_result(
             original = Original(session, cache)
             original.pins, start = plan.steering()
             original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
-            binary = _switchable(original, start)
+            binary = switchable_for(original, start)
             measurer, omitted = Measurer(original, binary), measure_do_nothing(original, binary) if binary else None
             for number, criteria in enumerate(bounds.values()):
                 deadline = end and queue.now() + (end - queue.now()) / (len(bounds) - number)
@@ -100,7 +100,7 @@ def find_result(
     return first.model_copy(update={"also": others}), builders
 
 
-def _switchable(original: Original, start: Variant) -> SwitchableBinary | None:
+def switchable_for(original: Original, start: Variant) -> SwitchableBinary | None:
     """Return a binary that holds every loop that a search may edit."""
     steered = sorted(each.target for each in original.pins | start)
     if idle := [name for name in steered if name not in original.profile.loops]:
@@ -187,7 +187,7 @@ def _search(recorder: RecordingEvaluator, plan: Plan, start: Variant = frozenset
             recorder.warn("The starting variant is past the bound or fails, so the search began from the original.")
         getattr(method, plan.search)(evaluator, pairs)
         return
-    space = _space(original, State(seen=evaluator.screen([frozenset()])[0]) if pins else State())
+    space = space_of(original, State(seen=evaluator.screen([frozenset()])[0]) if pins else State())
     found = auto(evaluator, space, start=start, max_loops=plan.max_loops, thorough=plan.budget is not None)
     if not found and not pins:  # where nothing leaves room under the bound, something just under it is better
         speeds = recorder.time(_least_work(recorder, SETTINGS.near_misses))
@@ -213,7 +213,7 @@ def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
     return [each.variant for each in waiting[:count]]
 
 
-def _space(original: Original, origin: State) -> Space:
+def space_of(original: Original, origin: State) -> Space:
     profile, settings = original.profile, original.config.loops
     names = [name for name in original.wanted(profile) if name in profile.watched and not original.refusal(name)]
     ladders = (each for name in names for each in ladders_of(name, original.offers(name), profile.loops[name].trips))

@@ -47,7 +47,7 @@ class SwitchableBinary:
 
     def runs_on_first(self, loop: str) -> bool:
         """Return whether the first input runs a loop about as much as the others do."""
-        counts = [each[loop] for each in self._idle_iterations]
+        counts = [each.get(loop, 0) for each in self._idle_iterations]
         return counts[0] > SETTINGS.typical_input * fmean(counts)
 
     def kept(self, runs: Sequence[TrialResult]) -> dict[str, float]:

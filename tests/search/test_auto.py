@@ -162,6 +162,12 @@ def test_a_slower_form_is_left_out_even_where_timing_is_too_noisy_to_show_it():
     assert not any(map(model.slow, auto(model, SPACE)))
 
 
+def test_ladders_that_only_shorten_a_loop_share_one_count():
+    offers = [Offer(name, repairs) for name in ("drop-first", "drop-last", "stride") for repairs in ((), ("scale",))]
+    forms = [each.form for each in ladders_of("a.c:1", offers, 16)]
+    assert forms[:2] == forms[2:4] and len(set(forms)) == 4
+
+
 def test_timing_judges_a_form_where_instructions_cannot_be_counted():
     class Uncountable(Model):
         def instructions(self, variants):

@@ -15,7 +15,7 @@ class DropLast(ShareStrategy):
     description = "skips the last {percent} of the iterations"
     runtime_rule = RuntimeRule.DROP_LAST
     template = "strategies/drop_last.c.j2"
-    needs_count = True
+    needs_count = shortens_range = True
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         return dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
