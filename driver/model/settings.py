@@ -48,7 +48,7 @@ class Settings:
     milestone_trials: int = 100  # or after so many trials, which cost about as much, given `confirm_growth`
     unchecked_targets: int = 5  # or after so many new targets once it has objected, to keep the halving short
     worth_changing: float = 1.04  # another variant must be predicted this much faster to pay for its checks
-    revisits: int = 30  # steps tried in revisiting with no budget; more have seldom changed a result
+    revisits: int = 80  # steps tried in revisiting with no budget: enough to revisit each edit of a usual patch
     worth_revisiting: float = 0.03  # a target with less error has too little to give back
     lower_rung_error: float = 0.7  # of its error, guessed to remain when a target goes down a rung
 
