@@ -17,20 +17,19 @@ from looppunch.driver.tune.run import Plan, find_result
 
 
 def replay(root: Path, workers: int, plan: Plan, trace: Path | None = None) -> str:
-    """Return a line on one replay. The search's time runs from its first job to its last."""
+    """Return a line on one replay. The search's time runs from its first job until its result is confirmed."""
     with open_session(root, Options()) as session:
         cache = simulate(session, workers)
         result, _ = find_result(session, plan, 0, cache)
         if trace:
             session.trace.write(trace, 0)
-        jobs = [each for each in session.trace.entries.values() if each.why.startswith("searching")]
-    needed = [each for each in jobs if not each.guess] or jobs
-    began, ended = min(each.start for each in jobs), max(each.start + each.seconds for each in needed)
+        began = min(each.start for each in session.trace.entries.values() if each.why.startswith("searching"))
     best = next((each for each in result.variants if each.id == result.best), None)
     found = f"{best.speedup:.2f}× at {best.error:.2%} with {len(best.perforations)} edits" if best else "nothing"
     return (
-        f"{root.name}, {workers} workers: {found}; {len(result.variants)} variants; search {ended - began:.0f} s, "
-        f"in all {result.cost.seconds:.0f} s; " + ", ".join(f"{count} {name}" for name, count in cache.tally.items())
+        f"{root.name}, {workers} workers: {found}; {len(result.variants)} variants; "
+        f"search {result.cost.seconds - began:.0f} s, in all {result.cost.seconds:.0f} s; "
+        + ", ".join(f"{count} {name}" for name, count in cache.tally.items())
     )
 
 
