@@ -11,7 +11,7 @@ from typing import Any
 from looppunch.rewriter.emit.preamble import CLOSING, OPENING, default_values, preamble_checksum
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.text import NEWLINE, Text, unwrapped
-from looppunch.rewriter.emit.undo import LABEL, Record, find_runs, parse_records, taken_out
+from looppunch.rewriter.emit.undo import LABEL, TOP_LABELS, Record, find_runs, parse_records, taken_out
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.source import LOOP_WORDS, Source, read_source
 from looppunch.rewriter.transforms.registry import STRATEGIES
@@ -93,6 +93,7 @@ class _EditedFile:
         found = [
             self._in_force(label, _place(source, offset), tag, preamble)
             for label, offset, tag in zip(labels, offsets, tags, strict=True)
+            if self.labels[label] not in TOP_LABELS
         ]
         return Applied(original, tuple(filter(None, found)))
 
@@ -126,7 +127,7 @@ class _EditedFile:
         return range(first, last + 1), records
 
     def _is_strategy(self, label: int) -> bool:
-        return re.split("[:+]", self.labels[label])[0] in STRATEGIES
+        return re.split("[:+@]", self.labels[label])[0] in (*STRATEGIES, *TOP_LABELS)
 
     def _preamble_lines(self, preamble: range) -> tuple[int, int]:
         """Return the offsets of the preamble's lines, with the blank one after them."""

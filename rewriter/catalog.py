@@ -11,12 +11,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 from looppunch.rewriter.analyses import Analyses, Analysis, UnitText
 from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.errors import Refused, SpecError
+from looppunch.rewriter.frontend.definitions import opening_brace
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile, is_loop_keyword
-from looppunch.rewriter.frontend.source import Source, readable
+from looppunch.rewriter.frontend.source import Source, read_source, readable
 from looppunch.rewriter.survey import Failure, Survey
 from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation, parse_place
@@ -141,11 +143,38 @@ class Catalog:
             misfits = target.analysis.misfits
             why = next((f": {misfits[name]}" for name in perforation.repairs if name in misfits), "")
             raise Refused(f"{wanted} does not fit {target.id} with {strategy}{why}; repairs that do: {others}")
+        if perforation.caller and (reason := self.caller_refusal(target, strategy, perforation.caller)):
+            raise Refused(f"{target.id} cannot take {perforation.setting}: {reason}")
         return replace(perforation, target=target.id)
+
+    def caller_refusal(self, target: Target, strategy: str, caller: str) -> str | None:
+        """Return why an edit cannot be limited to the time in which a function runs, or None if it can."""
+        if target.functions == (caller,):
+            return f"it is written in {caller}, so it never runs outside it"
+        if self.shape(target.id).parallel:
+            return "it is an OpenMP loop, whose threads have no caller"
+        if target.file in self.fragments:
+            return "its file is included inside a function, and so has no place for the count of calls"
+        start = self.function_start(caller)
+        return start if isinstance(start, str) else STRATEGIES[strategy].refusal(self.shape(target.id), guard=True)
+
+    def function_start(self, function: str) -> tuple[str, int] | str:
+        """Return the file and the offset just inside a function's body, or the reason why they are not known."""
+        own = [each for each in self.targets.values() if function in each.functions and not each.macro]
+        if len(files := {each.file for each in own}) != 1:
+            return f"{function} is defined in several files" if files else f"no function {function} has a loop"
+        source = _source(own[0].file, self.sources[own[0].file])
+        braces = {opening_brace(source, function, each.mark[1]) for each in own}
+        if len(braces) > 1 or (brace := braces.pop()) is None or not any(each.shape for each in own):
+            return f"{function} cannot be parsed, or a macro, an #if or a pragma leaves no place to count its calls"
+        return source.path, source.ends[brace]
 
     def _column_in_characters(self, target: Target) -> int:
         line = self.sources[target.file].splitlines()[target.line - 1]
         return len(line.removeprefix(codecs.BOM_UTF8)[: target.column - 1].decode(errors="replace")) + 1
+
+
+_source = lru_cache(maxsize=32)(read_source)
 
 
 def loop_ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, str]:

@@ -6,30 +6,35 @@ from functools import lru_cache
 from typing import Any
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.emit.assembly import assemble, statements_braced
+from looppunch.rewriter.emit.assembly import assemble, first_in_function, needs_block_to_declare, statements_braced
 from looppunch.rewriter.emit.edited_file import edited_text
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.preamble import with_records
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
-from looppunch.rewriter.errors import SpecError
+from looppunch.rewriter.emit.undo import CALLER_LABEL, COUNTER_LABEL
+from looppunch.rewriter.errors import Refused, SpecError
+from looppunch.rewriter.frontend.definitions import opening_brace
 from looppunch.rewriter.frontend.source import Source, read_source
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, emit_repairs
 from looppunch.rewriter.transforms.repair import Frame
 from looppunch.rewriter.transforms.spec import Perforation
 
 _MACRO = re.compile(r"LOOPPUNCH_[A-Z_]+")
+_LONG_LOOP = 12  # lines; a block indents them all, and so puts them all in the diff
 
 
 def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
     """Return the new bytes of each file that the perforations change."""
-    edited = {}
-    for path, chosen in by_file(catalog, perforations).items():
-        file = FileEdit(catalog, path)
-        splices = file.assemble_all({each.target: file.static_parts(each) for each in chosen})
+    edited, files = {}, by_file(catalog, perforations)
+    callers = callers_by_file(catalog, (each.caller for each in perforations))
+    for path in files | callers:
+        file, chosen = FileEdit(catalog, path), files.get(path, [])
+        edits, tops = {each.target: file.static_parts(each) for each in chosen}, file.count_calls(callers.get(path, []))
+        tops += filter(None, (file.hoist_counters(target, parts) for target, parts in edits.items()))
         tags = {catalog.shape(each.target).keyword: catalog.targets[each.target].tag for each in chosen}
-        edited[path] = file.finish(splices, tags)
+        edited[path] = file.finish(file.assemble_all(edits) + tops, tags | {each.owner: "TOP" for each in tops})
     return edited
 
 
@@ -50,6 +55,16 @@ def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, 
     files: dict[str, list[Perforation]] = {}
     for name in filter(chosen.__contains__, catalog.targets):
         files.setdefault(catalog.targets[name].file, []).append(chosen[name])
+    return files
+
+
+def callers_by_file(catalog: Catalog, callers: Iterable[str | None]) -> dict[str, list[str]]:
+    """Return the functions whose calls each file must count."""
+    files: dict[str, list[str]] = {}
+    for name in sorted(set(filter(None, callers))):
+        if isinstance(start := catalog.function_start(name), str):
+            raise Refused(start)
+        files.setdefault(start[0], []).append(name)
     return files
 
 
@@ -76,9 +91,44 @@ class FileEdit:
         words = re.sub(r"(?<=\*)/|(?<=/)\*", r" \g<0>", describe(self.catalog, perforation))
         if any(REPAIRS[name].replaces_strategy for name in perforation.repairs):
             return parts.labelled(perforation.setting, words)
-        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=parts.needs_guard)
+        calls = self.calls_of(perforation.caller) if perforation.caller else ""
+        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=bool(parts.needs_guard or calls))
         variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, **context(target)}
-        return parts.with_form(form, perforation.setting, words, **variables)
+        return parts.with_form(form, perforation.setting, words, calls=calls, **variables)
+
+    def calls_of(self, function: str) -> str:
+        """Return the variable that counts a function's calls under way, and define it in the preamble."""
+        text = render("callers.c.j2")
+        self.preamble.append(text.counter(function))
+        return str(text.calls(function))
+
+    def count_calls(self, functions: Sequence[str]) -> list[Splice]:
+        """Return the splices with which this file's functions count their calls."""
+        text, splices = render("callers.c.j2"), []
+        for name in functions:
+            start = self.catalog.function_start(name)
+            assert not isinstance(start, str)
+            lines = [render("block.c.j2").label(CALLER_LABEL, text.words), text.entry(name)]
+            splices.append(first_in_function(self.source, start[1], lines, owner=start[1] - 1))
+            self.calls_of(name)
+            self.preamble.append(text.counting)
+        return splices
+
+    def hoist_counters(self, name: str, parts: Parts) -> Splice | None:
+        """Move a long loop's counters out of `parts` to its function's top, where they would need a block around it."""
+        target, shape, text = self.catalog.targets[name], self.catalog.shape(name), render("block.c.j2")
+        is_long = target.end_line - target.line >= _LONG_LOOP and not target.macro
+        if not is_long or not parts.counters or parts.declarations or not needs_block_to_declare(self.source, shape):
+            return None
+        source, keyword = self.source, target.mark[1]
+        brace = opening_brace(source, target.function, keyword)
+        if brace is None or source.groups_of(brace) != source.groups_of(keyword):
+            return None
+        if shape.after_openmp or "pragma" in source.words[brace:keyword]:  # in this build, or in another
+            return None
+        lines = [text.label(COUNTER_LABEL, text.hoisted), *map(text.counter, parts.counters)]
+        parts.counters, parts.before = [], [*map(text.reset, parts.counters), *parts.before]
+        return first_in_function(source, source.ends[brace], lines, owner=shape.keyword - 1)
 
     def repair_parts(
         self,

@@ -8,7 +8,7 @@ guard that looks its setting up.
 from collections.abc import Sequence
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.edit import FileEdit, by_file
+from looppunch.rewriter.edit import FileEdit, by_file, callers_by_file
 from looppunch.rewriter.emit.assembly import assemble, with_copies
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
@@ -29,10 +29,14 @@ def levels(
     for level, variant in enumerate(variants, 1):
         for path, chosen in by_file(catalog, variant).items():
             files.setdefault(path, {})[level] = chosen
-    return {path: _edit(catalog, path, chosen, figures or [(0, 0)] * len(variants)) for path, chosen in files.items()}
+    callers = callers_by_file(catalog, (each.caller for variant in variants for each in variant))
+    figures = figures or [(0, 0)] * len(variants)
+    return {path: _edit(catalog, path, files.get(path, {}), callers.get(path, []), figures) for path in files | callers}
 
 
-def _edit(catalog: Catalog, path: str, chosen: _Levels, figures: Sequence[tuple[float, float]]) -> bytes:
+def _edit(
+    catalog: Catalog, path: str, chosen: _Levels, callers: Sequence[str], figures: Sequence[tuple[float, float]]
+) -> bytes:
     if path in catalog.fragments:
         raise Refused(f"{path} is included inside a function, so it has no place for the code that holds the level")
     file, shape = FileEdit(catalog, path), catalog.shape
@@ -44,7 +48,7 @@ def _edit(catalog: Catalog, path: str, chosen: _Levels, figures: Sequence[tuple[
             around = (root for root in roots if shape(root).contains(shape(perforation.target)))
             owner = min(around, key=lambda root: shape(root).keyword, default=perforation.target)
             groups.setdefault(owner, {}).setdefault(level, []).append(perforation)
-    splices = []
+    splices = file.count_calls(callers)
     for owner in sorted(groups, key=lambda target: shape(target).keyword):
         splices += (_copies if owner in roots else _guard)(file, catalog.targets[owner], groups[owner])
     return file.finish(splices)
@@ -75,7 +79,8 @@ def _guard(file: FileEdit, target: Target, chosen: _Levels) -> list[Splice]:
     settings, parallel = {}, file.catalog.shape(target.id).parallel
     for level, (perforation,) in chosen.items():
         settings[level] = runtime_setting(perforation)
-        if perforation.repairs or perforation.strategy not in runtime_strategies(file.catalog, target):
+        is_plain = not perforation.repairs and not perforation.caller
+        if not is_plain or perforation.strategy not in runtime_strategies(file.catalog, target):
             raise Refused(
                 f"{perforation} cannot be a level: a macro or a static variable keeps its loop from being copied,"
                 " and a run-time guard cannot do what it does"

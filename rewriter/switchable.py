@@ -7,12 +7,11 @@ Each nest of listed loops is written twice. While all of them are off, the writt
 added, so it is unrolled and vectorised as before. In the second copy, the innermost loops are written twice again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.edit import FileEdit
+from looppunch.rewriter.edit import FileEdit, callers_by_file
 from looppunch.rewriter.emit.assembly import assemble, with_copies
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
@@ -31,6 +30,7 @@ class Switchable:
     files: dict[str, bytes]
     tags: dict[str, str]  # by target; one that cannot take a guard is left out, and stays as written
     strategies: dict[str, list[str]]  # that each of those can imitate
+    callers: Mapping[str, Sequence[str]]  # to which each one's edit can be limited
 
     def environment(self, perforations: Sequence[Perforation]) -> dict[str, str] | None:
         """Return the variables that make the binary act as a variant, or None if it cannot do so exactly."""
@@ -47,7 +47,11 @@ class Switchable:
                     return None
                 bits |= setting[2] - 1 << _SHIFTS[0] | perforation.thousandths << _SHIFTS[1]
                 setting = (RuntimeRule.STRIDE.value, 0, 1)  # which skips nothing
-            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, (*setting, bits)))
+            callers = [None, *self.callers.get(perforation.target, ())]
+            if perforation.caller not in callers:
+                return None
+            numbers = (*setting, bits, *filter(None, [callers.index(perforation.caller)]))
+            variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, numbers))
         return variables
 
     def without(self, target: str) -> dict[str, str] | None:
@@ -67,12 +71,22 @@ class Switchable:
         return counts
 
 
-def switchable(catalog: Catalog, places: Sequence[str]) -> Switchable:
+def switchable(
+    catalog: Catalog, places: Sequence[str], callers: Mapping[str, Sequence[str]] | None = None
+) -> Switchable:
+    """Return the tree for these loops. `callers` names, by target, the functions to which its edit can be limited."""
     wanted = {catalog.find(place).id for place in places}
     strategies = {name: runtime_strategies(catalog, each) for name, each in catalog.targets.items() if name in wanted}
     targets = [catalog.targets[name] for name, fitting in strategies.items() if fitting]
-    files = {path: _File(catalog, list(own)).edited() for path, own in groupby(targets, lambda target: target.file)}
-    return Switchable(files, {target.id: target.tag for target in targets}, strategies)
+    callers = {each.id: callers[each.id] for each in targets if callers and each.id in callers}
+    counted = callers_by_file(catalog, (name for names in callers.values() for name in names))
+    files = {
+        path: _File(catalog, path, [each for each in targets if each.file == path], callers).edited(
+            counted.get(path, [])
+        )
+        for path in dict.fromkeys([*(each.file for each in targets), *counted])
+    }
+    return Switchable(files, {target.id: target.tag for target in targets}, strategies, callers)
 
 
 def _repair_bits() -> dict[str, int]:
@@ -80,14 +94,18 @@ def _repair_bits() -> dict[str, int]:
 
 
 class _File(FileEdit):
-    def __init__(self, catalog: Catalog, targets: list[Target]) -> None:
-        super().__init__(catalog, targets[0].file)
+    def __init__(
+        self, catalog: Catalog, path: str, targets: list[Target], callers: Mapping[str, Sequence[str]]
+    ) -> None:
+        super().__init__(catalog, path)
         self.text = render("runtime/copies.c.j2")
         self.shapes = {target.id: catalog.shape(target.id) for target in targets}
         self.tags = {target.id: target.tag.lower() for target in targets}
-        self.preamble.append(str(render("runtime/rules.c.j2", kinds=RuntimeRule, counting=True)))
+        self.preamble += [str(render("runtime/rules.c.j2", kinds=RuntimeRule, counting=True))] * bool(targets)
         for name, shape in self.shapes.items():
-            self.preamble.append(str(render("runtime/switch.c.j2", tag=self.tags[name], parallel=shape.parallel)))
+            calls = list(map(self.calls_of, callers.get(name, ())))
+            switch = render("runtime/switch.c.j2", tag=self.tags[name], parallel=shape.parallel, calls=calls)
+            self.preamble.append(str(switch))
         self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
         listed = {shape.keyword: self.tags[name] for name, shape in self.shapes.items()}
         layout = {"bits": _repair_bits(), "shifts": _SHIFTS, "most": _WIDEST - 1, "listed": listed}
@@ -97,8 +115,8 @@ class _File(FileEdit):
                 target, target.repairs, rule, rule.begun, rule.threshold, switchable=True
             )
 
-    def edited(self) -> bytes:
-        splices, waiting = [], list(self.shapes)
+    def edited(self, counted: Sequence[str]) -> bytes:
+        splices, waiting = self.count_calls(counted), list(self.shapes)
         while waiting:
             first = waiting[0]
             nest = self._inside(first) if self._is_copied(first) else [first]

@@ -9,14 +9,15 @@ from looppunch.driver.model.config import Loops
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
+from looppunch.driver.tune.original import CALLERS
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 
 
 def check_bans(loops: Loops) -> None:
-    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys()):
-        choices = ", ".join([*STRATEGIES, *(f"+{name}" for name in REPAIRS)])
+    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys() - {CALLERS}):
+        choices = ", ".join([*STRATEGIES, *(f"+{name}" for name in REPAIRS), CALLERS])
         raise UsageError(f"loops.ban: {unknown[0]!r} is no strategy or repair; the choices are {choices}")
 
 
@@ -35,7 +36,7 @@ def read_steering(session: Session, start: Selection | None) -> tuple[Variant, V
     sources = Sources(survey.catalog, survey.generated)
 
     def is_banned(edit: Perforation) -> bool:
-        return not loops.banned.isdisjoint([edit.strategy, *edit.repairs])
+        return not loops.banned.isdisjoint([edit.strategy, *edit.repairs, *[CALLERS] * bool(edit.caller)])
 
     try:
         pins = Selection(session.root, specs=loops.pin).resolve(sources) if loops.pin else []

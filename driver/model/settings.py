@@ -133,6 +133,8 @@ class Settings:
     # The profile and the switchable binary
     watched_loops: int = 100  # in the model of work, since each makes the switchable binary larger
     watched_share: float = 0.0005  # a colder loop stays cold even after a speedup of 20
+    nearly_all: float = 0.97  # of a loop's work: limiting an edit to a caller that holds more would change nothing
+    most_callers: int = 2  # under which one loop is tried, since each adds ladders
     hot_unit: float = 0.01  # of executed lines: such a unit is worth compiling again to weigh its lines
     listed_gap: float = 0.01  # of the run: a smaller part outside the profile is start-up
     warned_gap: float = 0.1  # and a part this large could hold a loop worth perforating

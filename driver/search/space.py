@@ -1,7 +1,7 @@
 """What the searches choose among, and where `auto` stands in that space.
 
-A ladder is one target with one strategy and one set of repairs. Its rungs are rates that keep ever less of the loop,
-and no two of them run the same number of the loop's profiled trips.
+A ladder is one target with one strategy and one set of repairs, perhaps under one caller. Its rungs are rates that keep
+ever less of the loop, and no two of them run the same number of the loop's profiled trips.
 """
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ class Ladder:
     def form(self) -> Hashable:
         """Equal for ladders whose edits cost the same: those that only shorten one loop's range."""
         edit = self.rungs[0]
-        return self.target, edit.repairs, STRATEGIES[edit.strategy].shortens_range or edit.strategy
+        return self.target, edit.repairs, edit.caller, STRATEGIES[edit.strategy].shortens_range or edit.strategy
 
 
 class Step(NamedTuple):
@@ -99,7 +99,7 @@ def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: boo
     return singles
 
 
-def ladders_of(target: str, offers: Sequence[Offer], trips: float) -> list[Ladder]:
+def ladders_of(target: str, offers: Sequence[Offer], trips: float, caller: str | None = None) -> list[Ladder]:
     ladders = []
     for offer in filter(_is_worth_trying, offers):
         strategy = STRATEGIES[offer.strategy]
@@ -110,7 +110,7 @@ def ladders_of(target: str, offers: Sequence[Offer], trips: float) -> list[Ladde
         for other in others:
             settings = other.join_ladder(strategy, settings)
         rungs: dict[float, Perforation] = {}
-        plain = (Perforation(target, name, rate, offer.repairs) for name, rate in settings)
+        plain = (Perforation(target, name, rate, offer.repairs, caller=caller) for name, rate in settings)
         ends = (each for each in offers if _ladder_ended_by(each, offers) == offer)
         last = [Perforation(target, each.strategy, None, each.repairs) for each in ends]
         for rung in _thresholds(target, offer, trips) if _has_threshold(offer) else [*plain, *last]:

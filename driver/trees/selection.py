@@ -10,6 +10,7 @@ from looppunch.driver.base.files import project_path
 from looppunch.driver.build.discovery import GENERATED
 from looppunch.driver.trees.applied import APPLIED, Patched, patched_files
 from looppunch.driver.trees.sources import Sources
+from looppunch.rewriter.edit import callers_by_file
 from looppunch.rewriter.transforms.spec import Perforation, parse_place, parse_spec
 
 
@@ -34,17 +35,19 @@ class Selection:
         raise UsageError(f"no file in {self.root} holds an edit of looppunch's, so `applied` selects nothing")
 
     def files(self) -> set[str]:
-        """Return the files to edit, or none if one has moved. A wrong selection fails here, before any build."""
+        """Return the files to edit, or none if any may be. A wrong selection fails here, before any build."""
         if self.variant == APPLIED:
             return set(self.patched)
         if self.variant:
             from looppunch.driver.storage.variant_file import find_variant
 
-            names = {
-                parse_place(parse_spec(each.spec).target)[0] for each in find_variant(self.root, self.variant).loops
-            }
-            return names if all((self.root / name).exists() for name in names) else set()
-        return {parse_place(each.target)[0] for each in self._parsed()}
+            return self._files_of([parse_spec(each.spec) for each in find_variant(self.root, self.variant).loops])
+        return self._files_of(self._parsed())
+
+    def _files_of(self, edits: Sequence[Perforation]) -> set[str]:
+        names = {parse_place(each.target)[0] for each in edits}
+        has_moved = self.variant and not all((self.root / name).exists() for name in names)
+        return set() if has_moved or any(each.caller for each in edits) else names
 
     def resolve(self, sources: Sources) -> list[Perforation]:
         if self.variant == APPLIED:
@@ -59,7 +62,8 @@ class Selection:
             wanted = self._parsed()
         chosen: dict[str, Perforation] = {}
         for each in map(sources.catalog.check, wanted):
-            if parse_place(each.target)[0] in sources.generated:
+            edited = {parse_place(each.target)[0], *callers_by_file(sources.catalog, [each.caller])}
+            if edited & sources.generated:
                 raise UsageError(f"{each.target} is refused: {GENERATED}")
             if chosen.setdefault(each.target, each) != each:
                 raise UsageError(

@@ -16,6 +16,7 @@ from looppunch.driver.measure.canary import CanaryJob, not_our_copy
 from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
+from looppunch.driver.profile.callers import partial_callers
 from looppunch.driver.profile.callgrind import profile_with_callgrind
 from looppunch.driver.profile.coverage import profile_with_gcov
 from looppunch.driver.profile.model import Profile, is_wanted, matches
@@ -27,6 +28,7 @@ from looppunch.rewriter.transforms.spec import Perforation
 
 Profiler = Literal["gcov", "callgrind"]
 
+CALLERS = "@"  # in `ban`, it stands for every edit that is limited to a caller
 USE_INSTRUCTIONS = 'set clock = "instructions" under [measure]'
 
 
@@ -171,6 +173,24 @@ class Original:
         offers = () if is_pinned else self.catalog.targets[name].offers
         offers = tuple(each for each in offers if STRATEGIES[each.strategy].is_promising(self.catalog.shape(name)))
         return [offer for offer in offers if self.config.loops.banned.isdisjoint([offer.strategy, *offer.repairs])]
+
+    @cached_property
+    def callers(self) -> dict[str, list[str]]:
+        """For each hot candidate, the functions under which a part of its work is done, but not all."""
+        found: dict[str, list[str]] = {}
+        is_allowed = CALLERS not in self.config.loops.banned and not any(each.threaded for each in self.baselines)
+        for name in self.searchable if is_allowed else ():
+            for caller in partial_callers(self.profile, self.catalog, name):
+                start = self.catalog.function_start(caller)
+                if not isinstance(start, str) and start[0] not in self.session.survey().generated:
+                    found.setdefault(name, []).append(caller)
+        return found
+
+    def caller_offers(self, name: str, caller: str) -> list[Offer]:
+        """Return what `auto` may do to a target while one caller runs."""
+        target = self.catalog.targets[name]
+        plain = (each for each in self.offers(name) if not each.repairs and STRATEGIES[each.strategy].under_callers)
+        return [each for each in plain if not self.catalog.caller_refusal(target, each.strategy, caller)]
 
     def singles(self, *, paper: bool) -> list[Perforation]:
         """Return each searchable target's perforations at the paper's rates; with `paper`, only the paper's."""

@@ -216,5 +216,9 @@ def _least_work(evaluator: RecordingEvaluator, count: int) -> list[Variant]:
 def space_of(original: Original, origin: State) -> Space:
     profile, settings = original.profile, original.config.loops
     names = [name for name in original.wanted(profile) if name in profile.watched and not original.refusal(name)]
-    ladders = (each for name in names for each in ladders_of(name, original.offers(name), profile.loops[name].trips))
+    ladders = []
+    for name in names:
+        ladders += ladders_of(name, original.offers(name), trips := profile.loops[name].trips)
+        for caller in original.callers.get(name, ()):
+            ladders += ladders_of(name, original.caller_offers(name, caller), trips, caller)
     return Space(profile, tuple(ladders), settings.min_share, settings.max_candidates, origin)

@@ -91,7 +91,7 @@ def _attempt(original: Original, loops: tuple[str, ...]) -> SwitchableBinary | F
     """Build the binary, and check that it behaves like the original while nothing is switched on."""
     session = original.session
     try:
-        source = switchable(original.catalog, loops)
+        source = switchable(original.catalog, loops, original.callers)
     except Refused as refusal:
         return Failure("build-failed", f"it cannot be written: {refusal}")
     spec = replace(BuildSpec.of(source.files, session.workspace.blobs), canary=True)

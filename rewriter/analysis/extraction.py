@@ -59,6 +59,7 @@ def extract_shape(
     guard_only = bookkeeping.is_sliced or bool(counted and _may_stall(site, counted))
     linear = linear_advances(site, bookkeeping, counted) if counted and not guard_only else None
     carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
+    openmp = [at for at, texts in site.stream.pragmas.items() if any(map(is_openmp, texts))]
     parent = function.parents.get(node)
     while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
         parent = function.parents.get(parent)
@@ -80,7 +81,8 @@ def extract_shape(
         exits=site.exits,
         endless=(node.cond is None or bool(function.constant(node.cond))) and not jumps_in(node.stmt, c_ast.Break),
         parallel=site.parallel,
-        threaded=any(at in site.positions and any(map(is_openmp, texts)) for at, texts in site.stream.pragmas.items()),
+        threaded=any(at in site.positions for at in openmp),
+        after_openmp=any(function.definition.tokens.start <= at <= site.positions.start for at in openmp),
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
         c99=function.program.c99,

@@ -117,6 +117,7 @@ class Shape:
     endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool
     threaded: bool  # it holds an OpenMP construct
+    after_openmp: bool  # an OpenMP construct starts before it in its function, so threads may share its locals
     empty: bool
     under_if: bool  # an `else` after the header would look ambiguous
     c99: bool
@@ -148,7 +149,8 @@ class Shape:
 
 def merge(shapes: Sequence[Shape]) -> Shape:
     """Return the shape that holds at all of a loop's sites."""
-    merged = _merged(shapes, "exits", "endless", "parallel", "threaded", "under_if", "guard_only", *_HEADER_FLAGS)
+    threads = "parallel", "threaded", "after_openmp"
+    merged = _merged(shapes, "exits", "endless", "under_if", "guard_only", *threads, *_HEADER_FLAGS)
     merged["unskippable"] = next((shape.unskippable for shape in shapes if shape.unskippable), None)
     merged["count"] = _merge_counts([shape.count for shape in shapes])
     reasons = (shape.best for shape in shapes if isinstance(shape.best, str))

@@ -59,6 +59,19 @@ def preceding(source: Source, start: int, lines: list[str]) -> Splice:
     return replace(_enclosing(source, start, start, lines, [])[0], indents="")
 
 
+def first_in_function(source: Source, start: int, lines: list[str], owner: int) -> Splice:
+    """Return the splice that puts declarations at `start`, which is just inside a function's brace."""
+    first = source.starts[source.token_at(start - 1) + 1]
+    gap, indent = "\n" if source.leads_line(first) else " ", source.indent_at(first) or unit_at(source, first)
+    return Splice(start, start, gap + gap.join(lines), indent=indent, owner=owner)
+
+
+def needs_block_to_declare(source: Source, shape: Shape) -> bool:
+    """Whether a statement can stand just before a loop, and a declaration cannot."""
+    is_plain = shape.opening == shape.keyword and shape.end is not None and source.leads_line(shape.keyword)
+    return is_plain and _is_block_item(source, shape.keyword) and not shape.can_declare
+
+
 def _enclosing(
     source: Source, start: int, end: int, opening: list[str], closing: list[str], *, inline: bool = False
 ) -> tuple[Splice, Splice]:

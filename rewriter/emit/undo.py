@@ -16,7 +16,11 @@ from looppunch.rewriter.emit.indentation import dedented
 from looppunch.rewriter.emit.splice import Change
 from looppunch.rewriter.emit.text import NEWLINE, Text
 
-LABEL = re.compile(r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+(?::[0-9.]+)?)*)(?=:\s|\s+\*/)")
+LABEL = re.compile(
+    r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+(?::[0-9.]+)?)*(?:@\w+)?)(?=:\s|\s+\*/)"
+)
+# The labels of lines at the top of a function, which serve a perforation elsewhere.
+TOP_LABELS = CALLER_LABEL, COUNTER_LABEL = "caller", "counter"
 _OWN_NAME = re.compile(r"(?:looppunch|LOOPPUNCH)_(?!OFF$)\w+")
 _RUN = re.compile(r'(\})?(?:(\d+)~)?(?:(\d+)\.)?(\d+)([=<>!]?)(\{)?(?:"((?:[^"\\]|\\.)*)")?(?= |$)')
 _BREAK = rf"(?:[ \t]*\\[ \t]*)?{NEWLINE}"

@@ -1,4 +1,4 @@
-"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR[:THRESHOLD]…]`, read and printed.
+"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR[:THRESHOLD]…][@CALLER]`, read and printed.
 
 A file's name may hold any character, but what follows the last `=` never holds another, so the text is split
 there. Rates are exact fractions, so a SPEC that is printed and read again is the same perforation.
@@ -28,6 +28,7 @@ class Perforation:
     rate: Fraction | None
     repairs: tuple[str, ...] = ()
     threshold: Fraction | None = None  # of the repair that takes one
+    caller: str | None = None  # the edit applies only while this function runs
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "rate", None if self.rate is None else Fraction(self.rate))
@@ -44,6 +45,10 @@ class Perforation:
         object.__setattr__(self, "threshold", default if self.threshold is None or not default else self.threshold)
         if self.threshold and (not 0 < self.threshold <= 1 or THRESHOLD_STEPS % self.threshold.denominator):
             raise SpecError("a threshold is a share from 0 to 1 with at most three places, as in 0.05")
+        if self.caller is not None and not (self.caller.isascii() and self.caller.isidentifier()):
+            raise SpecError("`@` comes last, and is followed by a function's name, as in cap:32@search")
+        if self.caller and self.repairs:
+            raise SpecError("an edit under one caller takes no repair")
 
     @property
     def setting(self) -> str:
@@ -51,7 +56,7 @@ class Perforation:
         rate = "" if self.rate is None else f":{_format_rate(self.rate)}"
         threshold = "" if self.threshold is None else f":{float(self.threshold):g}"
         repairs = (f"+{name}{threshold if REPAIRS[name].default_threshold else ''}" for name in self.repairs)
-        return self.strategy + rate + "".join(repairs)
+        return self.strategy + rate + "".join(repairs) + (f"@{self.caller}" if self.caller else "")
 
     @property
     def thousandths(self) -> int:
@@ -70,7 +75,8 @@ class Perforation:
     @property
     def strategy_words(self) -> list[str]:
         """What the strategy does, unless a repair ignores it."""
-        return [] if self.ignores_strategy else [STRATEGIES[self.strategy].describe(self.amount)]
+        words = STRATEGIES[self.strategy].describe(self.amount)
+        return [] if self.ignores_strategy else [f"{words}, while {self.caller} runs" if self.caller else words]
 
     @property
     def ignores_strategy(self) -> bool:
@@ -109,6 +115,7 @@ def parse_spec(text: str) -> Perforation:
         raise SpecError(
             f"{text!r} is not a SPEC: write FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR], as in blur.c:42=stride:0.5"
         )
+    setting, at, caller = setting.partition("@")
     head, *repairs = (part.strip() for part in setting.split("+"))
     strategy, colon, rate = head.partition(":")
     if not colon and _NUMBER.fullmatch(head):
@@ -118,7 +125,8 @@ def parse_spec(text: str) -> Perforation:
         thresholds = {_parse_threshold(repair) for repair in repairs if ":" in repair}
         if len(thresholds) > 1:
             raise SpecError("give one threshold")
-        return Perforation(place, strategy, _parse_rate(strategy, rate) if colon else None, names, *thresholds)
+        amount, threshold = _parse_rate(strategy, rate) if colon else None, next(iter(thresholds), None)
+        return Perforation(place, strategy, amount, names, threshold, caller.strip() if at else None)
     except SpecError as error:
         raise SpecError(f"{text}: {error}") from None
 

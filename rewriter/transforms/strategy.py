@@ -39,6 +39,7 @@ class Strategy:
     rate_is_share = True  # otherwise the rate is a number of iterations
     keeps_neighbours = False  # searches try it with repairs that need a computed iteration near each skipped one
     shortens_range = False  # it runs one unbroken part of a counted loop, and tests nothing in an iteration
+    under_callers = False  # `auto` also tries it under one caller of a loop alone
     in_paper = False  # --paper tries it
     rounded_places = 3  # a decimal rate with so many places may stand for 1/n or 1 - 1/n
 

@@ -20,6 +20,7 @@ class Cap(Strategy):
     runtime_rule = RuntimeRule.CAP
     template = "strategies/cap.c.j2"
     rate_is_share = False
+    under_callers = True
 
     def describe(self, rate: Fraction) -> str:
         return f"stops after {int(rate):,} iteration{'s' * (rate != 1)}"

@@ -14,6 +14,7 @@ class Once(Cap):
     name = "once"
     summary = "k = 0"
     keeps_neighbours = in_paper = True
+    under_callers = False
     family = Stride.name
 
     def describe(self, rate: Fraction) -> str:

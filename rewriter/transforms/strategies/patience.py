@@ -13,6 +13,7 @@ class Patience(Cap):
     summary = "all until R in a row have not changed a running minimum or maximum"
     runtime_rule = RuntimeRule.PATIENCE
     template = "strategies/patience.c.j2"
+    under_callers = False
 
     def describe(self, rate: Fraction) -> str:
         tries = "the first iteration that finds" if rate == 1 else f"{int(rate):,} iterations in a row that find"

@@ -3,6 +3,7 @@
 import pytest
 from rewriter.workbench import CASES, STRICT, Workbench
 
+from looppunch.rewriter.applied import read_applied
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.transforms.spec import parse_spec
 
@@ -81,3 +82,39 @@ def test_a_cap_reads_an_index_that_counts_from_zero_and_needs_no_block(tmp_path)
     expected = "/* looppunch once: runs only the first iteration */\n  for (pass = 0; *x > 1 && WITHIN;"
     expected = expected.replace("WITHIN", "LOOPPUNCH_WITHIN(pass, LOOPPUNCH_CAP_MAIN_3)")
     assert code(edited(tmp_path, source, "3=once")) == source.replace("for (pass = 0; *x > 1;", expected)
+
+
+LONG = """\
+#include <stdio.h>
+#define EVERY_THREAD _Pragma("omp parallel")
+static int step(int n) { int i; for (i = 0; i < 1; i++) n--; return n; }
+int main(void)
+{
+    int pass, n;
+
+    for (pass = 0; pass < 2; pass++) {
+        n = 9;
+        while (n) {
+            n = step(n);
+%s        }
+        printf("%%d ", n);
+    }
+    return 0;
+}
+""" % ("            fflush(stdout);\n" * 12)
+
+
+def test_a_long_c89_loop_gets_its_counter_at_the_functions_top_and_is_not_indented(tmp_path):
+    bench = Workbench(tmp_path, LONG, "-std=c89", *STRICT)
+    edits = [parse_spec("main.c:3=0.5@main"), parse_spec("main.c:8=drop-last:0.25"), parse_spec("main.c:10=cap:3")]
+    files = rewrite(bench.catalog, edits)
+    assert bench.output(files) == "6 6 "
+    assert files["main.c"].count(b"\n            fflush") == 12
+    applied = read_applied("main.c", files["main.c"])
+    assert (applied.original, list(applied.perforations)) == (LONG.encode(), edits)
+
+
+def test_a_counter_stays_at_its_loop_where_threads_would_share_it(tmp_path):
+    source = LONG.replace("    for (pass", "    EVERY_THREAD for (pass")
+    bench = Workbench(tmp_path, source, "-std=c89", "-fopenmp")
+    assert b"looppunch counter" not in rewrite(bench.catalog, [parse_spec("main.c:10=cap:3")])["main.c"]
