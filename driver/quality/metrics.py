@@ -109,31 +109,35 @@ def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) ->
     """1 − SSIM (Wang et al., 2004) over uniform 7×7 windows, averaged over the channels."""
     original, variant = np.atleast_3d(original), np.atleast_3d(variant)
     height, width, channels = map(int, original.shape)
-    margin, step = SSIM_WINDOW - 1, max(PIECE // width, 32)
+    margin, step = SSIM_WINDOW - 1, max(PIECE // 4 // width, 32)
+    are_bytes = original.dtype == variant.dtype == np.uint8  # their sums fit 32 bits, which are quicker than doubles
     total = 0.0
     for top in range(0, height - margin, step):
         for channel in range(channels):
-            x, y = (finite(each[top : top + step + margin, :, channel]) / peak for each in (original, variant))
-            total += float(similarities(x, y).sum())
+            planes = (each[top : top + step + margin, :, channel] for each in (original, variant))
+            x, y = (each.astype(np.int32) if are_bytes else finite(each) / peak for each in planes)
+            total += float(similarities(x, y, peak if are_bytes else 1).sum())
     return 1 - total / ((height - margin) * (width - margin) * channels)
 
 
-def similarities(x: Floats, y: Floats) -> Floats:
-    unbiased = SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
-    mean_x, mean_y = _window_means(x), _window_means(y)
-    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-    covariance = unbiased * (_window_means(x * y) - product)
-    variances = unbiased * (_window_means(x * x + y * y) - squares)
-    c1, c2 = 0.01**2, 0.03**2
-    return (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+def similarities(x: NDArray[Any], y: NDArray[Any], peak: float = 1) -> Floats:
+    """Return each window's SSIM. It is worked out from sums, so the constants are scaled to match."""
+    count = SSIM_WINDOW**2
+    sum_x, sum_y = _window_sums(x), _window_sums(y)
+    product, squares = sum_x * sum_y, sum_x * sum_x + sum_y * sum_y
+    covariance = count * _window_sums(x * y) - product
+    variances = count * _window_sums(x * x + y * y) - squares
+    c1, c2 = (0.01 * peak * count) ** 2, (0.03 * peak) ** 2 * count * (count - 1)
+    windows: Floats = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
+    return windows
 
 
-def _window_means(plane: Floats) -> Floats:
-    """Return the mean of each 7×7 window. Three pairs and one more make seven, in four additions."""
+def _window_sums(plane: NDArray[Any]) -> NDArray[Any]:
+    """Return the sum of each 7×7 window. Three pairs and one more make seven, in four additions."""
     for _ in range(2):
         twos = plane[:-1] + plane[1:]
         sums = twos[:-5] + twos[2:-3]
         sums += twos[4:-1]
         sums += plane[6:]
         plane = sums.T
-    return plane / SSIM_WINDOW**2
+    return plane
