@@ -20,13 +20,15 @@ from looppunch.driver.quality.output import BadOutput, Output
 
 ROOT = Path(__file__).resolve().parent.parent
 SAMPLES = sorted(path.parent.name for path in ROOT.glob("samples/*/looppunch.toml") if path.parent.name != "frames")
-REAL = [name for name in PROGRAMS if name != "smooth"]  # at 5% or 10% it need do nothing; its bound is 46 dB
+PICTURES = ["smooth", "resize-40db", "dxt-40db"]  # at 5% or 10% their pictures are ruined, so they keep their own bound
+REAL = [name for name in PROGRAMS if name not in PICTURES]
 
 
 @contextmanager
-def project(name: str) -> Iterator[Path]:
+def project(name: str, work: Path | None = None) -> Iterator[Path]:
+    """A fresh copy of a program, in a folder of its own. That is kept if it is in `work`."""
     with tempfile.TemporaryDirectory(prefix="looppunch-bench-") as scratch:
-        root = Path(scratch, name)
+        root = Path(work / name if work else scratch, name).resolve()
         if (ROOT / "samples" / name).is_dir():
             shutil.copytree(ROOT / "samples" / name, root, ignore=shutil.ignore_patterns("looppunch.out"))
         else:

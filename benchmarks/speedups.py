@@ -1,7 +1,6 @@
 """`--paper` beside `auto`, at 5% and 10%, on the samples and on real library code.
 
-    python benchmarks/speedups.py [PROGRAM…] [--errors 0.1…] [--pictures DIR]
-    python benchmarks/speedups.py smooth --errors 0.005      # 46 dB
+    python benchmarks/speedups.py [PROGRAM…] [--errors 0.1…] [--work DIR]
 
 Each best variant is generated, built by the program's own Makefile, and measured apart from the tune on inputs that
 the tune never saw: its time here, its error by the config's measure, and its memory by plain Valgrind.
@@ -16,7 +15,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import REAL, SAMPLES, error_between, is_clean, make, project, speedup
+from harness import PICTURES, REAL, SAMPLES, error_between, is_clean, make, project, speedup
 
 import looppunch
 from looppunch.driver.model.config import Config, load_config
@@ -33,10 +32,10 @@ class Cell:
     perforations: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.speedup:6.2f}× {self.error:5.1%}" + " " * self.clean + "!" * (not self.clean)
+        return f"{self.speedup:6.2f}× {self.error:6.2%}" + " " * self.clean + "!" * (not self.clean)
 
 
-def measure(root: Path, exact: Path, config: Config, result: looppunch.Result, pictures: Path | None) -> Cell:
+def measure(root: Path, exact: Path, config: Config, result: looppunch.Result) -> Cell:
     if not result.best:
         return Cell()
     tree, unseen = root.with_name(result.best), sorted((root / "unseen").iterdir())
@@ -44,10 +43,6 @@ def measure(root: Path, exact: Path, config: Config, result: looppunch.Result, p
         looppunch.generate(result.best, output=tree, root=root)
         make(tree, config)
     errors = [error_between(exact, tree, config, given) for given in reversed(unseen)]
-    for side in (exact, tree) if pictures else ():
-        for path in (side / "last-output").glob("*.p[gpn][mg]"):
-            label = "exact" if side == exact else f"{result.search}-{result.bound}"
-            shutil.copy(path, pictures / f"{root.name}-{label}{path.suffix}")
     return Cell(
         speedup(exact, tree, config, unseen, PAIRS),
         statistics.fmean(errors),
@@ -56,40 +51,40 @@ def measure(root: Path, exact: Path, config: Config, result: looppunch.Result, p
     )
 
 
-def bench(name: str, errors: list[float], pictures: Path | None) -> list[Cell]:
-    with project(name) as root:
+def bench(name: str, errors: list[float], work: Path | None) -> list[Cell]:
+    with project(name, work) as root:
         config, exact = load_config(root), shutil.copytree(root, root.with_name("exact"))
         make(exact, config)
         bounds = [round(config.accuracy.from_error(error), 9) for error in errors]
+        bounds = [config.accuracy.bound] if name in PICTURES else bounds
         cells, seconds = [], []
         for paper in (True, False):
             began = time.monotonic()
             result = looppunch.tune(root=root, bound=bounds, paper=paper)
             seconds.append(time.monotonic() - began)
-            cells += [measure(root, exact, config, each, pictures) for each in (result, *result.also)]
+            cells += [measure(root, exact, config, each) for each in (result, *result.also)]
     print(f"{name:<14}" + "  ".join(map(str, cells)) + f"  {seconds[0]:4.0f} s {seconds[1]:4.0f} s", flush=True)
-    print(f"    auto at {errors[-1]:.0%}: {' '.join(cells[-1].perforations)}", file=sys.stderr, flush=True)
+    for each, cell in zip((result, *result.also), cells[len(bounds) :], strict=True):
+        print(f"    auto at {each.bound:g}, {each.best}: {' '.join(cell.perforations)}", file=sys.stderr, flush=True)
     return cells
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("programs", nargs="*", default=SAMPLES + REAL)
-    parser.add_argument("--pictures", type=Path, help="keep the output images here, to look at")
+    parser.add_argument("programs", nargs="*", default=SAMPLES + REAL + PICTURES)
+    parser.add_argument("--work", type=Path, help="keep the projects and the trees here, each with its last-output/")
     parser.add_argument("--errors", type=float, nargs="+", default=ERRORS, help="the bounds, as errors")
     arguments = parser.parse_args()
-    if arguments.pictures:
-        arguments.pictures.mkdir(parents=True, exist_ok=True)
     print("Speedup and error on unseen inputs; ! marks a Valgrind error. Then the time of each tune, for all bounds.")
     print(
         " " * 14
-        + "  ".join(f"{f'{search} {error:.0%}':<14}" for search in ("--paper", "auto") for error in arguments.errors)
+        + "  ".join(f"{f'{search} {error:.0%}':<15}" for search in ("--paper", "auto") for error in arguments.errors)
     )
-    for title, group in (("samples", SAMPLES), ("real code", REAL), ("filter", ["smooth"])):
-        rows = [bench(name, arguments.errors, arguments.pictures) for name in group if name in arguments.programs]
+    for title, group in (("samples", SAMPLES), ("real code", REAL), ("own bounds", PICTURES)):
+        rows = [bench(name, arguments.errors, arguments.work) for name in group if name in arguments.programs]
         means = [statistics.geometric_mean(cell.speedup for cell in column) for column in zip(*rows, strict=True)]
         if rows:
-            print(f"{title:<14}" + "  ".join(f"{mean:6.2f}×       " for mean in means) + "  geometric mean\n")
+            print(f"{title:<14}" + "  ".join(f"{mean:6.2f}×        " for mean in means) + "  geometric mean\n")
 
 
 if __name__ == "__main__":

@@ -97,14 +97,17 @@ _PROGRAMS = {
     "dxt": Program(("stb_dxt.h",), PHOTOS, _write_large_photo),
     "smooth": Program((), PHOTOS, _write_photo),
 }
-PROGRAMS = tuple(_PROGRAMS)
+PROGRAMS = (*_PROGRAMS, "resize-40db", "dxt-40db")  # what follows the hyphen names another config
 
 
 def prepare(name: str, dest: Path) -> None:
     """Write the project `name` into `dest`, which is created if need be."""
+    name, _, config = name.partition("-")
     program = _PROGRAMS[name]
     headers = [installed(STB / header, "libstb-dev") for header in program.headers]
     shutil.copytree(HERE / name, dest, dirs_exist_ok=True)
+    if config:
+        (dest / f"{config}.toml").replace(dest / "looppunch.toml")
     for header in (HERE / "pnm.h", *headers):
         shutil.copy(header, dest)
     for folder, source in zip(FOLDERS, program.sources, strict=True):

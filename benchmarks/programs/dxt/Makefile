@@ -1,9 +1,9 @@
 CFLAGS ?= -O2
 
-all: dxt score
+all: dxt score distance
 
 dxt: main.c stb_dxt.h pnm.h
 	$(CC) $(CFLAGS) -o $@ main.c -lm
 
-score: score.c pnm.h
-	$(CC) $(CFLAGS) -o $@ score.c -lm
+score distance: %: %.c bc1.h pnm.h
+	$(CC) $(CFLAGS) -o $@ $< -lm
