@@ -150,6 +150,7 @@ def test_the_temporary_folder_may_be_in_the_project_and_the_compiler_leaves_noth
     assert not os.listdir(root / "tmp")
 
 
+@pytest.mark.slow
 def test_a_loop_that_breaks_the_switchable_binary_is_found_and_the_rest_keep_it(tmp_path):
     """The compiler stands in for one that crashes on the run-time code of one loop."""
     crashing = """\

@@ -12,6 +12,7 @@ def output_of(tree, *flags):
     return [float(word) for word in printed.split()[1::2]]
 
 
+@pytest.mark.slow
 def test_tune_diff_generate_and_build_agree_and_leave_the_tree_alone(tmp_path):
     root = small_project(tmp_path / "project")
     before = fingerprint(root)

@@ -1,5 +1,6 @@
 """A short run of the fuzzer; `make fuzz` is the long one."""
 
+import pytest
 from fuzz.campaign import Batch, check_batch
 
 from looppunch.rewriter.edit import rewrite
@@ -11,6 +12,7 @@ def test_generated_loops_do_what_the_oracle_says():
     assert all(findings.counts[name] for name in ("stride", "drop-first", "cap", "fill", "scale", "reuse"))
 
 
+@pytest.mark.slow
 def test_the_fuzzer_finds_an_edit_that_is_off_by_one(tmp_path):
     def wrong(catalog, perforations):
         return {name: text.replace(b"(by) - 1", b"(by) - 2") for name, text in rewrite(catalog, perforations).items()}

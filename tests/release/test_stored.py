@@ -97,7 +97,7 @@ def test_the_generated_tree_has_the_stored_error(root, name):
     assert error == pytest.approx(BEST["error"], rel=1e-4)
 
 
-@pytest.mark.parametrize("name", ["best", "fast.json"])
+@pytest.mark.parametrize("name", [pytest.param("best", marks=pytest.mark.slow), "fast.json"])
 def test_check_finds_the_stored_error_again_after_the_loops_have_moved(root, name):
     if name == "fast.json":
         (root / "looppunch.out/store.sqlite").unlink()

@@ -1,11 +1,13 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from rewriter.workbench import Workbench
 
 from looppunch.driver.build.discovery import Unit, analyse, discover
 
 
+@pytest.mark.slow
 def test_a_large_unit_shared_among_workers_gives_the_same_catalog(tmp_path):
     root = tmp_path / "project"
     root.mkdir()

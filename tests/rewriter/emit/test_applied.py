@@ -93,7 +93,9 @@ def with_a_comment_on_each_kept_line(original, edited):
     return original, edited
 
 
-@pytest.mark.parametrize("file", FILES, ids=lambda file: file.name)
+@pytest.mark.parametrize(
+    "file", [pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name == "fills.c")) for each in FILES]
+)
 def test_every_edit_is_read_back_and_taken_out_byte_for_byte(tmp_path, file):
     original = file.read_bytes()
     catalog = Workbench(tmp_path, original, "-std=gnu99").catalog

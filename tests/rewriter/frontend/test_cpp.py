@@ -69,6 +69,7 @@ int main(int argc, char **) {
 """
 
 
+@pytest.mark.slow
 def test_a_c_file_that_gpp_compiles_is_cpp_and_a_refused_loop_has_its_share(tmp_path):
     files = {"main.cpp": METER, "work.c": WORK["work.c"].replace("int seen = 0", "auto seen = int(false)")}
     result = looppunch_json(work_project(tmp_path, "g++ -O1 main.cpp work.c -o prog", files), "tune", "--paper")
