@@ -94,7 +94,9 @@ def with_a_comment_on_each_kept_line(original, edited):
 
 
 @pytest.mark.parametrize(
-    "file", [pytest.param(each, id=each.name, marks=[pytest.mark.slow] * (each.name == "fills.c")) for each in FILES]
+    "file",
+    [pytest.param(file, marks=pytest.mark.slow) if file.name == "fills.c" else file for file in FILES],
+    ids=lambda file: file.name,
 )
 def test_every_edit_is_read_back_and_taken_out_byte_for_byte(tmp_path, file):
     original = file.read_bytes()

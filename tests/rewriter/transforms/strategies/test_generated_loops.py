@@ -1,7 +1,8 @@
 """A seeded property test: random loops are compiled with sanitizers, perforated, and held to the oracle.
 
 Indices of every integer type start or end at the edge of their range, so an edit that added an overflow would be
-caught, as would one that ran an iteration too many. LOOPPUNCH_TEST_SEEDS=N tries N programs in place of one.
+caught, as would one that ran an iteration too many. LOOPPUNCH_TEST_SEEDS=N tries N programs in place of two;
+all but the first are marked slow.
 """
 
 import os
@@ -112,7 +113,10 @@ def program(seed: int, size: int = 100) -> str:
     return HEAD + "".join(function(rng, name) for name in names) + main
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("LOOPPUNCH_TEST_SEEDS", "1"))))
+SEEDS = int(os.environ.get("LOOPPUNCH_TEST_SEEDS", "2"))
+
+
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, SEEDS))])
 def test_generated_loops_keep_the_oracle(tmp_path, seed):
     bench = Workbench(tmp_path, program(seed), "-w")
     assert len(bench.cases) == 100 and all("stride" in loop.strategies for loop in bench.cases.values())
