@@ -31,6 +31,7 @@ BUILD_DIRS, RUN_DIRS, JUDGE_DIRS = "build", "trial", "judge"  # in the work fold
 COPY_BUDGET = 64 << 20
 ALWAYS_COPIED = 64 << 10
 LONG_AGO = 86_400 * 10**9
+PATH_START = re.compile(rb"(?<![\w./])|(?<=-[IL])|(?<=-isystem)")
 
 
 @dataclass(frozen=True)
@@ -70,14 +71,11 @@ def is_binary_product(data: bytes) -> bool:
 
 def relocated(data: bytes, old: Path, new: Path) -> bytes:
     """Return `data` with the folder `old` renamed to `new`, as shells, make and ninja spell it."""
-    if os.fsencode(old.name.split(" ")[0]) not in data:
-        return data
     spellings = {
         os.fsencode(old).replace(b" ", space): os.fsencode(new).replace(b" ", space) for space in (b"\\ ", b"$ ", b" ")
     }
     pattern = rb"(?:%s)(?![\w.+~\x80-\xff-])" % b"|".join(map(re.escape, spellings))
-    starts = rb"(?:(?<![\w./])|(?<=-[IL])|(?<=-isystem))"
-    return re.sub(starts + pattern, lambda match: spellings[match[0]], data)
+    return re.sub(pattern, lambda path: spellings[path[0]] if PATH_START.match(data, path.start()) else path[0], data)
 
 
 def build_dirs_in(work: Path) -> re.Pattern[bytes]:

@@ -9,7 +9,8 @@ import threading
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import psutil
 
@@ -24,8 +25,10 @@ from looppunch.driver.build.snapshot import JUDGE_DIRS, RUN_DIRS
 from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.measure.run_dir import Run, RunDir, shell_line
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.quality.judge import Judge
 from looppunch.driver.quality.output import Output
+
+if TYPE_CHECKING:
+    from looppunch.driver.quality.judge import Judge
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,15 @@ class Host:
         self.lock = lock
         self.builder = Builder(workspace, fresh=fresh, cores=cores)
         self.run_dirs = FolderPool(workspace.out.work / RUN_DIRS, partial(RunDir, workspace))
-        self.judge = Judge(self.project.config.accuracy, self._run_for_judge)
         self._judge_dirs = FolderPool(workspace.out.work / JUDGE_DIRS, partial(RunDir, workspace))
         self._locks: defaultdict[Input, threading.Lock] = defaultdict(threading.Lock)
         self._references: dict[Input, Reference] = {}
+
+    @cached_property
+    def judge(self) -> "Judge":
+        from looppunch.driver.quality.judge import Judge  # NumPy is slow to load, and `diff` does without it
+
+        return Judge(self.project.config.accuracy, self._run_for_judge)
 
     def run_original(self, run_dir: RunDir, given: Input) -> Run:
         """Run the original with generous limits, and raise OriginalError if it fails."""

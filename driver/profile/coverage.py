@@ -29,7 +29,9 @@ from looppunch.driver.profile.vectors import compile_optimised, discounts
 from looppunch.rewriter.frontend.layout import PROBE
 
 # An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
-INLINE = re.compile(rb"(?m)^(?!.*(?:\bstatic\b|always_inline|__gnu_inline__))([^\n\"]*?)\b(?:__)?inline(?:__)?\b")
+INLINE = re.compile(
+    rb"(?m)^(?=.*inline)(?!.*(?:\bstatic\b|always_inline|__gnu_inline__))([^\n\"]*?)\b(?:__)?inline(?:__)?\b"
+)
 STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_fork_call")
 
 

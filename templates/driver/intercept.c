@@ -47,10 +47,17 @@ static size_t count(char *const argv[]) {
     return n;
 }
 
+/* Whether this is one of the many tests that autoconf or CMake compiles. The wrapper would only pass it on. */
+static int is_configure_test(char *const argv[]) {
+    for (; *argv; argv++)
+        if (!strcmp(*argv, "conftest.c") || !strncmp(*argv, "CMakeFiles/cmTC_", 16)) return 1;
+    return 0;
+}
+
 /* Fills `line` with the wrapper's command line, if `path` is a compiler to wrap. Allocates nothing: the caller
  * may be the child of a vfork. */
 static int wrap(const char *path, int searched, char *const argv[], char *const env[], char **line) {
-    if (!argv[0] || !lookup(env, "LOOPPUNCH_PLAN=") || !is_compiler(path)) return 0;
+    if (!argv[0] || !lookup(env, "LOOPPUNCH_PLAN=") || !is_compiler(path) || is_configure_test(argv)) return 0;
     if ((!searched || strchr(path, '/')) && access(path, X_OK)) return 0;
     line[0] = lookup(env, "LOOPPUNCH_PYTHON=");
     line[1] = "-IS";
