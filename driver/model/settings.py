@@ -79,7 +79,7 @@ class Settings:
     near_misses: int = 3  # variants timed when none leaves a margin under the bound
     sparse_front: int = 3  # up to so many points, the front is worth extra timings and memory checks
     full_front: int = 5  # more points than this tell the user little
-    front_gap: float = 1.08  # a point closer in speed to another adds nothing to the front
+    front_gap: float = 1.15  # a point closer in speed to another adds nothing to the front
     timed_contributions: int = 3  # the best is timed without each edit only if it has so few, since each costs a build
 
     # What the result says beside its figures

@@ -165,8 +165,11 @@ class Confirmer:
             if not gaps:
                 return
             _, record = max(gaps, key=lambda gap: (gap[1].checker is not None, gap[1].train.speed is not None, gap[0]))
-            untimed_tries -= not record.train.speed
-            self._confirm(record.variant)
+            if record.train.speed:
+                self._confirm(record.variant)
+            else:  # its timing may show that it fills no gap
+                untimed_tries -= 1
+                self._evaluator.time([record.variant])
 
     def _expected_speedups(self) -> list[tuple[Record, float]]:
         """Return guesses for untimed variants that do more work than the best, scaled as its count and time are."""

@@ -13,6 +13,7 @@ from looppunch.driver.report.text import counted
 from looppunch.driver.report.trials import loop_of, setting_of, what_changed
 from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.search.ranking import score
+from looppunch.driver.search.space import ladders_of
 from looppunch.driver.search.stepping import IDLE
 from looppunch.driver.storage.variants import in_order
 from looppunch.driver.tune.evaluator import RecordingEvaluator
@@ -119,9 +120,11 @@ def outcome(
         return f"in the best variant, as {chosen.setting}"
     if not evaluator.original.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
-    if evaluator.original.profile.loops[loop].trips == 1:
+    if (trips := evaluator.original.profile.loops[loop].trips) == 1:
         return "left out: it runs one iteration each time, so there is nothing to skip"
     about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
+    if not about and not ladders_of(loop, evaluator.original.offers(loop), trips):
+        return f"left out: it averages {trips:.2g} iterations each time, too few for the edits that it takes"
     if not about:
         return "not tried: too little of its time was left, or the search ended first"
     setting, entry = min(about, key=lambda pair: wording.nearest_miss(pair[1]))

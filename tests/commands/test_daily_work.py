@@ -78,10 +78,16 @@ def test_loops_and_show_say_why_each_other_edit_does_not_fit(tuned, tmp_path):
     assert "(line 5)" in looppunch(tmp_path, "loops", "--why").stdout
 
 
-def test_a_hot_loop_with_one_iteration_says_why_it_was_not_tried(tmp_path):
-    source = MEAN_AND_SUM.replace(
-        "    for (int i = 0; i < 6000;", "for (int r = 1; r < argc; r++)\nfor (int i = 0; i < 6000;"
-    )
+@pytest.mark.parametrize(
+    ("header", "reason"),
+    [
+        ("for (int r = 1; r < argc; r++)", "it runs one iteration each time"),
+        ("int todo = 1; again: while (todo && todo--)", "it averages 0.5 iterations each time"),
+    ],
+)
+def test_a_hot_loop_with_too_few_iterations_says_why_it_was_not_tried(tmp_path, header, reason):
+    source = MEAN_AND_SUM.replace("    for (int i = 0; i < 6000;", header + "\nfor (int i = 0; i < 6000;")
+    source = source.replace("    printf", "if (argc++ == 2) goto again;\n" * ("again" in header) + "printf")
     root = small_project(tmp_path, source, COUNTED_CONFIG + '[loops]\ninclude = "main.c:12"\n')
     [candidate] = looppunch_json(root, "tune", status=1)["candidates"]
-    assert "one iteration each time" in candidate["outcome"]
+    assert reason in candidate["outcome"]
