@@ -17,14 +17,28 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from corpus_projects.prepare import PROJECTS, prepare
-from harness import BadOutput, Config, config_of, judge_in, kept_output, make, run, speedup
+from harness import (
+    BadOutput,
+    Config,
+    config_of,
+    cpu_seconds,
+    first_variant_seconds,
+    judge_in,
+    kept_output,
+    make,
+    run,
+    speedup,
+)
 from programs.prepare import Missing
 
 LOOPPUNCH = (sys.executable, "-m", "looppunch")
 PAIRS = 11
-SCREENING_RUNS = 3
+SCREENING_RUNS = 7
 RUN_SECONDS = 60
-HEADINGS = ("project", "version", "bound", "looppunch", "loops", "tune", "its own best setting")
+HEADINGS = (
+    *("project", "version", "bound", "looppunch", "loops", "its own best setting"),
+    *("tune", "plain build", "first variant", "driver's CPU"),
+)
 LEGEND = f"""
 Each cell is the speedup and the error, as means over two unseen inputs, and then the larger of the two errors.
 A speedup is the median ratio of CPU time in {PAIRS} interleaved pairs. The program's own setting is the fastest whose
@@ -67,11 +81,12 @@ class Comparison:
             return [math.inf]
         return errors
 
-    def least_seconds(self, config: Config) -> float:
-        return sum(
-            min(run(self.original, config, given, self.outputs / "timed") for _ in range(SCREENING_RUNS))
-            for given in self.inputs
-        )
+    def fastest(self, configs: dict[str, Config]) -> str:
+        """Return the name of the quickest command line. They take turns, so that a slow spell hits all alike."""
+        seconds: dict[str, list[float]] = {name: [] for name in configs}
+        for name in [*configs] * SCREENING_RUNS:
+            seconds[name].append(sum(run(self.original, configs[name], e, self.outputs / "timed") for e in self.inputs))
+        return min(seconds, key=lambda name: statistics.median(seconds[name]))
 
     def is_within_bound(self, errors: list[float]) -> bool:
         return statistics.fmean(errors) <= self.config.accuracy.bound
@@ -106,16 +121,21 @@ def best_effort(name: str, comparison: Comparison) -> str:
     allowed = [effort for effort in configs if comparison.is_within_bound(errors[effort])]
     if not allowed:
         return "none within the bound"
-    best = min(allowed, key=lambda effort: comparison.least_seconds(configs[effort]))
+    best = comparison.fastest({effort: configs[effort] for effort in allowed})
     label = f"speed {best}" if best.isdigit() else f"`{best}`"
     return f"{label}: {comparison.cell(tree, configs[best], errors[best])}"
 
 
 def best_variant(root: Path, results: Path, budget: str, comparison: Comparison) -> dict[str, str]:
     """Tune the project, and return the row's cells for the best variant."""
+    cpu = cpu_seconds()
     looppunch(root, ["tune", "--budget", budget, "--json"], results / "tune.json", statuses=(0, 1))
     tuned = json.loads((results / "tune.json").read_text())
-    cells = {"tune": f"{tuned['cost']['seconds']:.0f} s"}
+    cells = {
+        "tune": f"{tuned['cost']['seconds']:.0f} s",
+        "first variant": f"{first_variant_seconds(root):.0f} s",
+        "driver's CPU": f"{tuned['cost']['driver_seconds'] / (cpu_seconds() - cpu):.1%}",
+    }
     if not tuned["best"]:
         return cells | {"looppunch": "nothing found"}
     tree, config = results / "best", comparison.config
@@ -135,7 +155,7 @@ def bench(name: str, work: Path, budget: str, row: dict[str, str]) -> None:
     row["bound"] = f"{config.accuracy.bound:.0%}"
     comparison = Comparison(shutil.copytree(root, results / "original", symlinks=True), config, results / "outputs")
     say(f"{name}: building, and trying its own settings")
-    make(comparison.original, config)
+    row["plain build"] = f"{make(comparison.original, config):.0f} s"
     comparison.write_outputs("original", comparison.original, config)
     row["its own best setting"] = best_effort(name, comparison)
     say(f"{name}: tuning for {budget}")

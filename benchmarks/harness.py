@@ -1,11 +1,13 @@
 """What the benchmarks share: scratch copies of the programs, and a timing that owes nothing to looppunch's own."""
 
+import json
 import math
 import os
 import shutil
 import statistics
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -41,8 +43,22 @@ def config_of(root: Path, run: str | None = None) -> Config:
     return load_config(root, {"run": run} if run else None)
 
 
-def make(tree: Path, config: Config) -> None:
+def make(tree: Path, config: Config) -> float:
+    """Build the tree, and return the seconds that it took."""
+    began = time.monotonic()
     subprocess.run(config.build, shell=True, cwd=tree, check=True, capture_output=True)
+    return time.monotonic() - began
+
+
+def cpu_seconds() -> float:
+    """The CPU time so far of this process and of all its descendants that have ended."""
+    return sum(os.times()[:4])
+
+
+def first_variant_seconds(root: Path) -> float:
+    """How long the project's last tune took to start its search's first run."""
+    jobs = map(json.loads, (root / "looppunch.out" / "trace.jsonl").read_text().splitlines())
+    return min((job["start"] for job in jobs if job["why"].startswith("searching")), default=math.inf)
 
 
 def run(tree: Path, config: Config, given: Path, outdir: Path, prefix: Sequence[str] = (), timeout: int = 0) -> float:

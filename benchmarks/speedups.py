@@ -11,11 +11,21 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import PICTURES, REAL, SAMPLES, error_between, is_clean, make, project, speedup
+from harness import (
+    PICTURES,
+    REAL,
+    SAMPLES,
+    cpu_seconds,
+    error_between,
+    first_variant_seconds,
+    is_clean,
+    make,
+    project,
+    speedup,
+)
 
 import looppunch
 from looppunch.driver.model.config import Config, load_config
@@ -54,16 +64,18 @@ def measure(root: Path, exact: Path, config: Config, result: looppunch.Result) -
 def bench(name: str, errors: list[float], work: Path | None) -> list[Cell]:
     with project(name, work) as root:
         config, exact = load_config(root), shutil.copytree(root, root.with_name("exact"))
-        make(exact, config)
+        costs = [f"plain build {make(exact, config):.0f} s"]
         bounds = [round(config.accuracy.from_error(error), 9) for error in errors]
         bounds = [config.accuracy.bound] if name in PICTURES else bounds
-        cells, seconds = [], []
-        for paper in (True, False):
-            began = time.monotonic()
+        cells = []
+        for title, paper in (("--paper", True), ("auto", False)):
+            cpu = cpu_seconds()
             result = looppunch.tune(root=root, bound=bounds, paper=paper)
-            seconds.append(time.monotonic() - began)
+            share = result.cost.driver_seconds / (cpu_seconds() - cpu)
+            costs += [f"first variant {first_variant_seconds(root):.0f} s"] * paper
+            costs.append(f"{title} {result.cost.seconds:.0f} s, with {share:.1%} of its CPU time in the driver")
             cells += [measure(root, exact, config, each) for each in (result, *result.also)]
-    print(f"{name:<14}" + "  ".join(map(str, cells)) + f"  {seconds[0]:4.0f} s {seconds[1]:4.0f} s", flush=True)
+    print(f"{name:<14}" + "  ".join(map(str, cells)), "; ".join(costs), sep="\n    ", flush=True)
     for each, cell in zip((result, *result.also), cells[len(bounds) :], strict=True):
         print(f"    auto at {each.bound:g}, {each.best}: {' '.join(cell.perforations)}", file=sys.stderr, flush=True)
     return cells
