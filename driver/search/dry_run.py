@@ -20,16 +20,23 @@ def greedy_rival(evaluator: Evaluator, profile: Profile, singles: Sequence[Perfo
     """Return greedy's variant if it promises more than `found`, and else no edits.
 
     The two are compared by their counts of work, and by real instructions, since only those show what repairs cost.
+    One edit that costs more than it saves can hide the others' gain, so a variant that loses is tried without each.
     """
     dry_run = _DryRun(evaluator, profile)
     other = greedy(dry_run, screened_pairs(dry_run, _worth_adding(evaluator, profile, singles)))
-    if not other or not found:
+    if not other:
         return other
-    theirs, ours = (profile.work(seen.kept) for seen in evaluator.screen([other, found]))
-    if theirs * SETTINGS.worth_changing >= max(ours, evaluator.instructions([found])[0] or 0):
-        return frozenset()
-    real_theirs, real_ours = evaluator.instructions([other, found])
-    return frozenset() if real_theirs and real_ours and real_theirs * SETTINGS.worth_changing >= real_ours else other
+    margin, real_ours = SETTINGS.worth_changing if found else 1, evaluator.instructions([found])[0]
+    ours = max(profile.work(evaluator.screen([found])[0].kept) if found else 1, real_ours or 0)
+
+    def best_of(variants: Sequence[Variant]) -> Variant:
+        screened = zip(variants, evaluator.screen(variants), strict=True)
+        hopeful = [each for each, seen in screened if seen.within and profile.work(seen.kept) * margin < ours]
+        counts = {each: count or 0 for each, count in zip(hopeful, evaluator.instructions(hopeful), strict=True)}
+        winners = (each for each in hopeful if counts[each] * margin < (real_ours or math.inf))
+        return min(winners, key=counts.__getitem__, default=frozenset())
+
+    return best_of([other]) or best_of([other - {each} for each in sorted(other, key=str) if len(other) > 1])
 
 
 def _worth_adding(evaluator: Evaluator, profile: Profile, singles: Sequence[Perforation]) -> list[Perforation]:

@@ -210,6 +210,14 @@ def test_the_papers_search_is_run_only_where_its_dry_run_beats_what_was_found():
     assert not greedy_rival(model, PROFILE, singles, auto(model, SPACE))
 
 
+@pytest.mark.parametrize("found", [frozenset(), frozenset({Perforation("a.c:9", "stride", Fraction(1, 2))})])
+def test_an_edit_that_costs_more_than_it_saves_does_not_hide_the_rest_of_the_papers_variant(found):
+    good = Perforation("a.c:3", "drop-last", Fraction(1, 2))
+    bad = Perforation("a.c:2", "stride", Fraction(1, 4), ("fill",))
+    assert greedy_rival(Model(0.1), PROFILE, [good, bad], found) == {good, bad}
+    assert greedy_rival(Model(0.1, slow=bad.__eq__), PROFILE, [good, bad], found) == {good}
+
+
 def test_the_dry_run_stops_at_a_loops_first_failure_and_leaves_out_cold_loops():
     model = Model(0.1)
     singles = [Perforation(loop, "stride", Fraction(n, 4)) for loop in ("a.c:2", "a.c:9") for n in (1, 2, 3)]
