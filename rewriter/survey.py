@@ -230,12 +230,13 @@ def _analyse(site: Site, body: Body | None, occurrence: Occurrence, nest: list[N
     if site.node is not nest[0]:
         shape = replace(shape, opening=None)
     occurrence.shape = shape = replace(shape, guard_only=True) if _is_triangular(site, nest) else shape
-    if site.parallel and not ends_on_one_thread(site.stream.pragmas.get(site.positions.start, [])):
-        occurrence.findings = dict.fromkeys(REPAIRS, "every thread of a team goes on past its end")
-    elif not shape.can_set_up:
+    if not shape.can_set_up:
         occurrence.findings = dict.fromkeys(REPAIRS, "a macro or a pragma leaves no place for code around it")
     elif not (shape.unskippable or shape.empty):
         occurrence.findings = find_repairs(site, trace_loop(site, bookkeeping, counted))
+    if site.parallel and not ends_on_one_thread(site.pragmas):
+        alone = (name for name, repair in REPAIRS.items() if not repair.suits_a_team)
+        occurrence.findings = occurrence.findings | dict.fromkeys(alone, "every thread of a team goes on past its end")
 
 
 def _is_triangular(site: Site, nest: list[Node]) -> bool:

@@ -75,8 +75,12 @@ def _vouched_calls(site: Site) -> list[Node]:
 
     It does if the loop is the work of an OpenMP `for`, whether or not the build enables that. Those iterations run in
     any order and on any thread, so no run of this loop relies on what an earlier one left. A pass is such a run.
+    If the loop is that `for` itself, the same word covers calls that are made for their effects.
     """
     function, marks = site.function, dict(site.stream.marks)
+    unseen = [call for call in site.effects.calls if Does.UNKNOWN in callees.of_call(function, call).does]
+    if any(map(_SHARES_OUT.match, site.pragmas)):
+        return unseen
     outer = block = function.parents[site.node]
     if isinstance(block, c_ast.Compound):
         outer = function.parents.get(block)
@@ -88,7 +92,6 @@ def _vouched_calls(site: Site) -> list[Node]:
         return []
     if not any(map(_SHARES_OUT.match, written_pragmas(site.source, mark[1])[1])):
         return []
-    unseen = (call for call in site.effects.calls if Does.UNKNOWN in callees.of_call(function, call).does)
     return [call for call in unseen if not idioms.stands_alone(function, call)]
 
 

@@ -26,6 +26,9 @@ def assemble(
     splices = [*_header(shape, parts), *body[:1], *parts.splices, *body[1:]]
     if parts.repeat and shape.end is not None:
         first, last = _enclosing(source, shape.keyword, shape.end, *parts.repeat, inline=inline)
+        if shape.opening != shape.keyword:  # its pragmas are repeated with it
+            lines = statement_lines(parts.repeat[0], first.indents)
+            first = replace(_opening(source, shape, lines, gap), indents=first.indents)
         splices = [first, *splices, last]
     if not (parts.counters or parts.declarations or parts.before or parts.after):
         around = [Splice(shape.keyword, shape.keyword, parts.label + gap)]

@@ -71,6 +71,7 @@ class Repair(ABC):
     replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
     replaces_strategy = False  # its own code skips the strategy's iterations, so the edit has no form
     ignores_strategy = False  # it treats every iteration as skipped, and ends the ladder of the repair it replaces
+    suits_a_team = False  # every thread of a team may run its code around the loop, as after a bare `omp for`
     default_threshold: Fraction | None = None  # if a SPEC may give it one, as `+NAME:0.1`
 
     @staticmethod

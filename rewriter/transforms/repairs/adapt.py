@@ -25,7 +25,7 @@ from looppunch.rewriter.analysis.terms import placeholder
 from looppunch.rewriter.analysis.tracing import Start, Trace, trace_loop
 from looppunch.rewriter.emit.assembly import enclosing, preceding
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.frontend.pragmas import written_pragmas
+from looppunch.rewriter.frontend.pragmas import can_repeat, written_pragmas
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.tree import Node, children, find_all, is_binary, operands, walk, written
 from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
@@ -69,7 +69,7 @@ class Adapt(Repair):
     name = "adapt"
     summary = "skipped iterations run after all where their neighbours differ"
     template = "repairs/adapt.c.j2"
-    needs_neighbours = replaces_strategy = True
+    needs_neighbours = replaces_strategy = suits_a_team = True
     default_threshold = Fraction(1, 20)
 
     @staticmethod
@@ -82,7 +82,7 @@ class Adapt(Repair):
             return str(misfit)
 
     def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
-        return strategy == "stride" and shape.count is not None and shape.opening == shape.keyword
+        return strategy == "stride" and shape.count is not None
 
     def ladder(self, trips: float) -> list[tuple[Fraction, Fraction]]:
         fitting = ((stride, threshold) for stride, threshold in LADDER if stride * LEAST_GAPS <= trips)
@@ -102,7 +102,7 @@ class Adapt(Repair):
         def at(text: str) -> str:
             return re.sub(placeholder(r"(\w+)"), lambda match: words.get(match[1]) or frame.name(match[1]), text)
 
-        parts.takes_init = frame.switchable  # as its other forms may need
+        parts.takes_init = frame.switchable and not frame.shape.parallel  # as its other forms may need
         restarts = count.start and not parts.takes_init
         cursors = [each for each in found.cursors if not (restarts and each.text == count.index)]
         rendered = self.render(frame, parts, cells=found.cells, cursors=cursors, row=row, at=at)
@@ -117,9 +117,10 @@ class Adapt(Repair):
 
 def _grid(plain: Trace) -> Grid:
     site = plain.site
-    if site.parallel or plain.counted is None:
-        reason = "threads share it out" if site.parallel else "its number of iterations is not known on entry"
-        raise _misfit(site, site.node, reason)
+    if plain.counted is None:
+        raise _misfit(site, site.node, "its number of iterations is not known on entry")
+    if site.parallel and not can_repeat(site.pragmas):
+        raise _misfit(site, site.node, "its OpenMP pragma does not allow it to run in passes")
     _require_cost(site)
     trace = trace_loop(site, plain.bookkeeping, plain.counted, inside=True)
     assert trace is not None
@@ -128,7 +129,12 @@ def _grid(plain: Trace) -> Grid:
     used = _names_in(*(cell.place for cell in patch.cells))
     for node in (node for node in find_all(site.node.stmt, c_ast.Decl) if node.name in used):
         raise _misfit(site, node, f"its body hides the name `{readable(node.name)}`")
-    return Grid(patch.cells, _cursors(trace), row)
+    cursors = _cursors(trace)
+    if site.parallel and any(each.text != site.text(plain.counted.index) for each in cursors):
+        raise _misfit(
+            site, site.node, "threads share it out, yet more than its index moves from one iteration to the next"
+        )
+    return Grid(patch.cells, cursors, row)
 
 
 def _names_in(*texts: str) -> set[str]:
@@ -203,7 +209,7 @@ def _ordinal(site: Site, counted: Counted) -> str | None:
             (clause.lvalue, clause.rvalue) if is_binary(clause, "=") else (clause, getattr(clause, "init", None))
         )
         first = value if function.symbols.get(target) is function.symbols[counted.index] else first
-    if first is None or counted.place != "step" or not counted.step:
+    if first is None or counted.place != "step":
         return None
     is_exact = function.constant(first) == 0 or function.type_of(first).decayed == function.type_of(counted.index)
     if not (site.effects.stability(first) and effects_of(function, site.node.init).stability(first)):
@@ -214,7 +220,8 @@ def _ordinal(site: Site, counted: Counted) -> str | None:
     wide = "" if counted.type.kind == "pointer" else "(long)"
     ends = [f"{wide}{text}" for text in ((index, start) if counted.upward else (start, index))]
     distance = ends[0] if start == "0" and counted.upward else f"({' - '.join(ends)})"
-    return distance if counted.step == 1 else f"({distance} / {counted.step})"
+    step = counted.step or f"(long){site.operand(counted.advance.amount)}"
+    return distance if step == 1 else f"({distance} / {step})"
 
 
 def _first_statement(site: Site, used: set[str]) -> tuple[int, int | None]:

@@ -44,7 +44,10 @@ def exit_of(site: Site) -> Node | None:
 
 
 def _stopping_call(site: Site) -> Node | None:
-    """Return a call that may not return. One into another unit counts if a test of a store's place decides on it."""
+    """Return a call that may not return.
+
+    One into another unit counts if a test of a store's place decides on it, unless threads may run on past that test.
+    """
     function, body, effects = site.function, site.node.stmt, site.effects
     targets = [written(writes[0]) for writes in effects.writes.values()]
     choosers = [site.node.cond, site.step, *(child for target in targets for child in children(target))]
@@ -54,7 +57,7 @@ def _stopping_call(site: Site) -> Node | None:
     in_branches = set(walk(*guards))
     for call in site.effects.calls:
         is_unseen = not callees.definition_of(function, call) and Does.UNKNOWN in callees.of_call(function, call).does
-        if is_unseen and call in in_branches and idioms.stands_alone(function, call):
+        if is_unseen and call in in_branches and idioms.stands_alone(function, call) and not site.parallel:
             return call
     return callees.culprit(function, body, Does.STOPS) if Does.STOPS in callees.of_code(function, body).does else None
 

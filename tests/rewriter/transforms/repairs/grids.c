@@ -124,12 +124,41 @@ static void declaring(int n) {
     FLAT("rows_declaring", n, 6, out);
 }
 
+static void threads(int n) {
+    int *out = NEW(int, n), i;
+#ifdef _OPENMP
+#pragma omp parallel for schedule(dynamic, 1)
+#endif
+    for (i = n; i > 0; i--) out[n - i] = signal(n - i, 0); /* case: threads */
+    FLAT("threads", n, 1, out);
+}
+
+static void team(int n, int step) {
+    short *out = NEW(short, 5 * n * step);
+#ifdef _OPENMP
+#pragma omp parallel
+#endif
+    {
+        int x, y, at;
+#ifdef _OPENMP
+#pragma omp for schedule(dynamic, 1)
+#endif
+        for (y = 1; y <= n * step; y += step) { /* case: rows_by_a_team */
+            at = (y - 1) * 5;
+            for (x = 0; x < 5 * step; x += step, at += step) out[at] = (short)signal(y / step, x);
+        }
+    }
+    SHOW("rows_by_a_team", n, 5, out[(k_ * 5 + c_) * step]);
+    free(out);
+}
+
 int main(void) {
     static const int sizes[] = {0, 1, 2, 9, 16, 43};
     int s;
     for (s = 0; s < 6; s++) {
         int n = sizes[s];
         plain(n), pixels(n), in_place(n), carried(n), members(n), packed(n), by_callee(n), nest(n), declaring(n);
+        threads(n), team(n, 1 + s % 3);
     }
     return 0;
 }

@@ -80,6 +80,12 @@ def test_an_iteration_is_interpolated_where_its_neighbours_agree_and_run_elsewhe
     assert changed == set(bench.outer) or setting.endswith(":0")
 
 
+@pytest.mark.parametrize("setting", SETTINGS[1:])
+def test_threads_give_what_one_thread_gives(bench, setting):
+    edited = bench.edit(setting, ["threads", "rows_by_a_team"])
+    assert run(bench.build(edited, "-fopenmp", *WARNINGS), OMP_NUM_THREADS="3") == bench.output(edited) != bench.exact
+
+
 def test_a_nest_of_two_tries_the_neighbours_beside_an_element_and_then_those_above_and_below(bench):
     down, across = "stride:0.75+adapt:0.04", "stride:0.5+adapt:0.01"
     chosen = [*bench.perforations(down, ["rows"]), *bench.perforations(across, ["columns"])]
@@ -119,7 +125,7 @@ def test_the_trees_that_choose_at_run_time_print_what_the_static_edit_does(bench
     program = bench.build(tree.files, "-std=gnu99")
     assert run(program) == bench.exact
     for setting in ("stride:0.75+adapt:0.1", "drop-first:0.5+fill"):
-        chosen = bench.perforations(setting, bench.outer)
+        chosen = bench.perforations(setting, [n for n in bench.outer if "adapt" in setting or "team" not in n])
         static = bench.build(rewrite(bench.catalog, chosen), "-g")
         assert run(program, **tree.environment(chosen)) == run(static)
     chosen = bench.perforations(SETTINGS[1], bench.outer)
@@ -128,7 +134,9 @@ def test_the_trees_that_choose_at_run_time_print_what_the_static_edit_does(bench
     assert subprocess.run(["valgrind", "-q", "--error-exitcode=9", static], capture_output=True).returncode == 0
 
 
-@pytest.mark.parametrize(("edited", "counted", "table"), [("plain", "plain", "plain"), ("rows", "columns", "rows")])
+@pytest.mark.parametrize(
+    ("edited", "counted", "table"), [("plain",) * 3, ("threads",) * 3, ("rows", "columns", "rows")]
+)
 def test_the_switchable_binary_counts_only_the_iterations_that_run(bench, tmp_path, edited, counted, table):
     setting, counts, ran = "stride:0.5+adapt:0.05", tmp_path / "counts", 0
     tree = switchable(bench.catalog, [bench.cases[name].id for name in (edited, counted)])
@@ -216,6 +224,19 @@ int ordered(int n, int *out, struct image *m, const int *order, long *wide) {
 #pragma omp parallel for
     for (int y = 0; y < n; y++)
         for (int x = 0; x < n; x++) { tell(x); out[y * n + x] = unseen(x); } /* case: called_for_effect */
+#pragma omp parallel for default(shared) num_threads(2)
+    for (int y = 0; y < n; y++) { /* case: fits_with_a_progress_meter */
+        for (int x = 0; x < n; x++) out[y * n + x] = unseen(x);
+        if (y % 16 == 0) tell(y);
+    }
+#pragma omp for nowait
+    for (i = 0; i < n; i++) out[i] = slow(i); /* case: no_barrier */
+#pragma omp parallel for default(none) shared(out, n)
+    for (i = 0; i < n; i++) out[i] = slow(i); /* case: listed_variables */
+#pragma omp parallel for linear(p)
+    for (i = 0; i < n; i++) *p++ = slow(i); /* case: linear */
+#pragma omp taskloop nogroup
+    for (i = 0; i < n; i++) out[i] = slow(i); /* case: tasks */
     return kept;
 }
 """
@@ -223,8 +244,9 @@ int ordered(int n, int *out, struct image *m, const int *order, long *wide) {
 
 def test_it_is_offered_only_where_the_order_is_shown_not_to_matter(tmp_path):
     cases = Workbench(tmp_path, ORDERED).cases
-    assert len(cases) == 28
-    assert [name for name, loop in cases.items() if "adapt" in loop.repairs] == ["fits", "fits_under_openmp"]
+    assert len(cases) == 33
+    fitting = ["fits", "fits_under_openmp", "fits_with_a_progress_meter"]
+    assert [name for name, loop in cases.items() if "adapt" in loop.repairs] == fitting
     reasons = {name: loop.analysis.misfits.get("adapt") for name, loop in cases.items() if not name.startswith("fits")}
     assert [name for name, reason in reasons.items() if "costs too little" in reason] == ["cheap"]
     assert reasons["previous"].endswith(f"the `last` of an earlier iteration (line {cases['previous'].line})")
