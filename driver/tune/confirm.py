@@ -96,6 +96,7 @@ class Confirmer:
         self._confirm_best()
         self._fall_back()
         self._time_best_closely()
+        self._simplify_best()
         for record in self._waiting() if self._evaluator.session.config.measure.memcheck == "all" else ():
             self._confirm(record.variant)
         self._confirm_front(whole=search == "exhaustive", avoid_checks=search == "greedy")
@@ -113,6 +114,18 @@ class Confirmer:
         """Whichever looks fastest was lucky, so time it again, until the fastest is one that has been."""
         while (best := self._criteria.best(self._records)) and not best.closely_timed:
             self._confirm(best.variant, closely=True)
+
+    def _simplify_best(self) -> None:
+        """Time a short best without each edit, since a counted gain may not be real. The simpler one wins a tie."""
+        seen: set[Variant] = set()
+        while self._criteria.edit_price is not None and (best := self._criteria.best(self._records)):
+            if best.variant in seen or not 1 < len(best.variant) <= SETTINGS.timed_contributions:
+                return
+            seen.add(best.variant)
+            free = best.variant - self._evaluator.original.pins
+            self._evaluator.time([best.variant - {each} for each in sorted(free, key=str)])
+            self._confirm_best()
+            self._time_best_closely()
 
     def _confirm_best(self) -> None:
         """A variant that fails on the test inputs is confirmed only if it is the fastest, to say that it failed."""

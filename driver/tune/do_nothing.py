@@ -31,14 +31,15 @@ def measure_do_nothing(original: Original, binary: SwitchableBinary) -> DoNothin
 
 
 def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> str | None:
-    """Return the warning for a bound, as an error, that doing nothing meets."""
-    if omitted.error >= bound:
+    """Return the warning for a bound, as an error, that doing nothing meets or nearly meets."""
+    if SETTINGS.lax_bound * omitted.error >= bound:
         return None
     what = f"Leaving out the work of {omitted.function} altogether (the loop at {omitted.loop})"
     if not omitted.error:
         return f"{what} changes nothing that [accuracy] measures, so no bound protects it. Measure what it computes."
     suggested = accuracy.from_error(SETTINGS.telling_bound * omitted.error)
+    meets = "meets" if omitted.error < bound else "nearly meets"
     return (
-        f"{what} gives {accuracy.describe(omitted.error)}, which meets the bound. So the bound says little, and the "
+        f"{what} gives {accuracy.describe(omitted.error)}, which {meets} the bound. So the bound says little, and the "
         f"best variant may do next to nothing. Try --bound {suggested:.{2 if accuracy.unit == 'ratio' else 3}g}."
     )

@@ -38,8 +38,8 @@ class Criteria:
             raise UsageError(f"--bound: {error}") from None
 
     def given(self, omitted: DoNothing | None) -> "Criteria":
-        """Return the criteria once the error of doing nothing is known. If that is within, edits cost much more."""
-        is_lax = omitted and omitted.error < self.bound and self.edit_price is not None
+        """Return the criteria once the error of doing nothing is known. Near the bound, it makes edits dear."""
+        is_lax = omitted and SETTINGS.lax_bound * omitted.error < self.bound and self.edit_price is not None
         return replace(self, edit_price=SETTINGS.unguarded_edit_price) if is_lax else self
 
     def is_missed(self, measured: Measurement, inputs: int) -> bool:

@@ -51,9 +51,12 @@ def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_
     (warning,) = (each for each in lax["warnings"] if "Leaving out the work of light" in each)
     assert warning.endswith("Try --bound 38.2.")
 
+    telling = looppunch_json(tmp_path, "tune", "--paper", "--bound", "29.9")
+    assert not any("Leaving out" in each for each in telling["warnings"])
+
     write(tmp_path, {"looppunch.toml": CONFIG.replace("25", "26.5\nregion = 18.5")})
     strict = looppunch_json(tmp_path, "tune", "--paper")
-    assert not any("Leaving out" in each for each in strict["warnings"])
+    assert any("gives 26.2 dB, which nearly meets the bound" in each for each in strict["warnings"])
     variants = {each["perforations"][0]: each for each in strict["variants"]}
     assert variants["main.c:5=stride:0.25"]["id"] == strict["best"]
     assert "rows 480 to 511, columns 0 to 31 of stdout is 17.2 dB" in variants["main.c:5=stride:0.5"]["reason"]
@@ -65,6 +68,33 @@ def test_damage_in_one_place_is_warned_of(tmp_path):
     write(tmp_path, {"main.c": source, "looppunch.toml": CONFIG.replace("25", "34")})
     result = looppunch_json(tmp_path, "tune", "--paper")
     assert any("damage is local: rows 2016 to 2047" in each for each in result["warnings"])
+
+
+# Nearly all the work of the loop at line 7 is in its first iteration, which a count of iterations cannot know.
+FRONT_LOADED = """\
+#include <stdio.h>
+#define TEN(x) x x x x x x x x x x
+static volatile double sink, level = 1;
+int main(void) {
+    double total = 0;
+    for (int round = 0; round < 2000; round++) {
+        for (int k = 0; k < 4; k++)
+            if (k == 0) { TEN(TEN(sink = sink * level + 1;)) }
+        for (int i = 0; i < 400; i++)
+            total += level * level + level;
+    }
+    printf("%f\\n", total);
+}
+"""
+
+
+def test_an_edit_whose_counted_gain_is_not_real_is_left_out_of_the_best(tmp_path):
+    config = CONFIG.partition("loops.include")[0] + 'loops.include = ["main.c:7", "main.c:9"]\n'
+    write(tmp_path, {"main.c": FRONT_LOADED, "looppunch.toml": config + 'loops.ban = ["scale", "drop-first"]\n'})
+    result = looppunch_json(tmp_path, "tune", "--bound", "0.3")
+    edits = {each["id"]: [edit.partition("=")[0] for edit in each["perforations"]] for each in result["variants"]}
+    assert ["main.c:7", "main.c:9"] in edits.values()
+    assert edits[result["best"]] == ["main.c:9"]
 
 
 def test_other_work_on_every_core_is_noticed():
@@ -100,7 +130,7 @@ def test_further_edits_must_pay_for_their_number_and_their_error(records, edits)
     assert Criteria(0.1, min_gain=0.03).preferred(records) is records[-1]
 
 
-@pytest.mark.parametrize(("omitted", "edits"), [(0.05, 1), (0.5, 2)])
-def test_where_doing_nothing_meets_the_bound_a_further_edit_must_gain_much(omitted, edits):
+@pytest.mark.parametrize(("omitted", "edits"), [(0.05, 1), (0.12, 1), (0.5, 2)])
+def test_where_doing_nothing_about_meets_the_bound_a_further_edit_must_gain_much(omitted, edits):
     criteria = Criteria(0.1, edit_price=0.02).given(DoNothing(loop="a.c:1", function="f", error=omitted))
     assert len(criteria.preferred([record(1, 18), record(2, 22)]).variant) == edits
