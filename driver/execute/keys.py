@@ -45,7 +45,14 @@ def describe(job: Job[Any]) -> list[object]:
         case CountJob():
             return ["count", build, _input(job.given), job.repeat]
         case MemcheckJob():
-            return ["memcheck", build, _input(job.given), job.stop_at_first, job.patience]
+            return [
+                "memcheck",
+                build,
+                _input(job.given),
+                job.stop_at_first,
+                job.patience,
+                *["unfreed"] * job.lists_unfreed,
+            ]
         case CanaryJob():
             return ["canary", build, _input(job.given)]
     raise TypeError(f"{job} is not stored")

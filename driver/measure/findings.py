@@ -2,6 +2,9 @@
 
 Two errors are the same when they are of one kind and their innermost frames in the project are on the same line of
 the original source. More of an error that the original has, in times or in leaked blocks, is new too.
+
+Whether a block that is never freed counts as lost can hang on a stale pointer in a register. So a variant may lose
+the blocks that the original leaves unfreed in any way.
 """
 
 import difflib
@@ -17,6 +20,7 @@ from xml.etree.ElementTree import Element, ParseError, fromstring
 from looppunch.driver.base.files import head
 
 FRAMES = 8
+LOST = "Leak_DefinitelyLost"
 ASAN_REPORT = re.compile(r"(?:ERROR: AddressSanitizer: ([\w-]+).*|Direct leak of (\d+) .* in (\d+) .*)\n(?:.+\n)*")
 ASAN_FRAME = re.compile(r"#\d+ 0x\w+ +in (\S+) (?:([^(\n].*?):(\d+))?")
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -46,6 +50,11 @@ class Finding:
     @property
     def site(self) -> Frame:
         return next((frame for frame in self.stack if frame.in_project), self.stack[0] if self.stack else Frame("?"))
+
+    @property
+    def is_error(self) -> bool:
+        """False for blocks that are not freed, yet not surely lost."""
+        return self.kind == LOST or not self.kind.startswith("Leak_")
 
     def describe(self) -> str:
         frames = (f"    at {f.function}" + (f" ({f.file}:{f.line})" if f.file else "") for f in self.stack)
@@ -145,7 +154,7 @@ def new_findings(
 
     allowed: Counter[tuple[str, str, int]] = Counter()
     for finding in original:
-        allowed[finding.kind, finding.site.file, finding.site.line] += finding.amount
+        allowed[finding.kind if finding.is_error else LOST, finding.site.file, finding.site.line] += finding.amount
     new = []
     for finding in variant:
         keys = ((finding.kind, finding.site.file, line) for line in lines(finding.site))

@@ -17,7 +17,6 @@ MEMCHECK = [
     "--xml=yes",
     "--xml-file=SCRATCH/%p.xml",
     "--leak-check=full",
-    "--show-leak-kinds=definite",
     "--errors-for-leak-kinds=definite",
     "--num-callers=12",
     "--error-limit=no",
@@ -40,11 +39,13 @@ class MemcheckResult:
 class MemcheckJob(RunJob[MemcheckResult]):
     """Checks one run. With `stop_at_first`, the first error ends it; with `patience`, so many seconds do.
 
+    With `lists_unfreed`, every block that is left at the end is a finding, and not only the lost ones.
     A canary build is told to commit its planted errors.
     """
 
     stop_at_first: bool = False
     patience: float = 0
+    lists_unfreed: bool = False
 
     result_type = MemcheckResult
 
@@ -59,7 +60,8 @@ class MemcheckJob(RunJob[MemcheckResult]):
             logs = (path.read_text(errors="replace") for path in sorted(run_dir.scratch.glob("asan.log*")))
             findings = [finding for log in logs for finding in read_sanitizer(log, tree)]
             return self._result(run_dir, run, findings, cut_short=False)
-        options = MEMCHECK + STOP_AT_FIRST * self.stop_at_first
+        kinds = f"--show-leak-kinds={'all' if self.lists_unfreed else 'definite'}"
+        options = [*MEMCHECK, kinds, *STOP_AT_FIRST * self.stop_at_first]
         run = under_valgrind(host, run_dir, built, self.given, options, seconds=self.patience, env=env)
         reports = [path.read_bytes() for path in sorted(run_dir.scratch.glob("*.xml"))]
         try:
@@ -75,11 +77,13 @@ class MemcheckJob(RunJob[MemcheckResult]):
     def _run_sanitized(self, host: Host, run_dir: RunDir, built: Built, env: dict[str, str]) -> Run:
         limits = host.limits(self.given, SETTINGS.instrumented_slowdown, grace=10)
         options = "halt_on_error=0:exitcode=0:handle_segv=0:verify_asan_link_order=0:detect_leaks=1"
-        env = env | {"ASAN_OPTIONS": f"{options}:log_path='{run_dir.scratch}/asan.log'", "LSAN_OPTIONS": "exitcode=0"}
+        leaks = "exitcode=0" + ":use_stacks=0:use_registers=0" * self.lists_unfreed
+        env = env | {"ASAN_OPTIONS": f"{options}:log_path='{run_dir.scratch}/asan.log'", "LSAN_OPTIONS": leaks}
         return run_dir.run(built, self.given, replace(limits, memory=4 * limits.memory), env=env)
 
     def _result(self, run_dir: RunDir, run: Run, findings: list[Finding], *, cut_short: bool) -> MemcheckResult:
         if failure := run.failure:
             logs = [tail(path, 1000) for path in run_dir.scratch.glob("*.log*")]
             failure = replace(failure, detail="\n".join([failure.detail, *logs[:2]]).strip())
+        findings = sorted(findings, key=lambda finding: not finding.is_error)
         return MemcheckResult(failure, tuple(findings[:MOST_FINDINGS]), cut_short, run.finished.wall)

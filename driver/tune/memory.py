@@ -122,8 +122,11 @@ class MemoryChecker:
             spec = replace(spec, mode="checkable")
         if stop_at_first:
             return MemcheckJob(spec, given, stop_at_first=True)
-        original = self._get(MemcheckJob(BuildSpec(mode=spec.mode), given))
+        original = self._of_original(spec.mode, given)
         return MemcheckJob(spec, given, patience=_patience(original.seconds))
+
+    def _of_original(self, mode: Mode, given: Input) -> MemcheckResult:
+        return self._get(MemcheckJob(BuildSpec(mode=mode), given, lists_unfreed=True))
 
     def _so_far(self, job: MemcheckJob, checked: MemcheckResult) -> Failure | None:
         """Compare what a run found, without blaming the variant if we stopped it."""
@@ -137,7 +140,7 @@ class MemoryChecker:
     def _compare(self, job: MemcheckJob, checked: MemcheckResult) -> Failure | None:
         if not checked.failure and not checked.findings:
             return None
-        original = self._get(MemcheckJob(BuildSpec(mode=job.spec.mode), job.given))
+        original = self._of_original(job.spec.mode, job.given)
         if original.failure:
             if job.spec.mode != "sanitized" and self._original.config.measure.checker == "auto":
                 raise _ValgrindCannotRun(original.failure.reason)
@@ -147,7 +150,7 @@ class MemoryChecker:
                 f"{original.failure.detail[-1000:]}\nValgrind cannot run AVX-512, so build without -march=native; "
                 "the sanitizers need the compiler's runtime (libasan, or libclang-rt-dev)."
             )
-        if any(not finding.site.in_project for finding in original.findings):
+        if any(finding.is_error and not finding.site.in_project for finding in original.findings):
             self._original.warn(
                 "The original has memory errors that cannot be traced to a line of its source, as in a stripped "
                 "program. A variant's new error may be taken for one of those."

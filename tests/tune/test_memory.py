@@ -20,6 +20,32 @@ def test_a_leak_that_the_original_has_is_not_blamed_on_the_variant_even_after_in
     assert verdicts(result)["main.c:9=stride:0.75"] == "ok"
 
 
+# The original never frees its block, and still points to it at the end only through the loop's last iteration.
+UNFREED = """\
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+void *volatile last;
+int main(void) {
+    void *volatile block = malloc(40);
+    double sum = 0;
+    int count = 0;
+    for (int i = 0; i < 12000; i++) {
+        sum += 2 + sin(i * 1e-4), count++;
+        last = i == 11999 ? block : NULL;
+    }
+    block = NULL;
+    printf("%.9f\\n", sum / count);
+}
+"""
+
+
+@pytest.mark.slow
+def test_a_block_that_the_original_never_frees_is_no_leak_of_the_variant(tmp_path):
+    result = looppunch_json(small_project(tmp_path, UNFREED), "tune", "--paper")
+    assert verdicts(result)["main.c:9=stride:0.75"] == "ok"
+
+
 def leak(line, size=40):
     return Finding("Leak_DefinitelyLost", "lost", size, (Frame("malloc"), Frame("main", "a.c", line, True)))
 
