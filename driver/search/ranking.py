@@ -15,9 +15,13 @@ def score(speedup: float, error: float, bound: float) -> float | None:
     return 2 / (1 / (speedup - 1) + 1 / (1 - error / bound))
 
 
-def price(edits: int, added_error: float, bound: float, edit_price: float) -> float:
-    """Return the gain, as the logarithm of a speedup, that so many further edits must bring to be worth having."""
-    return edits * edit_price + SETTINGS.error_price * min(1, max(0, added_error) / bound)
+def price(edits: int, added_error: float | None, bound: float, edit_price: float) -> float:
+    """Return the gain, as the logarithm of a speedup, that so many further edits must bring to be worth having.
+
+    `added_error` is None if they change no input's error. Their risk is then unknown, and priced as the greatest.
+    """
+    share = 1 if added_error is None else min(1, max(0, added_error) / bound)
+    return edits * edit_price + SETTINGS.error_price * share
 
 
 def pareto(items: Iterable[T], figures: Callable[[T], tuple[float, float]]) -> list[T]:

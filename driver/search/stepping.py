@@ -111,7 +111,8 @@ class Stepper:
             if not rest.chosen or not self.fits(rest.seen):
                 return math.inf
             added = state.seen.error - rest.seen.error - self._margin.noise(state.seen.errors)
-            return self.costs.real_gain(rest, state) - price(1, added, evaluator.bound, evaluator.edit_price)
+            risk = None if state.seen.errors == rest.seen.errors else added
+            return self.costs.real_gain(rest, state) - price(1, risk, evaluator.bound, evaluator.edit_price)
 
         self.evaluator.screen([state.variant - {each} for each in state.variant if len(state.variant) > 1])
         surpluses = {target: surplus(state, target) for target in state.chosen}

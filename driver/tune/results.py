@@ -192,6 +192,7 @@ class ResultBuilder:
             yield f"{each.id} ({each.speedup:.2f}×) held in training and failed on the test inputs: {each.test.reason}."
         if best:
             yield from self._local_damage(best)
+            yield from self._untested_edits(best)
         if best and best.train.load > SETTINGS.busy_machine:
             yield (
                 f"Other work took {best.train.load:.0%} of the machine while the best variant was timed, so its "
@@ -212,6 +213,16 @@ class ResultBuilder:
                 f"The best variant's damage is local: {wording.place_of_region(region)} has "
                 f"{accuracy.describe(region.error)}, where the mean is {accuracy.describe(best.train.error)}. "
                 "Look at it, and to limit it, set `region` under [accuracy]."
+            )
+
+    def _untested_edits(self, best: Record) -> Iterator[str]:
+        """Warn of the edits without which the error is just the same."""
+        without = {each.perforation: each.error_without for each in self._contributions}
+        without |= {str(each): 0 for each in best.variant if len(best.variant) == 1}
+        if edits := [edit for edit, error in without.items() if error == best.train.error]:
+            yield (
+                f"No training input shows any error from {', '.join(edits)}. Either that work is never needed, or "
+                "these inputs and [accuracy] miss what it does: read the diff, and add an input on which it matters."
             )
 
     def documents(self) -> Iterator[tuple[str, str, bytes]]:

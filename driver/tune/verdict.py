@@ -83,6 +83,7 @@ class Criteria:
     def _beats(self, record: Record, simpler: Record) -> bool:
         if self.edit_price is None or len(record.variant) == len(simpler.variant):
             return (record.speedup, -record.train.error) > (simpler.speedup, -simpler.train.error)
-        edits, added = len(record.variant) - len(simpler.variant), record.train.error - simpler.train.error
+        edits = len(record.variant) - len(simpler.variant)
+        added = None if record.train.errors == simpler.train.errors else record.train.error - simpler.train.error
         noise = SETTINGS.tie if record.train.speed and record.train.speed.pairs else 1
         return math.log(record.speedup / simpler.speedup / noise) > price(edits, added, self.bound, self.edit_price)

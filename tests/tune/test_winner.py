@@ -97,6 +97,18 @@ def test_an_edit_whose_counted_gain_is_not_real_is_left_out_of_the_best(tmp_path
     assert edits[result["best"]] == ["main.c:9"]
 
 
+def test_an_edit_that_shows_no_error_is_warned_of(tmp_path):
+    config = CONFIG.partition("loops.include")[0] + 'loops.include = ["main.c:7", "main.c:9"]\n'
+    write(
+        tmp_path,
+        {"main.c": FRONT_LOADED.replace("k == 0", "level"), "looppunch.toml": config + 'loops.ban = "scale"\n'},
+    )
+    (warning,) = (
+        each for each in looppunch_json(tmp_path, "tune", "--bound", "0.6")["warnings"] if "shows any" in each
+    )
+    assert "error from main.c:7=" in warning and "main.c:9" not in warning
+
+
 def test_other_work_on_every_core_is_noticed():
     others = [subprocess.Popen([sys.executable, "-c", "while 1: pass"]) for _ in os.sched_getaffinity(0)]
     try:
@@ -111,8 +123,10 @@ def test_other_work_on_every_core_is_noticed():
             each.wait()
 
 
-def record(edits, speedup, error=0.01):
-    return Record(frozenset(range(edits)), Measurement([error], speed=Speed.exact(speedup)), True, {})
+def record(edits, speedup, error=None):
+    return Record(
+        frozenset(range(edits)), Measurement([error or 0.01 + edits * 1e-6], speed=Speed.exact(speedup)), True, {}
+    )
 
 
 @pytest.mark.parametrize(
@@ -122,6 +136,8 @@ def record(edits, speedup, error=0.01):
         ([record(2, 2), record(5, 2.2)], 5),
         ([record(2, 2), record(3, 2.08)], 3),
         ([record(2, 2), record(3, 2.08, error=0.09)], 2),
+        ([record(2, 2, error=0.01), record(3, 2.12, error=0.01)], 2),
+        ([record(2, 2, error=0.01), record(3, 2.2, error=0.01)], 3),
         ([record(1, 2), record(2, 2.03), record(3, 2.1)], 3),
     ],
 )
