@@ -84,9 +84,7 @@ class Settings:
 
     # What the result says beside its figures
     hot_work: float = 0.5  # of the instructions: a loop this hot is left out altogether, to see what the bound allows
-    lax_bound: float = (
-        2 / 3
-    )  # of the do-nothing error: under an RMS measure, nearly half the work could then be left out
+    lax_bound: float = 2 / 3  # of the do-nothing error: by an RMS measure, nearly half the work could then go
     omitted_loops: int = 3  # at most, since each costs a run of every input
     telling_bound: float = 0.25  # of the do-nothing error: the bound to suggest, which keeps most of the work's effect
     local_damage: float = 4  # times both the mean error and 3/4 of the bound; edges alone give a region 2 or 3 times
