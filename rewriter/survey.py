@@ -18,7 +18,7 @@ from looppunch.rewriter.errors import NotC, Unparsable
 from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile
-from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, parallel_depth, ties_iterations, written_pragmas
+from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, loop_pragmas, parallel_depth, ties_iterations
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.source import LOOP_WORDS, readable
 from looppunch.rewriter.frontend.stream import find_loops, statement_end
@@ -181,7 +181,7 @@ class Surveyor:
     def _pragmas(self, position: int) -> list[str]:
         """Return a loop's OpenMP pragmas, whether or not the build enables them."""
         mark, seen = self.keywords.get(position), self.stream.pragmas.get(position, [])
-        return seen if parallel_depth(seen) or not mark else written_pragmas(self.files[mark[0]].source, mark[1])[1]
+        return loop_pragmas(seen, self.files[mark[0]].source, mark[1]) if mark else seen
 
     def _parallel_nest(self, position: int, node: Node) -> list[Node]:
         """Return the loops that this loop's OpenMP pragma shares out."""

@@ -8,6 +8,7 @@ from looppunch.driver.model.result import DoNothing
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.switchable import SwitchableBinary
+from looppunch.driver.tune.verdict import says_little
 
 
 def measure_do_nothing(original: Original, binary: SwitchableBinary) -> DoNothing | None:
@@ -32,7 +33,7 @@ def measure_do_nothing(original: Original, binary: SwitchableBinary) -> DoNothin
 
 def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> str | None:
     """Return the warning for a bound, as an error, that doing nothing meets or nearly meets."""
-    if SETTINGS.lax_bound * omitted.error >= bound:
+    if not says_little(bound, omitted):
         return None
     what = f"Leaving out the work of {omitted.function} altogether (the loop at {omitted.loop})"
     if not omitted.error:

@@ -13,6 +13,11 @@ from looppunch.driver.search.ranking import pareto, price
 from looppunch.driver.tune.records import Measurement, Record, Records
 
 
+def says_little(bound: float, omitted: DoNothing) -> bool:
+    """Return whether doing nothing meets a bound, or nearly does."""
+    return SETTINGS.lax_bound * omitted.error < bound
+
+
 @dataclass(frozen=True)
 class Criteria:
     """What a variant must meet: a mean error under `bound`, each under `worst`, and a gain clear of `min_gain`.
@@ -39,7 +44,7 @@ class Criteria:
 
     def given(self, omitted: DoNothing | None) -> "Criteria":
         """Return the criteria once the error of doing nothing is known. Near the bound, it makes edits dear."""
-        is_lax = omitted and SETTINGS.lax_bound * omitted.error < self.bound and self.edit_price is not None
+        is_lax = omitted and says_little(self.bound, omitted) and self.edit_price is not None
         return replace(self, edit_price=SETTINGS.unguarded_edit_price) if is_lax else self
 
     def is_missed(self, measured: Measurement, inputs: int) -> bool:

@@ -12,7 +12,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis.effects import Effects, effects_of
 from looppunch.rewriter.frontend.alignment import Alignment
 from looppunch.rewriter.frontend.dialect import COMPUTED_GOTO
-from looppunch.rewriter.frontend.pragmas import parallel_depth, written_pragmas
+from looppunch.rewriter.frontend.pragmas import loop_pragmas
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.source import Source, is_name
 from looppunch.rewriter.frontend.stream import Stream
@@ -60,8 +60,7 @@ class Site:
     @property
     def pragmas(self) -> list[str]:
         """The loop's own pragmas, with OpenMP's whether or not the build enables them."""
-        seen = self.stream.pragmas.get(self.positions.start, [])
-        return seen if parallel_depth(seen) else written_pragmas(self.source, self.keyword)[1]
+        return loop_pragmas(self.stream.pragmas.get(self.positions.start, []), self.source, self.keyword)
 
     @property
     def inner_pragmas(self) -> list[str]:

@@ -89,6 +89,11 @@ def written_pragmas(source: Source, keyword: int) -> tuple[int, list[str]]:
     return (-1 if pending else first), found + pending
 
 
+def loop_pragmas(seen: list[str], source: Source, keyword: int) -> list[str]:
+    """Return the pragmas that the build has `seen` on a loop if they share it out, and else the written ones."""
+    return seen if parallel_depth(seen) else written_pragmas(source, keyword)[1]
+
+
 def operator_start(source: Source, keyword: int) -> int | None:
     """Return the first token of the `_Pragma(…)`, or of a macro for one, that is just before a loop."""
     words, token, define = source.words, keyword - 1, source.directive_of(keyword)
