@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+import threading
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from looppunch.driver.base.files import remove
 from looppunch.driver.build.snapshot import Entry, moved_binary, relocated
 
 Stamp = tuple[int, int, int]
+_SCANNING = threading.Lock()  # threads that scan side by side swap the interpreter at each file, at twice the cost
 
 
 def stamp(status: os.stat_result) -> Stamp:
@@ -47,10 +49,16 @@ class Mirror:
 
     def scan(self, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
         """Yield everything in the folder, parents first. A folder that the caller removes is not entered."""
-        for item in list(os.scandir(self.folder / prefix)):
-            yield prefix + item.name, item.stat(follow_symlinks=False)
-            if item.is_dir(follow_symlinks=False) and os.path.isdir(item.path):
-                yield from self.scan(f"{prefix}{item.name}/")
+        with _SCANNING:
+            folder = os.open(f"{self.folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                items = [(prefix + item.name, item.stat(follow_symlinks=False)) for item in os.scandir(folder)]
+            finally:
+                os.close(folder)
+        for name, status in items:
+            yield name, status
+            if stat.S_ISDIR(status.st_mode) and os.path.isdir(f"{self.folder}/{name}"):
+                yield from self.scan(f"{name}/")
 
     def untouched(self, name: str, status: os.stat_result) -> Entry | None:
         """Return the entry that we wrote at `name`, if nothing has changed it since."""
