@@ -35,6 +35,7 @@ from looppunch.rewriter.transforms.spec import parse_spec
 
 # A stride has one form from 0.5 up, and another below.
 RATES = {"stride": (":0.75", ":0.25"), "once": ("",), "cap": (":9",), "patience": (":2",)}
+RATES |= {"else": ("",), "then": ("",)}
 COMPILERS = ("gcc", "clang")
 RECORDER = '#!/bin/sh\nprintf "%s\\0" "$PWD" "$@" > "$(mktemp -p {log})"\nexec {compiler} "$@"\n'
 OUTPUT_OPTIONS = ("-o", "-MF", "-MT", "-MQ")
@@ -140,14 +141,14 @@ def check_project(name: str, work: Path, optimised: int, compiles: bool) -> Outc
     found = discover(tree, recorded_units(log, project, tree), kept / "scratch", layouts=True)
     targets = found.catalog.targets
     outcome = Outcome(
-        loops=len(targets),
+        loops=len(found.catalog.loops),
         hot={loop: [*targets[loop].strategies, *targets[loop].repairs] for loop in hot},
         refusals={loop: why for loop in hot if (why := stride_refusal(targets[loop]))},
         faults=[f"{unit.source}: {problem}" for unit, problem in found.problems.items()],
     )
     seen: set[str] = set()
     for unit, layout in found.layouts.items() if compiles else ():
-        held = [targets[loop] for loop in dict.fromkeys(span.loop for span in layout.loops)]
+        held = [targets[loop] for loop in dict.fromkeys(span.loop for span in layout.loops + layout.branches)]
         # A macro's loop may have other types in each unit; any other loop is compiled in the first that holds it.
         loops = [loop for loop in held if loop.offers and (loop.macro or loop.id not in seen)]
         specs = [specs_of(loop, turn) for turn, loop in enumerate(loops)]
@@ -169,7 +170,7 @@ def stride_refusal(loop: Target) -> str | None:
 
 def table(outcomes: dict[str, Outcome]) -> str:
     """Return a row for each project and one for all: the loops, the edits, and the hot loops that take each kind."""
-    kinds = [*STRATEGIES, *REPAIRS]
+    kinds = [*(name for name, each in STRATEGIES.items() if each.condition_value is None), *REPAIRS]
     lines = [["project", "loops", "edits", "faults", "hot loops", *kinds]]
     for name, group in [*((name, [each]) for name, each in outcomes.items()), ("all", list(outcomes.values()))]:
         hot = [taken for each in group for taken in each.hot.values()]

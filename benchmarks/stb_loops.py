@@ -71,7 +71,7 @@ def check_edits(folder: Path, catalog: Catalog, compilers: list[str]) -> tuple[i
     before = {compiler: diagnostics(folder, compiler) for compiler in compilers}
     edits, faults = 0, []
     for setting in SETTINGS:
-        fitting = [loop for loop in catalog.targets.values() if setting.partition(":")[0] in loop.strategies]
+        fitting = [loop for loop in catalog.loops.values() if setting.partition(":")[0] in loop.strategies]
         for path, data in {
             **catalog.sources,
             **rewrite(catalog, [parse_spec(f"{x.id}={setting}") for x in fitting]),
@@ -128,7 +128,7 @@ def main() -> int:
             unit = Unit((compilers[0],), (), folder, Path("main.c"))
             found = discover(folder, [unit], work / "scratch")
             failures = found.catalog.analyses.failures()
-            loops = found.catalog.targets.values()
+            loops = found.catalog.loops.values()
             edits, new = check_edits(folder, found.catalog, compilers)
             faults += [f"{header.name}: {text}" for text in (*found.problems.values(), *failures)]
             for text in new:

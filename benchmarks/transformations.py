@@ -25,6 +25,7 @@ GROUPS = (
     ("random",),
     ("trim", "trim2", "centred"),
     ("patience",),
+    ("else", "then"),
     ("fill", "fill-nearest"),
     ("adapt",),
     ("scale",),

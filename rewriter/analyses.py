@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from looppunch.rewriter.analysis.shape import Shape, merge
+from looppunch.rewriter.analysis.branches import Branch
+from looppunch.rewriter.analysis.shape import Shape, agreed, merge
 from looppunch.rewriter.frontend.marking import Mark, mark_file
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.stream import read_stream
@@ -38,13 +39,14 @@ def program_of(unit: UnitText) -> Program:
 
 @dataclass(frozen=True)
 class Analysis:
-    """What holds at all the sites of one loop."""
+    """What holds at all the sites of one loop, or of one `if`."""
 
     refused: str | None  # why it has no offers
     offers: tuple[Offer, ...]
     shape: Shape | None
     findings: Mapping[str, Any]  # of each repair that all its sites agree on
-    misfits: Mapping[str, str]  # why each other repair does not fit
+    misfits: Mapping[str, str]  # why each other repair does not fit, or each other strategy of an `if`
+    branch: Branch | None = None
 
 
 class Task(NamedTuple):
@@ -113,6 +115,8 @@ class Analyses:
 
 def _merge(sites: Sequence[Occurrence]) -> Analysis:
     refused = next((site.refused for site in sites if site.refused), None)
+    if any(site.branch for site in sites):
+        return _of_branch(refused or agreed(site.branch for site in sites) or "its uses differ")
     shape = None if refused else merge([site.shape for site in sites if site.shape])
     outcomes = {repair: _agreed_finding(repair, [site.findings.get(repair) for site in sites]) for repair in REPAIRS}
     findings = {repair: found for repair, found in outcomes.items() if found and not isinstance(found, str)}
@@ -121,6 +125,17 @@ def _merge(sites: Sequence[Occurrence]) -> Analysis:
         refused = "; ".join(dict.fromkeys([each.refusal(shape) or "" for each in STRATEGIES.values()][:2]))
     misfits = {repair: reason for repair, reason in outcomes.items() if isinstance(reason, str)}
     return Analysis(refused, offers, shape, findings, misfits)
+
+
+def _of_branch(branch: Branch | str) -> Analysis:
+    if isinstance(branch, str):
+        return Analysis(branch, (), None, {}, {})
+    values = {name: each.condition_value for name, each in STRATEGIES.items()}
+    reasons = {name: branch.refusals[value] for name, value in values.items() if value is not None}
+    misfits = {name: reason for name, reason in reasons.items() if reason}
+    offers = tuple(Offer(name, ()) for name in reasons if name not in misfits)
+    refused = None if offers else "; ".join(f"for {name}, {reason}" for name, reason in misfits.items())
+    return Analysis(refused, offers, None, {}, misfits, branch)
 
 
 def _agreed_finding(repair: str, findings: list[Any]) -> Any:

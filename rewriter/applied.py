@@ -1,13 +1,14 @@
 """Reads the edits that a file already holds, and takes them out, from the file's text alone."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+from looppunch.rewriter.catalog import branch_id
 from looppunch.rewriter.emit.preamble import CLOSING, OPENING, default_values, preamble_checksum
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.text import NEWLINE, Text, unwrapped
@@ -91,7 +92,7 @@ class _EditedFile:
         labels = [token for _, places in nests for place in places for token in place if token in self.labels]
         tags = [tag for record, _ in nests for tag in record.tags]
         found = [
-            self._in_force(label, _place(source, offset), tag, preamble)
+            self._in_force(label, _place(source, offset, self.labels[label]), tag, preamble)
             for label, offset, tag in zip(labels, offsets, tags, strict=True)
             if self.labels[label] not in TOP_LABELS
         ]
@@ -228,8 +229,10 @@ class _EditedFile:
         return None
 
 
-def _place(source: Source, offset: int) -> str:
-    """Return the place of the first loop at or after an offset. A pragma's `for` is none."""
+def _place(source: Source, offset: int, setting: str) -> str:
+    """Return the place of the first loop at or after an offset, or of the first `if`. A pragma's `for` is none."""
+    if setting in STRATEGIES and STRATEGIES[setting].condition_value is not None:
+        return branch_id(source, source.words.index("if", bisect_left(source.starts, offset)))
     loops = [token for token, word in enumerate(source.words) if word in LOOP_WORDS]
     loops = [token for token in loops if not (within := source.directive_of(token)) or within.macro]
     start = next(source.starts[token] for token in loops if source.starts[token] >= offset)

@@ -8,17 +8,20 @@ import codecs
 import hashlib
 import posixpath
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import takewhile
 
 from looppunch.rewriter.analyses import Analyses, Analysis, UnitText
+from looppunch.rewriter.analysis.branches import Branch
 from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.definitions import opening_brace
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile, is_loop_keyword
-from looppunch.rewriter.frontend.source import Source, read_source, readable
+from looppunch.rewriter.frontend.source import LOOP_WORDS, Source, read_source, readable
 from looppunch.rewriter.survey import Failure, Survey
 from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation, parse_place
@@ -26,7 +29,7 @@ from looppunch.rewriter.transforms.spec import Perforation, parse_place
 
 @dataclass(frozen=True)
 class Target:
-    """The unit of choice: a variant has a setting for each of some targets. Each is one written loop."""
+    """The unit of choice: a variant has a setting for each of some targets. Each is one written loop or `if`."""
 
     id: str
     anchor: str  # finds it again after the lines around it have changed
@@ -60,6 +63,10 @@ class Target:
         return self.analysis.shape
 
     @property
+    def is_branch(self) -> bool:
+        return self.kind == "if"
+
+    @property
     def function(self) -> str:
         return self.functions[0]
 
@@ -78,9 +85,10 @@ class Target:
     @property
     def misfits(self) -> dict[str, str]:
         """Why each strategy and each repair that it does not take does not fit, unless it takes none."""
-        if self.refused or not (shape := self.shape):
+        if self.refused:
             return {}
-        strategies = {name: reason for name, each in STRATEGIES.items() if (reason := each.refusal(shape))}
+        shape, of_loops = self.shape, (each for each in STRATEGIES.values() if each.condition_value is None)
+        strategies = {each.name: reason for each in of_loops if shape and (reason := each.refusal(shape))}
         return strategies | dict(self.analysis.misfits)
 
     def variable(self, word: str) -> str:
@@ -98,44 +106,63 @@ class Catalog:
     fragments: frozenset[str] = frozenset()  # files that are included inside a function
 
     @property
+    def loops(self) -> dict[str, Target]:
+        return {name: target for name, target in self.targets.items() if not target.is_branch}
+
+    @property
     def failures(self) -> list[Failure]:
         """The functions with loops that cannot be parsed."""
-        return self.analyses.failures(self.analyses.sites)
+        return self.analyses.failures(loop.mark for loop in self.loops.values())
 
     def shape(self, target: str) -> Shape:
         shape = self.targets[target].shape
         assert shape is not None
         return shape
 
-    def find(self, place: str) -> Target:
-        """Return the target at `FILE:LINE[:COLUMN]`, or raise a SpecError that suggests others."""
-        if place in self.targets:
+    def branch(self, target: str) -> Branch:
+        branch = self.targets[target].analysis.branch
+        assert branch is not None
+        return branch
+
+    def keyword(self, target: str) -> int:
+        """Return the offset at which a target starts."""
+        return (self.targets[target].shape or self.branch(target)).keyword
+
+    def find(self, place: str, *, branch: bool = False) -> Target:
+        """Return the loop, or with `branch` the `if`, at `FILE:LINE[:COLUMN]`. A SpecError suggests others."""
+        if place in self.targets and self.targets[place].is_branch == branch:
             return self.targets[place]
         file, line, column = parse_place(place)
         file = posixpath.normpath(file)
-        in_file = [target for target in self.targets.values() if target.file == file]
+        in_file = [target for target in self.targets.values() if target.file == file and target.is_branch == branch]
         on_line = [target for target in in_file if target.line == line]
         matches = [target for target in on_line if column in (None, target.column)]
         matches = matches or [target for target in on_line if column == self._column_in_characters(target)]
         if len(matches) == 1:
             return matches[0]
         if matches:
-            raise SpecError(f"{place} holds several loops: choose from {', '.join(each.id for each in matches)}")
+            several = "`if`s" if branch else "loops"
+            raise SpecError(f"{place} holds several {several}: choose from {', '.join(each.id for each in matches)}")
+        if branch:
+            raise SpecError(
+                f"no `if` at {place} can be edited. It must be compiled, stand outside any macro's text, hold a call "
+                "or a loop, and only compare integer variables with constants"
+            )
         if f"{file}:{line}" in self.uncompiled and not on_line:
             raise SpecError(f"the loop at {place} is not compiled: it is under an inactive #if, or its macro is unused")
         if in_file:
             nearest = sorted(in_file, key=lambda target: (abs(target.line - line), target.line))[:3]
             raise SpecError(f"no loop starts at {place}; the nearest are {', '.join(each.id for each in nearest)}")
-        alike = [path for path in self.sources if posixpath.basename(path) == posixpath.basename(file)]
+        alike = [loop.file for loop in self.loops.values() if posixpath.basename(loop.file) == posixpath.basename(file)]
         hint = f"; did you mean {alike[0]}?" if alike else "; paths are relative to the project's root"
         raise SpecError(f"{file} is not a compiled file with loops{hint}")
 
     def check(self, perforation: Perforation) -> Perforation:
         """Return the perforation under its target's own id, or raise Refused if the target does not take it."""
-        target, strategy = self.find(perforation.target), perforation.strategy
+        target, strategy = self.find(perforation.target, branch=perforation.is_of_branch), perforation.strategy
         if target.refused:
             raise Refused(f"{target.id} cannot be perforated: {target.refused}")
-        if reason := STRATEGIES[strategy].refusal(self.shape(target.id)):
+        if reason := STRATEGIES[strategy].refusal(target.shape) if target.shape else target.misfits.get(strategy):
             raise Refused(f"{target.id} cannot take {strategy}: {reason}. It can take: {', '.join(target.strategies)}")
         if Offer(strategy, perforation.repairs) not in target.offers:
             fitting = ["+" + "+".join(o.repairs) for o in target.offers if o.strategy == strategy and o.repairs]
@@ -160,7 +187,7 @@ class Catalog:
 
     def function_start(self, function: str) -> tuple[str, int] | str:
         """Return the file and the offset just inside a function's body, or the reason why they are not known."""
-        own = [each for each in self.targets.values() if function in each.functions and not each.macro]
+        own = [each for each in self.loops.values() if function in each.functions and not each.macro]
         if len(files := {each.file for each in own}) != 1:
             return f"{function} is defined in several files" if files else f"no function {function} has a loop"
         source = _source(own[0].file, self.sources[own[0].file])
@@ -177,24 +204,40 @@ class Catalog:
 _source = lru_cache(maxsize=32)(read_source)
 
 
-def loop_ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, str]:
-    """Return the id of each loop, in the order of files and lines."""
+def _ids(files: Sequence[MarkedFile], marks: Iterable[Mark]) -> dict[Mark, str]:
+    """Return the id of each target, in the order of files and lines. No loop's depends on the `if`s."""
     places = {mark: _place(files[mark[0]].source, mark[1]) for mark in marks}
-    on_line = Counter(place[:2] for place in places.values())
+    on_line = Counter(place[:2] for mark, place in places.items() if not _is_branch(files, mark))
     return {
-        mark: f"{path}:{line}" + (f":{column}" if on_line[path, line] > 1 else "")
+        mark: branch_id(files[mark[0]].source, mark[1])
+        if _is_branch(files, mark)
+        else f"{path}:{line}" + (f":{column}" if on_line[path, line] > 1 else "")
         for mark, (path, line, column) in sorted(places.items(), key=lambda item: item[1])
     }
+
+
+def branch_id(source: Source, token: int) -> str:
+    """Return the id of the `if` at a token. It has a column if a loop or another `if` is written on its line."""
+    path, line, column = _place(source, token)
+    first = bisect_left(source.starts, source.line_start(source.starts[token]))
+    on_line = takewhile(lambda t: source.line_of(source.starts[t]) == line, range(first, len(source.words)))
+    is_alone = sum(source.words[t] in (*LOOP_WORDS, "if") for t in on_line) == 1
+    return f"{path}:{line}" + ("" if is_alone else f":{column}")
+
+
+def _is_branch(files: Sequence[MarkedFile], mark: Mark) -> bool:
+    return files[mark[0]].source.words[mark[1]] == "if"
 
 
 def build_catalog(files: Sequence[MarkedFile], units: Sequence[UnitText], outlines: Sequence[Survey]) -> Catalog:
     analyses = Analyses([(file.source.path, file.source.text.encode("latin-1")) for file in files], units, outlines)
     sites = analyses.sites
-    ids = loop_ids(files, sites)
+    ids = _ids(files, sites)
     sources = {files[number].source.path: files[number].source for number, _ in ids}
     taken = {word for file in files if "looppunch_" in file.source.text.lower() for word in file.source.words}
     taken = {word.upper() for word in taken if word.lower().startswith("looppunch_")}
-    targets, stems, digests = {}, _stems(sources), Counter[str]()
+    stems = _stems(sources) | _stems({files[mark[0]].source.path for mark in ids if not _is_branch(files, mark)})
+    targets, digests = {}, Counter[str]()
     for mark, name in ids.items():
         source = files[mark[0]].source
         targets[name] = _target(source, mark, analyses, ids, stems[source.path], taken, digests)

@@ -7,6 +7,7 @@ from typing import Any
 
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.emit.assembly import assemble, first_in_function, needs_block_to_declare, statements_braced
+from looppunch.rewriter.emit.branches import overridden
 from looppunch.rewriter.emit.edited_file import edited_text
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.parts import Parts
@@ -31,10 +32,12 @@ def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, 
     callers = callers_by_file(catalog, (each.caller for each in perforations))
     for path in files | callers:
         file, chosen = FileEdit(catalog, path), files.get(path, [])
-        edits, tops = {each.target: file.static_parts(each) for each in chosen}, file.count_calls(callers.get(path, []))
+        edits = {each.target: file.static_parts(each) for each in chosen if not each.is_of_branch}
+        tops = file.count_calls(callers.get(path, []))
         tops += filter(None, (file.hoist_counters(target, parts) for target, parts in edits.items()))
-        tags = {catalog.shape(each.target).keyword: catalog.targets[each.target].tag for each in chosen}
-        edited[path] = file.finish(file.assemble_all(edits) + tops, tags | {each.owner: "TOP" for each in tops})
+        branches = [splice for each in chosen if each.is_of_branch for splice in file.static_branch(each)]
+        tags = {catalog.keyword(each.target): catalog.targets[each.target].tag for each in chosen}
+        edited[path] = file.finish(file.assemble_all(edits) + tops + branches, tags | {s.owner: "TOP" for s in tops})
     return edited
 
 
@@ -78,7 +81,7 @@ class FileEdit:
     def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
         """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
-        where = (target.macro or target.function).encode("ascii", "replace").decode()
+        where = _where(target)
         rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
         if not perforation.ignores_strategy:
             self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
@@ -95,6 +98,20 @@ class FileEdit:
         form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=bool(parts.needs_guard or calls))
         variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, **context(target)}
         return parts.with_form(form, perforation.setting, words, calls=calls, **variables)
+
+    def static_branch(self, perforation: Perforation) -> list[Splice]:
+        """Return the edit of an `if`."""
+        target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
+        setting = render(strategy.template, tag=target.tag).setting
+        self.settings[setting["name"]] = {**setting, "where": _where(target)}
+        label = render("block.c.j2").label(perforation.setting, strategy.description)
+        return self.override(target.id, {bool(strategy.condition_value): setting["name"]}, label)
+
+    def override(self, target: str, tests: Mapping[bool, str], label: str) -> list[Splice]:
+        """Return the splices that give an `if`'s condition each value while its C test holds."""
+        branch, line_of = self.catalog.branch(target), self.source.line_of
+        inline = not self.line_uses.lines.isdisjoint(range(line_of(branch.keyword), line_of(branch.condition.end) + 1))
+        return overridden(self.source, branch, tests, label, inline=inline)
 
     def calls_of(self, function: str) -> str:
         """Return the variable that counts a function's calls under way, and define it in the preamble."""
@@ -190,6 +207,10 @@ def context(target: Target) -> dict[str, Any]:
     """Return the variables that every form's template gets."""
     variables = {"shape": target.shape, "count": target.shape and target.shape.count, "name": target.variable}
     return {**variables, "counts": render("counts.c.j2", **variables)}
+
+
+def _where(target: Target) -> str:
+    return (target.macro or target.function).encode("ascii", "replace").decode()
 
 
 @lru_cache(maxsize=32)

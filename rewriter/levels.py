@@ -2,7 +2,7 @@
 
 Each outermost perforated loop becomes a `switch` over static copies of itself, so a level compiles as its own
 variant would, and pays one load and one branch each time that loop is entered. A loop that cannot be copied gets a
-guard that looks its setting up.
+guard that looks its setting up, and an `if` tests the level in its condition.
 """
 
 from collections.abc import Sequence
@@ -10,11 +10,13 @@ from collections.abc import Sequence
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.edit import FileEdit, by_file, callers_by_file
 from looppunch.rewriter.emit.assembly import assemble, with_copies
+from looppunch.rewriter.emit.branches import is_inside
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.runtime import runtime_parts, runtime_setting, runtime_strategies
+from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 from looppunch.rewriter.transforms.strategy import RuntimeRule
 
@@ -41,6 +43,8 @@ def _edit(
         raise Refused(f"{path} is included inside a function, so it has no place for the code that holds the level")
     file, shape = FileEdit(catalog, path), catalog.shape
     file.preamble.append(str(render("runtime/levels.c.j2", figures=figures)))
+    branches = _branches(file, chosen)
+    chosen = {level: [each for each in variant if not each.is_of_branch] for level, variant in chosen.items()}
     roots = {root for variant in chosen.values() for each in variant if (root := _loop_to_copy(catalog, each.target))}
     groups: dict[str, _Levels] = {}
     for level, variant in chosen.items():
@@ -48,10 +52,23 @@ def _edit(
             around = (root for root in roots if shape(root).contains(shape(perforation.target)))
             owner = min(around, key=lambda root: shape(root).keyword, default=perforation.target)
             groups.setdefault(owner, {}).setdefault(level, []).append(perforation)
-    splices = file.count_calls(callers)
+    splices = file.count_calls(callers) + branches
     for owner in sorted(groups, key=lambda target: shape(target).keyword):
-        splices += (_copies if owner in roots else _guard)(file, catalog.targets[owner], groups[owner])
+        target, own = catalog.targets[owner], groups[owner]
+        splices += _copies(file, target, own, branches) if owner in roots else _guard(file, target, own)
     return file.finish(splices)
+
+
+def _branches(file: FileEdit, chosen: _Levels) -> list[Splice]:
+    at_levels: dict[str, dict[bool, list[int]]] = {}
+    for level, variant in chosen.items():
+        for each in variant:
+            if (value := STRATEGIES[each.strategy].condition_value) is not None:
+                at_levels.setdefault(each.target, {}).setdefault(value, []).append(level)
+    text, splices = render("runtime/copies.c.j2"), []
+    for target, values in at_levels.items():
+        splices += file.override(target, {value: text.at_levels(each) for value, each in values.items()}, text.label)
+    return splices
 
 
 def _loop_to_copy(catalog: Catalog, name: str) -> str | None:
@@ -63,10 +80,10 @@ def _loop_to_copy(catalog: Catalog, name: str) -> str | None:
     return target.id if fits and target.file == catalog.targets[name].file else None
 
 
-def _copies(file: FileEdit, root: Target, chosen: _Levels) -> list[Splice]:
+def _copies(file: FileEdit, root: Target, chosen: _Levels, branches: Sequence[Splice]) -> list[Splice]:
     text, copies = render("runtime/copies.c.j2"), []
     for variant in dict.fromkeys(map(tuple, chosen.values())):
-        splices = []
+        splices = [each for each in branches if is_inside(file.catalog.shape(root.id), each)]
         for perforation in variant:
             first = min(level for level in chosen if perforation in chosen[level])  # equal settings share their macros
             parts = file.static_parts(perforation, f"_LEVEL{first}")

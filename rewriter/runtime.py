@@ -19,7 +19,7 @@ def runtime_strategies(catalog: Catalog, target: Target) -> list[str]:
     if target.file in catalog.fragments:
         return []  # a file that is included inside a function has no place for the run-time code
     imitated = (STRATEGIES[name] for name in target.strategies if STRATEGIES[name].runtime_rule)
-    return [each.name for each in imitated if not each.refusal(catalog.shape(target.id), guard=True)]
+    return [each.name for each in imitated if not (target.shape and each.refusal(target.shape, guard=True))]
 
 
 def runtime_parts(catalog: Catalog, target: Target, label: str, repairs: Parts, tally: str | None = None) -> Parts:

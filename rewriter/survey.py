@@ -1,4 +1,4 @@
-"""Finds the project's loops in one preprocessed unit, and analyses those of the functions that are asked for."""
+"""Finds the loops and branches in one preprocessed unit, and analyses those of the functions that are asked for."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis.bookkeeping import find_bookkeeping
+from looppunch.rewriter.analysis.branches import Branch, find_branch
 from looppunch.rewriter.analysis.counting import find_counted
 from looppunch.rewriter.analysis.effects import effects_of, reads
 from looppunch.rewriter.analysis.extraction import entered_from_outside, extract_body, extract_shape, mixes_declarations
@@ -17,11 +18,11 @@ from looppunch.rewriter.analysis.tracing import trace_loop
 from looppunch.rewriter.errors import NotC, Unparsable
 from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
-from looppunch.rewriter.frontend.marking import Mark, MarkedFile
+from looppunch.rewriter.frontend.marking import Mark, MarkedFile, may_test_setting
 from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, loop_pragmas, parallel_depth, ties_iterations
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.source import LOOP_WORDS, readable
-from looppunch.rewriter.frontend.stream import find_loops, statement_end
+from looppunch.rewriter.frontend.stream import find_branches, find_loops, statement_end
 from looppunch.rewriter.frontend.syntax import TOO_DEEP, deep_recursion
 from looppunch.rewriter.frontend.toplevel import Definition
 from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all
@@ -42,7 +43,7 @@ class Failure:
 
 @dataclass
 class Occurrence:
-    """What is kept of one site of a loop once its tree is dropped."""
+    """What is kept of one site of a loop or an `if` once its tree is dropped."""
 
     mark: Mark
     function: str
@@ -52,6 +53,7 @@ class Occurrence:
     parent: Mark | None = None
     refused: str | None = None
     shape: Shape | None = None
+    branch: Branch | None = None  # an `if` has this in place of a shape
     findings: dict[str, Any] = field(default_factory=dict)  # by repair; a string says why it does not fit
 
 
@@ -68,13 +70,14 @@ class Surveyor:
     def __init__(self, program: Program, files: Mapping[int, MarkedFile], strict_declarations: bool = False) -> None:
         self.program, self.stream, self.files = program, program.stream, files
         self.may_mix = program.c99 and not strict_declarations
-        self.keywords: dict[int, Mark] = {}  # of the project's loops, by position
+        self.keywords: dict[int, Mark] = {}  # of the project's loops and branches, by position
         self.protected_heads: list[int] = []
         self.code_marks: list[tuple[int, Mark]] = []  # those that are not in a #define
         for position, mark in self.stream.marks:
             file, token = files[mark[0]], mark[1]
             word = file.source.words[token]
-            if word in LOOP_WORDS and self.stream.words[position : position + 1] == [word]:
+            is_keyword = word in LOOP_WORDS or may_test_setting(file.source, token)
+            if is_keyword and self.stream.words[position : position + 1] == [word]:
                 self.keywords[position] = mark
             if token in file.protected_heads:
                 self.protected_heads.append(position)
@@ -84,14 +87,16 @@ class Surveyor:
 
     def outline(self) -> Survey:
         """Return where the loops are, without parsing any function."""
-        marked, strays, result = [position for position, _ in self.stream.marks], dict(self.keywords), Survey()
+        marked, result = [position for position, _ in self.stream.marks], Survey()
+        strays = {position: mark for position, mark in self.keywords.items() if self.stream.words[position] != "if"}
         with deep_recursion():
             for definition in self.program.outline.functions:
                 if bisect_left(marked, definition.brace) < bisect_left(marked, definition.tokens.stop):
                     result.braces.append(definition.brace)
                     if own := self._keywords_in(definition):
                         self._survey_function(definition, result, analyse=False)
-                        strays = {position: mark for position, mark in strays.items() if position not in own}
+                        for position in own:
+                            strays.pop(position, None)
         reason = "it is not inside anything that reads as a function"  # listed, so that none goes missing in silence
         result.occurrences += [Occurrence(mark, "?", mark[1], at, refused=reason) for at, mark in strays.items()]
         return result
@@ -120,9 +125,10 @@ class Surveyor:
                 raise NotC("it is constexpr")
             extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
             loops = {first: last for first, last in extents.items() if first in found}
-            found = {first: found[first] for first in loops}
+            extents = loops | find_branches(self.program.respelled, found)
+            found = {first: found[first] for first in extents}
             _set_parents(loops, found)
-            alignments = {first: self._align(found[first], last, definition) for first, last in loops.items()}
+            alignments = {first: self._align(found[first], last, definition) for first, last in extents.items()}
             if analyse:
                 self._analyse_function(definition, alignments, found)
         except NotC as error:
@@ -154,6 +160,7 @@ class Surveyor:
         nests = {loop: nest for at, node in nodes.items() if (nest := self._parallel_nest(at, node)) for loop in nest}
         clauses = {node: ties_iterations(self._pragmas(at)) for at, node in nodes.items()}
         tied = {loop: clauses[nest[0]] for loop, nest in nests.items()}
+        nodes |= {function.syntax.position(node): node for node in find_all(function.node.body, c_ast.If)}
         sites: dict[Node, Site] = {}
         for first, alignment in alignments.items():
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
@@ -168,6 +175,9 @@ class Surveyor:
                 occurrence.refused = "a looppunch comment protects it"
             elif occurrence.mark in self.stream.quoted:
                 occurrence.refused = "a macro makes a string of it, so an edit would change the program's text"
+            elif isinstance(site.node, c_ast.If):
+                branch = find_branch(site)
+                occurrence.refused, occurrence.branch = (branch, None) if isinstance(branch, str) else (None, branch)
             elif clause := tied.get(site.node):
                 occurrence.refused = f"OpenMP's `{clause}` makes its iterations wait for one another"
             elif reason := entered_from_outside(site):

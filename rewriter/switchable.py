@@ -9,10 +9,12 @@ added, so it is unrolled and vectorised as before. In the second copy, the inner
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.edit import FileEdit, callers_by_file
 from looppunch.rewriter.emit.assembly import assemble, with_copies
+from looppunch.rewriter.emit.branches import around_condition, is_inside
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
@@ -74,8 +76,8 @@ class Switchable:
 def switchable(
     catalog: Catalog, places: Sequence[str], callers: Mapping[str, Sequence[str]] | None = None
 ) -> Switchable:
-    """Return the tree for these loops. `callers` names, by target, the functions to which its edit can be limited."""
-    wanted = {catalog.find(place).id for place in places}
+    """Return the tree for these targets. `callers` names, by target, the functions to which its edit can be limited."""
+    wanted = {(catalog.targets.get(place) or catalog.find(place)).id for place in places}
     strategies = {name: runtime_strategies(catalog, each) for name, each in catalog.targets.items() if name in wanted}
     targets = [catalog.targets[name] for name, fitting in strategies.items() if fitting]
     callers = {each.id: callers[each.id] for each in targets if callers and each.id in callers}
@@ -99,24 +101,29 @@ class _File(FileEdit):
     ) -> None:
         super().__init__(catalog, path)
         self.text = render("runtime/copies.c.j2")
-        self.shapes = {target.id: catalog.shape(target.id) for target in targets}
+        self.shapes = {target.id: catalog.shape(target.id) for target in targets if not target.is_branch}
         self.tags = {target.id: target.tag.lower() for target in targets}
         self.preamble += [str(render("runtime/rules.c.j2", kinds=RuntimeRule, counting=True))] * bool(targets)
         for name, shape in self.shapes.items():
             calls = list(map(self.calls_of, callers.get(name, ())))
             switch = render("runtime/switch.c.j2", tag=self.tags[name], parallel=shape.parallel, calls=calls)
             self.preamble.append(str(switch))
+        self.branches: list[Splice] = []
+        for name in (target.id for target in targets if target.is_branch):
+            switch = render("runtime/switch.c.j2", tag=self.tags[name], is_branch=True)
+            self.preamble.append(str(switch))
+            self.branches += around_condition(catalog.branch(name), *switch.around_condition)
         self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
         listed = {shape.keyword: self.tags[name] for name, shape in self.shapes.items()}
         layout = {"bits": _repair_bits(), "shifts": _SHIFTS, "most": _WIDEST - 1, "listed": listed}
-        for target in targets:
+        for target in (each for each in targets if not each.is_branch):
             rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], **layout)
             self.repairs[target.id] = self.repair_parts(
                 target, target.repairs, rule, rule.begun, rule.threshold, switchable=True
             )
 
     def edited(self, counted: Sequence[str]) -> bytes:
-        splices, waiting = self.count_calls(counted), list(self.shapes)
+        splices, waiting = self.count_calls(counted) + self.branches, list(self.shapes)
         while waiting:
             first = waiting[0]
             nest = self._inside(first) if self._is_copied(first) else [first]
@@ -158,6 +165,7 @@ class _File(FileEdit):
                 on = on + [
                     replace(s, owner=keyword) for s in parts.splices if shape.keyword < s.start < (shape.end or 0)
                 ]
+        on = on + list(filter(partial(is_inside, shape), self.branches))
         head = ["{", *head, self.text.if_off([self.tags[name] for name in names])]
         first, *copy = with_copies(self.source, shape, head, [(self.text.otherwise, on)], "} }")
         return [first, *off, *copy]

@@ -20,7 +20,7 @@ from looppunch.rewriter.analyses import Task, UnitText, program_of
 from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.catalog import Catalog, build_catalog
 from looppunch.rewriter.emit.line_numbers import line_macros
-from looppunch.rewriter.frontend.layout import Layout, lay_out
+from looppunch.rewriter.frontend.layout import Layout, Span, lay_out
 from looppunch.rewriter.frontend.marking import MarkedFile, mark_file, strip_marks
 from looppunch.rewriter.frontend.stream import included_files
 from looppunch.rewriter.survey import Survey, Surveyor
@@ -137,10 +137,14 @@ def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]
         fragments=frozenset(path.relative_to(work.root).as_posix() for path in fragments),
     )
     ids = {str(target.mark): name for name, target in catalog.targets.items()}
+
+    def named(spans: Iterable[Span]) -> tuple[Span, ...]:
+        return tuple(replace(span, loop=ids[span.loop]) for span in spans)
+
     layouts = {
-        unit: replace(result.layout, loops=tuple(replace(span, loop=ids[span.loop]) for span in result.layout.loops))
+        unit: replace(layout, loops=named(layout.loops), branches=named(layout.branches))
         for unit, result in results.items()
-        if result.layout
+        if (layout := result.layout)
     }
     return Discovery(catalog, layouts, problems)
 

@@ -58,7 +58,7 @@ def loops(
         return not names or any(map(Path(file).is_relative_to, names))
 
     entries, listed = [], []
-    for loop in (each for each in sources.catalog.targets.values() if is_listed(each.file)):
+    for loop in (each for each in sources.catalog.loops.values() if is_listed(each.file)):
         listed.append(loop.mark)
         refused = GENERATED if loop.file in sources.generated else loop.refused
         strategies, repairs = ([], []) if refused else (list(loop.strategies), list(loop.repairs))

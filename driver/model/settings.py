@@ -134,6 +134,8 @@ class Settings:
     # The profile and the switchable binary
     watched_loops: int = 100  # in the model of work, since each makes the switchable binary larger
     watched_share: float = 0.0005  # a colder loop stays cold even after a speedup of 20
+    watched_branches: int = 24  # `if`s that always went one way; each costs a trial
+    branch_share: float = 0.005  # a colder one would not earn its place in a patch even after a speedup of 5
     nearly_all: float = 0.97  # of a loop's work: limiting an edit to a caller that holds more would change nothing
     most_callers: int = 2  # under which one loop is tried, since each adds ladders
     hot_unit: float = 0.01  # of executed lines: such a unit is worth compiling again to weigh its lines

@@ -1,7 +1,7 @@
 """Turns the units' line counts and assembly into a call graph with costs, and that into each loop's share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from looppunch.driver.model.settings import SETTINGS
@@ -11,6 +11,9 @@ from looppunch.driver.profile.gcov import Counts
 from looppunch.driver.profile.model import LoopProfile, Profile, loops_by_line
 from looppunch.driver.profile.pointers import Callee, Site, resolve, slots_in
 from looppunch.rewriter.frontend.layout import Layout
+
+# Given targets and the values of the branches' conditions, it returns those targets that some edit would change.
+Editable = Callable[[Sequence[str], Mapping[str, bool | None]], Sequence[str]]
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
     stored_as: dict[int, frozenset[str]] = defaultdict(frozenset)
     handed: dict[int, Counter[tuple[int, Loops]]] = defaultdict(Counter)
     for u, unit in enumerate(units):
-        around = loops_by_line(unit.layout.loops)
+        around = loops_by_line(unit.layout.loops + unit.layout.branches)
         text = ["", *unit.layout.text.decode("latin-1").split("\n")]
         for name, lines in unit.functions.items():
             caller = numbers[u, name]
@@ -95,15 +98,23 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
     return CallGraph(costs, calls + resolve(sites, targets, calls))
 
 
-def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[str]) -> Profile:
+def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[str], editable: Editable) -> Profile:
     entries, iterations = Counter[str](), Counter[str]()
     for unit in units:
-        for span in unit.layout.loops:
+        for span in unit.layout.loops + unit.layout.branches:
             entries[span.loop] += unit.counts.lines[span.first_line]
             iterations[span.loop] += unit.counts.lines[span.body_line]
+    branches: dict[str, bool | None] = {}
+    for name in dict.fromkeys(span.loop for unit in units for span in unit.layout.branches if entries[span.loop]):
+        branches[name] = bool(iterations[name]) if iterations[name] in (0, entries[name]) else None
+        iterations[name] = entries[name]
     shares = {loop: min(1, graph.inclusive(loop) / graph.total) for loop, count in iterations.items() if count}
     ranked = sorted(shares, key=lambda loop: (-shares[loop], loop))
-    watched = [loop for loop in ranked if shares[loop] >= SETTINGS.watched_share][: SETTINGS.watched_loops]
+    hot = [n for n in ranked if n not in branches and shares[n] >= SETTINGS.watched_share][: SETTINGS.watched_loops]
+    one_way = [name for name in ranked if branches.get(name) is not None and shares[name] >= SETTINGS.branch_share]
+    watched = (
+        hot + [name for name in editable(hot + one_way, branches) if name in branches][: SETTINGS.watched_branches]
+    )
     own, inside = graph.exclusive(watched), graph.nesting(watched)
     loops = {
         loop: LoopProfile(
@@ -111,4 +122,4 @@ def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[s
         )
         for loop in ranked
     }
-    return Profile("gcov", graph.total, loops, tuple(watched), tuple(notes))
+    return Profile("gcov", graph.total, loops, tuple(watched), tuple(notes), branches=branches)

@@ -12,7 +12,9 @@ def partial_callers(profile: Profile, catalog: Catalog, loop: str) -> list[str]:
     """
     heat, target = profile.loops[loop], catalog.targets[loop]
     by_part: dict[float, str] = {}
-    for outer in sorted(heat.inside, key=lambda each: (profile.loops[each].share, each)):
+    for outer in sorted(
+        heat.inside.keys() - profile.branches.keys(), key=lambda each: (profile.loops[each].share, each)
+    ):
         function, part = catalog.targets[outer].function, heat.inside[outer]
         if function not in target.functions and heat.share * part >= SETTINGS.sure_share:
             by_part.setdefault(round(part, 2), function)

@@ -19,7 +19,7 @@ from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.assembly import aliases_in, read_assembly
-from looppunch.driver.profile.attribution import CountedUnit, call_graph, profile_of
+from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, profile_of
 from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
 from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
 from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
@@ -35,7 +35,7 @@ INLINE = re.compile(
 STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_fork_call")
 
 
-def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> Profile:
+def profile_with_gcov(host: Host, units: Sequence[UnitLayout], editable: Editable, *, jobs: int) -> Profile:
     stages: list[Callable[[], Any]] = [partial(trace_original, host), partial(_count, host, units, jobs)]
     trace, (weighed, defined, notes) = in_parallel(lambda stage: stage(), stages, jobs, host.workspace.runner.cancel)
     if isinstance(trace, str):
@@ -54,7 +54,7 @@ def profile_with_gcov(host: Host, units: Sequence[UnitLayout], *, jobs: int) -> 
             f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the shares "
             "may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
         )
-    return replace(profile_of(graph, weighed, notes), gaps=tuple(gaps))
+    return replace(profile_of(graph, weighed, notes, editable), gaps=tuple(gaps))
 
 
 def _count(host: Host, units: Sequence[UnitLayout], jobs: int) -> tuple[list[CountedUnit] | None, set[str], list[str]]:

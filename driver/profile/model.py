@@ -41,7 +41,11 @@ class Gap:
 
 @dataclass(frozen=True)
 class Profile:
-    """Loops that ran, the largest share first. The `watched` ones make up the model of work."""
+    """Loops that ran, the largest share first. The `watched` ones make up the model of work.
+
+    An `if` that tests a setting counts as a loop of one iteration. `branches` has the value that each one's condition
+    always had, or None if it had both.
+    """
 
     profiler: str
     instructions: float
@@ -49,6 +53,7 @@ class Profile:
     watched: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
+    branches: dict[str, bool | None] = field(default_factory=dict)
 
     def work(self, kept: Mapping[str, float]) -> float:
         """Return the share of instructions left when each watched loop runs this part of its iterations."""

@@ -204,12 +204,15 @@ def explain_loop(
 ) -> Iterator[Block]:
     """Yield a loop's profile, its `trials` (which are by setting), and its part in the search."""
     place = candidate and place_of(candidate.function, candidate.macro)
-    yield heading(f"Loop {loop}" + (f", in {place}" if place else ""))
+    is_branch = any(parse_spec(f"a:1={setting}").is_of_branch for setting in trials)
+    yield heading(f"{'Branch' if is_branch else 'Loop'} {loop}" + (f", in {place}" if place else ""))
     if candidate:
         trips = f", and runs about {candidate.trips:,.0f} iterations each time" if candidate.trips else ""
         late = " It grew hot only once other loops were perforated." * candidate.late
         yield paragraph(f"It holds {candidate.share:.1%} of the instructions, callees included{trips}.{late}")
         yield paragraph(f"Outcome: {candidate.outcome.rstrip('.')}.", "strong")
+    elif is_branch:
+        yield paragraph("It is an `if` that always went one way on the training inputs, so the other way was tried.")
     else:
         yield paragraph("It was too cold to be a candidate at first, and was tried once other loops were perforated.")
     shown = [(setting, trials[setting][0]) for setting in sorted(trials, key=setting_order)]

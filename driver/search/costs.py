@@ -1,8 +1,9 @@
 """Predicts the time that a variant takes, and corrects the prediction by measuring.
 
-Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill), a
-ladder for which that may matter has its real instructions counted when it first enters, and any shortfall is charged
-to its form from then on. Timing is too coarse for one small step, so it checks the sum of several.
+Gains come from the count of work. Since the count cannot see what a form costs (a lost vectorisation, a fill, the
+other branch of an `if`), a ladder for which that may matter has its real instructions counted when it first enters, and
+any shortfall is charged to its form from then on. Timing is too coarse for one small step, so it checks the sum of
+several.
 """
 
 import math
@@ -46,7 +47,7 @@ class Costs:
         profile, heat = self._profile, self._profile.loops[ladder.target]
         is_short = heat.share * profile.instructions < SETTINGS.short_body * heat.iterations
         form_matters = is_short or any(REPAIRS[name].needs_neighbours for name in ladder.rungs[0].repairs)
-        return form_matters and ladder.form not in self._overheads
+        return (form_matters or ladder.rungs[0].is_of_branch) and ladder.form not in self._overheads
 
     def verify(self, state: State, new: State, step: Step) -> bool:
         """Measure a step if its form is in doubt or much has been gained, and return whether it may be taken."""

@@ -59,8 +59,9 @@ def in_order(perforations: Collection[Perforation]) -> list[Perforation]:
 def save(catalog: Catalog, perforations: Collection[Perforation], bound: float | None = None) -> SavedVariant:
     """Return the variant to store. Its id covers the loops' text, so an old id never comes to mean other loops."""
     loops = [
-        SavedLoop(spec=str(each), function=(loop := catalog.find(each.target)).function, anchor=loop.anchor)
+        SavedLoop(spec=str(each), function=loop.function, anchor=loop.anchor)
         for each in in_order(perforations)
+        for loop in [catalog.find(each.target, branch=each.is_of_branch)]
     ]
     return SavedVariant(id=digest_of([(each.spec, each.anchor) for each in loops])[:8], bound=bound, loops=loops)
 

@@ -45,7 +45,7 @@ def find_sources(
     """
 
     def targets(catalog: Catalog) -> list[str]:
-        return [name for name, each in catalog.targets.items() if analysed and (not wanted or each.file in wanted)]
+        return [name for name, each in catalog.loops.items() if analysed and (not wanted or each.file in wanted)]
 
     if cflags is None and ((root / CONFIG_NAME).exists() or remembered_flags(root)):
         from looppunch.driver.execute.session import Options, open_session

@@ -1,7 +1,7 @@
 """What is known of the original before any variant is tried: its baselines, its profile, and the candidates."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
@@ -125,8 +125,9 @@ class Original:
         def take() -> Profile:
             units = self.session.layouts()
             self.session.progress.stage(f"Profiling with {profiler}")
-            profile_with = profile_with_callgrind if profiler == "callgrind" else profile_with_gcov
-            return profile_with(self.session.host, units, jobs=self.session.jobs)
+            if profiler == "callgrind":
+                return profile_with_callgrind(self.session.host, units, jobs=self.session.jobs)
+            return profile_with_gcov(self.session.host, units, self._editable, jobs=self.session.jobs)
 
         with self.session.phase("profile"):
             profile = self.cache.profile(profiler, list(self.catalog.targets), Profile, take)
@@ -134,6 +135,15 @@ class Original:
         for note in profile.notes:
             self.warn(note)
         return profile
+
+    def _editable(self, names: Sequence[str], branches: Mapping[str, bool | None]) -> list[str]:
+        self.session.analyse(names)
+        return [name for name in names if not self.refusal(name) and self._changing(name, branches)]
+
+    def _changing(self, name: str, branches: Mapping[str, bool | None]) -> list[Offer]:
+        """Return a target's offers; for an `if`, only the one that sends it the way that it never went."""
+        offers, value = self.catalog.targets[name].offers, branches.get(name)
+        return [each for each in offers if value is None or STRATEGIES[each.strategy].condition_value != value]
 
     @cached_property
     def profile(self) -> Profile:
@@ -153,12 +163,12 @@ class Original:
         return [name for name in profile.loops if name in targets and is_wanted(targets[name], settings)]
 
     def candidates(self, profile: Profile) -> list[str]:
-        """Return the hot targets. Refused ones are listed too, so that none goes unmentioned, but take no place."""
+        """Return the hot loops. Refused ones are listed too, so that none goes unmentioned, but take no place."""
         settings = self.config.loops
         chosen: list[str] = []
         for name in self.wanted(profile):
             is_full = sum(not self.refusal(each) for each in chosen) >= settings.max_candidates
-            if profile.loops[name].share >= settings.min_share and not is_full:
+            if profile.loops[name].share >= settings.min_share and not is_full and name not in profile.branches:
                 chosen.append(name)
         return chosen
 
@@ -170,8 +180,9 @@ class Original:
     def offers(self, name: str) -> list[Offer]:
         """Return what a search may do to a target: nothing that is banned, and nothing at all if it is pinned."""
         is_pinned = any(each.target == name for each in self.pins)
-        offers = () if is_pinned else self.catalog.targets[name].offers
-        offers = tuple(each for each in offers if STRATEGIES[each.strategy].is_promising(self.catalog.shape(name)))
+        offers = [] if is_pinned else self._changing(name, self.profile.branches)
+        if shape := self.catalog.targets[name].shape:
+            offers = [each for each in offers if STRATEGIES[each.strategy].is_promising(shape)]
         return [offer for offer in offers if self.config.loops.banned.isdisjoint([offer.strategy, *offer.repairs])]
 
     @cached_property

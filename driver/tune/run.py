@@ -107,7 +107,8 @@ def switchable_for(original: Original, start: Variant) -> SwitchableBinary | Non
         raise UsageError(f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs")
     editable = [name for name in original.profile.watched if not original.refusal(name)]
     targets = list(dict.fromkeys([*original.searchable, *steered, *editable]))
-    return build_switchable(original, targets) if original.searchable or steered else None
+    has_branch = any(name in original.profile.branches for name in editable)
+    return build_switchable(original, targets) if original.searchable or steered or has_branch else None
 
 
 def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) -> None:

@@ -103,9 +103,9 @@ def candidate_entry(
         function=loop.function,
         share=heat.share,
         macro=loop.macro,
-        trips=heat.trips if heat.entries else None,
+        trips=heat.trips if heat.entries and not loop.is_branch else None,
         outcome=outcome,
-        late=late,
+        late=late and not loop.is_branch,
         misfits={} if original.refusal(name) else loop.misfits,
     )
 
@@ -120,7 +120,7 @@ def outcome(
         return f"in the best variant, as {chosen.setting}"
     if not evaluator.original.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
-    if (trips := evaluator.original.profile.loops[loop].trips) == 1:
+    if (trips := evaluator.original.profile.loops[loop].trips) == 1 and loop not in evaluator.original.profile.branches:
         return "left out: it runs one iteration each time, so there is nothing to skip"
     about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
     if not about and not ladders_of(loop, evaluator.original.offers(loop), trips):
@@ -170,7 +170,9 @@ def advice(
         why = why_missed(original, evaluator.criteria, pinned.train, original.project.train)
         return [f"The pinned edits alone make a variant that fails: {why}. Change `pin` under [loops], or the bound."]
     if not candidates:
-        hottest = next(iter(original.profile.loops.items()), None)
+        hottest = next(
+            (each for each in original.profile.loops.items() if each[0] not in original.profile.branches), None
+        )
         if hottest and hottest[1].share >= original.config.loops.min_share:
             return [f"[loops] leaves out every hot loop, such as {hottest[0]}. Loosen `include` or `exclude`."]
         return [

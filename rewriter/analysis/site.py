@@ -33,7 +33,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Site:
-    node: Node  # the For, While or DoWhile
+    node: Node  # the For, While or DoWhile; or an If, for which only the way to the text holds
     function: Function
     source: Source
     keyword: int  # the written token

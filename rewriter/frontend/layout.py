@@ -21,7 +21,10 @@ _ENDS_LINE = frozenset((";", "{", "}", "else", "do", ":", "?", "&&", "||"))
 
 @dataclass(frozen=True)
 class Span:
-    """A loop's lines in a layout. The count of `first_line` is its entries, and that of `body_line` its iterations."""
+    """A loop's lines in a layout. The count of `first_line` is its entries, and that of `body_line` its iterations.
+
+    An `if` has one too, whose body is its first branch.
+    """
 
     loop: str
     first_line: int
@@ -34,11 +37,12 @@ class Layout:
     text: bytes
     name: str
     loops: tuple[Span, ...]
+    branches: tuple[Span, ...]
     language: str = "cpp-output"  # for the compiler's -x
 
 
 def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
-    """Lay the unit out as the file `name`. `loops` gives the name of the loop that starts at each position."""
+    """Lay the unit out as the file `name`. `loops` gives the name of the loop or `if` that starts at each position."""
     words, probe = stream.words, PROBE.decode()
     extents = _extents(stream, loops)
     starts, bodies = ({each[part].start: each[part] for each in extents.values()} for part in (0, 1))
@@ -74,11 +78,12 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
         if position in closing:
             last_lines[position] = add(*"}" * closing[position])
     add(*stream.pragmas.get(len(words), ()), "")
-    spans = tuple(
-        Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
-        for keyword, (whole, body) in extents.items()
-    )
-    return Layout("\n".join(lines).encode("latin-1"), name, spans, "c++-cpp-output" if stream.is_cpp else "cpp-output")
+    spans: tuple[list[Span], list[Span]] = [], []
+    for keyword, (whole, body) in extents.items():
+        span = Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
+        spans[words[keyword] == "if"].append(span)
+    language = "c++-cpp-output" if stream.is_cpp else "cpp-output"
+    return Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
 
 
 def _extents(stream: Stream, keywords: Iterable[int]) -> dict[int, tuple[range, range]]:

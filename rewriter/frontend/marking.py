@@ -16,6 +16,7 @@ MARK = r"`@[0-9]+\.[0-9]+@`"
 Mark = tuple[int, int]  # a file's number, and a token's index in that file
 
 _PUNCTUATION = frozenset(";{}")
+_IN_SETTING_TEST = re.compile(r"[\w$]+|->|&&|\|\||[<>!=]=|[-.!&*<>()]")
 _PROTECTION = re.compile(r"looppunch\s*:\s*(protect|off|on)\b", re.IGNORECASE)
 
 
@@ -72,6 +73,18 @@ def is_loop_keyword(source: Source, token: int) -> bool:
     return words[token + 1] not in (",", ")", "##") and words[token - 1] not in ("##", "#")
 
 
+def may_test_setting(source: Source, token: int) -> bool:
+    """Whether the token starts an `if`, outside any macro's text, whose condition has no call, sum or subscript."""
+    words = source.words
+    if words[token] != "if" or words[token + 1 : token + 2] != ["("] or source.directive_of(token):
+        return False
+    inside = range(token + 2, source.partner.get(token + 1, 0))
+    is_plain = (
+        _IN_SETTING_TEST.fullmatch(words[t]) and not (is_name(words[t]) and words[t + 1] == "(") for t in inside
+    )
+    return bool(inside) and all(is_plain)
+
+
 def _mark_code(source: Source, tokens: range, depth: int, wanted: set[int], marked: set[int]) -> int:
     """Mark a run of code between directives, and return how many parentheses are open after it."""
     words, previous = source.words, ""
@@ -83,8 +96,8 @@ def _mark_code(source: Source, tokens: range, depth: int, wanted: set[int], mark
             depth = max(depth - 1, 0)
         elif word in _PUNCTUATION or token in wanted or is_loop_keyword(source, token):
             marked.add(token)
-        elif previous == ")" and is_name(word):
-            marked.add(token)  # it may follow a macro that is a whole statement
+        elif may_test_setting(source, token) or (previous == ")" and is_name(word)):
+            marked.add(token)  # a name there may follow a macro that is a whole statement
         elif depth == 0 and is_name(previous) and source.text[source.ends[token - 1]] in "\r\n":
             marked.add(token)
         previous = word

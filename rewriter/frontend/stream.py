@@ -5,7 +5,7 @@ A position is an index into that list. A mark or a pragma has the position of th
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from looppunch.rewriter.errors import Unparsable
@@ -196,6 +196,17 @@ def split_at(words: list[str], partner: dict[int, int], inside: range, separator
             start = position + 1
         position = max(partner.get(position, position), position) + 1
     return [*parts, range(start, inside.stop)]
+
+
+def find_branches(stream: Stream, keywords: Iterable[int]) -> dict[int, int]:
+    """Return the first and last position of each `if` at one of these positions that may hold a call or a loop."""
+    words = stream.words
+    extents = {first: statement_end(words, stream.partner, first) for first in keywords if words[first] == "if"}
+
+    def is_work(at: int) -> bool:
+        return words[at + 1] == "(" and is_name(words[at]) and words[at] not in ("if", "return", "sizeof", "switch")
+
+    return {first: last for first, last in extents.items() if any(map(is_work, range(first, last)))}
 
 
 def find_loops(stream: Stream, body: range) -> dict[int, int]:

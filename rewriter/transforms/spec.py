@@ -49,6 +49,8 @@ class Perforation:
             raise SpecError("`@` comes last, and is followed by a function's name, as in cap:32@search")
         if self.caller and self.repairs:
             raise SpecError("an edit under one caller takes no repair")
+        if self.is_of_branch and (self.caller or self.repairs):
+            raise SpecError(f"`{self.strategy}` takes no repair and no caller")
 
     @property
     def setting(self) -> str:
@@ -77,6 +79,11 @@ class Perforation:
         """What the strategy does, unless a repair ignores it."""
         words = STRATEGIES[self.strategy].describe(self.amount)
         return [] if self.ignores_strategy else [f"{words}, while {self.caller} runs" if self.caller else words]
+
+    @property
+    def is_of_branch(self) -> bool:
+        """Whether its target is an `if`, and not a loop."""
+        return STRATEGIES[self.strategy].condition_value is not None
 
     @property
     def ignores_strategy(self) -> bool:

@@ -19,7 +19,9 @@ Rate = Fraction | None
 Setting = tuple[str, Rate]  # a strategy's name, and its rate
 # The rules that `templates/c/runtime/rules.c.j2` can follow at run time.
 RuntimeRule = IntEnum(
-    "RuntimeRule", "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM PATIENCE TRIM TRIM2 CENTRED", start=0
+    "RuntimeRule",
+    "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM PATIENCE TRIM TRIM2 CENTRED ELSE THEN",
+    start=0,
 )
 
 
@@ -41,6 +43,7 @@ class Strategy:
     shortens_range = False  # it runs one unbroken part of a counted loop, and tests nothing in an iteration
     under_callers = False  # `auto` also tries it under one caller of a loop alone
     in_paper = False  # --paper tries it
+    condition_value: bool | None = None  # it edits an `if` and no loop, and gives the condition this value
     rounded_places = 3  # a decimal rate with so many places may stand for 1/n or 1 - 1/n
 
     def describe(self, rate: Fraction) -> str:

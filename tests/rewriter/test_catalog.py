@@ -143,7 +143,7 @@ def test_a_layout_behaves_like_its_unit_and_gcov_counts_each_expansion_apart(tmp
     output, counts = line_counts(bench, tmp_path / "layout")
     assert output == bench.output({})
     layout, lines = bench.found.layouts[bench.units[0]], bench.found.layouts[bench.units[0]].text.split(b"\n")
-    assert {span.loop for span in layout.loops} == {loop.id for loop in bench.catalog.targets.values()}
+    assert {span.loop for span in layout.loops + layout.branches} == bench.catalog.targets.keys()
     assert all(lines[span.first_line - 1] == lines[span.body_line - 1] == PROBE for span in layout.loops)
 
     def measured(name: str) -> list[tuple[int, int]]:

@@ -35,7 +35,7 @@ class Workbench:
         assert not self.found.problems, self.found.problems
         self.catalog = self.found.catalog
         self.cases: dict[str, Target] = {}
-        for loop in self.catalog.targets.values():
+        for loop in sorted(self.catalog.targets.values(), key=lambda each: each.is_branch):
             line = self.files[loop.file].splitlines()[loop.line - 1]
             if match := re.search(rb"case: (\w+)", line):
                 self.cases.setdefault(match[1].decode(), loop)

@@ -1,5 +1,6 @@
 """One module for each strategy."""
 
+from looppunch.rewriter.transforms.strategies.branch import Else, Then
 from looppunch.rewriter.transforms.strategies.cap import Cap
 from looppunch.rewriter.transforms.strategies.centred import Centred
 from looppunch.rewriter.transforms.strategies.drop_first import DropFirst
@@ -10,4 +11,7 @@ from looppunch.rewriter.transforms.strategies.random import Random
 from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategies.trim import Trim, TrimAndHalve
 
-BUILT_IN = (Stride(), Once(), DropFirst(), DropLast(), Random(), Cap(), Trim(), TrimAndHalve(), Centred(), Patience())
+BUILT_IN = (
+    *(Stride(), Once(), DropFirst(), DropLast(), Random(), Cap(), Trim(), TrimAndHalve(), Centred(), Patience()),
+    *(Else(), Then()),
+)

@@ -127,7 +127,7 @@ def test_a_refusal_gives_its_reason(bench, name, setting, reason):
 
 
 def test_a_do_while_zero_is_no_loop_and_an_unused_macro_is_named_as_such(bench):
-    assert len(bench.catalog.targets) == len(bench.cases) == LOOPS.count("case: ")
+    assert len(bench.catalog.loops) == len(bench.cases) == LOOPS.count("case: ")
     place = f"main.c:{LOOPS.count(chr(10))}"
     assert bench.catalog.uncompiled == (place,)
     with pytest.raises(SpecError, match="its macro is unused"):

@@ -14,7 +14,7 @@ from looppunch.rewriter.levels import levels
 from looppunch.rewriter.transforms.spec import parse_spec
 
 FILES = [*sorted(CASES.glob("*.c")), *sorted((CASES.parent / "transforms" / "repairs").glob("*.c"))]
-RATES = {"stride": (":0.5", ":0.25"), "once": ("",), "cap": (":3",)}
+RATES = {"stride": (":0.5", ":0.25"), "once": ("",), "cap": (":3",), "else": ("",), "then": ("",)}
 
 PROGRAM = b"""/* Licence, caf\xe9. */
 
