@@ -42,7 +42,8 @@ def test_auto_takes_the_cheap_branch_and_the_patch_can_be_checked(tmp_path):
     assert [each["perforations"] for each in result["variants"]] == [["main.c:11=else"]]  # line 10 goes both ways
     assert result["best"] and result["variants"][0]["speedup"] > 5
     assert "Branch main.c:11, in estimate" in looppunch(tmp_path, "show", "main.c:11").stdout
-    assert "LOOPPUNCH_ELSE_MAIN_11" in looppunch(tmp_path, "report", "--format", "html").stdout
+    assert "main.c:11=else" in looppunch(tmp_path, "report", "--format", "md").stdout
+    assert looppunch(tmp_path, "report", "--format", "html").stdout.startswith("<!doctype html>")
     patch = looppunch(tmp_path, "diff", "best").stdout
     subprocess.run(["patch", "-p1"], input=patch, text=True, cwd=tmp_path, check=True)
     assert looppunch_json(tmp_path, "check", "applied")["perforations"] == ["main.c:11=else"]
