@@ -22,7 +22,8 @@ from looppunch.rewriter.transforms.spec import Perforation
 class RecordingEvaluator:
     """Implements search.evaluator.Evaluator. `deadline`, on the queue's clock, is only for planning.
 
-    `before_checks` is told of each variant that is about to be timed, counted or checked.
+    `before_checks` is told of each variant that is about to be timed, counted or checked. A `caption` is shown in the
+    progress line, in place of the number of variants tried.
     """
 
     def __init__(self, measurer: Measurer, criteria: Criteria, deadline: float | None = None) -> None:
@@ -34,6 +35,7 @@ class RecordingEvaluator:
         self.records: Records = {}
         self.notes: list[Note] = []
         self.confirmed = 0.0  # the greatest speedup that has passed every check, to show
+        self.caption = ""
         self.on_milestone: Callable[[Variant], None] = lambda _: None
         self.before_checks: Callable[[Variant], None] = lambda _: None
         self.bound, self.worst, self.min_gain = criteria.bound, criteria.worst, criteria.min_gain
@@ -186,7 +188,7 @@ class RecordingEvaluator:
         """Show what is being done, and return a context that charges its time to `phase`."""
         if is_main():
             so_far = f"{len(self.records)} tried" + (f", best {self.confirmed:.2f}×" if self.confirmed else "")
-            self.session.progress.stage(f"{title} ({so_far})", total)
+            self.session.progress.stage(f"{title} ({self.caption or so_far})", total)
         return self.session.phase(phase, title.lower())
 
     def _seconds_a_combination(self) -> float:

@@ -95,6 +95,7 @@ class ResultBuilder:
         if not best or len(best.variant) < 2:
             return
         unbounded = RecordingEvaluator(self._evaluator.measurer, Criteria(min_gain=self._criteria.min_gain))
+        unbounded.caption = "the best without each edit"
         rests = {each: best.variant - {each} for each in in_order(best.variant)}
         screened = unbounded.screen(list(rests.values()))
         if len(rests) <= SETTINGS.timed_contributions and not self._empty.paper:
