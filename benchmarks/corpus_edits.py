@@ -34,7 +34,7 @@ from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import parse_spec
 
 # A stride has one form from 0.5 up, and another below.
-RATES = {"stride": (":0.75", ":0.25"), "once": ("",), "cap": (":9",), "patience": (":2",)}
+RATES = {"stride": (":0.75", ":0.25"), "once": ("",), "cap": (":9",)}
 RATES |= {"else": ("",), "then": ("",)}
 COMPILERS = ("gcc", "clang")
 RECORDER = '#!/bin/sh\nprintf "%s\\0" "$PWD" "$@" > "$(mktemp -p {log})"\nexec {compiler} "$@"\n'

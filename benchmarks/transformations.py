@@ -24,13 +24,11 @@ GROUPS = (
     ("cap",),
     ("random",),
     ("trim", "trim2", "centred"),
-    ("patience",),
     ("else", "then"),
     ("fill", "fill-nearest"),
     ("adapt",),
     ("scale",),
     ("reuse",),
-    ("skip", "omit"),
     (CALLERS,),
 )
 

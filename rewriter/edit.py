@@ -46,7 +46,7 @@ def describe(catalog: Catalog, perforation: Perforation) -> str:
     perforation = catalog.check(perforation)
     target = catalog.targets[perforation.target]
     repairs = (REPAIRS[name].words(target.analysis.findings[name]) for name in perforation.repairs)
-    return " and ".join([*perforation.strategy_words, *repairs])
+    return " and ".join([perforation.strategy_words, *repairs])
 
 
 def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, list[Perforation]]:
@@ -83,8 +83,7 @@ class FileEdit:
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         where = _where(target)
         rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
-        if not perforation.ignores_strategy:
-            self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
+        self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
         threshold = render(
             "repairs/threshold.c.j2", tag=target.tag + suffix, thousandths=perforation.thousandths
         ).setting

@@ -5,7 +5,6 @@ from looppunch.rewriter.edit import context
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
-from looppunch.rewriter.transforms.strategy import RuntimeRule
 
 
 def runtime_setting(perforation: Perforation) -> tuple[int, int, int] | None:
@@ -29,6 +28,5 @@ def runtime_parts(catalog: Catalog, target: Target, label: str, repairs: Parts, 
         "tag": target.tag.lower(),
         "tally": tally,
         "needs_count": any(each.needs_count for each in strategies),
-        "is_search": any(each.runtime_rule == RuntimeRule.PATIENCE for each in strategies),
     }
     return repairs.with_form("dynamic", label, "", **variables, **context(target))

@@ -42,9 +42,7 @@ class Switchable:
             if not setting or perforation.strategy not in self.strategies.get(perforation.target, ()):
                 return None
             bits = sum(_repair_bits()[repair] for repair in perforation.repairs)
-            if perforation.ignores_strategy:
-                setting = (RuntimeRule.CAP.value, 0, 1)  # which skips everything
-            elif perforation.threshold is not None:
+            if perforation.threshold is not None:
                 if setting[0] != RuntimeRule.STRIDE or setting[2] > _WIDEST:
                     return None
                 bits |= setting[2] - 1 << _SHIFTS[0] | perforation.thousandths << _SHIFTS[1]

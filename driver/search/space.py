@@ -104,26 +104,18 @@ def ladders_of(target: str, offers: Sequence[Offer], trips: float, caller: str |
     for offer in filter(_is_worth_trying, offers):
         strategy = STRATEGIES[offer.strategy]
         others = [STRATEGIES[each.strategy] for each in offers if each.repairs == offer.repairs and each != offer]
-        if any(other.name == strategy.family for other in others) or _ladder_ended_by(offer, offers):
+        if any(other.name == strategy.family for other in others):
             continue
         settings = [(strategy.name, rate) for rate in strategy.ladder(trips)]
         for other in others:
             settings = other.join_ladder(strategy, settings)
         rungs: dict[float, Perforation] = {}
         plain = (Perforation(target, name, rate, offer.repairs, caller=caller) for name, rate in settings)
-        ends = (each for each in offers if _ladder_ended_by(each, offers) == offer)
-        last = [Perforation(target, each.strategy, None, each.repairs) for each in ends]
-        for rung in _thresholds(target, offer, trips) if _has_threshold(offer) else [*plain, *last]:
+        for rung in _thresholds(target, offer, trips) if _has_threshold(offer) else plain:
             rungs.setdefault(_kept(rung, trips), rung)
         if kept := sorted((share for share in rungs if share < 1), reverse=True):
             ladders.append(Ladder(target, tuple(rungs[share] for share in kept), tuple(kept)))
     return list(dict.fromkeys(ladders))
-
-
-def _ladder_ended_by(offer: Offer, offers: Sequence[Offer]) -> Offer | None:
-    """Return the offer on whose ladder this one is the last rung, if it has a repair that ignores the strategy."""
-    milder = tuple(REPAIRS[name].replaces for name in offer.repairs if REPAIRS[name].ignores_strategy)
-    return next((each for each in filter(_is_worth_trying, offers) if milder and each.repairs == milder), None)
 
 
 def _has_threshold(offer: Offer) -> bool:

@@ -12,7 +12,6 @@ from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
 from looppunch.rewriter.analysis.linear import linear_advances
 from looppunch.rewriter.analysis.liveness import is_dead_after
-from looppunch.rewriter.analysis.searches import find_best
 from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, Shape
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.windows import is_window
@@ -77,7 +76,6 @@ def extract_shape(
         count=_count(site, counted, alone=linear == ()) if counted else None,
         linear=linear,
         window=bool(counted and is_window(site, counted)),
-        best=find_best(site),
         exits=site.exits,
         endless=(node.cond is None or bool(function.constant(node.cond))) and not jumps_in(node.stmt, c_ast.Break),
         parallel=site.parallel,

@@ -70,14 +70,6 @@ class LinearAdvance:
 
 
 @dataclass(frozen=True)
-class Best:
-    """The local variable in which a search keeps its least or greatest value so far."""
-
-    name: str
-    type: str
-
-
-@dataclass(frozen=True)
 class Body:
     """`after_header` is where the body may start. The other offsets are None where a macro hides them."""
 
@@ -112,7 +104,6 @@ class Shape:
     count: Count | None
     linear: tuple[LinearAdvance, ...] | None  # all that advances besides the index, if all of it is linear
     window: bool  # it seems to run across a window around a centre; see `is_window`
-    best: Best | str  # or why it is not a search
     exits: bool  # the body has a break, a return or a goto out of it
     endless: bool  # control never passes its end: it has no condition that can fail, and no break
     parallel: bool
@@ -153,8 +144,6 @@ def merge(shapes: Sequence[Shape]) -> Shape:
     merged = _merged(shapes, "exits", "endless", "under_if", "guard_only", *threads, *_HEADER_FLAGS)
     merged["unskippable"] = next((shape.unskippable for shape in shapes if shape.unskippable), None)
     merged["count"] = _merge_counts([shape.count for shape in shapes])
-    reasons = (shape.best for shape in shapes if isinstance(shape.best, str))
-    merged["best"] = merged["best"] or next(reasons, "its uses keep their best values in different variables")
     if merged["bookkeeping"] is None:
         reason = "its body advances different things in different uses, so no one edit keeps them all right"
         merged.update(bookkeeping=shapes[0].bookkeeping, unskippable=merged["unskippable"] or reason, count=None)

@@ -50,12 +50,6 @@ class Frame:
         is_steady = count and count.start and count.proven and not parts.counts_visits
         return str(self.counts.signed_total()) if is_steady and hasattr(self.rule, "stride") else None
 
-    def flag_skipped(self, parts: Parts, test: str) -> None:
-        """Have skipped iterations run with a flag set. In a switchable tree, they do so only if `test` holds."""
-        rendered = render("repairs/flag.c.j2", name=self.name, earlier=parts.flag_enabled, test=test)
-        parts.add(rendered)
-        parts.flag, parts.flag_enabled = rendered.flag, rendered.enabled
-
     def enabled(self, repair: str) -> str:
         """Return the C condition under which a repair acts."""
         return str(self.rule.enabled(repair)) if self.switchable else "LOOPPUNCH_ON"
@@ -70,7 +64,6 @@ class Repair(ABC):
     combines_with: tuple[str, ...] = ()  # repairs that it is also offered with; its statements precede theirs
     replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
     replaces_strategy = False  # its own code skips the strategy's iterations, so the edit has no form
-    ignores_strategy = False  # it treats every iteration as skipped, and ends the ladder of the repair it replaces
     suits_a_team = False  # every thread of a team may run its code around the loop, as after a bare `omp for`
     default_threshold: Fraction | None = None  # if a SPEC may give it one, as `+NAME:0.1`
 

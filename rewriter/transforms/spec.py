@@ -72,22 +72,17 @@ class Perforation:
 
     def describe(self) -> str:
         repairs = (REPAIRS[name].summary for name in self.repairs)
-        return "; ".join([*self.strategy_words, *repairs])
+        return "; ".join([self.strategy_words, *repairs])
 
     @property
-    def strategy_words(self) -> list[str]:
-        """What the strategy does, unless a repair ignores it."""
+    def strategy_words(self) -> str:
         words = STRATEGIES[self.strategy].describe(self.amount)
-        return [] if self.ignores_strategy else [f"{words}, while {self.caller} runs" if self.caller else words]
+        return f"{words}, while {self.caller} runs" if self.caller else words
 
     @property
     def is_of_branch(self) -> bool:
         """Whether its target is an `if`, and not a loop."""
         return STRATEGIES[self.strategy].condition_value is not None
-
-    @property
-    def ignores_strategy(self) -> bool:
-        return any(REPAIRS[name].ignores_strategy for name in self.repairs)
 
     def kept_share(self, trips: float) -> float:
         """Return the share of iterations that still run, in a loop that has `trips` of them on average."""

@@ -20,7 +20,7 @@ Setting = tuple[str, Rate]  # a strategy's name, and its rate
 # The rules that `templates/c/runtime/rules.c.j2` can follow at run time.
 RuntimeRule = IntEnum(
     "RuntimeRule",
-    "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM PATIENCE TRIM TRIM2 CENTRED ELSE THEN",
+    "EXACT STRIDE SKIP_EVERY CAP DROP_FIRST DROP_LAST RANDOM TRIM TRIM2 CENTRED ELSE THEN",
     start=0,
 )
 

@@ -70,7 +70,7 @@ def test_a_wrong_sweep_is_explained(tmp_path, sweep):
 
 
 def test_loops_and_show_say_why_each_other_edit_does_not_fit(tuned, tmp_path):
-    assert "it keeps no running minimum or maximum" in looppunch(tuned[0], "show", "main.c:8").stdout
+    assert "so drop-last does what a cap would" in looppunch(tuned[0], "show", "main.c:8").stdout
     source = "void flush(void);\nvoid f(int *out, int n, int k) {\n  for (int i = 0; n - i * i > 0; i++) {\n"
     write(tmp_path, {"a.c": source + "    out[k++] = i;\n    if (k == 8) flush();\n  }\n}\n"})
     [loop] = looppunch_json(tmp_path, "loops")["loops"]

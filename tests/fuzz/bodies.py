@@ -4,8 +4,7 @@ Each piece says what it does, and also what a skipped iteration must still do fo
 a user would write it, and as a reference that skips any given set of iterations by hand.
 
 In a piece's text, `@` makes a name its own, `$K` is the iteration's number, `$V` its sample, `$T` a number type, `$I`
-an integer type, `$W` a small width and `$OUT` the number of its first output. `«…»` is a call that `+reuse` may skip,
-and `⟦…⟧` a statement that `+skip` may.
+an integer type, `$W` a small width and `$OUT` the number of its first output. `«…»` is a call that `+reuse` may skip.
 """
 
 import re
@@ -20,7 +19,7 @@ NUMBERS = (*INTEGERS, "float", "double", "float", "double")
 WIDE = NUMBERS[3:]  # these hold any sum that a piece makes
 MOST_TRIPS = 24
 SUM_START = 5
-_MARKS = str.maketrans("", "", "«»⟦⟧")
+_MARKS = str.maketrans("", "", "«»")
 
 HELPERS = """#include "harness.h"
 static inline int costly(int v) { int s = v; for (int r = 0; r < 9; r++) s = (s * 5 + r) % 97; return s; }
@@ -44,7 +43,6 @@ class Output:
     count: str = ""  # of an array's elements
     repair: str = ""
     cells: Callable[[int, int, int], list[int]] | None = None  # those of iteration k, given k, the count and the width
-    is_refined: bool = False
 
 
 @dataclass(frozen=True)
@@ -138,14 +136,14 @@ PLAIN = {
     ),
     "improved": Piece(
         _array("n"),
-        "{ int b = $V; ⟦for (int x = 1; x < 5; x++) if (b > $V * x % 7) b = $V * x % 7;⟧ out@[$K] = b; }",
-        (replace(CELLS, is_refined=True),),
+        "{ int b = $V; for (int x = 1; x < 5; x++) if (b > $V * x % 7) b = $V * x % 7; out@[$K] = b; }",
+        (CELLS,),
         held="out@[$K] = «({ int b = $V; for (int x = 1; x < 5; x++) if (b > $V * x % 7) b = $V * x % 7; b; })»;",
     ),
     "relaxed": Piece(
         _array("4", "int"),
-        "out@[$K % 4] = 9 * $V; ⟦relax(out@);⟧",
-        (Output("out@", "4", is_refined=True),),
+        "out@[$K % 4] = 9 * $V; relax(out@);",
+        (Output("out@", "4"),),
         types=("int",),
     ),
     "printed": Piece("", "emit($OUT, «costly($V)»);", (Output(""),)),
@@ -308,16 +306,13 @@ def generate(random: Random, name: str) -> Loop:
     if not header.upkeep and random.random() < 0.08:
         chosen.append(("continue", CONTINUE))
     common = {"K": header.number, "V": f"in[{header.number}]", "W": width, "COUNT": trips}
-    texts: dict[str, list[str]] = {
-        part: [] for part in ("setup", "work", "upkeep", "carried", "held", "partial", "shown")
-    }
+    texts: dict[str, list[str]] = {part: [] for part in ("setup", "work", "upkeep", "carried", "held", "shown")}
     outputs: list[tuple[Output, str]] = []
     for number, (_, piece) in enumerate(chosen):
         values = common | {"T": random.choice(piece.types), "I": random.choice(INTEGERS), "OUT": len(outputs)}
         shown = [_shown(len(outputs) + place, output) for place, output in enumerate(piece.outputs)]
         held = re.sub("«(.*)»", r"(must_compute(@, runs) ? held[@] = \1 : held[@])", piece.held or piece.work)
-        partial = re.sub("⟦(.*)⟧", r"if (runs && mode == PARTLY) { \1 }", piece.work)
-        parts = vars(piece) | {"held": held, "partial": partial, "shown": " ".join(shown)}
+        parts = vars(piece) | {"held": held, "shown": " ".join(shown)}
         for part, written in texts.items():
             written.append(Template(parts[part]).substitute(values).replace("@", str(number)).translate(_MARKS))
         outputs += [(output, values["T"]) for output in piece.outputs]
@@ -332,7 +327,7 @@ def generate(random: Random, name: str) -> Loop:
     )
     by_hand = (
         "int runs = runs_next(); if (!runs && mode == LEAVE) break; "
-        f"if (mode == HOLD) {{ {text['held']} }} else if (mode >= PARTLY) {{ {text['partial']} }} "
+        f"if (mode == HOLD) {{ {text['held']} }} "
         f"else if (runs) {{ {text['work']} }} "
         f"else {{ if (mode == CARRY) {{ {text['carried']} }} {text['upkeep']} }}"
     )

@@ -20,8 +20,8 @@ from pathlib import Path
 from random import Random
 
 from fuzz.bodies import HELPERS, MOST_TRIPS, Loop, generate
-from fuzz.oracle import EVERY, LEAVE, SKIP, Run, mismatches, mode_of
-from fuzz.strategies import SEARCH, SETTINGS, kept_iterations
+from fuzz.oracle import EVERY, SKIP, Run, mismatches, mode_of
+from fuzz.strategies import SETTINGS, kept_iterations
 
 from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Catalog, Target
@@ -50,7 +50,7 @@ class Edit:
     @property
     def mode(self) -> int:
         """What the reference does in the iterations that do not run."""
-        return LEAVE if "patience" in self.setting else mode_of(self.setting, self.repairs, self.target.counted)
+        return mode_of(self.setting, self.repairs, self.target.counted)
 
 
 @dataclass
@@ -109,9 +109,7 @@ class Batch:
         if missing := loop.takes - set(target.strategies):
             self._report(loop, f"{min(missing)}: it is not offered")
         edits = [Edit(number, target, each, o.repairs) for o in target.offers for each in SETTINGS[o.strategy]]
-        searches = [edit for edit in edits if "patience" in edit.setting]  # few loops take it, so it goes first
-        others = [edit for edit in edits if edit not in searches]
-        return [*searches * (SEARCH in loop.pieces), *self.random.sample(others, min(rounds, len(others)))][:rounds]
+        return self.random.sample(edits, min(rounds, len(edits)))
 
     def _sample(self) -> list[int]:
         edited = self.rewrite(self.catalog, [parse_spec(f"{self.probe.id}={SETTINGS['random'][0]}")])["main.c"]

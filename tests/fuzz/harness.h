@@ -14,7 +14,7 @@ void show(int output, double value);
 void emit(int output, int value);
 
 /* The reference's settings: which iterations run, and what the others do. */
-enum mode { SKIP, LEAVE, CARRY, HOLD, PARTLY, NEVER };
+enum mode { SKIP, LEAVE, CARRY, HOLD };
 extern unsigned long long mask;
 extern int mode, reached, ran;
 int runs_next(void);

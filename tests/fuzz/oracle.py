@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 from fuzz.bodies import PADDED, ROWS, SUM_START, Loop, Output
 
-SKIP, LEAVE, CARRY, HOLD, PARTLY, NEVER = range(6)  # as in harness.h
+SKIP, LEAVE, CARRY, HOLD = range(4)  # as in harness.h
 THRESHOLD = 0.05  # that `+adapt` has by default
 EVERY = 2**64 - 1
 
@@ -31,7 +31,7 @@ class Run:
 
 def mode_of(setting: str, repairs: tuple[str, ...], counted: bool) -> int:
     if repairs:
-        return {"reuse": HOLD, "skip": PARTLY, "omit": NEVER}.get(repairs[0], CARRY)
+        return HOLD if repairs[0] == "reuse" else CARRY
     return LEAVE if setting.startswith(("once", "cap")) and not counted else SKIP
 
 
@@ -46,8 +46,7 @@ def mismatches(
     for number, (output, kind) in enumerate(loop.outputs):
         got, plain, whole = (run.values.get(number, []) for run in (actual, reference, exact))
         allowed = [[(value, 0.0) for value in plain]]
-        refined = [output for output, _ in loop.outputs if output.is_refined]
-        if "reuse" in repairs or (len(refined) > 1 and {"skip", "omit"} & set(repairs)):
+        if "reuse" in repairs:
             allowed.append([(value, 0.0) for value in whole])
         elif plain and (repaired := _repaired(loop, output, kind, repairs, kept, plain, reference)):
             must = len(served) == 1 and "exit" not in loop.pieces

@@ -13,9 +13,7 @@ SETTINGS = {
     "trim": ("trim:1/2", "trim:5/6"),
     "trim2": ("trim2:2/7", "trim2:2/3"),
     "centred": ("centred:1/2", "centred:3/4"),
-    "patience": ("patience:1", "patience:2", "patience:5"),
 }
-SEARCH = "largest"  # the piece whose gains `kept_iterations` follows
 
 
 def kept_iterations(setting: str, trips: int) -> list[int]:
@@ -24,8 +22,6 @@ def kept_iterations(setting: str, trips: int) -> list[int]:
     rate = Fraction(given or 1)
     if strategy in ("once", "cap"):
         return list(range(min(int(rate), trips)))
-    if strategy == "patience":
-        return list(range(_tries(int(rate), trips)))
     if strategy == "stride":
         period = rate.denominator
         return [k for k in range(trips) if (k % period == 0 if rate >= 0.5 else k % period != period - 1)]
@@ -36,14 +32,3 @@ def kept_iterations(setting: str, trips: int) -> list[int]:
         return [k for k in range(edge, trips - edge) if strategy == "trim" or (k - trips // 2) % 2 == 0]
     count = math.ceil((1 - rate) * trips)
     return list({"drop-last": range(count), "drop-first": range(trips - count, trips)}[strategy])
-
-
-def _tries(patience: int, trips: int) -> int:
-    """Return how many of the harness's samples a search for the largest one looks at."""
-    best = idle = 0
-    for k in range(trips):
-        if idle == patience:
-            return k
-        sample = (k * k * 7 + k * 11 + 3) % 23 % 20
-        best, idle = (sample, 0) if sample > best else (best, idle + 1)
-    return trips

@@ -17,7 +17,7 @@ void walk(const char *who);
 void walk(const char *who)
 {
     const int *p = costs;
-    int i, least = 99;
+    int i;
 
     printf("%s_counted:", who);
     for (i = 0; i < 8; i++) { /* case: counted */
@@ -27,7 +27,6 @@ void walk(const char *who)
     printf(" | %d\\n%s_open:", (int)(p - costs), who);
     for (i = 0; costs[i]; i++) { /* case: open */
         printf(" %d", i);
-        if (costs[i] < least) least = costs[i];
     }
     printf(" | \\n");
 }
@@ -60,7 +59,7 @@ int main(void)
 ALL = list(map(str, range(8)))
 EDITS = [
     *(("counted", each) for each in ("stride:0.5", "stride:0.25", "once", "drop-first:0.25", "trim:0.5")),
-    *(("open", each) for each in ("cap:3", "once", "stride:0.75", "patience:2")),
+    *(("open", each) for each in ("cap:3", "once", "stride:0.75")),
 ]
 
 
@@ -70,7 +69,7 @@ def bench(tmp_path_factory):
 
 
 def expected(case, setting, caller="in"):
-    kept = ALL[:4] if setting.startswith("patience") else thinned(ALL, setting)
+    kept = thinned(ALL, setting)
     return [
         (f"{who}_{loop}", kept if (who, loop) == (caller, case) else ALL, "8" * (loop == "counted"))
         for who in ("out", "in", "in", "out", "terse")

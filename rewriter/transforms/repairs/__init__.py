@@ -5,6 +5,5 @@ from looppunch.rewriter.transforms.repairs.fill import Fill
 from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
 from looppunch.rewriter.transforms.repairs.reuse import Reuse
 from looppunch.rewriter.transforms.repairs.scale import Scale
-from looppunch.rewriter.transforms.repairs.skip import Omit, Skip
 
-BUILT_IN = (Fill(), FillNearest(), Scale(), Reuse(), Adapt(), Skip(), Omit())
+BUILT_IN = (Fill(), FillNearest(), Scale(), Reuse(), Adapt())

@@ -71,7 +71,7 @@ class Reuse(Repair):
 
     def emit(self, found: tuple[Part, ...], frame: Frame, parts: Parts) -> None:
         rendered, source = self.render(frame, parts, costly=found, placeholder=_NAME), frame.source
-        frame.flag_skipped(parts, frame.enabled(self.name))
+        parts.flag, parts.flag_enabled = rendered.flag, frame.enabled(self.name)
         parts.add(rendered)
         for n, part in enumerate(found, 1):
             start, end = part.at.start, part.at.end

@@ -27,9 +27,7 @@ class Cap(Strategy):
 
     def check_rate(self, rate: Rate) -> None:
         if rate is None or rate.denominator != 1 or not 1 <= rate <= MAX_CAP:
-            raise SpecError(
-                f"`{self.name}` needs a whole number of iterations from 1 to {MAX_CAP}, as in {self.name}:100"
-            )
+            raise SpecError(f"`cap` needs a whole number of iterations from 1 to {MAX_CAP}, as in cap:100")
 
     def with_macro_at(self, rate: Fraction, value: int) -> Setting | None:
         return Cap.name, Fraction(value)
