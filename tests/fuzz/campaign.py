@@ -47,11 +47,6 @@ class Edit:
     def spec(self) -> str:
         return "+".join([f"{self.target.id}={self.setting}", *self.repairs])
 
-    @property
-    def mode(self) -> int:
-        """What the reference does in the iterations that do not run."""
-        return mode_of(self.setting, self.repairs, self.target.counted)
-
 
 @dataclass
 class Findings:
@@ -83,7 +78,7 @@ class Batch:
         for number, column in enumerate(itertools.zip_longest(*plans)):
             edits = list(filter(None, column))
             kept = [self._kept(edit, sample) for edit in edits]
-            modes = [edit.mode for edit in edits]
+            modes = [mode_of(edit.setting, edit.repairs, edit.target.counted) for edit in edits]
             masks = [sum(1 << k for k in each) for each in kept]
             references = self._references(list(zip((edit.function for edit in edits), masks, modes, strict=True)))
             for edit, ran, reference, actual in zip(edits, kept, references, self._results(edits), strict=True):
