@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from looppunch.driver.base.errors import MissingToolError
+from looppunch.driver.build.project import Input
 from looppunch.driver.measure.canary import library_name, not_our_copy
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS
@@ -22,12 +23,12 @@ EXPLANATIONS: dict[GapKind, str] = {
 }
 
 
-def trace_original(host: Host) -> Trace | str:
-    """Return Callgrind's counts for the quickest training input, or the reason why there are none."""
-    given = min(host.project.train, key=lambda each: round(host.reference(each).finished.cpu, 1))
+def trace_original(host: Host, inputs: Sequence[Input], seconds: float) -> Trace | str:
+    """Return Callgrind's counts for the quickest input, or the reason why there are none. `seconds` limits the run."""
+    given = min(inputs, key=lambda each: round(host.reference(each).finished.cpu, 1))
     trace, built = Trace(), host.builder.build()
     try:
-        for report in run_callgrind(host, built, given):
+        for report in run_callgrind(host, built, given, seconds=seconds):
             trace.read(report)
     except MissingToolError:
         return "Valgrind is not on PATH"

@@ -12,7 +12,7 @@ from typing import Any
 
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.parallel import in_parallel
-from looppunch.driver.build.discovery import Unit
+from looppunch.driver.build.build_dir import Built
 from looppunch.driver.build.project import Input
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.build.workspace import driver_text
@@ -26,6 +26,7 @@ from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defin
 from looppunch.driver.profile.model import Profile
 from looppunch.driver.profile.trace import Trace, base_name
 from looppunch.driver.profile.vectors import compile_optimised, discounts
+from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.frontend.layout import PROBE
 
 # An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
@@ -35,70 +36,81 @@ INLINE = re.compile(
 STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_fork_call")
 
 
-def profile_with_gcov(host: Host, units: Sequence[UnitLayout], editable: Editable, *, jobs: int) -> Profile:
-    stages: list[Callable[[], Any]] = [partial(trace_original, host), partial(_count, host, units, jobs)]
-    trace, (weighed, defined, notes) = in_parallel(lambda stage: stage(), stages, jobs, host.workspace.runner.cancel)
-    if isinstance(trace, str):
-        notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
-    if weighed is None:
-        raise OriginalError(
-            "the run wrote no coverage counts. `run` must start the program that `build` makes, "
-            "and that program must end by itself, not by a signal."
-            + "".join(f"\n{note}" for note in [*notes, *gap_warnings(find_gaps(trace, defined, ()))])
-        )
-    entered = {base_name(name) for unit in weighed for name, entries in unit.counts.functions.items() if entries}
-    graph, gaps = call_graph(weighed, trace.call_costs(defined)), find_gaps(trace, defined, entered)
-    notes += gap_warnings(gaps)
-    if graph.total < SETTINGS.least_explained * trace.total * (1 - sum(gap.share for gap in gaps)):
-        notes.append(
-            f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the shares "
-            "may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
-        )
-    return replace(profile_of(graph, weighed, notes, editable), gaps=tuple(gaps))
+class GcovProfiler:
+    """Builds the program for coverage once, and profiles any number of sets of runs with it."""
 
+    def __init__(self, host: Host, units: Sequence[UnitLayout], catalog: Catalog, jobs: int) -> None:
+        self._host, self._units, self._catalog, self._jobs = host, units, catalog, jobs
+        self._runner = host.workspace.runner
+        self._compiled: tuple[list[ProfiledUnit], Built, list[str]] | None = None
 
-def _count(host: Host, units: Sequence[UnitLayout], jobs: int) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
-    """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""
-    runner = host.workspace.runner
-    tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in units}}
-    compiled, notes = compile_all(host, units, partial(_instrument, _may_use_threads(host)), jobs)
-    counted = _run_counting(host, compiled, units[0].unit, jobs)
+    def profile(self, inputs: Sequence[Input], editable: Editable, trace_seconds: float = 0) -> Profile:
+        """`trace_seconds` limits the run under Callgrind that shows what the counts miss."""
+        stages: list[Callable[[], Any]] = [
+            partial(trace_original, self._host, inputs, trace_seconds),
+            partial(self._count, inputs),
+        ]
+        trace, (weighed, defined, notes) = in_parallel(lambda stage: stage(), stages, self._jobs, self._runner.cancel)
+        if isinstance(trace, str):
+            notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
+        if weighed is None:
+            raise OriginalError(
+                "the run wrote no coverage counts. `run` must start the program that `build` makes, "
+                "and that program must end by itself, not by a signal."
+                + "".join(f"\n{note}" for note in [*notes, *gap_warnings(find_gaps(trace, defined, ()))])
+            )
+        entered = {base_name(name) for unit in weighed for name, entries in unit.counts.functions.items() if entries}
+        graph, gaps = call_graph(weighed, trace.call_costs(defined)), find_gaps(trace, defined, entered)
+        notes = [*notes, *gap_warnings(gaps)]
+        if graph.total < SETTINGS.least_explained * trace.total * (1 - sum(gap.share for gap in gaps)):
+            notes.append(
+                f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the "
+                "shares may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
+            )
+        return replace(profile_of(graph, weighed, notes, editable), gaps=tuple(gaps))
 
-    def read(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
-        return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
+    def _count(self, inputs: Sequence[Input]) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
+        """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""
+        runner, jobs = self._runner, self._jobs
+        tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in self._units}}
+        compiled, built, notes = self._compiled = self._compiled or self._compile(inputs)
+        for unit in compiled:
+            unit.file(".gcda").unlink(missing_ok=True)  # from earlier runs, or from generators that the build ran
+        in_parallel(partial(self._run, built), inputs, jobs, runner.cancel)  # each locks a file to add its counts
+        counted = [unit for unit in compiled if unit.file(".gcda").exists()]
 
-    ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
-    hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
-    weighed = in_parallel(lambda pair: _weigh(*pair, is_hot=pair[1].lines.total() >= hot), ran, jobs, runner.cancel)
-    return weighed if counted else None, defined_functions(compiled), notes
+        def read(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
+            return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
 
+        ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
+        hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
+        weighed = in_parallel(lambda each: _weigh(*each, is_hot=each[1].lines.total() >= hot), ran, jobs, runner.cancel)
+        return weighed if counted else None, defined_functions(compiled), notes
 
-def _run_counting(host: Host, units: Sequence[ProfiledUnit], like: Unit, jobs: int) -> list[ProfiledUnit]:
-    """Link the units with templates/driver/coverage.c, run each training input, and return those that have counts."""
-    source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
-    source.write_text(driver_text("coverage.c"))
-    machine = [flag for flag in like.flags if re.fullmatch("-m(32|64|x32)", flag)]
-    host.workspace.runner.capture([*like.compiler, *machine, "-fPIC", "-c", "-x", "c", str(source), "-o", support])
-    built = link(host, units, ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit"))
-    for unit in units:
-        unit.file(".gcda").unlink(missing_ok=True)  # from generators that the build ran
+    def _compile(self, inputs: Sequence[Input]) -> tuple[list[ProfiledUnit], Built, list[str]]:
+        """Instrument the units, and link them with templates/driver/coverage.c."""
+        host, like = self._host, self._units[0].unit
+        units, notes = compile_all(host, self._units, partial(_instrument, _may_use_threads(host, inputs)), self._jobs)
+        source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
+        source.write_text(driver_text("coverage.c"))
+        machine = [flag for flag in like.flags if re.fullmatch("-m(32|64|x32)", flag)]
+        self._runner.capture([*like.compiler, *machine, "-fPIC", "-c", "-x", "c", str(source), "-o", support])
+        flags = ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit")
+        return units, link(host, units, flags), notes
 
-    def run(given: Input) -> None:
-        limits = host.limits(given, SETTINGS.coverage_slowdown, grace=10)
-        with host.run_dirs.borrow() as run_dir:
+    def _run(self, built: Built, given: Input) -> None:
+        limits = self._host.limits(given, SETTINGS.coverage_slowdown, grace=10)
+        with self._host.run_dirs.borrow() as run_dir:
             if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}).failure:
                 raise OriginalError(
                     f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
                     "That often means undefined behaviour; try the program under Valgrind."
                 )
 
-    in_parallel(run, host.project.train, jobs, host.workspace.runner.cancel)  # each locks a file to add its counts
-    return [unit for unit in units if unit.file(".gcda").exists()]
 
-
-def _may_use_threads(host: Host) -> bool:
+def _may_use_threads(host: Host, inputs: Sequence[Input]) -> bool:
     """Threads that share plain counters lose counts. One too brief to be seen shows in the symbols that start it."""
-    is_seen = any(host.reference(given).finished.threads > 1 for given in host.project.train)
+    is_seen = any(host.reference(given).finished.threads > 1 for given in inputs)
     return is_seen or any(map(STARTS_THREADS.search, host.builder.binaries(host.builder.build())))
 
 

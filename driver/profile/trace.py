@@ -72,10 +72,11 @@ def base_name(function: str) -> str:
     return function.partition(".")[0].partition("'")[0]
 
 
-def run_callgrind(host: Host, built: Built, given: Input, *options: str) -> list[str]:
+def run_callgrind(host: Host, built: Built, given: Input, *options: str, seconds: float = 0) -> list[str]:
     """Return the reports of one run. Raises Failed if the run fails."""
     with host.run_dirs.borrow() as run_dir:
-        run = under_valgrind(host, run_dir, built, given, [*CALLGRIND, *options], env={"LD_BIND_NOW": "1"})
+        words, env = [*CALLGRIND, *options], {"LD_BIND_NOW": "1"}
+        run = under_valgrind(host, run_dir, built, given, words, seconds=seconds, env=env)
         if run.failure:
             raise Failed(run.failure)
         return [report.replace(f"ob={run_dir.tree}/", "ob=") for report in reports(run_dir)]

@@ -18,7 +18,7 @@ from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.profile.callers import partial_callers
 from looppunch.driver.profile.callgrind import profile_with_callgrind
-from looppunch.driver.profile.coverage import profile_with_gcov
+from looppunch.driver.profile.coverage import GcovProfiler
 from looppunch.driver.profile.model import Profile, is_wanted, matches
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.space import singles_of
@@ -127,7 +127,8 @@ class Original:
             self.session.progress.stage(f"Profiling with {profiler}")
             if profiler == "callgrind":
                 return profile_with_callgrind(self.session.host, units, jobs=self.session.jobs)
-            return profile_with_gcov(self.session.host, units, self._editable, jobs=self.session.jobs)
+            gcov = GcovProfiler(self.session.host, units, self.catalog, self.session.jobs)
+            return gcov.profile(self.project.train, self._editable)
 
         with self.session.phase("profile"):
             profile = self.cache.profile(profiler, list(self.catalog.targets), Profile, take)
