@@ -18,6 +18,7 @@ from looppunch.rewriter.analysis.tracing import trace_loop
 from looppunch.rewriter.errors import NotC, Unparsable
 from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
+from looppunch.rewriter.frontend.linkage import Linked, linked_names
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile, may_test_setting
 from looppunch.rewriter.frontend.pragmas import ends_on_one_thread, loop_pragmas, parallel_depth, ties_iterations
 from looppunch.rewriter.frontend.semantics import Program
@@ -62,6 +63,7 @@ class Survey:
     occurrences: list[Occurrence] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     braces: list[int] = field(default_factory=list)  # of all the project's functions that the unit holds
+    linked: list[Linked] = field(default_factory=list)
 
 
 class Surveyor:
@@ -87,7 +89,10 @@ class Surveyor:
 
     def outline(self) -> Survey:
         """Return where the loops are, without parsing any function."""
-        marked, result = [position for position, _ in self.stream.marks], Survey()
+        marked, result = (
+            [position for position, _ in self.stream.marks],
+            Survey(linked=linked_names(self.stream, self.program.outline)),
+        )
         strays = {position: mark for position, mark in self.keywords.items() if self.stream.words[position] != "if"}
         with deep_recursion():
             for definition in self.program.outline.functions:

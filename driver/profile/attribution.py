@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.assembly import Line, library_cost
 from looppunch.driver.profile.callgraph import Call, CallGraph, Loops
+from looppunch.driver.profile.functions import Functions
 from looppunch.driver.profile.gcov import Counts
 from looppunch.driver.profile.model import LoopProfile, Profile, loops_by_line
 from looppunch.driver.profile.pointers import Callee, Site, resolve, slots_in
@@ -85,7 +86,7 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
                         stored_as[known] |= slots_in(text[number])
                         if any(each and symbols.find(u, each) is None for each in line.calls):
                             handed[known][place] += count  # to a library: qsort, pthreads, OpenMP
-    calls = [Call(*key, count) for key, count in direct.items()]
+    calls = [Call(*key, count, is_direct=True) for key, count in direct.items()]
     unexplained = Counter(entries)
     for call in calls:
         unexplained[call.callee] -= int(call.count)
@@ -96,6 +97,13 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
         elif count > 0 and name != "main":
             targets.append(Callee(function, name, count, stored_as[function]))
     return CallGraph(costs, calls + resolve(sites, targets, calls))
+
+
+def functions_of(graph: CallGraph, units: Sequence[CountedUnit], layouts: Sequence[Layout]) -> Functions:
+    """`layouts` are those of all units, run or not. A part that a compiler splits off counts as its function."""
+    names = [(units[u].layout.name, name.partition(".")[0]) for u, name in _Symbols(units).numbers]
+    calls = dict.fromkeys((names[c.caller], names[c.callee], c.is_direct) for c in graph.calls if c.count > 0.5)
+    return Functions(layouts, {unit.layout.name: unit.counts.lines for unit in units}, calls)
 
 
 def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[str], editable: Editable) -> Profile:

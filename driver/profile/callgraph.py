@@ -24,13 +24,14 @@ class Call:
     loops: Loops
     callee: int
     count: float
+    is_direct: bool = False
 
 
 class CallGraph:
     """Functions are numbers. `costs` are instructions, by function and by the loops around them."""
 
     def __init__(self, costs: Mapping[tuple[int, Loops], float], calls: Sequence[Call]) -> None:
-        self._costs = costs
+        self._costs, self.calls = costs, calls
         self.total = sum(costs.values())
         self._own: dict[int, float] = defaultdict(float)
         self._within: dict[str, dict[int, float]] = defaultdict(lambda: defaultdict(float))

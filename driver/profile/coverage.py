@@ -19,8 +19,9 @@ from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.assembly import aliases_in, read_assembly
-from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, profile_of
+from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, functions_of, profile_of
 from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
+from looppunch.driver.profile.checks import find_checks
 from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
 from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
 from looppunch.driver.profile.model import Profile
@@ -67,7 +68,10 @@ class GcovProfiler:
                 f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the "
                 "shares may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
             )
-        return replace(profile_of(graph, weighed, notes, editable), gaps=tuple(gaps))
+        profile, layouts = profile_of(graph, weighed, notes, editable), [each.layout for each in self._units]
+        functions = functions_of(graph, weighed, layouts)
+        ran = tuple(sorted({each.laid.id for each in functions.ran}))
+        return replace(profile, gaps=tuple(gaps), checks=find_checks(functions, layouts, profile.watched), ran=ran)
 
     def _count(self, inputs: Sequence[Input]) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
         """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""

@@ -40,11 +40,20 @@ class Gap:
 
 
 @dataclass(frozen=True)
+class DataCheck:
+    """A check of a loop's data that ends in an error. With the repairs `kept_by`, every iteration still makes it."""
+
+    where: str
+    kept_by: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Profile:
     """Loops that ran, the largest share first. The `watched` ones make up the model of work.
 
     An `if` that tests a setting counts as a loop of one iteration. `branches` has the value that each one's condition
-    always had, or None if it had both.
+    always had, or None if it had both. `checks` has the watched loops that check their data, and `ran` the ids of the
+    functions that ran; only gcov gives these.
     """
 
     profiler: str
@@ -54,6 +63,8 @@ class Profile:
     notes: tuple[str, ...] = ()
     gaps: tuple[Gap, ...] = ()
     branches: dict[str, bool | None] = field(default_factory=dict)
+    checks: dict[str, DataCheck] = field(default_factory=dict)
+    ran: tuple[str, ...] = ()
 
     def work(self, kept: Mapping[str, float]) -> float:
         """Return the share of instructions left when each watched loop runs this part of its iterations."""

@@ -5,14 +5,17 @@ gets a line of its own, and a probe, which has no instruction, stands before eac
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from looppunch.rewriter.errors import Unparsable
+from looppunch.rewriter.frontend.linkage import function_ids, never_returning
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, parallel_depth
 from looppunch.rewriter.frontend.source import HEADER_WORDS
 from looppunch.rewriter.frontend.stream import Stream, statement_end
+from looppunch.rewriter.frontend.toplevel import outline
 
 PROBE = b'__asm__ __volatile__("");'
 
@@ -33,12 +36,27 @@ class Span:
 
 
 @dataclass(frozen=True)
+class LaidFunction:
+    """One of the project's C functions in a layout. `id` is as `function_ids` gives it."""
+
+    name: str
+    id: str
+    file: str
+    lines: range
+    is_static: bool
+    returns_pointer: bool
+
+
+@dataclass(frozen=True)
 class Layout:
     text: bytes
     name: str
     loops: tuple[Span, ...]
     branches: tuple[Span, ...]
     language: str = "cpp-output"  # for the compiler's -x
+    functions: tuple[LaidFunction, ...] = ()
+    declared: frozenset[str] = frozenset()  # the names that the project declares at the top level
+    noreturn: frozenset[str] = frozenset()
 
 
 def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
@@ -47,7 +65,7 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
     extents = _extents(stream, loops)
     starts, bodies = ({each[part].start: each[part] for each in extents.values()} for part in (0, 1))
     closing = Counter(block[-1] for block in [*starts.values(), *bodies.values()])
-    first_lines, body_lines, last_lines = {}, {}, {}
+    first_lines, body_lines, last_lines, line_of = {}, {}, {}, []
     lines, line = [f'# 2 "{name}"'], []  # type: list[str], list[str]
 
     def add(*new: str) -> int:
@@ -66,6 +84,7 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
             pragmas = list(filter(binds_to_loop, pragmas))
         if pragmas:
             add(*pragmas)
+        line_of.append(len(lines) + 1)
         line.append(line.pop() + word if line and position in stream.glued else word)
         if "\n" in word or word[0] == "#":  # a raw string, or an #embed
             add(*line.pop().split("\n"))
@@ -83,7 +102,21 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
         span = Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
         spans[words[keyword] == "if"].append(span)
     language = "c++-cpp-output" if stream.is_cpp else "cpp-output"
-    return Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
+    layout = Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
+    return layout if stream.is_cpp else _with_names(layout, stream, line_of)
+
+
+def _with_names(layout: Layout, stream: Stream, line_of: Sequence[int]) -> Layout:
+    """Add what a C unit defines and declares. `line_of` gives each token's line."""
+    found, functions = outline(stream), []
+    ids = function_ids(stream, found)
+    for each in (each for each in found.functions if each.name in ids):
+        head = list(takewhile(each.name.__ne__, stream.words[each.tokens.start : each.brace]))
+        lines = range(line_of[each.tokens.start], line_of[each.tokens[-1]] + 1)
+        file = stream.file_at(each.brace)
+        functions.append(LaidFunction(each.name, ids[each.name], file, lines, "static" in head, "*" in head))
+    declared = frozenset(name for name, tokens in found.declarations.items() if not stream.is_system(tokens.start))
+    return replace(layout, functions=tuple(functions), declared=declared, noreturn=never_returning(stream, found))
 
 
 def _extents(stream: Stream, keywords: Iterable[int]) -> dict[int, tuple[range, range]]:

@@ -32,6 +32,7 @@ class Stream:
     macros: dict[str, str] = field(default_factory=dict)  # every name that is ever defined, and its last text
     nested_files: set[str] = field(default_factory=set)  # included inside a function or an initialiser
     sections: list[tuple[int, bool]] = field(default_factory=list)  # where each starts, and if in a system header
+    files: list[tuple[int, str]] = field(default_factory=list)  # where each section starts, and its file
     glued: set[int] = field(default_factory=set)  # the tokens that C++ reads as one with the token before
     # Only a respelled copy has these.
     written: list[str] = field(default_factory=list)
@@ -53,6 +54,11 @@ class Stream:
     def is_system(self, position: int) -> bool:
         index = bisect_right(self.sections, position, key=lambda section: section[0])
         return index > 0 and self.sections[index - 1][1]
+
+    def file_at(self, position: int) -> str:
+        """Return the name, without its folder, of the file that a token is from."""
+        index = bisect_right(self.files, position, key=lambda section: section[0])
+        return self.files[index - 1][1].rpartition("/")[2] if index else ""
 
     def starts_attribute(self, position: int) -> bool:
         return self.words[position : position + 2] == ["[", "["] and position in self.partner
@@ -130,6 +136,7 @@ def _read_directive(stream: Stream, line: str, nested: bool) -> None:
         stream.macros[define[1]] = define[2]
     elif marker := _LINE_MARKER.match(line):
         stream.sections.append((len(stream.words), "3" in marker[2]))
+        stream.files.append((len(stream.words), marker[1]))
         if nested and "1" in marker[2]:
             stream.nested_files.add(_file_name(marker))
     elif re.match(r"\s*#\s*(pragma|ident)\b", line):
