@@ -48,6 +48,7 @@ class _Checks:
     def _is_check(self, function: Function, statement: Statement) -> bool:
         if statement.ran and not statement.is_counted and statement.guard and statement.guard is not statement.loop:
             flags = [write.key for write in statement.expression.writes if write.value.is_constant]
+            flags = [] if "void" in statement.words else flags  # a null pointer is no flag
             is_set = any(
                 self._leads_to_error(function, key, may_return=bool(NAMES_STATUS.search(key))) for key in flags
             )
@@ -72,8 +73,9 @@ class _Checks:
         if statement.cause and errors.complains(function, statement):  # not `if (verbose && …)`
             return self._is_about_data(function, statement.cause.expression.terms[0])
         if statement.starts("break") and statement.loop and statement.cause:
-            tested = statement.cause.expression.terms + statement.loop.expression.terms
-            keys = {term.key for term in tested if term.key and not self._functions.is_shared(function, term.key)}
+            statuses = (term.subject.key for term in statement.cause.expression.terms if term.subject)
+            keys = {key for key in statuses if self._writes(function, key) and self._is_flag(function, key)}
+            keys |= {term.key for term in statement.loop.expression.terms if self._writes(function, term.key)}
             return is_home and any(errors.is_tested(function, key, after=self._iteration.lines.stop) for key in keys)
         return any(
             self._leads_to_error(setter, write.key, may_return=write.value.is_constant)

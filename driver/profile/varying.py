@@ -51,6 +51,8 @@ class Iteration:
                             self._add(function, write.key, is_indirect=write.is_indirect)
 
     def _changes(self, function: Function, statement: Statement, write: Write) -> bool:
+        if any("setjmp" in call.key for call in write.value.calls):
+            return False
         is_update = write.operator != "=" or write.key in write.value.reads
         if is_update and (function is self.home or self._functions.is_shared(function, write.key)):
             return True
