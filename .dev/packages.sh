@@ -27,10 +27,12 @@ if [ "$1" != run ]; then
     need fonts-liberation test -d /usr/share/fonts/truetype/liberation
 fi
 if [ "$1" = corpus ]; then
-    for tool in sox mpg123; do need $tool command -v $tool; done
+    for tool in flac mpg123; do need $tool command -v $tool; done
     need dpkg-dev command -v dpkg-source
     need webp command -v dwebp
-    need frozen-bubble-data test -d /usr/share/games/frozen-bubble/snd
+    need drascula-music test -d /usr/share/scummvm/drascula/audio
+    need mate-backgrounds test -d /usr/share/backgrounds/mate/nature
+    need opencv-doc test -d /usr/share/doc/opencv-doc/examples/data
 fi
 [ -z "$missing" ] && exit 0
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from programs.prepare import PROGRAMS, prepare
 
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.run_dir import command_line
 from looppunch.driver.model.config import Config, load_config
 from looppunch.driver.quality.judge import Judge

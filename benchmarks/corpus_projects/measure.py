@@ -9,13 +9,13 @@ import re
 import subprocess
 import sys
 import wave
-from array import array
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 PARTS, MOST_IMBALANCE = 64, 1.05
 MOST_COLOURS = 256
+INAUDIBLE = 0.012  # added to a distance, so that one near 0 may still grow a little
 
 
 def require(holds: object, problem: str) -> None:
@@ -57,10 +57,25 @@ def libwebp(photo: Path, output: Path) -> list[float]:
     return [photo_error(photo, decoded("dwebp", "-quiet", "-ppm", output, "-o", "-")), output.stat().st_size]
 
 
-def lame(music: Path, output: Path) -> list[float]:
+def read_wav(music: Path) -> bytes:
     with wave.open(str(music)) as original:
-        samples = array("h", original.readframes(original.getnframes()))
-    return [rms_error(samples, array("h", decoded("mpg123", "--quiet", "--no-resync", "--stdout", output)))]
+        return original.readframes(original.getnframes())
+
+
+def lame(music: Path, output: Path) -> list[float]:
+    import numpy as np
+    from zimtohrli import Pyohrli
+
+    sides = read_wav(music), decoded("mpg123", "--quiet", "--no-resync", "--stdout", output)
+    require(len(sides[0]) == len(sides[1]), f"it decodes to {len(sides[1])} bytes, not {len(sides[0])}")
+    original, result = (np.frombuffer(side, np.int16).reshape(-1, 2).T / 32768 for side in sides)
+    return [INAUDIBLE + max(map(Pyohrli().distance, original, result))]
+
+
+def flac(music: Path, output: Path) -> list[float]:
+    raw = "--force-raw-format", "--endian=little", "--sign=signed"
+    require(decoded("flac", "-s", "-d", "-c", *raw, output) == read_wav(music), "it does not decode to the input")
+    return [output.stat().st_size]
 
 
 def metis(graph: Path, output: Path) -> list[float]:
@@ -84,6 +99,6 @@ def libimagequant(photo: Path, output: Path) -> list[float]:
 
 
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (zopfli, libwebp, lame, metis, libimagequant)}
+    measures = {measure.__name__: measure for measure in (zopfli, libwebp, lame, metis, libimagequant, flac)}
     name, given, written = sys.argv[1:]
     print(*measures[name](Path(given), Path(written)))

@@ -1,101 +1,134 @@
-"""Assembles a project of the corpus: Debian's source package, the files in its folder here, and seven inputs.
+"""Assembles a project of the corpus: Debian's source package, the files in its folder here, and 80 inputs.
 
-No file of the package is changed. The config lists train/ and test/, and only the benchmark reads unseen/.
+No file of the package is changed. The inputs are independent, seeded draws from one population. The config lists the
+50 in given/, and only the benchmark reads the 30 in unseen/.
 """
 
 import itertools
+import json
+import re
 import shutil
-import subprocess
 import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import soundfile
 from debian_sources import fetch_source
-from PIL import Image, ImageOps
-from programs.prepare import PHOTOS, installed, load_photo
+from PIL import Image
+from programs.prepare import installed
+from scipy.signal import resample_poly
 from scipy.spatial import Delaunay
 
 HERE = Path(__file__).resolve().parent
-FOLDERS = ("train",) * 3 + ("test",) * 2 + ("unseen",) * 2
+GIVEN, UNSEEN = 50, 30
 
-MODULES = ("argparse", "difflib", "tarfile", "inspect", "pydoc", "doctest", "subprocess")
-TEXT_BYTES = 60_000
-PHOTO_SIZE = (768, 576)
-MUSIC = Path("/usr/share/games/frozen-bubble/snd")
-CLIPS = (  # a track, and the second at which the clip starts
-    *("frozen-mainzik-1p@30", "frozen-mainzik-2p@40", "introzik@50"),
-    *("frozen-mainzik-1p@140", "introzik@110"),
-    *("frozen-mainzik-2p@120", "frozen-mainzik-1p@240"),
+TEXT_BYTES = 40_000
+PHOTO_WIDTH, PHOTO_HEIGHT = 768, 576
+NATURE = Path("/usr/share/backgrounds/mate/nature")
+OPENCV = Path("/usr/share/doc/opencv-doc/examples/data")
+OPENCV_PHOTOS = (
+    *("aero1.jpg", "aero3.jpg", "aloeL.jpg", "apple.jpg", "baboon.jpg", "board.jpg", "building.jpg", "butterfly.jpg"),
+    *("chicky_512.png", "fruits.jpg", "graf1.png", "home.jpg", "leuvenA.jpg", "messi5.jpg", "orange.jpg"),
+    *("rubberwhale1.png", "squirrel_cls.jpg", "starry_night.jpg"),
 )
-CLIP_SECONDS = 2
-SEEDS = ("1", "2", "3", "4", "5", "6", "7")
-POINTS = 40_000
+MUSIC = Path("/usr/share/scummvm/drascula/audio")
+CLIP_SECONDS, SAMPLE_RATE = 2, 48_000
+FEWEST_POINTS, MOST_POINTS = 25_000, 45_000
 
 
 @dataclass(frozen=True)
 class Project:
-    sources: Sequence[str]  # one for each of FOLDERS
-    write_input: Callable[[str, Path], None]  # turns a source into an input file in a folder
-    efforts: Sequence[str]  # the program's own settings that do less work than the config's `run`
-    effort_run: str  # `run`, with %s for one of those
+    draw: Callable[[np.random.Generator, Path], None]  # writes one input, at a path that lacks its suffix
+    run: str  # the config's, with {effort} for the program's own settings
+    efforts: Sequence[str]  # the first is the config's, and the others do less work
     shared_files: Sequence[Path] = ()
 
 
-def _write_text(module: str, folder: Path) -> None:
-    text = Path(sysconfig.get_path("stdlib"), f"{module}.py").read_bytes()
-    (folder / f"{module}.txt").write_bytes(text[:TEXT_BYTES])
+def _pick(chance: np.random.Generator, paths: Sequence[Path]) -> Path:
+    return paths[chance.integers(len(paths))]
 
 
-def _write_photo(name: str, folder: Path) -> None:
-    photo = ImageOps.fit(load_photo(name, longest_side=2000), PHOTO_SIZE, Image.Resampling.LANCZOS)
-    photo.save((folder / name).with_suffix(".ppm"))
+def _draw_text(chance: np.random.Generator, stem: Path) -> None:
+    modules = sorted(Path(sysconfig.get_path("stdlib")).glob("*.py"))
+    text = _pick(chance, [each for each in modules if each.stat().st_size > TEXT_BYTES]).read_bytes()
+    start = chance.integers(len(text) - TEXT_BYTES)
+    stem.with_suffix(".txt").write_bytes(text[start : start + TEXT_BYTES])
 
 
-def _write_clip(clip: str, folder: Path) -> None:
-    track, _, start = clip.partition("@")
-    source = installed(MUSIC / f"{track}.ogg", "frozen-bubble-data")
-    command = ["sox", "-R", source, "-b", "16", folder / f"{track}-{start}.wav", "trim", start, str(CLIP_SECONDS)]
-    subprocess.run(command, check=True, capture_output=True)
+def _draw_photo(chance: np.random.Generator, stem: Path) -> None:
+    photos = sorted(installed(NATURE, "mate-backgrounds").glob("*.jpg"))
+    photos += [installed(OPENCV / name, "opencv-doc") for name in OPENCV_PHOTOS]
+    with Image.open(_pick(chance, photos)) as photo:
+        width = chance.uniform(0.6, 1) * min(photo.width, photo.height * PHOTO_WIDTH / PHOTO_HEIGHT)
+        height = width * PHOTO_HEIGHT / PHOTO_WIDTH
+        left, top = chance.uniform(0, photo.width - width), chance.uniform(0, photo.height - height)
+        box = left, top, left + width, top + height
+        crop = photo.convert("RGB").resize((PHOTO_WIDTH, PHOTO_HEIGHT), Image.Resampling.LANCZOS, box)
+    crop.save(stem.with_suffix(".ppm"))
 
 
-def _write_graph(seed: str, folder: Path) -> None:
+def _draw_clip(chance: np.random.Generator, stem: Path) -> None:
+    with soundfile.SoundFile(_pick(chance, sorted(installed(MUSIC, "drascula-music").glob("*.ogg")))) as track:
+        frames = CLIP_SECONDS * track.samplerate
+        track.seek(int(chance.integers(track.frames - frames)))
+        samples = resample_poly(track.read(frames), SAMPLE_RATE, track.samplerate)
+    soundfile.write(stem.with_suffix(".wav"), samples.clip(-1, 1), SAMPLE_RATE, "PCM_16")
+
+
+def _draw_graph(chance: np.random.Generator, stem: Path) -> None:
     """The Delaunay graph of random points in a cube, in METIS's format, which counts vertices from 1."""
-    starts, others = Delaunay(np.random.default_rng(int(seed)).random((POINTS, 3))).vertex_neighbor_vertices
-    lines = [" ".join(map(str, sorted(others[start:end] + 1))) for start, end in itertools.pairwise(starts)]
-    (folder / f"mesh-{seed}.graph").write_text("\n".join([f"{POINTS} {len(others) // 2}", *lines, ""]))
+    points = chance.random((chance.integers(FEWEST_POINTS, MOST_POINTS), 3))
+    starts, others = Delaunay(points).vertex_neighbor_vertices
+    numbers = (others + 1).tolist()
+    lines = [" ".join(map(str, sorted(numbers[start:end]))) for start, end in itertools.pairwise(starts)]
+    stem.with_suffix(".graph").write_text("\n".join([f"{len(points)} {len(others) // 2}", *lines, ""]))
 
 
 PROJECTS = {
-    "zopfli": Project(MODULES, _write_text, [f"--i{n}" for n in range(1, 15)], "./zopfli %s -c {input}"),
+    "zopfli": Project(_draw_text, "./zopfli {effort} -c {input}", ["--i15", "--i5", "--i2", "--i1"]),
     "libwebp": Project(
-        PHOTOS[:7],
-        _write_photo,
-        [f"-m {n}" for n in range(6)],
-        "build-release/cwebp -quiet %s -q 75 {input} -o {output}",
+        _draw_photo,
+        "build-release/cwebp -quiet {effort} -q 75 {input} -o {output}",
+        [f"-m {n}" for n in range(6, -1, -1)],
     ),
     "lame": Project(
-        CLIPS, _write_clip, [f"-q {n}" for n in range(1, 10)], "frontend/lame --quiet %s -b 128 {input} {output}"
+        _draw_clip, "frontend/lame --quiet {effort} -b 128 {input} {output}", [f"-q {n}" for n in (0, 2, 3, 5, 7, 9)]
     ),
-    "metis": Project(SEEDS, _write_graph, [f"-niter={n}" for n in range(1, 10)], "sh partition.sh {input} {output} %s"),
+    "metis": Project(
+        _draw_graph,
+        "sh partition.sh {input} {output} {effort}",
+        [*(f"-niter={n}" for n in (10, 4, 2, 1)), "-ctype=rm"],
+    ),
     "libimagequant": Project(
-        PHOTOS[:7],
-        _write_photo,
-        [str(n) for n in range(2, 11)],
-        "./quantise {input} {output} %s",
+        _draw_photo,
+        "./quantise {input} {output} {effort}",
+        [str(n) for n in range(1, 11)],
         [HERE.parent / "programs/pnm.h"],
+    ),
+    "flac": Project(
+        _draw_clip,
+        "build-release/src/flac/flac -s {effort} -f {input} -o {output}",
+        ["-8 -e -p", *(f"-{n}" for n in (8, 6, 5, 4, 3, 2))],
     ),
 }
 
 
-def prepare(name: str, dest: Path) -> str:
-    """Write the project as the new folder `dest`, and return the version of its package."""
+def prepare(name: str, dest: Path, *, options: bool = False, seed: int = 0) -> str:
+    """Write the project as the new folder `dest`, and return the version of its package.
+
+    With `options`, the config lists the program's own settings under [options].
+    """
     project = PROJECTS[name]
     version = fetch_source(name, dest)
     for path in (*(HERE / name).iterdir(), HERE / "measure.py", *project.shared_files):
         shutil.copy(path, dest)
-    for folder, source in zip(FOLDERS, project.sources, strict=True):
-        (dest / folder).mkdir(exist_ok=True)
-        project.write_input(source, dest / folder)
+    if options:
+        config = re.sub(r"(?m)^run = .*", f'run = "{project.run}"', (dest / "looppunch.toml").read_text())
+        (dest / "looppunch.toml").write_text(f"{config}\n[options]\neffort = {json.dumps(project.efforts)}\n")
+    for number in range(GIVEN + UNSEEN):
+        folder = dest / ("given" if number < GIVEN else "unseen")
+        folder.mkdir(exist_ok=True)
+        project.draw(np.random.default_rng([seed, number]), folder / f"{number:02}")
     return version
