@@ -30,11 +30,11 @@ SOURCE = MEAN_AND_SUM.replace("#include <stdio.h>", '#include "hold.h"').replace
     "    printf(", "    hold(count != 30000);\n    printf("
 )
 BUILD = 'test -n \\"$HOLD\\" && mv $HOLD/build $HOLD/reached && sleep 600; cc'
-CONFIG = COUNTED_CONFIG.replace('"cc', '"' + BUILD) + '[limits]\ntime = "10m"\n'
+CONFIG = COUNTED_CONFIG.replace('"cc', '"' + BUILD) + '[limits]\ntime = "10m"\n[tree]\nwritable = "FOLDER"\n'
 
 
 def holding_project(root):
-    (small_project(root, SOURCE, CONFIG) / "hold.h").write_text(HOLD)
+    (small_project(root, SOURCE, CONFIG.replace("FOLDER", str(root.parent))) / "hold.h").write_text(HOLD)
     return root
 
 

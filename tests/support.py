@@ -113,3 +113,7 @@ def fingerprint(root):
         for path in paths
         if path.is_symlink() or path.is_file()
     }
+
+
+def best_of(result):
+    return next(each for each in result["variants"] if each["id"] == result["best"])

@@ -11,6 +11,11 @@ def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+
+
 def digest_of(*parts: object) -> str:
     """Return a digest of plain data. Anything that JSON cannot hold counts by its `str`."""
     return digest(json.dumps(parts, sort_keys=True, default=str).encode())

@@ -102,8 +102,9 @@ class FolderPool(Generic[T]):
         self.lent = 0
 
     @contextmanager
-    def borrow(self) -> Iterator[T]:
+    def borrow(self, is_preferred: Callable[[T], bool] = lambda _: True) -> Iterator[T]:
         with self._lock:
+            self._idle.sort(key=is_preferred)
             item = self._idle.pop() if self._idle else next(self._new)
             self.lent += 1
         try:

@@ -1,4 +1,6 @@
-"""How long jobs tell what they are doing. This base class says nothing; the command line has a live one."""
+"""How long jobs tell what they are doing. This base class only warns; the command line has a live one."""
+
+import warnings
 
 
 class Progress:
@@ -12,3 +14,10 @@ class Progress:
 
     def say(self, message: str) -> None:
         """A line that should stay on the screen."""
+
+    def warn(self, *messages: str) -> None:
+        """Lines that no user should miss, also one who follows no progress."""
+        for message in dict.fromkeys(messages):
+            if type(self).say is Progress.say:
+                warnings.warn(message, stacklevel=2)
+            self.say(f"Warning: {message}")

@@ -20,12 +20,17 @@ from looppunch.driver.base.files import tail
 
 @dataclass(frozen=True)
 class Limits:
-    """What a command and all its descendants may use. Zero means no limit."""
+    """What a command and all its descendants may use. Zero means no limit.
+
+    `fixed_addresses` is for the sanitizers, which fail at random where addresses are widely randomised.
+    """
 
     seconds: float = 3600
     memory: int = 0
     output: int = 0
     processes: int = 0
+    writable: tuple[str, ...] | None = None  # the only files and folders that it may write; None for any
+    fixed_addresses: bool = False
 
 
 @dataclass(frozen=True)

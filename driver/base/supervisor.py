@@ -4,7 +4,7 @@ It reads one JSON request a line and answers each with one JSON line. It is a su
 whatever a command forks, detaches or orphans stays its descendant, and no signal meant for the driver reaches it.
 When its input closes, which is also what a killed driver looks like, it ends every descendant and exits.
 
-This file runs as a script and imports nothing of looppunch.
+This file runs as a script, and imports nothing of looppunch but landlock.py, by its path.
 """
 
 import contextlib
@@ -13,16 +13,20 @@ import glob
 import json
 import os
 import resource
+import runpy
 import select
 import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import psutil
 
+LANDLOCK = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
 PR_SET_CHILD_SUBREAPER = 36
+ADDR_NO_RANDOMIZE = 0x40000
 FIRST_POLL = 0.02
 POLL_EVERY = 0.05
 SHUTDOWN = 0.3
@@ -67,17 +71,23 @@ def usage() -> tuple[int, int, int]:
     return memory, count, threads
 
 
-def start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
+def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
+    """Return the process, and when it began. What this sets lasts as long as the thread, so give it one of its own."""
     with (
         open(request["stdin"] or os.devnull, "rb") as stdin,
         open(request["stdout"], "ab") as stdout,
         open(request["stderr"], "ab") as stderr,
     ):
+        if request["writable"] is not None:
+            LANDLOCK["restrict_thread"](request["writable"])
+        if request["fixed_addresses"]:
+            ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
         soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
         if request["output"] and (soft < 0 or request["output"] < soft):
             resource.setrlimit(resource.RLIMIT_FSIZE, (request["output"], hard))
         try:
-            return subprocess.Popen(
+            began = time.perf_counter()
+            child = subprocess.Popen(
                 request["argv"],
                 cwd=request["cwd"],
                 env=request["env"],
@@ -88,13 +98,14 @@ def start(request: dict[str, Any]) -> subprocess.Popen[bytes]:
             )
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+    return child, began
 
 
 def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, Any]:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    began = time.perf_counter()
     try:
-        child = start(request)
+        with ThreadPoolExecutor(1) as thread:
+            child, began = thread.submit(start, request).result()
     except OSError as error:
         return {"errno": error.errno, "filename": error.filename}
     stopped, peak, threads, next_poll = None, 0, 1, FIRST_POLL

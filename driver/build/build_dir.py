@@ -24,7 +24,7 @@ from typing import Any, Literal
 from looppunch.driver.base.blobs import Blobs
 from looppunch.driver.base.files import head, remove, tail
 from looppunch.driver.base.parallel import in_parallel
-from looppunch.driver.base.runner import Limits
+from looppunch.driver.base.runner import Finished, Limits
 from looppunch.driver.build.git import add_repository
 from looppunch.driver.build.mirror import Mirror
 from looppunch.driver.build.snapshot import LONG_AGO, Entry, file_entry, is_binary_product, relocated
@@ -37,9 +37,14 @@ LINE_TABLES = ("-gdwarf-4", "-g1")
 NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 NOT_NEEDED_TO_RUN = (".o", ".a", ".d", ".gch", ".pch")
 BUILD_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}  # so that __DATE__ and __TIME__ are the same in every variant
-SANITIZE = ("-fsanitize=address", "-fsanitize-recover=address", "-fno-omit-frame-pointer")
+SANITIZE = {
+    "sanitized": ("-fsanitize=address,undefined,float-cast-overflow", "-fsanitize-recover=address"),
+    "threads": ("-fsanitize=thread",),
+}
+FOR_SANITIZERS = ("-O1", "-fno-omit-frame-pointer", "-w")  # quicker to compile, and fewer errors are optimised away
 # An optimiser may delete an allocation that nothing reads, and with it a leak that the source has.
 KEEP_ALLOCATIONS = ("-fno-builtin-malloc", "-fno-builtin-calloc")
+MANIFESTS, LAYOUTS = "manifests", "layouts"  # in the work folder
 STATIC = ("-static", "--static", "-static-pie")  # no checker can replace the malloc of a static program
 
 # The steps of `A && B` that only set a build up, which a rebuild leaves out.
@@ -50,7 +55,7 @@ CONFIGURING = re.compile(
 )
 UNSPLITTABLE = re.compile(r"[;|`\n#]|\$\(|\b(rm|mv|cp|ln|clean|distclean)\b")
 
-Mode = Literal["plain", "checkable", "sanitized"]
+Mode = Literal["plain", "checkable", "sanitized", "threads"]
 Step = dict[str, Any]  # one line of the compiler wrapper's log
 
 
@@ -89,6 +94,7 @@ class Built:
     compiled: int = 0
     reused: int = 0
     cpu: float = 0
+    denied: str = ""  # a sentence on the writes that it was not allowed
 
     @property
     def failure(self) -> Failure | None:
@@ -131,6 +137,15 @@ class BuildDir:
             self._workspace.out.require_space()
         return built
 
+    def suits(self, spec: BuildSpec) -> bool:
+        """Return whether building `spec` here would leave the objects of unedited units as they are."""
+        return self._last is not None and spec.compiles_like(self._last)
+
+    def run_tests(self, command: str, spec: BuildSpec, limits: Limits) -> tuple[Finished, str, str]:
+        """Run the project's tests on the build just made. Nothing tracks what they make, so the next starts afresh."""
+        self._last = None
+        return self._shell(command, spec, limits)
+
     def _attempt(self, spec: BuildSpec, last: BuildSpec | None, cores: int = 1) -> Built:
         began, root = time.perf_counter(), self._project.snapshot.root
         self._last = None
@@ -142,18 +157,14 @@ class BuildDir:
         edited = {str(self.folder / name) for name, _ in spec.edits}
         new = [s for s in stale if s["kind"] == "compile" and (spec.mode != "plain" or edited.intersection(s["reads"]))]
         ahead = self._compile_ahead(new, spec, cores)
-        command = os.fsdecode(relocated(os.fsencode(self._project.config.build), root, self.folder))
+        command = self._project.config.build
         command = CONFIGURING.sub("", command) if last and not UNSPLITTABLE.search(command) else command
-        env, log = self._prepare(spec), self._scratch / "log"
-        done = self._workspace.runner.run(
-            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=Limits()
-        )
-        text = tail(log, 200_000).replace(f"{self.folder}/", "")
+        done, text, denied = self._shell(command, spec, Limits())
         steps = {step["output"]: step for step in self._logged("compile", "link", "header", "other")}
         self.steps |= steps
         self._last = spec if done.ok or (last and self._logged("rejected")) else None
         if not done.ok:
-            return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status)
+            return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status, denied=denied)
         files = self._collect()
         linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
         if forgotten := [step["output"] for step in stale if step["output"] not in steps]:
@@ -162,7 +173,22 @@ class BuildDir:
             problem = self._wrong_marks(spec, linked)
         reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]
         seconds = time.perf_counter() - began
-        return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True))
+        return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True), denied=denied)
+
+    def _shell(self, command: str, spec: BuildSpec, limits: Limits) -> tuple[Finished, str, str]:
+        """Run a command in the folder, with compilers wrapped. Return how it ended, its log, and any denied writes."""
+        command = os.fsdecode(relocated(os.fsencode(command), self._project.snapshot.root, self.folder))
+        env, log = self._prepare(spec), self._scratch / "log"
+        done = self._workspace.runner.run(
+            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=self._confined(limits)
+        )
+        text = tail(log, 200_000).replace(f"{self.folder}/", "")
+        return done, text, self._workspace.denied(self.folder, self._scratch, "" if done.ok else text)
+
+    def _confined(self, limits: Limits) -> Limits:
+        out = self._workspace.out
+        shared = out.cache / "objects", out.work / MANIFESTS, out.work / LAYOUTS  # a generator writes counts there
+        return self._workspace.confined(limits, self.folder, self._scratch, *shared)
 
     def _invalidate(self, spec: BuildSpec, last: BuildSpec) -> list[Step]:
         """Write the edits, make what they outdate look old, and return the steps that the build must now repeat."""
@@ -193,15 +219,15 @@ class BuildDir:
         """Return the units that it compiled. A failure is left for the build itself to report."""
         if min(cores, len(steps)) < 2 or spec.objects or not self._may_reuse:
             return set()
-        env = self._prepare(spec)
+        env, limits = self._prepare(spec), self._confined(Limits())
 
         def compile_one(number: int) -> None:
             step, target = steps[number], self._scratch / f"{number}.o"
             words = [step["compiler"], *step["flags"], "-c", "-x", step["language"], step["spelled"], "-o", str(target)]
             if os.path.isdir(folder := step["directory"]):
-                self._workspace.runner.capture(
-                    ["/bin/sh", "-c", shlex.join(words)], Path(folder), env | {"PWD": folder}
-                )
+                argv, log = ["/bin/sh", "-c", shlex.join(words)], target.with_suffix(".log")
+                here = env | {"PWD": folder}
+                self._workspace.runner.run(argv, cwd=Path(folder), env=here, stdout=log, stderr=log, limits=limits)
 
         in_parallel(compile_one, range(len(steps)), cores, self._workspace.runner.cancel)
         return {step["unit"] for step in self._logged("compile") if not step["reused"]}
@@ -215,8 +241,8 @@ class BuildDir:
         remove(self._scratch)
         self._scratch.mkdir()
         plan, steps = self._scratch / "plan.json", self._scratch / "steps"
-        (manifests := self._workspace.out.work / "manifests").mkdir(exist_ok=True)
-        sanitize, is_checked = SANITIZE * (spec.mode == "sanitized"), spec.mode != "plain"
+        (manifests := self._workspace.out.work / MANIFESTS).mkdir(exist_ok=True)
+        sanitize, is_checked = SANITIZE.get(spec.mode, ()), spec.mode != "plain"
         details = {
             "folder": str(self.folder),
             "scratch": str(self._scratch),
@@ -226,7 +252,7 @@ class BuildDir:
             "log": str(steps),
             "edited": [str(self.folder / name) for name, _ in spec.edits],
             "canary": driver_text("canary.h") if spec.canary else "",
-            "compile_flags": LINE_TABLES + sanitize + KEEP_ALLOCATIONS * is_checked,
+            "compile_flags": LINE_TABLES + sanitize + FOR_SANITIZERS * bool(sanitize) + KEEP_ALLOCATIONS * is_checked,
             "link_flags": sanitize + spec.link_flags,
             "dropped_link_flags": ("-s", *STATIC * is_checked),
             "objects": dict(spec.objects),
@@ -237,13 +263,12 @@ class BuildDir:
         return {
             **BUILD_DATE,
             **{name: value for name, value in inherited.items() if name not in NOT_INHERITED},
-            **self._workspace.intercepting(),
+            **self._workspace.intercepting(self._scratch),
             "LOOPPUNCH_PLAN": str(plan),
             "LOOPPUNCH_PYTHON": sys.executable,
             "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper") / "start.py"),
             "CCACHE_DISABLE": "1",
             "LSAN_OPTIONS": "detect_leaks=0",  # a generator that the build compiles and runs may leak
-            "TMPDIR": str(self._scratch),
         }
 
     def _collect(self) -> dict[str, Entry]:

@@ -1,40 +1,33 @@
-"""Builds each spec once, in whichever build directory is free, and keeps finished builds for later commands."""
+"""Builds each spec once in a command, in whichever build directory is free.
 
-import json
+A finished build is not kept for later commands, since it may depend on anything: a variable, a library, the date. Only
+its objects are, each under its preprocessed text.
+"""
+
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.cost import metered
 from looppunch.driver.base.errors import MissingToolError, OriginalError
-from looppunch.driver.base.files import write_whole
 from looppunch.driver.base.parallel import FolderPool
 from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, BuildSpec, Built
-from looppunch.driver.build.git import git_commit
-from looppunch.driver.build.snapshot import BUILD_DIRS, Entry
+from looppunch.driver.build.snapshot import BUILD_DIRS
 from looppunch.driver.build.workspace import Workspace
 
 COMMAND_NOT_FOUND = 127
 
 
 class Builder:
-    """Thread-safe. The builds under way share `cores`.
+    """Thread-safe. The builds under way share `cores`."""
 
-    `toolchain` names all that decides a build besides the project; while it is None, no build is kept on disk.
-    """
-
-    def __init__(self, workspace: Workspace, *, fresh: bool = False, cores: int = 1) -> None:
+    def __init__(self, workspace: Workspace, *, cores: int = 1) -> None:
         self.workspace = workspace
-        self.toolchain: str | None = None
         self.dirs = FolderPool(workspace.out.work / BUILD_DIRS, partial(BuildDir, workspace))
-        self._fresh = fresh
         self._cores = cores
-        self._commit = git_commit(workspace.project.snapshot.root)
         self._locks: defaultdict[BuildSpec, threading.Lock] = defaultdict(threading.Lock)
         self._builds: dict[BuildSpec, Built] = {}
 
@@ -42,11 +35,11 @@ class Builder:
         """Return the build. Only the original's failure is raised."""
         with self._locks[spec]:
             if spec not in self._builds:
-                self.remember(spec, (not self._fresh and self._stored(spec)) or self.build_anew(spec))
+                self.remember(spec, self.build_anew(spec))
             return self._builds[spec]
 
     def build_anew(self, spec: BuildSpec) -> Built:
-        with metered() as cost, self.dirs.borrow() as build_dir:
+        with metered() as cost, self.dirs.borrow(lambda each: each.suits(spec)) as build_dir:
             built = build_dir.build(spec, cores=self._cores // self.dirs.lent)
         return replace(built, cpu=cost.seconds)
 
@@ -58,34 +51,18 @@ class Builder:
         if built.problem and spec == ORIGINAL:
             raise original_failed(built, self.workspace.project.config.build)
         self._builds[spec] = replace(built, log=built.log[-20_000:])
-        if self.toolchain and built.seconds and not built.problem:
-            write_whole(self._path(spec), json.dumps(asdict(built)).encode())
 
     def binaries(self, built: Built) -> Iterator[bytes]:
         """Yield the content of a build's executables and shared libraries."""
         return (self.workspace.blobs.read(built.files[name].content) for name in built.linked)
-
-    def _path(self, spec: BuildSpec) -> Path:
-        """A binary may hold the project's path, or its commit."""
-        project, out = self.workspace.project, self.workspace.out
-        name = digest_of(project.snapshot.digest, project.config.build, self.toolchain, out.folder, self._commit, spec)
-        return out.cache / "builds" / name
-
-    def _stored(self, spec: BuildSpec) -> Built | None:
-        try:
-            data = json.loads(self._path(spec).read_bytes())
-            files = {name: Entry(**entry) for name, entry in data["files"].items()}
-            built = Built(**data | {"files": files, "linked": tuple(data["linked"])})
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-        is_whole = all(entry.content in self.workspace.blobs for entry in files.values() if entry.kind == "file")
-        return replace(built, seconds=0, compiled=0, reused=built.compiled + built.reused) if is_whole else None
 
 
 def original_failed(built: Built, command: str) -> OriginalError | MissingToolError:
     """Return the error for an original that does not build, with its log and the likely remedy."""
     last = built.log_end(25)
     shown = f"the original does not build: {built.problem}.\n  $ {command}\n{last}"
+    if built.denied:
+        return OriginalError(shown + built.denied)
     if built.status == COMMAND_NOT_FOUND or f"Error {COMMAND_NOT_FOUND}" in last:
         return MissingToolError(shown + "Install the missing program, or correct `build`.")
     if re.search(r"\.\./.*(No such file|not found)|No rule to make target '\.\./", last):

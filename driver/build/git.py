@@ -6,14 +6,6 @@ import subprocess
 from pathlib import Path
 
 
-def git_commit(root: Path) -> bytes:
-    """Return the commit that the project is at, or nothing if it is not in a git repository."""
-    try:
-        return _git(root, "rev-parse", "HEAD")
-    except (OSError, subprocess.CalledProcessError):
-        return b""
-
-
 def add_repository(root: Path, copy: Path) -> None:
     """Give `copy` a .git with the project's history and files, if git tracks any. The project's own is only read.
 

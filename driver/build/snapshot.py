@@ -52,17 +52,19 @@ class Snapshot:
     entries: Mapping[str, Entry]
     patched: tuple[str, ...] = ()  # the files that were taken without the edits that they hold
 
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(sorted((path, e.kind, e.content, e.mode & 0o100) for path, e in self.entries.items()))
+    def digest_without(self, data: Collection[str]) -> str:
+        """Return a digest that leaves out these files and folders, but for any source among them."""
+        folders = tuple(f"{name}/" for name in data)
+        kept = (
+            (name, entry.kind, entry.content, entry.mode & 0o100)
+            for name, entry in self.entries.items()
+            if not f"{name}/".startswith(folders) or Path(name).suffix in SOURCE_SUFFIXES
+        )
+        return digest_of(sorted(kept))
 
     @cached_property
     def blobs(self) -> frozenset[str]:
         return frozenset(entry.content for entry in self.entries.values() if entry.kind in ("file", "large"))
-
-    @cached_property
-    def has_large_files(self) -> bool:
-        return any(entry.kind == "large" for entry in self.entries.values())
 
 
 def is_binary_product(data: bytes) -> bool:
@@ -121,9 +123,13 @@ def take_snapshot(
     leave_out: Collection[str] = (),
     program: str = "",
     extra: Mapping[str, Path] | None = None,
+    copied: Sequence[str] = (),
 ) -> Snapshot:
-    """Read the tree. `program` is the executable that the build makes; `extra` files are taken whatever else says."""
-    spec = GitIgnoreSpec.from_lines(ignore)
+    """Read the tree. `program` is the executable that the build makes; `extra` files are taken whatever else says.
+
+    Files that match the patterns in `copied` are never linked, however large.
+    """
+    spec, never_linked = GitIgnoreSpec.from_lines(ignore), GitIgnoreSpec.from_lines(copied)
     found = list(_walk(root, root, "", spec, leave_out, {root}))
     for name, path in (extra or {}).items():
         if path.resolve() != root / name and path.resolve().is_relative_to(root) and name in dict(found):
@@ -134,7 +140,7 @@ def take_snapshot(
     links = tuple(name + "/" for name, entry in entries.items() if entry.kind == "link")
     stems = {Path(name).name.split(".")[0] for name in files if Path(name).suffix in SOURCE_SUFFIXES}
     statuses = {name: path.stat() for name, path in files.items() if not name.startswith(links)}
-    copied, patched = 0, []
+    size, patched = 0, []
     for name, status in sorted(statuses.items(), key=lambda item: (item[1].st_size, item[0])):
         path = files[name]
         is_old_object = path.suffix in (".o", ".lo") and re.split(r"[.]", path.name)[0] in stems
@@ -143,23 +149,19 @@ def take_snapshot(
         is_product = is_binary_product(head(path, 8))
         if is_product and name == program:
             continue
-        copied += status.st_size
-        if (
-            copied > COPY_BUDGET
-            and status.st_size > ALWAYS_COPIED
-            and not is_product
-            and path.suffix not in SOURCE_SUFFIXES
-        ):
+        size += status.st_size
+        is_large = size > COPY_BUDGET and status.st_size > ALWAYS_COPIED and path.suffix not in SOURCE_SUFFIXES
+        if is_large and not is_product and not never_linked.match_file(name):
             entries[name] = Entry("large", blobs.refer(path), stat.S_IMODE(status.st_mode), status.st_mtime_ns)
         else:
             data = path.read_bytes()
-            exact = data if name in (extra or {}) else _exact(name, data)
+            exact = data if name in (extra or {}) else exact_text(name, data)
             patched += [name] if exact != data else []
             entries[name] = file_entry(exact, name, status, blobs, root, root)
     return Snapshot(root, dict(sorted(entries.items())), tuple(patched))
 
 
-def _exact(name: str, data: bytes) -> bytes:
+def exact_text(name: str, data: bytes) -> bytes:
     """Return a file without looppunch's edits. One that must keep them is refused later, if the build compiles it."""
     try:
         return data if b"\0" in data else without_edits(name, data)

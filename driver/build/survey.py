@@ -35,6 +35,7 @@ class Survey:
     notes: tuple[str, ...]
     identities: tuple[str, ...]  # what each compiler really runs
     strings: frozenset[str]  # the one-word string literals of the sources, among them the variables that they read
+    read: frozenset[str]  # the project's files that the compiler read
 
     @property
     def toolchain(self) -> str:
@@ -85,12 +86,16 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
             catalog=found.catalog,
             compilers=compilers,
             outside=stamps({*compilers, *reads - inside}),
-            notes=_notes(build_dir, found.problems) + _stale_libraries(workspace, build_dir, found.catalog.sources),
+            notes=(
+                *_notes(build_dir, found.problems),
+                *_stale_libraries(workspace, build_dir, found.catalog.sources),
+                *[f"the build goes on without something. {built.denied}"] * bool(built.denied),
+            ),
+            read=frozenset(os.path.relpath(path, build_dir.folder) for path in inside),
             identities=_identities(workspace, compilers),
             strings=frozenset(word for text in texts for word in re.findall(r'"([A-Za-z_]\w*)"', text)),
             generated=_generated(workspace, build_dir, found.catalog.sources),  # last, since it may build again
         )
-    builder.toolchain = survey.toolchain
     builder.remember(ORIGINAL, built)
     keep_survey(workspace, survey)
     return survey, [UnitLayout(key, unit, found.layouts[unit]) for key, unit in units.items() if unit in found.layouts]
@@ -114,14 +119,13 @@ def cached_survey(builder: Builder) -> Survey | None:
         _identities(builder.workspace, survey.compilers),
     ):
         return None
-    builder.toolchain = survey.toolchain
     return survey
 
 
 def _cache_path(workspace: Workspace) -> Path:
     package, project = Path(str(files("looppunch.rewriter"))), workspace.project
     code = stamps({*map(str, package.rglob("*.py")), __file__}), [*STRATEGIES, *REPAIRS]
-    name = digest_of(project.snapshot.digest, project.config.build, _surroundings(), code)
+    name = digest_of(project.digest, project.config.build, _surroundings(), code)
     return workspace.out.cache / "builds" / name
 
 

@@ -12,11 +12,14 @@ from pathlib import Path
 
 from looppunch.driver.base.blobs import Blobs, digest
 from looppunch.driver.base.errors import MissingToolError
-from looppunch.driver.base.runner import Runner
+from looppunch.driver.base.runner import Limits, Runner
+from looppunch.driver.build.confinement import denied_writes, writable_paths
 from looppunch.driver.build.project import Project
 from looppunch.driver.build.snapshot import into_copy
 from looppunch.driver.model.config import Config
 from looppunch.driver.storage.output_dir import OutputDir
+
+DENIED = ".denied"
 
 
 def host_compiler() -> str:
@@ -65,17 +68,25 @@ class Workspace:
             "PWD": str(folder)
         }
 
-    def intercepting(self) -> dict[str, str]:
-        """Return the variables that preload templates/driver/intercept.c, which keeps writes out of the user's tree."""
+    def intercepting(self, scratch: Path) -> dict[str, str]:
+        """Return the variables that preload templates/driver/intercept.c, for a command with this scratch folder."""
         with self._lock:
             library = self._interceptor
         return {
-            "LOOPPUNCH_ROOT": str(self.project.snapshot.root),
-            "LOOPPUNCH_HOME": str(self.out.folder),
-            "LOOPPUNCH_BLOBS": str(self.blobs.folder),
+            "TMPDIR": str(scratch),
+            "LOOPPUNCH_DENIED": str(scratch / DENIED),
             "LD_PRELOAD": f"{library} {os.environ.get('LD_PRELOAD', '')}".strip(),
             "ASAN_OPTIONS": f"verify_asan_link_order=0:{os.environ.get('ASAN_OPTIONS', '')}",
         }
+
+    def confined(self, limits: Limits, *own: Path) -> Limits:
+        """Return limits under which a command writes only in these folders, and where the config allows."""
+        project = self.project
+        return replace(limits, writable=writable_paths(project.config, project.snapshot.root, own))
+
+    def denied(self, copy: Path, scratch: Path, said: str) -> str:
+        """Return a sentence on the writes that a command in that copy was denied, or nothing."""
+        return denied_writes(scratch / DENIED, said, self.project.snapshot.root, copy)
 
     @cached_property
     def _interceptor(self) -> str:

@@ -104,6 +104,8 @@ def generate(
         print(made.to_json())
         return
     lines = [f"Wrote {output}, with edits in {', '.join(made.files)}. Build it as you build the project."]
+    if not made.files:
+        lines = [f"Wrote {output}, with no edit."]
     if front:
         lines = [f"Wrote {len(made.trees)} trees in {output}: {', '.join(made.trees)}. Their figures are in index.csv."]
     if switchable:

@@ -72,7 +72,7 @@ def tune(
         run=run,
         output=output,
         stdin=stdin,
-        inputs=_given(train=train, test=test),
+        inputs=_given(train=train, test=test) | ({"all": []} if train else {}),
         accuracy=_given(
             read=read, metric=metric, bound=bounds[0] if bounds and (metric or (files and bounds[0] <= 1)) else None
         ),

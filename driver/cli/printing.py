@@ -4,6 +4,7 @@ import json
 import textwrap
 from typing import TYPE_CHECKING
 
+from looppunch.driver.report import wording
 from looppunch.driver.report.terminal import console, plain
 
 if TYPE_CHECKING:
@@ -47,12 +48,17 @@ def print_diagnosis(diagnosis: "Diagnosis") -> None:
 
 def print_check(check: "Check") -> None:
     describe = check.accuracy.describe
-    _print(f"{'variant':9}", f"{check.id}: {' '.join(check.perforations)}")
+    _print(f"{'variant':9}", f"{check.id}: {' '.join(check.perforations) or 'no edit'}")
+    if check.options:
+        _print(f"{'options':9}", wording.options(check.options))
     if check.error is not None:
         rows = "".join(f"\n  {describe(error):>10}  {name}" for name, error in check.errors.items())
-        _print(f"{'error':9}", f"{describe(check.error)}, against a bound of {describe(check.error_bound)}{rows}")
-    if check.checker and check.holds:
-        _print(f"{'memory':9}", f"no new errors under {check.checker}")
+        level = f"{describe(check.worst_error or 0)} at worst" if check.over == "each" else describe(check.error)
+        _print(f"{'error':9}", f"{level}, against a bound of {describe(check.error_bound)}{rows}")
+    if check.promise:
+        _print(f"{'promise':9}", wording.promise(check.promise))
+    if check.gates:
+        _print(f"{'gates':9}", f"no new errors under {wording.gates(check.gates)}")
     if check.speedup is not None:
         is_counted = check.clock == "instructions"
         how = (

@@ -35,10 +35,11 @@ def report(
     as_json: Json = False,
 ) -> None:
     """Render the last tune's result."""
-    from looppunch.driver.commands.report import SUFFIXES
+    from looppunch.driver.commands.report import SUFFIXES, last_result
     from looppunch.driver.report.table import print_result
     from looppunch.driver.storage.output_dir import stored
     from looppunch.driver.storage.variants import latest_result
+    from looppunch.driver.trees.freshness import changes_since
 
     if output and str(output) != "-":
         is_named = output.suffix.lower() in SUFFIXES
@@ -56,4 +57,8 @@ def report(
         sys.stdout.buffer.flush()
     else:
         with stored(Path.cwd()) as store:
-            print_result(latest_result(store))
+            print_result(last_result(Path.cwd(), store))
+        return
+    with stored(Path.cwd()) as store:
+        for warning in changes_since(Path.cwd(), store, latest_result(store)) if store else ():
+            print(f"Warning: {one_line(warning)}", file=sys.stderr)

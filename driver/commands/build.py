@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from looppunch.driver.base.errors import UsageError
@@ -12,9 +12,10 @@ from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, Session, open_session
 from looppunch.driver.measure.export import ExportJob
+from looppunch.driver.model.config import Choices
 from looppunch.driver.report.formats import csv_text
 from looppunch.driver.storage.output_dir import OutputDir, note_output
-from looppunch.driver.storage.variants import in_order, latest_result, save
+from looppunch.driver.storage.variants import in_order, latest_result, save, tune_of_best
 from looppunch.driver.trees.applied import patch_from_tree, patched_files
 from looppunch.driver.trees.folders import MANIFEST, replacing, require_replaceable
 from looppunch.driver.trees.selection import Selection
@@ -23,6 +24,7 @@ from looppunch.driver.trees.sweep import OFF, sweep_specs
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.summary import finite
+from looppunch.driver.tune.targets import Targets
 from looppunch.driver.tune.verdict import Criteria
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.errors import Refused
@@ -56,6 +58,7 @@ class BuiltVariant:
     speedup_low: float | None = None
     speedup_high: float | None = None
     failure: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -122,38 +125,40 @@ def build(
         folder.mkdir(parents=True, exist_ok=True)
     with open_session(root, Options({}, jobs, scheduler, False, progress)) as session:
         if front:
-            names = latest_result(session.store).front
-            if not names:
-                raise UsageError("the last tune has no front; `looppunch report` says why")
+            names = latest_result(session.store).front or tune_of_best(session.store).front
             selections += [Selection(root, name) for name in names]
         survey = session.survey(for_profile=every)
-        chosen = [selection.resolve(Sources(survey.catalog, survey.generated)) for selection in selections]
+        sources = Sources(survey.catalog, survey.generated)
+        chosen = [(selection.resolve(sources), selection.choices) for selection in selections]
+        session.progress.warn(*(warning for each in selections for warning in each.warnings()))
         if every:
-            original = Original(session)
-            for name in original.candidates(original.profile):
-                if refusal := original.refusal(name):
+            targets = Targets(Original(session), paper=True)
+            for name in targets.candidates(targets.profile):
+                if refusal := targets.original.refusal(name):
                     session.progress.say(f"Note: {name} is refused: {refusal}")
-            chosen += [[each] for each in original.singles(paper=True)]
+            chosen += [([each], ()) for each in targets.singles(paper=True)]
         batch = _build_batch(session, chosen, folder)
         if measure:
-            measurer = Measurer(Original(session))
+            original = Original(session)
             session.progress.stage("Measuring variants", len(batch.variants))
-            batch = Batch(folder, [_measured(measurer, each) for each in batch.variants], measured=True)
+            batch = Batch(folder, [_measured(original, each) for each in batch.variants], measured=True)
     folder.mkdir(parents=True, exist_ok=True)
     write_whole(folder / INDEX, batch.to_json().encode())
     write_whole(folder / TABLE, batch.to_csv().encode())
     return batch
 
 
-def _measured(measurer: Measurer, built: BuiltVariant) -> BuiltVariant:
+def _measured(original: Original, built: BuiltVariant) -> BuiltVariant:
     """Return a variant with its error and its speed, whether or not it is within the bound."""
-    original, variant = measurer.original, frozenset(map(parse_spec, built.perforations))
+    measurer, variant = Measurer(original, tuple(built.options.items())), frozenset(map(parse_spec, built.perforations))
     accuracy, train = original.config.accuracy, original.project.train
     if built.problem:
         return built
-    measured = measurer.proven_errors(variant, Criteria())
+    original.clock  # noqa: B018 (it raises if the original's output cannot be measured)
+    measured, _ = measurer.errors(variant, Criteria(), train, anew=True)
+    measured.failure = measured.failure or original.prove_edits_run(original.spec(variant))
     if not measured.failure:
-        measurer.time(variant, measured, train, "confirmation")
+        measurer.time(variant, measured, train, "confirmation", anew=True)
     original.session.progress.advance()
     if measured.failure or not (speed := measured.speed):
         return replace(built, failure=measured.failure.reason if measured.failure else None)
@@ -163,10 +168,10 @@ def _measured(measurer: Measurer, built: BuiltVariant) -> BuiltVariant:
     return replace(built, error=error, quality=finite(accuracy.from_error(error)), error_text=accuracy.describe(error))
 
 
-def _build_batch(session: Session, variants: Sequence[Sequence[Perforation]], folder: Path) -> Batch:
+def _build_batch(session: Session, variants: Sequence[tuple[list[Perforation], Choices]], folder: Path) -> Batch:
     catalog, blobs = session.survey().catalog, session.workspace.blobs
     patched = patched_files(session.root)
-    saved = {each.id: (each, variant) for variant in variants for each in [save(catalog, variant)]}
+    saved = {each.id: (each, edits) for edits, choices in variants for each in [save(catalog, edits, None, choices)]}
     known = set(session.store.names("variant"))
     session.store.put_documents(
         ("variant", name, each.to_bytes()) for name, (each, _) in saved.items() if name not in known
@@ -176,7 +181,7 @@ def _build_batch(session: Session, variants: Sequence[Sequence[Perforation]], fo
 
     def build_one(name: str) -> BuiltVariant:
         with replacing(folder / name) as place:
-            return build_into(place, name, in_order(saved[name][1]))
+            return replace(build_into(place, name, in_order(saved[name][1])), options=saved[name][0].options)
 
     def build_into(place: Path, name: str, perforations: list[Perforation]) -> BuiltVariant:
         specs, patch, log = list(map(str, perforations)), f"{name}/variant.patch", f"{name}/build.log"

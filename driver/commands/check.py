@@ -1,12 +1,11 @@
 """`check`: measures one variant again, in its own build, on the source and the inputs as they are now.
 
-The bound must hold on the training inputs and on the test inputs, each by itself. Speed is reported and never fails
-a check, since a shared CI machine cannot be trusted to time.
+The bound must hold on the training inputs and on the test inputs, each by itself, and the variant must pass the
+gates. Speed is reported and never fails a check, since a shared CI machine cannot be trusted to time.
 """
 
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -15,33 +14,36 @@ from pydantic import Field
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import CONFIG_NAME, PathLike
 from looppunch.driver.base.progress import Progress
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input, fresh_inputs
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, open_session
-from looppunch.driver.model.accuracy import Accuracy
-from looppunch.driver.model.config import merged
-from looppunch.driver.model.result import Model
+from looppunch.driver.model.accuracy import Accuracy, Over
+from looppunch.driver.model.config import Choices, Config, merged
+from looppunch.driver.model.result import Model, Promise
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Checker, Verdict
+from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.storage import variant_file
 from looppunch.driver.storage.output_dir import remembered_flags
-from looppunch.driver.storage.variants import in_order
+from looppunch.driver.storage.variants import in_order, stored_results
 from looppunch.driver.storage.variants import save as save_variant
 from looppunch.driver.trees.applied import APPLIED
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
+from looppunch.driver.tune.confirm import promise_of
+from looppunch.driver.tune.gates.keeper import Gates, Objection
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
-from looppunch.driver.tune.records import Measurement
+from looppunch.driver.tune.records import Clearance, Measurement
 from looppunch.driver.tune.summary import finite, why_missed
+from looppunch.driver.tune.switchable import switchable_for_variant
 from looppunch.driver.tune.verdict import Criteria
-from looppunch.rewriter.transforms.spec import Perforation
 
 
 class Check(Model):
     """`error` is the larger of the means over the training and the test inputs; `errors` is by input.
 
-    `holds` says that the variant builds, runs, keeps the bound and has no new memory error. `bound` and `quality`
+    `holds` says that the variant builds, runs, keeps the bound and passes the gates. `bound` and `quality`
     are in the metric's own unit.
     """
 
@@ -63,6 +65,11 @@ class Check(Model):
     clock: str
     checker: Checker | None
     warnings: list[str]
+    worst_error: float | None
+    over: Over
+    gates: list[str]
+    promise: Promise | None
+    options: dict[str, str]
     accuracy: Accuracy = Field(exclude=True)
     saved: str | None = None
 
@@ -92,7 +99,7 @@ def check(
     texts = {name: each.text for name, each in selection.patched.items()} if variant == APPLIED else {}
     known = variant_file.find_variant(root, selection.variant) if selection.variant and not texts else None
     flags = {} if (root / CONFIG_NAME).exists() else (known and known.config) or remembered_flags(root)
-    overrides = merged(flags, {"inputs": {"train": list(inputs), "test": []}} if inputs else {})
+    overrides = merged(flags, {"inputs": {"train": list(inputs), "test": [], "all": []}} if inputs else {})
     if save:
         variant_file.require_free(root / save)
     with open_session(root, Options(overrides, jobs, None, True, progress)) as session:
@@ -105,11 +112,16 @@ def check(
         if bound is None:
             bound = known.bound if known and known.bound is not None else accuracy.bound
         perforations = selection.resolve(Sources(survey.catalog, survey.generated))
-        current = save_variant(survey.catalog, perforations, bound)
+        criteria, choices = (
+            Criteria.of(session.config, bound, known.over if known else None),
+            _choices(session.config, known),
+        )
+        current = save_variant(survey.catalog, perforations, bound, choices, criteria.over)
         original = Original(session)
         if texts:
             original.use_texts(frozenset(perforations), {n: t for n, t in texts.items() if n in survey.catalog.sources})
-        checked = _check(original, known.id if known else current.id, perforations, bound)
+        name = known.id if known else current.id
+        checked = _check(original, name, frozenset(perforations), choices, criteria, bound)
     if not (save and checked.holds):
         return checked
     variant_file.write(
@@ -118,26 +130,41 @@ def check(
     return checked.model_copy(update={"saved": str(save)})
 
 
-def _check(original: Original, name: str, perforations: Collection[Perforation], bound: float) -> Check:
+def _choices(config: Config, known: variant_file.VariantFile | None) -> Choices:
+    options = known.options if known else {}
+    if unknown := sorted(options.keys() - config.options.keys()):
+        raise UsageError(
+            f"the variant runs with {unknown[0]} = {options[unknown[0]]!r}, and the config has no such option. "
+            f"Add {unknown[0]} under [options], with the original's value first"
+        )
+    return tuple(
+        (name, options[name]) for name, listed in config.options.items() if options.get(name, listed[0]) != listed[0]
+    )
+
+
+def _check(
+    original: Original, name: str, variant: Variant, choices: Choices, criteria: Criteria, bound: float
+) -> Check:
     session = original.session
-    accuracy, project, criteria = session.config.accuracy, session.project, Criteria.of(session.config, bound)
-    variant, inputs = frozenset(perforations), project.inputs
-    measurer, clock = Measurer(original), original.clock
+    accuracy, project, inputs = session.config.accuracy, session.project, session.project.inputs
+    measurer, clock, gates = Measurer(original, choices), original.clock, Gates(original, SETTINGS.timed_inputs)
     original.spec(variant)  # raises if the edits cannot be combined
 
     session.progress.stage("Building and running the variant")
-    measured = measurer.proven_errors(variant, Criteria(region=criteria.region and math.inf), inputs)
-    errors = dict(zip(inputs, measured.errors, strict=False))
-    sets = [] if measured.failure else [each for each in (project.train, project.test) if each]
-    means = [Measurement([errors[given] for given in each]).error for each in sets]
-    missed = next(filter(None, (_miss(accuracy, criteria, each, errors) for each in sets)), "")
-    if sets and not missed and criteria.is_past_region(measured):
-        missed = why_missed(original, replace(criteria, worst=None), replace(measured, within=False), inputs)
-    checker = None
+    measured, _ = measurer.errors(variant, criteria.unbounded(), inputs)
+    if not measured.failure or measured.failure.verdict != "build-failed":
+        measurer.binary = switchable_for_variant(original, variant, choices)
+    errors = measured.errors
+    sets = [_part(measured, each) for each in (project.train, project.test) if each and not measured.failure]
+    misses = (why_missed(original, criteria, each, len(each.errors)) for each in sets)
+    missed, clearance = next(filter(None, misses), ""), Clearance()
     if not measured.failure and not missed:
-        session.progress.stage("Checking memory")
-        measured.failure = measurer.memory.error(variant, inputs)
-        checker = measurer.memory.tool
+        session.progress.stage("Checking memory" + " and running the tests" * bool(session.config.tests))
+        if isinstance(outcome := gates.check(measurer, variant, inputs), Objection):
+            measured.failure, clearance = outcome.failure, Clearance((outcome.gate,))
+        else:
+            clearance = outcome
+            original.warnings += outcome.caveats
     if not measured.failure and not missed:
         session.progress.stage("Timing")
         measurer.time(variant, measured, inputs, "best")
@@ -149,10 +176,10 @@ def _check(original: Original, name: str, perforations: Collection[Perforation],
         original.warn(f"The variant is not shown to be {criteria.min_gain:.0%} faster than the original.")
     if measured.load > SETTINGS.busy_machine:
         original.warn(f"Other work took {measured.load:.0%} of the machine, so the speedup may differ on a quiet one.")
-    error = max(means, default=None)
+    error = max((each.error for each in sets), default=None)
     return Check(
         id=name,
-        perforations=list(map(str, in_order(perforations))),
+        perforations=list(map(str, in_order(variant))),
         holds=not failure and not missed,
         verdict=verdict,
         reason=failure.reason if failure else missed,
@@ -166,20 +193,26 @@ def _check(original: Original, name: str, perforations: Collection[Perforation],
         speedup_low=speed.low if speed else None,
         speedup_high=speed.high if speed else None,
         clock=clock,
-        checker=checker,
+        checker=clearance.checker,
+        worst_error=max(errors.values()) if sets else None,
+        over=criteria.over,
+        gates=[] if failure else list(clearance.gates),
+        promise=_promise(original, name, criteria, measured) if sets and not failure else None,
+        options=session.config.values(choices),
         warnings=original.warnings,
         accuracy=accuracy,
     )
 
 
-def _miss(accuracy: Accuracy, criteria: Criteria, inputs: Sequence[Input], errors: dict[Input, float]) -> str:
-    """Return how the criteria are missed on these inputs, if they are."""
-    measured, furthest = Measurement([errors[given] for given in inputs]), max(inputs, key=errors.__getitem__)
-    if measured.error >= criteria.bound:
-        where = f" over {inputs[0].name} and {len(inputs) - 1} more" if len(inputs) > 1 else furthest.on
-        return f"{accuracy.describe(measured.error)}{where} is past the bound, {accuracy.describe(criteria.bound)}"
-    if criteria.worst is not None and errors[furthest] >= criteria.worst:
-        return (
-            f"{accuracy.describe(errors[furthest])}{furthest.on} is past `worst`, {accuracy.describe(criteria.worst)}"
-        )
-    return ""
+def _part(measured: Measurement, inputs: Sequence[Input]) -> Measurement:
+    regions = {given: measured.regions[given] for given in inputs if given in measured.regions}
+    return Measurement({given: measured.errors[given] for given in inputs}, regions=regions)
+
+
+def _promise(original: Original, name: str, criteria: Criteria, measured: Measurement) -> Promise | None:
+    """Return what the test inputs show, less any on which a stored tune of this variant was trained."""
+    project, results = original.project, (each for each, _ in stored_results(original.session.store))
+    trained = {given for each in results if name in (each.best, *each.front) for given in each.train_inputs}
+    fresh = fresh_inputs(project.test, [*project.train, *(each for each in project.test if each.name in trained)])
+    within = sum(measured.errors[given] < criteria.bound for given in fresh)
+    return promise_of(criteria, within, len(fresh), len(fresh)) if fresh else None

@@ -38,5 +38,6 @@ def diff(
         texts_of(patched) if each.variant == APPLIED else rewrite(sources.catalog, each.resolve(sources))
         for each in selections
     ]
+    (progress or Progress()).warn(*(warning for each in selections for warning in each.warnings()))
     old, new = sides if to else (texts_of(patched), *sides)
     return patch_between(patched, sources.catalog.sources, old, new, reverse=reverse)

@@ -23,4 +23,5 @@ def diff_stat(
     """Return what each edit of a variant does, with its gain and its error where a tune has measured them."""
     selection = Selection(Path(root).resolve(), variant, loops)
     sources = find_sources(selection.root, selection.files(), cflags, progress or Progress())
-    return edit_stats(selection.root, sources.catalog, selection.resolve(sources))
+    (progress or Progress()).warn(*selection.warnings())
+    return edit_stats(selection.root, sources.catalog, selection.resolve(sources), selection.choices)

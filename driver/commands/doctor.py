@@ -24,8 +24,10 @@ from looppunch.driver.measure.valgrind import under_valgrind
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.gcov import find_gcov
 from looppunch.driver.report.text import counted
-from looppunch.driver.tune.memory import MemoryChecker
+from looppunch.driver.tune.gates.comparison import Unusable
+from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.targets import Targets
 
 State = Literal["ok", "warning", "failed", "skipped"]
 
@@ -43,6 +45,7 @@ CHECKS = {  # each with those that it needs
     "loops": ("run", "gcov"),
     "edits": ("loops",),
     "memory": ("edits", "valgrind"),
+    "tests": ("valgrind",),
 }
 USAGE_MESSAGE = re.compile(
     rb"(?im)^\s*(\S+:\s*)?(usage|synopsis)\b(\s*:|\s+\S+\s+[\[<-])|\b(try|use|see) .{0,40}--help\b"
@@ -109,11 +112,11 @@ class _Checks:
         self._session = self._open_session()
         self._host, self._project = self._session.host, self._session.project
         counts = f"inputs: {len(self._project.train)} for training, {len(self._project.test)} for testing"
-        return counts if self._project.config.inputs.train else "the program takes no input"
+        return counts if self._project.config.inputs.has_training else "the program takes no input"
 
     def build(self) -> str:
         self._original = Original(self._session)
-        self._warnings = self._original.warnings
+        self._targets, self._warnings = Targets(self._original), self._original.warnings
         versions = dict.fromkeys(map(self._version, self._session.survey().compilers))
         return f"{self._project.config.build} ({self._host.builder.build().seconds:.1f} s), with {'; '.join(versions)}"
 
@@ -153,7 +156,7 @@ class _Checks:
         return f"{reads[0]};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}"
 
     def repeats(self) -> str:
-        return f"runs on the same input agree, on {counted(len(self._original.baselines), 'training input')}"
+        return f"runs on the same input agree, on {counted(len(self._original.baselines), 'input')}"
 
     def length(self) -> str:
         slowest = max(self._seconds, key=self._seconds.__getitem__)
@@ -167,37 +170,53 @@ class _Checks:
 
     def valgrind(self) -> str:
         """Valgrind with no tool is quick, and still meets any instruction that it cannot run."""
-        self._checker, given = MemoryChecker(self._original), self._project.train[0]
-        if self._checker.tool != "valgrind":
-            return "AddressSanitizer takes its place"
-        with self._host.run_dirs.borrow() as run_dir:
-            failure = under_valgrind(self._host, run_dir, self._host.builder.build(), given, ["--tool=none"]).failure
-        if failure:
-            self._checker.without_valgrind(
-                f"Under Valgrind, {failure.reason}.\n  $ valgrind {shell_line(self._project.config, given)}\n"
-                f"{failure.detail}\nValgrind cannot run AVX-512, so build without -march=native."
-            )
+        self._gates, given = Gates(self._original, None), self._project.train[0]
+        if "valgrind" not in self._gates.unusable:
+            with self._host.run_dirs.borrow() as run_dir, self._gates.leaving_out("valgrind"):
+                run = under_valgrind(self._host, run_dir, self._host.builder.build(), given, ["--tool=none"])
+                if run.failure:
+                    raise Unusable(
+                        f"under Valgrind, {run.failure.reason}.\n"
+                        f"  $ valgrind {shell_line(self._project.config, given)}\n"
+                        f"{run.failure.detail}\nValgrind cannot run AVX-512, so build without -march=native"
+                    )
+        if "valgrind" in self._gates.unusable:
+            self._warnings += self._gates.caveats()
+            return ""
         return self._version("valgrind")
 
     def loops(self) -> str:
-        if not (names := self._original.searchable):
+        if not (names := self._targets.searchable):
             self._warnings.append(
                 "No loop that can be perforated is hot on these inputs; see `looppunch profile` and `loops`."
             )
             return ""
-        share = self._original.profile.loops[names[0]].share
+        share = self._targets.profile.loops[names[0]].share
         return f"{counted(len(names), 'candidate')}; the hottest is {names[0]}, with {share:.0%} of instructions"
 
     def edits(self) -> str:
         self._session.progress.stage("Trying an edit")
-        names = self._original.prove_files_run(self._original.searchable)
+        names = self._original.prove_files_run(self._targets.searchable)
         return f"the run executes edits to {', '.join(names)}" if names else "there is nothing to edit"
 
     def memory(self) -> str:
         if not self._original.canary:
             return "there is nothing to check"
-        self._checker.prove()
-        return f"errors planted in the program are caught, with {self._checker.tool}"
+        gates, known = self._gates, self._gates.caveats()
+        with gates.leaving_out("sanitizers"):
+            gates.sanitizers.prove(self._original.canary[0])
+        if "valgrind" not in gates.unusable:
+            with gates.leaving_out("valgrind"):
+                gates.valgrind.prove()
+        self._warnings += [each for each in gates.caveats() if each not in known]
+        checkers = [name for name in ("sanitizers", "valgrind") if name not in gates.unusable]
+        return f"errors planted in the program are caught, with {' and '.join(checkers)}"
+
+    def tests(self) -> str:
+        if not (command := self._project.config.tests):
+            return "none are set; with `tests`, a winner must pass the project's own"
+        self._session.progress.stage("Running the tests")
+        return f"the original passes {command} ({self._gates.tests_seconds:.1f} s)"
 
     def _version(self, program: str) -> str:
         return self._session.workspace.runner.capture([program, "--version"])[1].partition("\n")[0]

@@ -33,13 +33,15 @@ BUILD_FILE = r"[Mm]akefile$|\.(make?|mk|ninja)$"
 class Generated:
     """`levels` has one list of SPECs for each level from 1 up, in a switchable tree; otherwise the one variant.
 
-    For the front, `trees` has the SPECs of each subfolder.
+    For the front, `trees` has the SPECs of each subfolder. `options` are those with which the variant must be run.
     """
 
     folder: Path
     files: list[str]
     levels: list[list[str]]
     trees: dict[str, list[str]] = field(default_factory=dict)
+    options: dict[str, str] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
         perforations = self.levels[-1] if self.levels else []
@@ -74,12 +76,14 @@ def generate(
     sources = find_sources(root, set().union(*(each.files() for each in selections)), cflags, progress or Progress())
     variants, catalog = [each.resolve(sources) for each in selections], sources.catalog
     specs, measured = [list(map(str, each)) for each in variants], result.variants if result else []
+    (progress or Progress()).warn(*(warnings := selections[-1].warnings()))
     if front and result:
         from looppunch.driver.report.formats import as_csv
 
         trees = {each.id: rewrite(catalog, edits) for each, edits in zip(measured, variants, strict=True)}
         write_trees(root, target, trees, sources.program, index=as_csv(result))
-        return Generated(target, sorted(set().union(*trees.values())), [], dict(zip(trees, specs, strict=True)))
+        files = sorted(set().union(*trees.values()))
+        return Generated(target, files, [], dict(zip(trees, specs, strict=True)), warnings=warnings)
     if switchable:
         from looppunch.rewriter.levels import levels
 
@@ -87,18 +91,22 @@ def generate(
     else:
         edited = rewrite(catalog, variants[0])
     write_trees(root, target, {"": edited}, sources.program)
-    return Generated(target, sorted(edited), specs)
+    return Generated(target, sorted(edited), specs, {}, dict(selections[-1].choices), warnings)
 
 
 def _front(root: Path, *, holding: bool) -> "Result":
-    """Return the last tune with only its front and best, the slowest first; `holding` on the test inputs too."""
-    from looppunch.driver.storage.variants import latest_result, resolve_id
+    """Return the last tune with only its front and best, the slowest first.
+
+    With `holding`, only those that could stand in for the best: they have its options, and hold on the test inputs.
+    """
+    from looppunch.driver.storage.variants import tune_of_best
 
     with stored(root) as store:
-        result, best = latest_result(store), resolve_id(store, "best")
-    kept = [
-        each for each in map(result.variant, {*result.front, best}) if not holding or not each.test or each.test.holds
-    ]
+        result = tune_of_best(store)
+    best = result.variant(result.best or "")
+    kept = [result.variant(name) for name in {*result.front, best.id}]
+    if holding:
+        kept = [each for each in kept if each.options == best.options and (not each.test or each.test.holds)]
     return result.model_copy(update={"variants": sorted(kept, key=lambda each: each.speedup or 0), "also": []})
 
 

@@ -11,8 +11,9 @@ from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.model.result import Candidate
 from looppunch.driver.profile.model import Gap
-from looppunch.driver.tune.original import Original, Profiler
+from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.summary import candidate_entry
+from looppunch.driver.tune.targets import Profiler, Targets
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ def profile(
     """Return the candidates, the largest share first. The output is not measured, so [accuracy] may be unset."""
     with open_session(root, Options(config or {}, jobs, None, fresh, progress)) as session:
         original = Original(session)
-        found = original.profile_by(profiler)
-        outcomes = {n: f"refused: {why}" if (why := original.refusal(n)) else "" for n in original.candidates(found)}
+        found = (targets := Targets(original)).profile_by(profiler)
+        outcomes = {n: f"refused: {why}" if (why := original.refusal(n)) else "" for n in targets.candidates(found)}
         candidates = [candidate_entry(original, name, found.loops[name], text) for name, text in outcomes.items()]
         return Hotspots(profiler, round(found.instructions), candidates, original.warnings, found.gaps)

@@ -15,6 +15,7 @@ from looppunch.driver.report.text import printable_json
 from looppunch.driver.storage.output_dir import OutputDir, note_output, our_files, stored
 from looppunch.driver.storage.store import Store
 from looppunch.driver.storage.variants import latest_result
+from looppunch.driver.trees.freshness import changes_since
 
 Format = Literal["table", "json", "csv", "md", "html"]
 
@@ -46,12 +47,19 @@ def report(format: Format | None = None, *, output: PathLike | None = None, root
             f"the name {output} does not say which format to write. Choose --format table, json, csv, md or html"
         )
     with stored(home) as store:
-        result = latest_result(store)
+        result = last_result(home, store)
         assert store
         text = _render(result, format, store)
     if target:
         _write(home, target, text.encode())
     return text
+
+
+def last_result(root: Path, store: Store | None) -> Result:
+    """Return the last tune's result, with a warning first if its sources have changed since."""
+    result = latest_result(store)
+    assert store
+    return result.model_copy(update={"warnings": [*changes_since(root, store, result), *result.warnings]})
 
 
 def _render(result: Result, format: Format, store: Store) -> str:

@@ -12,12 +12,13 @@ from looppunch.driver.base.files import PathLike, project_path
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.report import explain, wording
-from looppunch.driver.report.blocks import Block, code, heading, paragraph
+from looppunch.driver.report.blocks import Block, code, heading, paragraph, warnings
 from looppunch.driver.report.terminal import as_text
 from looppunch.driver.report.trials import trials_by_loop
 from looppunch.driver.storage.output_dir import OutputDir, stored
 from looppunch.driver.storage.store import Store
 from looppunch.driver.storage.variants import SavedVariant, latest_result, load_variant, stored_results
+from looppunch.driver.trees.freshness import warnings_on
 from looppunch.rewriter.transforms.spec import parse_place, parse_spec
 
 LOG_LINES = 30
@@ -45,12 +46,14 @@ def show(name: str = "best", *, root: PathLike = ".") -> Explanation:
     with stored(home) as store:
         if ":" in name:
             return _show_loop(home, store, name)
-        if name == "best" and not (last := latest_result(store)).best:
-            raise UsageError(" ".join(["the last tune has no best variant.", *last.advice]))
         saved = load_variant(store, name)
+        assert store
         for result, is_earlier in stored_results(store):
-            if variant := next((each for each in result.variants if each.id == saved.id), None):
-                return _show_variant(result, variant, is_earlier)
+            variant = next((each for each in result.variants if each.id == saved.id), None)
+            if variant and (name != "best" or result.best == saved.id):
+                shown = _show_variant(result, variant, is_earlier)
+                said = list(warnings_on(home, store, saved.id, is_best=name == "best"))
+                return Explanation(shown.facts | {"warnings": said}, [*warnings(said), *shown.blocks])
         return _show_unmeasured(home, saved)
 
 
@@ -70,6 +73,7 @@ def _show_variant(result: Result, variant: Variant, is_earlier: bool) -> Explana
         "worst_input": wording.worst_input(variant),
         "steps": [step.model_dump() for step in result.steps if is_best or step.variant == variant.id],
         "contributions": [each.model_dump() for each in result.contributions if is_best],
+        "promise": result.promise.model_dump() if is_best and result.promise else None,
         "commands": explain.commands(result, variant),
     }
     return _explained(result, is_earlier, facts, list(explain.explain_variant(result, variant)))

@@ -9,7 +9,7 @@ from looppunch.driver.model.config import Loops
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
-from looppunch.driver.tune.original import CALLERS
+from looppunch.driver.tune.targets import CALLERS
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
@@ -45,6 +45,8 @@ def read_steering(session: Session, start: Selection | None) -> tuple[Variant, V
     if banned := next(filter(is_banned, pins), None):
         raise UsageError(f"loops.pin: {banned} uses what `ban` rules out; change one of them")
     edits, pinned = start.resolve(sources) if start else [], {each.target for each in pins}
-    for each in filter(is_banned, edits):
-        session.progress.say(f"Note: the search starts without {each}, which is banned.")
-    return frozenset(pins), frozenset(each for each in edits if not is_banned(each) and each.target not in pinned)
+    left = [each for each in edits if is_banned(each) or (each.is_of_branch and each.strategy not in loops.allow)]
+    for each in left:
+        why = "is banned" if is_banned(each) else "`allow` under [loops] does not name"
+        session.progress.say(f"Note: the search starts without {each}, which {why}.")
+    return frozenset(pins), frozenset(each for each in edits if each not in left and each.target not in pinned)

@@ -14,7 +14,8 @@ from looppunch.driver.commands.steering import check_bans, read_steering, starti
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.guess.starter import complete
 from looppunch.driver.model.result import Result, Search
-from looppunch.driver.tune.run import Plan, run_tune
+from looppunch.driver.tune.run import run_tune
+from looppunch.driver.tune.tuning import Plan
 
 
 @command
@@ -48,7 +49,7 @@ def tune(
     if start and search not in (None, "auto", "greedy"):
         raise UsageError(f"--from goes with --search auto or greedy; {search} has no starting point")
     config = complete(Path(root).resolve(), list(map(str, files)), config or {}, progress or Progress(), fresh)
-    with open_session(root, Options(config, jobs, scheduler, fresh, progress)) as session:
+    with open_session(root, Options(config, jobs, scheduler, fresh, progress, derive=not paper)) as session:
         check_bans(session.config.loops)
         steering = partial(read_steering, session, starting_selection(session.root, start))
         plan = Plan(bounds, search or ("greedy" if paper else "auto"), paper, max_loops, budget, steering)

@@ -1,89 +1,96 @@
 """The keys under which answers are stored.
 
-A key covers the job and all that decides its answer: the tree with its inputs, the commands, the toolchain, the
-variables that the program heeds, for errors the way of measuring them, and for times the host. The bound and the
-search are in no key. Every part is spelled out here, so that renaming a class or a field changes no key.
+A key covers the job and all that decides its answer: the tree without its inputs, the job's own input, the commands,
+the toolchain, the variables that the program heeds, for errors the way of measuring them, and for times the host. The
+bound and the search are in no key. Every part is spelled out here, so that renaming a class or a field changes no key.
+
+Keys of version 2 covered every input, and named the job's own without its content. Answers that mean the same today
+are still found under those.
 """
 
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.files import head, stamps
 from looppunch.driver.base.parallel import cores
-from looppunch.driver.build.project import Input, Project
+from looppunch.driver.build.inputs import Input
+from looppunch.driver.build.project import Project
 from looppunch.driver.build.survey import Survey
 from looppunch.driver.measure.baseline import BaselineJob
 from looppunch.driver.measure.canary import CanaryJob
 from looppunch.driver.measure.count import CountJob
 from looppunch.driver.measure.job import Job
-from looppunch.driver.measure.memcheck import MemcheckJob
+from looppunch.driver.measure.memcheck import CountsUnderValgrindJob, MemcheckJob
 from looppunch.driver.measure.pairs import TimeJob
+from looppunch.driver.measure.project_tests import ProjectTestsJob
 from looppunch.driver.measure.trial import TrialJob
 
-VERSION = 2  # raise when a stored answer would no longer be what the same job gives now
+VERSION = 3  # raise when a stored answer would no longer be what the same job gives now
 RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MALLOC)_\w+|\w+_NUM_THREADS|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
 SET_FOR_EACH_RUN = {"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_"}
 COMMAND_KEYS = {"build", "run", "output", "stdin", "env", "limits"}
-BOUND_KEYS = {"bound", "worst", "region"}
+BOUND_KEYS = {"bound", "worst", "region", "over", "share"}
 
 
-def describe(job: Job[Any]) -> list[object]:
-    """Return what tells a job from others, as plain data."""
+def describe(job: Job[Any], name: Callable[[Input], list[object]]) -> list[object]:
+    """Return what tells a job from others, as plain data. `name` does that for an input."""
     build = [job.spec.edits, job.spec.mode, job.spec.canary]
     match job:
+        case TrialJob() if job.imitates:  # any switchable binary gives the same answer
+            return ["screening", job.imitates, name(job.given), *["regions"] * job.regions]
         case TrialJob():
-            return ["trial", build, _input(job.given), job.switches, *["regions"] * job.regions]
+            return ["trial", build, name(job.given), job.switches, *["regions"] * job.regions]
         case BaselineJob():
-            return ["baseline", build, _input(job.given), job.runs, job.wait]
+            return ["baseline", build, name(job.given), job.runs, job.wait]
         case TimeJob(goal=goal):
             rule = [goal.threshold, goal.spread, goal.min_pairs, goal.enough_pairs, goal.max_pairs, goal.rough]
-            return ["time", build, list(map(_input, job.inputs)), job.clock, rule, job.purpose]
+            return ["time", build, list(map(name, job.inputs)), job.clock, rule, job.purpose, *job.against]
         case CountJob():
-            return ["count", build, _input(job.given), job.repeat]
+            return ["count", build, name(job.given), job.repeat]
         case MemcheckJob():
-            return [
-                "memcheck",
-                build,
-                _input(job.given),
-                job.stop_at_first,
-                job.patience,
-                *["unfreed"] * job.lists_unfreed,
-            ]
+            return ["check", build, name(job.given), job.stop_at_first, job.seconds, job.lists_unfreed, job.plants]
+        case CountsUnderValgrindJob():
+            return ["counts under valgrind", build, name(job.given), job.seconds]
+        case ProjectTestsJob():
+            return ["tests", build, job.command]
         case CanaryJob():
-            return ["canary", build, _input(job.given)]
+            return ["canary", build, name(job.given)]
     raise TypeError(f"{job} is not stored")
 
 
-def _input(given: Input) -> list[object]:
-    return [given.name, given.path, given.args]
+def name_of(given: Input) -> list[object]:
+    return [given.name, given.path, given.args, given.content, given.choices]
 
 
 class Keys:
-    """Makes the keys of one project as it is now."""
+    """Makes the keys of one project as it is now. `epoch` counts the times that its store was found to be stale."""
 
-    def __init__(self, project: Project, survey: Survey) -> None:
+    def __init__(self, project: Project, survey: Survey, epoch: int = 0) -> None:
         config, accuracy = project.config, project.config.accuracy
-        self._project, self._survey = project, survey
-        self._variables = heeded_variables(project, survey)
-        self._named = _stamps(config.run, config.stdin and shlex.quote(config.stdin))
-        self._scripts = _stamps(
-            accuracy.check, *(c for each in accuracy.measures for c in (each.compare, each.command))
-        )
+        named = _stamps(config.run, config.stdin and shlex.quote(config.stdin))
+        scripts = _stamps(accuracy.check, *(c for each in accuracy.measures for c in (each.compare, each.command)))
         commands = config.model_dump(include={*COMMAND_KEYS, "workdir"}, exclude_defaults=True)
-        self._program = [VERSION, project.snapshot.digest, survey.toolchain, commands, self._named, self._variables]
-        self._judging = [accuracy.model_dump(exclude=BOUND_KEYS, exclude_defaults=True), self._scripts]
+        setting = [survey.toolchain, commands, named, heeded_variables(project, survey)]
+        self._program = [VERSION, project.digest_without_inputs, *setting, config.values(), config.tree.writable, epoch]
+        self._version_2 = None if epoch or config.options else [2, project.digest, *setting]
+        self._judging = [accuracy.model_dump(exclude=BOUND_KEYS, exclude_defaults=True), scripts]
 
     def of_job(self, job: Job[Any], machine: str) -> str:
-        judging = self._judging if job.is_judged else None
-        where = [machine, cores()] if job.is_timed else None
-        return digest_of(self._program, describe(job), judging, where)
+        return digest_of(self._program, describe(job, name_of), *self._context(job, machine))
 
-    def of_profile(self, profiler: str, loops: Sequence[str]) -> str:
-        return digest_of(self._program, ["profile", profiler, list(map(_input, self._project.train)), loops])
+    def of_job_in_version_2(self, job: Job[Any], machine: str) -> str | None:
+        described = describe(job, lambda given: name_of(given)[:3])
+        return digest_of(self._version_2, described, *self._context(job, machine)) if self._version_2 else None
+
+    def of_profile(self, inputs: Sequence[Input], *details: object) -> str:
+        return digest_of(self._program, ["profile", list(map(name_of, inputs)), details])
+
+    def _context(self, job: Job[Any], machine: str) -> tuple[object, object]:
+        return self._judging if job.is_judged else None, [machine, cores()] if job.is_timed else None
 
 
 def heeded_variables(project: Project, survey: Survey) -> dict[str, str]:

@@ -1,11 +1,8 @@
 """One priority queue between everything that wants jobs and the places where they run.
 
 A *task* is a thread that asks for jobs and waits to be told their answers. Needed jobs run first. Places that would be
-idle go to *guesses*: tasks whose answers will probably be wanted. A guess only fills the store, so the result of a
-search does not depend on how many places there are.
-
-A guess gets a place only while every task is waiting. So a task keeps its place from one job to the next, and a tune
-whose answers are all stored makes no guess. Tasks must wait for each other here alone, and never on a lock.
+idle go to the later inputs of a race, which an earlier input may yet make needless. Such an *early* job only fills the
+store, and gets a place only while every task is waiting. Tasks must wait for each other here alone, never on a lock.
 """
 
 import itertools
@@ -19,13 +16,12 @@ from functools import partial
 from typing import Any, Protocol, TypeVar
 
 from looppunch.driver.base.errors import Cancelled
-from looppunch.driver.model.settings import SETTINGS
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 # What a task adds to the rank of the task that started it. The lowest rank goes first.
-NEEDED, LIKELY, GUESSED = 0, 1, 2
+NEEDED, EARLY = 0, 1
 
 
 class Places(Protocol):
@@ -68,10 +64,8 @@ class _Entry:
     """A job, and all who wait for it. `runner` is the one of them that performs it."""
 
     places: int
-    is_long: bool
     waits: list[Wait] = field(default_factory=list)
     runner: Wait | None = None
-    is_guess: bool = False
     result: Any = None
     error: BaseException | None = field(default_factory=Cancelled)
 
@@ -81,7 +75,7 @@ class _Entry:
 
 
 def is_needed() -> bool:
-    """Return whether the calling task is no guess, nor part of one."""
+    """Return whether the calling task does no early work."""
     return _TASK.get().rank == NEEDED
 
 
@@ -121,13 +115,13 @@ class JobQueue:
         finally:
             timer.cancel()
 
-    def run(self, key: Hashable, perform: Callable[[], T], *, is_timed: bool = False, is_long: bool = True) -> T:
+    def run(self, key: Hashable, perform: Callable[[], T], *, is_timed: bool = False) -> T:
         """Wait for a place and call `perform`. Tasks that ask under one key share one call. A timing takes a host."""
         wait, places = Wait(), self.capacity // self.hosts if is_timed else 1
         with self._lock:
             if self._cancelled or not wait.task.is_wanted:
                 raise Cancelled
-            entry = self._entries.setdefault(key, _Entry(places, is_long))
+            entry = self._entries.setdefault(key, _Entry(places))
             entry.waits.append(wait)
             self._leave()
         self._wait(wait)
@@ -153,7 +147,7 @@ class JobQueue:
             return self._entries[key].priority[0] == NEEDED
 
     def start(self, work: Callable[[], object], rank: int = NEEDED) -> Task:
-        """Call `work` in a new task. A guess begins only when there is a place for it."""
+        """Call `work` in a new task. An early one begins only when there is a place for it."""
         parent = _TASK.get()
         task = Task(parent.rank + rank, next(self._numbers), parent)
         with self._lock:
@@ -201,7 +195,7 @@ class JobQueue:
 
     def in_turn(self, work: Callable[[T], U], items: Sequence[T]) -> Generator[U, None, None]:
         """Yield `work` of each item, while idle places work on the later ones. Close it to give those up."""
-        later = [self.start(partial(work, item), LIKELY) for item in items[1:]]
+        later = [self.start(partial(work, item), EARLY) for item in items[1:]]
         try:
             yield from map(work, items)
         finally:
@@ -224,7 +218,7 @@ class JobQueue:
         _TASK.set(task)
         try:
             work()
-        except BaseException as error:  # for whoever joins it; a guess's fault comes again if its answer is needed
+        except BaseException as error:  # for whoever joins it; an early job's fault comes again if its answer is needed
             task.error = error
         with self._lock:
             task.ended = True
@@ -279,7 +273,6 @@ class JobQueue:
         """Give the free places to the first jobs, and stop at a needed one that does not fit."""
         capacity, running = self.capacity, [entry for entry in self._entries.values() if entry.runner]
         free = capacity - sum(entry.places for entry in running)
-        room = int(SETTINGS.long_guesses * (capacity - 2)) - sum(e.places for e in running if e.is_guess and e.is_long)
         waiting: list[tuple[tuple[int, int], _Entry | Task]] = [((t.rank, t.number), t) for t in self._unstarted]
         waiting += [(entry.priority, entry) for entry in self._entries.values() if not entry.runner]
         for (rank, _), first in sorted(waiting, key=lambda pair: pair[0]) if free > 0 and not self._cancelled else ():
@@ -287,9 +280,6 @@ class JobQueue:
                 return
             if isinstance(first, Task):
                 return self._begin(first)
-            first.is_guess = rank >= GUESSED
-            if first.is_guess and first.is_long and first.places > room:
-                continue
             if first.places > free and free < capacity:
                 if rank == NEEDED:
                     return

@@ -2,8 +2,8 @@
 
 Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it, and for the
 switchable binary at the start. A needed job that is not in the store is measured for real, while the simulated clock
-stands still. A guess that is not in the store holds its worker for the usual time of its kind, and then ends without an
-answer.
+stands still. An early job that is not in the store holds its worker for the usual time of its kind, and then ends
+without an answer.
 """
 
 import heapq
@@ -84,7 +84,7 @@ class SimulatedQueue(JobQueue):
 
 
 class ReplayCache(ResultCache):
-    """`tally` counts the jobs that were replayed, those that were measured, and the guesses that had no answer."""
+    """`tally` counts the jobs that were replayed, those that were measured, and the early jobs that had no answer."""
 
     def __init__(self, session: Session, queue: SimulatedQueue) -> None:
         super().__init__(session)
@@ -98,18 +98,21 @@ class ReplayCache(ResultCache):
     def _known(self, job: Job[T], key: str) -> Answer[T] | None:
         return self._stored(key, job.result_type) if key in self._answered else None
 
+    def _must_repeat(self, key: str, result: object, anew: bool) -> bool:
+        return False
+
     def _perform(self, job: Job[T], key: str) -> Answer[T]:
         stored = self._stored(key, job.result_type)
         answer = stored or self._measured(job, key)
         seconds, build_seconds = self._costs_of(job, answer)
         with self._on_a_host(job) as host:
             if job.spec != ORIGINAL:
-                for each in [host] if job.is_long else range(len(self._free)):
+                for each in range(len(self._free)) if job.is_screening else [host]:
                     self._built.setdefault((each, job.spec), self._queue.now() + build_seconds)
                 seconds += max(0, self._built[host, job.spec] - self._queue.now())
             self._queue.sleep(seconds)
         answer = answer or self._measured(job, key)
-        self.tally["replayed" if stored else "measured" if answer else "unanswered guesses"] += 1
+        self.tally["replayed" if stored else "measured" if answer else "unanswered"] += 1
         if not answer:
             raise Cancelled
         self._answered.add(key)
@@ -120,7 +123,7 @@ class ReplayCache(ResultCache):
 
     def _costs_of(self, job: Job[Any], answer: Answer[Any] | None) -> tuple[float, float]:
         """Return the seconds of a job and of its build; with no answer, the means of those seen so far."""
-        runs, builds = self._costs[type(job), job.is_long], self._costs["build", job.spec.canary]
+        runs, builds = self._costs[type(job), job.is_screening], self._costs["build", job.spec.canary]
         if not answer:
             return fmean(runs or [0]), fmean(builds or self._costs["build", True] or [0])
         runs.append(answer.seconds)

@@ -9,12 +9,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from looppunch.driver.base import landlock
 from looppunch.driver.base.blobs import Blobs
 from looppunch.driver.base.errors import disk_full
 from looppunch.driver.base.files import PathLike
 from looppunch.driver.base.host_lock import HostLock
 from looppunch.driver.base.parallel import cores
 from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.confinement import UNCONFINED
 from looppunch.driver.build.discovery import analyse, note_on_patched
 from looppunch.driver.build.project import open_project
 from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, keep_survey, take_survey
@@ -33,13 +35,17 @@ U = TypeVar("U")
 
 @dataclass(frozen=True)
 class Options:
-    """`overrides` is shaped like looppunch.toml, and laid over it. `scheduler` is a Dask scheduler's address."""
+    """`overrides` is shaped like looppunch.toml, and laid over it. `scheduler` is a Dask scheduler's address.
+
+    With `derive`, a project with few training inputs gets derived ones.
+    """
 
     overrides: Mapping[str, Any] = field(default_factory=dict)
     jobs: int | None = None
     scheduler: str | None = None
     fresh: bool = False
     progress: Progress | None = None
+    derive: bool = False
 
 
 class Session:
@@ -77,6 +83,9 @@ class Session:
             for note in [*self._survey.notes, *[note_on_patched(patched)] * bool(patched)]:
                 self.progress.say(f"Note: {note}")
         return self._survey
+
+    def survey_again(self) -> None:
+        self._survey = self._take_survey(layouts=True)
 
     def analyse(self, targets: Iterable[str]) -> None:
         """Analyse targets that will be wanted, side by side, and keep the results."""
@@ -154,8 +163,12 @@ def open_session(root: PathLike, options: Options, config: Config | None = None)
         with ExitStack() as stack:
             stack.enter_context(out.locked((options.progress or Progress()).say))
             store = stack.enter_context(closing(Store(out.store)))
-            workspace = Workspace(open_project(root, config, Blobs(out.cache / "blobs"), our_files(root, store)), out)
-            host = Host(workspace, HostLock(out.work / "host"), fresh=options.fresh, cores=options.jobs or cores())
+            blobs = Blobs(out.cache / "blobs")
+            project = open_project(root, config, blobs, our_files(root, store), derive=options.derive)
+            host = Host(Workspace(project, out), HostLock(out.work / "host"), cores=options.jobs or cores())
+            if not landlock.version() and not store.document("told", "unconfined"):
+                (options.progress or Progress()).warn(UNCONFINED)
+                store.put_documents([("told", "unconfined", b"1")])
             yield Session(store, host, options, stack)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):

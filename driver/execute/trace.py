@@ -42,7 +42,7 @@ def because(why: str) -> Iterator[None]:
 
 
 class Trace:
-    """`variants` names the edits behind a job's build or switches. Each job has one entry."""
+    """`variants` names the edits behind a job's build. Each job has one entry."""
 
     def __init__(self) -> None:
         self.variants: dict[object, list[str]] = {}
@@ -60,7 +60,7 @@ class Trace:
             job=type(job).__name__.removesuffix("Job").lower(),
             why=" > ".join(_WHY.get()),
             guess=not is_needed(),
-            variant=self.variants.get(getattr(job, "switches", None) or job.spec.edits, []),
+            variant=self.variants.get(job.spec.edits, list(getattr(job, "imitates", ()))),
             input=given and given.name,
             stored=seconds is None,
             outcome=failure.verdict if failure else "done",

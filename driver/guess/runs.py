@@ -19,7 +19,7 @@ from typing import Any
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.files import head
 from looppunch.driver.base.runner import Limits
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.snapshot import RUN_DIRS, Snapshot
 from looppunch.driver.guess.builds import TrialBuild
 from looppunch.driver.guess.systems import source_text
@@ -32,7 +32,7 @@ Settings = dict[str, Any]  # shaped like looppunch.toml
 
 ONE_RUN = Limits(seconds=10, memory=4 << 30, output=512 << 20, processes=256)
 ALL_RUNS_SECONDS = 25
-MOST_GROUPS, MOST_TRAIN, MOST_TEST = 6, 3, 2
+MOST_GROUPS, MOST_INPUTS, MOST_FAILURES = 6, 200, 5
 LEAST_HELP_LINES, LEAST_HELP_WIDTH, LEAST_HELP_SHARE = 5, 12, 2 / 3
 DATA_SUFFIX = re.compile(r"\.(txt|dat|in|csv|tsv|json|p[bgpn]m|png|jpe?g|bmp|tga|wav|npy|bin|raw|y4m|yuv|obj|mtx|fa)")
 DATA_FOLDER = re.compile(r"(^|/)(data|inputs?|train\w*|samples?|images?|scenes?)(/|$)", re.IGNORECASE)
@@ -94,7 +94,7 @@ def _command_lines(snapshot: Snapshot, source: str, program: str, given: Mapping
         if not is_fed and (takes_arguments or ("inputs" in given and not may_be_fed)):
             lines += [{"run": f"{start} {{input}}{end}", "inputs": inputs} for end in outputs]
         if not is_fed and takes_arguments and "output" not in given:
-            name = "out" + Path(str(_first(inputs["train"]))).suffix.strip("*")
+            name = "out" + Path(str(_first(inputs.get("all") or inputs["train"]))).suffix.strip("*")
             lines += [{"run": f"{start} {form}", "inputs": inputs, "output": name} for form in OUTPUT_FORMS]
         if may_be_fed:
             lines += [{"run": start + end, "stdin": "{input}", "inputs": inputs} for end in outputs]
@@ -109,7 +109,7 @@ def _first(listed: str | Sequence[object]) -> object:
 
 
 def input_groups(snapshot: Snapshot) -> Iterator[Settings]:
-    """Files of one kind in one folder. Some are held out, unless a test folder has files of that kind."""
+    """Files of one kind in one folder, which the tune splits, unless a test folder has files of that kind."""
     groups: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
     for name, entry in snapshot.entries.items():
         folder, suffix = str(Path(name).parent), Path(name).suffix.lower()
@@ -123,19 +123,26 @@ def input_groups(snapshot: Snapshot) -> Iterator[Settings]:
 
 
 def _split(names: list[str], held: list[str]) -> Settings:
-    """The [inputs] table. With no `held` files, some of `names` are the test inputs."""
-    cut = MOST_TRAIN if held else min(MOST_TRAIN, max(1, len(names) - 1))
-    test = (held or names[cut:])[:MOST_TEST]
-    return {"train": names[:cut]} | ({"test": test} if test else {})
+    """Return the [inputs] table."""
+    return {"train": names[:MOST_INPUTS], "test": held[:MOST_INPUTS]} if held else {"all": names[:MOST_INPUTS]}
+
+
+def as_patterns(root: Path, names: Sequence[str]) -> list[str]:
+    """Return one glob in place of the names, where it matches just those."""
+    pattern = str(Path(names[0]).with_name("*" + Path(names[0]).suffix))
+    is_same = {*map(glob.escape, glob.glob(pattern, root_dir=root))} == {*names}
+    return [pattern] if is_same and len(names) > 1 else list(names)
 
 
 def _attempt_inputs(attempt: Callable[[Settings], TrialRun], settings: Settings, deadline: float) -> TrialRun:
     """Tries a command line on each guessed input, as far as time allows, and keeps those on which it works alike."""
-    train, test = settings["inputs"]["train"], settings["inputs"].get("test", [])
+    listed = settings["inputs"]
+    train, test = listed.get("all") or listed["train"], listed.get("test", [])
     runs: dict[str, TrialRun] = {}
     for name in train + test:
         runs[name] = attempt(settings | {"inputs": {"train": [name]}})
-        if runs[name].follows_input or time.monotonic() > deadline:
+        is_hopeless = len(runs) >= MOST_FAILURES and not any(run.works for run in runs.values())
+        if is_hopeless or runs[name].follows_input or time.monotonic() > deadline:
             break
     best = next((run for run in runs.values() if run.works or run.follows_input), runs[train[0]])
     if not best.works:
@@ -151,8 +158,8 @@ def _attempt(host: Host, trial: TrialBuild, source: str, settings: Settings) -> 
     project = host.project
     config = Config.model_validate(settings | {"build": trial.guess.command})
     given = project.train[0]
-    is_only_input = bool(project.config.inputs.train) and len(project.train) + len(project.test) == 1
-    if config.inputs.train and not project.config.inputs.train:
+    is_only_input = project.config.inputs.has_training and len(project.train) + len(project.test) == 1
+    if config.inputs.train and not project.config.inputs.has_training:
         name = glob.glob(str(config.inputs.train[0]), root_dir=project.snapshot.root)[0]
         given = Input(name, name)
     run_dir = RunDir(host.workspace.with_config(config), host.workspace.out.work / RUN_DIRS / "try")

@@ -15,7 +15,8 @@ from looppunch.driver.base.files import CONFIG_NAME, project_path
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.execute.session import Options, Session, open_session
 from looppunch.driver.guess.builds import UNOPTIMISED, TrialBuild, find_build
-from looppunch.driver.guess.runs import Settings, find_run, input_groups
+from looppunch.driver.guess.project_tests import find_tests
+from looppunch.driver.guess.runs import Settings, as_patterns, find_run, input_groups
 from looppunch.driver.guess.systems import TEST_PATH, Guess, compile_files, guess_builds, has_main
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.config import merged, validate
@@ -27,13 +28,14 @@ MOST_PROGRAMS = 3
 
 @dataclass(frozen=True)
 class Draft:
-    """`left` is what the user must still fill in; `notes` are worth knowing."""
+    """`left` is what the user must still fill in; `notes` are worth knowing. `failing_tests` is a command."""
 
     system: str
     programs: list[str]
     settings: Settings
     left: list[str]
     notes: list[str]
+    failing_tests: str | None = None
 
 
 def draft(root: Path, build: str | None, progress: Progress) -> Draft:
@@ -51,18 +53,29 @@ def draft(root: Path, build: str | None, progress: Progress) -> Draft:
             runs.append(find_run(session.host, trial, program, {}))
             if runs[-1].works:
                 break
+        progress.stage("Trying the project's tests")
+        tests = find_tests(session.host, trial)
     run = runs[-1] if runs[-1].works else runs[0]
     settings |= run.settings
-    notes = _doubts(trial)
+    settings |= (
+        {"inputs": {k: as_patterns(root, v) for k, v in settings["inputs"].items()}} if "inputs" in settings else {}
+    )
+    notes, failing = _doubts(trial), None
+    if tests and tests[1]:
+        settings["tests"] = tests[0]
+    elif tests:
+        notes.append(
+            f"`{(failing := tests[0])}` does not pass on the original within a minute, so `tests` is left out."
+        )
     if run.rejected:
         notes.append(f"These are left out of the inputs, since the run fails on them: {', '.join(run.rejected)}.")
     if others := [name for name in trial.programs if f"./{name}" != shlex.split(settings["run"])[0]]:
         notes.append(f"The build also makes {', '.join(others[:8])}. To tune one of those, change `run`.")
     if not run.works and "inputs" not in settings and (data := next(input_groups(session.project.snapshot), None)):
         notes.append(f"These look like inputs: {', '.join(name for names in data.values() for name in names)}.")
-    if run.works and "test" not in settings.get("inputs", {}):
+    if run.works and sum(map(len, run.settings.get("inputs", {}).values())) < 2:
         notes.append("There are no test inputs, so nothing will show that the bound holds on others.")
-    return Draft(trial.guess.system, trial.programs, settings, run.left, notes)
+    return Draft(trial.guess.system, trial.programs, settings, run.left, notes, failing)
 
 
 def render(found: Draft) -> str:
@@ -77,7 +90,9 @@ def render(found: Draft) -> str:
     environment.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
     accuracy = Accuracy.model_validate(found.settings.get("accuracy", {}))
     left = ["".join(filter(str.isprintable, line.expandtabs())) for each in found.left for line in each.splitlines()]
-    return environment.get_template("looppunch.toml.j2").render(found.settings, accuracy=accuracy, left=left)
+    return environment.get_template("looppunch.toml.j2").render(
+        found.settings, accuracy=accuracy, left=left, failing_tests=found.failing_tests
+    )
 
 
 def complete(root: Path, files: Sequence[str], given: Mapping[str, Any], progress: Progress, fresh: bool) -> Settings:

@@ -5,9 +5,10 @@ import time
 from dataclasses import dataclass
 from statistics import fmean, median, stdev
 
-from looppunch.driver.base.errors import UsageError
+from looppunch.driver.base.blobs import digest_of
+from looppunch.driver.base.errors import OriginalError, UsageError
 from looppunch.driver.base.files import remove
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
 from looppunch.driver.measure.run_dir import shell_line
@@ -27,41 +28,59 @@ class Baseline:
     reads: str  # what is measured of its output, in words
     variation: str | None  # what differs between its runs, in words
     noise: float  # the largest error between two of its runs
+    denied: str = ""  # a sentence on the writes that it was not allowed
 
 
 @dataclass(frozen=True)
 class BaselineJob(Job[Baseline]):
-    """With `wait`, the last run starts in another second of the calendar, to expose a program that uses time()."""
+    """With `wait`, it has the host to itself, and its last run starts in another second, to expose a use of time()."""
 
     given: Input
     runs: int
     wait: bool
 
     result_type = Baseline
-    is_timed = is_judged = True
+    is_judged = True
+
+    @property
+    def is_timed(self) -> bool:
+        return self.wait
 
     def perform(self, host: Host) -> Baseline:
-        folder = host.workspace.out.work / "baseline"
-        with host.lock.take(alone=True), host.run_dirs.borrow() as run_dir:
+        """A derived input that the original does not take counts as one on which it varies without limit."""
+        with host.lock.take():
+            host.builder.build()
+        try:
+            return self._measure(host)
+        except (OriginalError, UsageError) as error:
+            if not self.given.is_derived:
+                raise
+            return Baseline(0, 0, False, 0, "", str(error), math.inf)
+
+    def _measure(self, host: Host) -> Baseline:
+        folder = host.workspace.out.work / "baseline" / digest_of(self.given)
+        with host.lock.take(alone=self.wait), host.run_dirs.borrow() as run_dir:
             reference, second = host.reference(self.given), int(time.time())
             reads = describe_output(host, self.given)
-            remove(folder)
             runs, outputs = [reference.finished], [reference.output]
             for number in range(1, self.runs):
                 if self.wait and number == self.runs - 1:
                     time.sleep(max(0, second + 1.02 - time.time()))
                 run = host.run_original(run_dir, self.given)
                 runs.append(run.finished)
-                outputs.append(run.keep_output(folder / str(number)))
-            variation = host.judge.variation(outputs)
+                if self.wait or not reference.digest or run_dir.digest(run.output) != reference.digest:
+                    outputs.append(run.keep_output(folder / str(number)))
+            variation = host.judge.variation(outputs) if len(outputs) > 1 else None
             try:
                 noise = max(host.judge.error(outputs[0], other) for other in outputs[1:]) if variation else 0.0
             except BadOutput:
                 noise = math.inf
+            remove(folder)
         wall, cpu = median(run.wall for run in runs), median(run.cpu for run in runs)
         threaded = any(run.threads > 1 for run in runs) or cpu > SETTINGS.parallel_cpu * wall
         times = [run.wall if threaded else run.cpu for run in runs]
-        return Baseline(wall, cpu, threaded, stdev(times) / max(fmean(times), SHORTEST), reads, variation, noise)
+        jitter = stdev(times) / max(fmean(times), SHORTEST)
+        return Baseline(wall, cpu, threaded, jitter, reads, variation, noise, reference.denied)
 
 
 def describe_output(host: Host, given: Input) -> str:
@@ -70,4 +89,5 @@ def describe_output(host: Host, given: Input) -> str:
         return host.judge.validate(host.reference(given).output)
     except BadOutput as error:
         line = shell_line(host.project.config, given)
-        raise UsageError(f"the original's output cannot be measured: {error}\n  $ {line}") from None
+        said = f"the original's output cannot be measured: {error}\n  $ {line}\n{host.reference(given).denied}"
+        raise UsageError(said.strip()) from None

@@ -1,10 +1,11 @@
-"""Memory errors, read from Valgrind's XML or AddressSanitizer's log, and which of a variant's the original lacks.
+"""Memory errors, read from Valgrind's XML or the sanitizers' logs, and which of a variant's the original lacks.
 
 Two errors are the same when they are of one kind and their innermost frames in the project are on the same line of
 the original source. More of an error that the original has, in times or in leaked blocks, is new too.
 
 Whether a block that is never freed counts as lost can hang on a stale pointer in a register. So a variant may lose
-the blocks that the original leaves unfreed in any way.
+the blocks that the original leaves unfreed in any way. Which lines a race is reported on hangs on the threads' timing,
+so races are the same when they are in one function.
 """
 
 import difflib
@@ -22,7 +23,10 @@ from looppunch.driver.base.files import head
 FRAMES = 8
 LOST = "Leak_DefinitelyLost"
 ASAN_REPORT = re.compile(r"(?:ERROR: AddressSanitizer: ([\w-]+).*|Direct leak of (\d+) .* in (\d+) .*)\n(?:.+\n)*")
-ASAN_FRAME = re.compile(r"#\d+ 0x\w+ +in (\S+) (?:([^(\n].*?):(\d+))?")
+FRAME = re.compile(r"#\d+ (?:0x\w+ +in )?(\S+) (?:([^(\n].*?):(\d+))?")
+UBSAN_REPORT = re.compile(r"(?m)^(.+?)(?::(\d+))?(?::\d+)?: runtime error: (.*)")
+TSAN_ACCESS = re.compile(r"(?im)^  (?:previous )?(?:atomic )?(?:read|write) of size .*\n(?:.+\n)*")
+RACE, UNDEFINED = "data race", "undefined behaviour"
 NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
@@ -57,7 +61,8 @@ class Finding:
         return self.kind == LOST or not self.kind.startswith("Leak_")
 
     def describe(self) -> str:
-        frames = (f"    at {f.function}" + (f" ({f.file}:{f.line})" if f.file else "") for f in self.stack)
+        places = ((each.function.strip("?"), f"({each.file}:{each.line})" if each.file else "") for each in self.stack)
+        frames = (f"    at {' '.join(filter(None, place)) or '?'}" for place in places)
         return "\n".join([self.what, *frames])
 
 
@@ -124,13 +129,23 @@ def _finding(error: Element, counts: Mapping[str, int], tree: Tree) -> Finding:
     return Finding(error.findtext("kind", ""), what, amount, stack)
 
 
-def read_sanitizer(log: str, tree: Tree) -> list[Finding]:
-    findings = []
+def read_sanitizers(log: str, tree: Tree) -> list[Finding]:
+    """Return each leak, and each other kind of error once for a line: unrolling decides how often that is reported."""
+
+    def stack(report: str) -> tuple[Frame, ...]:
+        return tuple(tree.frame(each[1], each[2] or "", each[3]) for each in FRAME.finditer(report))[:FRAMES]
+
+    leaks, errors = [], []
     for report in ASAN_REPORT.finditer(log):
-        stack = tuple(tree.frame(f[1], f[2] or "", f[3]) for f in ASAN_FRAME.finditer(report[0]))[:FRAMES]
-        what = report[1] or f"{report[2]} bytes are leaked"
-        findings.append(Finding(report[1] or "leak", what, int(report[3] or 1), stack))
-    return findings
+        if report[1]:
+            errors.append(Finding(report[1], report[1], 1, stack(report[0])))
+        else:
+            leaks.append(Finding("leak", f"{report[2]} bytes are leaked", int(report[3]), stack(report[0])))
+    for path, line, what in UBSAN_REPORT.findall(log):
+        kind = " ".join(re.findall(r"(?<![\w'.-])[a-z]{3,}(?![\w'])", what)[:2])
+        errors.append(Finding(f"{UNDEFINED}: {kind}", what, 1, (tree.frame("?", path, line),)))
+    errors += [Finding(RACE, f"a {RACE}", 1, stack(access)) for access in TSAN_ACCESS.findall(log)]
+    return [*{(each.kind, each.site.file, each.site.line): each for each in errors}.values(), *leaks]
 
 
 def _origins(before: bytes, after: bytes) -> dict[int, range]:
@@ -155,8 +170,8 @@ def new_findings(
     allowed: Counter[tuple[str, str, int]] = Counter()
     for finding in original:
         allowed[finding.kind if finding.is_error else LOST, finding.site.file, finding.site.line] += finding.amount
-    new = []
-    for finding in variant:
+    new, racing = [], {each.site.function for each in original if each.kind == RACE}
+    for finding in (each for each in variant if each.kind != RACE or each.site.function not in racing):
         keys = ((finding.kind, finding.site.file, line) for line in lines(finding.site))
         if key := next((key for key in keys if allowed[key] >= finding.amount), None):
             allowed[key] -= finding.amount

@@ -20,7 +20,7 @@ from looppunch.driver.base.host_lock import HostLock
 from looppunch.driver.base.parallel import FolderPool
 from looppunch.driver.base.runner import Finished, Limits
 from looppunch.driver.build.builder import Builder
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.snapshot import JUDGE_DIRS, RUN_DIRS
 from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.measure.run_dir import Run, RunDir, shell_line
@@ -38,20 +38,23 @@ class Reference:
     output: Output
     finished: Finished
     written: int
+    digest: str | None
+    denied: str
 
 
 class Host:
     """Thread-safe."""
 
-    def __init__(self, workspace: Workspace, lock: HostLock, *, fresh: bool = False, cores: int = 1) -> None:
+    def __init__(self, workspace: Workspace, lock: HostLock, *, cores: int = 1) -> None:
         self.workspace = workspace
         self.project = workspace.project
         self.lock = lock
-        self.builder = Builder(workspace, fresh=fresh, cores=cores)
+        self.builder = Builder(workspace, cores=cores)
         self.run_dirs = FolderPool(workspace.out.work / RUN_DIRS, partial(RunDir, workspace))
         self._judge_dirs = FolderPool(workspace.out.work / JUDGE_DIRS, partial(RunDir, workspace))
         self._locks: defaultdict[Input, threading.Lock] = defaultdict(threading.Lock)
         self._references: dict[Input, Reference] = {}
+        self._errors: dict[tuple[Input, str | None], float] = {}  # by the digest of an output
 
     @cached_property
     def judge(self) -> "Judge":
@@ -61,9 +64,11 @@ class Host:
 
     def run_original(self, run_dir: RunDir, given: Input) -> Run:
         """Run the original with generous limits, and raise OriginalError if it fails."""
-        config = self.project.config
+        config, seconds = self.project.config, SETTINGS.original_seconds
+        if given.is_derived:  # the original may hang on it
+            seconds = self.limits(self.project.train[0], SETTINGS.instrumented_slowdown).seconds
         limits = Limits(
-            max(SETTINGS.original_seconds, config.limits.time or 0),
+            max(seconds, config.limits.time or 0),
             config.limits.memory or psutil.virtual_memory().total * 3 // 4,
             config.limits.output or SETTINGS.original_output,
         )
@@ -71,6 +76,7 @@ class Host:
         if run.failure:
             said = textwrap.indent(run.failure.detail.replace(f"{run_dir.tree}/", "") + "\n", "    ").lstrip("\n")
             fix = "Give it a smaller input, or raise [limits]" if run.finished.stopped else "It must exit with status 0"
+            fix = "It must work within its own folder" if run.denied else fix
             is_folder = given.path and (run_dir.tree / given.path).is_dir()
             files = f'\nA folder is one input. For each of its files, write "{given.name}/*".' if is_folder else ""
             raise OriginalError(
@@ -80,7 +86,8 @@ class Host:
         return run
 
     def reference(self, given: Input) -> Reference:
-        """Return the original's run on an input, against which variants are judged."""
+        """Return the original's run on an input, against which variants are judged. It has its first options."""
+        given = given.under(())
         with self._locks[given]:
             if given not in self._references:
                 with self.run_dirs.borrow() as run_dir:
@@ -91,12 +98,23 @@ class Host:
                             f"{given.on}, so every variant would time out. Raise that limit, or leave it out"
                         )
                     kept = run.keep_output(self.workspace.out.work / "references" / digest_of(given))
-                    self._references[given] = Reference(kept, run.finished, run_dir.largest_written())
+                    self._references[given] = Reference(
+                        kept, run.finished, run_dir.largest_written(), run_dir.digest(run.output), run.denied
+                    )
             return self._references[given]
+
+    def error(self, given: Input, run_dir: RunDir, output: Output) -> float:
+        """Return the error of the last run in `run_dir`, or raise BadOutput. The same bytes are judged only once."""
+        reference, digest = self.reference(given), run_dir.digest(output)
+        if digest and digest == reference.digest and not any(m.compare for m in self.project.config.accuracy.measures):
+            return 0
+        if not digest or (given.under(()), digest) not in self._errors:
+            self._errors[given.under(()), digest] = self.judge.error(reference.output, output)
+        return self._errors[given.under(()), digest]
 
     def time_original_again(self, given: Input) -> None:
         """Raise the time limits for an input if the machine has become slower since the original first ran."""
-        reference = self.reference(given)
+        reference, given = self.reference(given), given.under(())
         with self.run_dirs.borrow() as run_dir:
             wall = max(reference.finished.wall, self.run_original(run_dir, given).finished.wall)
         self._references[given] = replace(reference, finished=replace(reference.finished, wall=wall))

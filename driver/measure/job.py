@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Generic, TypeVar, cast
 
 from looppunch.driver.build.build_dir import BuildSpec, Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.run_dir import RunDir
 from looppunch.driver.model.verdict import Failure
@@ -21,13 +21,17 @@ class Job(Generic[T]):
     spec: BuildSpec
 
     result_type: ClassVar[type]
-    is_timed: ClassVar[bool] = False  # so it runs alone, and its result holds only for one host
     is_judged: ClassVar[bool] = False  # so its result depends on [accuracy]
 
     @property
-    def is_long(self) -> bool:
-        """Whether it may take much longer than one run of the program."""
-        return True
+    def is_timed(self) -> bool:
+        """Whether it runs alone, and its result holds only for one host."""
+        return False
+
+    @property
+    def is_screening(self) -> bool:
+        """Whether it runs the switchable binary, which every host will want."""
+        return False
 
     def perform(self, host: Host) -> T:
         raise NotImplementedError
@@ -51,11 +55,15 @@ class RunJob(Job[T]):
                 return cast(T, self.result_type(built.failure))
             with host.run_dirs.borrow() as run_dir:
                 result = self.run(host, run_dir, built, is_alone=False)
-        if not self.timed_out(result):
+        if not self.timed_out(result) or self.is_settled(result):
             return result
         with host.lock.take(alone=True), host.run_dirs.borrow() as run_dir:
             host.time_original_again(self.given)
             return self.run(host, run_dir, built, is_alone=True)
+
+    def is_settled(self, result: T) -> bool:
+        """Return whether a time-out is surely the program's own."""
+        return False
 
     def run(self, host: Host, run_dir: RunDir, built: Built, *, is_alone: bool) -> T:
         raise NotImplementedError

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, field
 
 from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
 from looppunch.driver.measure.load import LoadMeter
 from looppunch.driver.measure.timing import Goal, Samples, sample
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.verdict import Failed, Failure
 
 
@@ -20,15 +21,22 @@ class TimeResult:
 
 @dataclass(frozen=True)
 class TimeJob(Job[TimeResult]):
-    """Times pairs until `goal` is met. Jobs that differ in `purpose` share no samples."""
+    """Times pairs until `goal` is met. Jobs that differ in `purpose` share no samples.
+
+    The variant runs with the options that `inputs` carry, and the original with those in `against`.
+    """
 
     inputs: tuple[Input, ...]
     clock: str
     goal: Goal
     purpose: str
+    against: Choices = ()
 
     result_type = TimeResult
-    is_timed = True
+
+    @property
+    def is_timed(self) -> bool:
+        return True
 
     def perform(self, host: Host) -> TimeResult:
         with host.lock.take():
@@ -48,7 +56,10 @@ class TimeJob(Job[TimeResult]):
 
         def time_one(index: int, is_variant: bool) -> float:
             given = self.inputs[index]
-            run = for_variant.run(built, given, limits[index]) if is_variant else host.run_original(for_original, given)
+            if is_variant:
+                run = for_variant.run(built, given, limits[index])
+            else:
+                run = host.run_original(for_original, given.under(self.against))
             if run.failure:
                 raise Failed(run.failure)
             meter.ours += run.finished.cpu

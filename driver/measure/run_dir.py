@@ -9,17 +9,19 @@ import os
 import shlex
 import shutil
 import stat
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looppunch.driver.base.blobs import digest_of, file_digest
 from looppunch.driver.base.errors import OriginalError
-from looppunch.driver.base.files import remove, tail
+from looppunch.driver.base.files import head, remove, tail
 from looppunch.driver.base.runner import Finished, Limits
 from looppunch.driver.build.build_dir import Built
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.mirror import Mirror
-from looppunch.driver.build.project import Input
 from looppunch.driver.build.snapshot import into_copy
 from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.model.config import PLACEHOLDER, Config
@@ -37,6 +39,7 @@ class Run:
     failure: Failure | None
     output: Output
     stderr: Path
+    denied: str = ""  # a sentence on the writes that it was not allowed
 
     def keep_output(self, folder: Path) -> Output:
         """Copy the output into `folder`, and return the copy."""
@@ -67,13 +70,15 @@ def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[
     values = {f"output{n + 1}": os.path.join(outdir, name) for n, name in enumerate(config.output)}
     values |= {"outdir": outdir or ".", "output": values.get("output1", "")}
     values["input"] = os.path.join(tree, given.path) if given.path else " ".join(given.args)
+    options = config.values(given.choices)
+    values |= options
+    lists = {f"{{{name}}}": shlex.split(value) for name, value in options.items()}
+    lists |= {} if given.path else {"{input}": list(given.args)}
 
     def fill(text: str) -> str:
         return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
 
-    words: list[str] = []
-    for word in config.words:
-        words += given.args if word == "{input}" and not given.path else [fill(word)]
+    words = [each for word in config.words for each in lists.get(word, [fill(word)])]
     return words, config.stdin and fill(config.stdin), {name: fill(value) for name, value in config.env.items()}
 
 
@@ -105,8 +110,7 @@ class RunDir:
         self._mirror.sync(entries)
 
     def environment(self) -> dict[str, str]:
-        guard = self._workspace.intercepting() if self._project.snapshot.has_large_files else {}
-        return self._workspace.environment(self.tree) | guard
+        return self._workspace.environment(self.tree)
 
     def run(
         self,
@@ -117,6 +121,7 @@ class RunDir:
         prefix: Sequence[str] = (),
         env: Mapping[str, str] | None = None,
         counts_as: str = "runs",
+        also_writes: Sequence[Path] = (),
     ) -> Run:
         """Run the config's command on one input, after the words of `prefix`."""
         config, root = self._project.config, self._project.snapshot.root
@@ -134,18 +139,37 @@ class RunDir:
         if not os.path.dirname(words[0]) and os.access(self.workdir / words[0], os.X_OK):
             words[0] = "./" + words[0]
         stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
-        environment = self.environment() | {"TMPDIR": str(self.scratch)} | variables | dict(env or {})
+        environment = self.environment() | self._preloading(self.workdir / words[0]) | variables | dict(env or {})
+        limits = self._workspace.confined(limits, self.tree, self.scratch, self._outdir, *also_writes)
         finished = self._start([*prefix, *words], environment, stdin, stdout, stderr, limits)
         names = config.output or ("stdout",)
         files = tuple(map(self._find, config.output)) or (stdout,)
         source = self.tree / given.path if given.path else None
         self._workspace.count(counts_as)
-        failure = None
+        failure, said = None, "" if finished.ok else tail(stderr, 1500)
+        denied = self._workspace.denied(self.tree, self.scratch, said)
         if not finished.ok:
             self._workspace.out.require_space()
             verdict = VERDICTS.get(finished.stopped, "crash")
-            failure = Failure(verdict, f"it {finished.describe()}{given.on}", tail(stderr, 1500))
-        return Run(finished, failure, Output(files, names, stdout, source, stderr, given.args), stderr)
+            failure = Failure(verdict, f"it {finished.describe()}{given.on}", f"{said}\n{denied}".strip())
+        return Run(finished, failure, Output(files, names, stdout, source, stderr, given.args), stderr, denied)
+
+    def digest(self, output: Output) -> str | None:
+        """Return a digest of all that a measure may read of the last run; None if that may be anywhere in the tree."""
+        accuracy = self._project.config.accuracy
+        has_commands = accuracy.check or any(each.compare for each in accuracy.measures)
+        if has_commands and any(path.is_relative_to(self.tree) for path in output.files):
+            return None
+        paths = [*output.files, output.stdout, self.scratch / "stderr", *sorted(self._outdir.rglob("*"))]
+        if any(path.is_dir() for path in output.files):
+            return None
+        return digest_of([(path.name, file_digest(path)) for path in dict.fromkeys(paths) if path.is_file()])
+
+    def _preloading(self, program: Path) -> dict[str, str]:
+        """A program of another word size than ours would only complain of the library."""
+        start = head(program, 5)
+        is_foreign = start.startswith(b"\x7fELF") and start != head(Path(sys.executable), 5)
+        return {"TMPDIR": str(self.scratch)} if is_foreign else self._workspace.intercepting(self.scratch)
 
     def largest_written(self) -> int:
         """Return the size of the largest file that the last run wrote."""

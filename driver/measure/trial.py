@@ -1,11 +1,11 @@
 """The jobs that run a variant once and look at its output."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
-from looppunch.driver.base.files import tail
+from looppunch.driver.base.files import head, tail
 from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job, RunJob
 from looppunch.driver.measure.run_dir import RunDir
@@ -13,6 +13,8 @@ from looppunch.driver.model.region import Region
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.quality.output import BadOutput
+
+BUSY = 0.9  # CPU time over elapsed time
 
 
 @dataclass(frozen=True)
@@ -24,39 +26,56 @@ class TrialResult:
     cpu: float = 0
     counts: str = ""
     region: Region | None = None
+    was_busy: bool = False
 
 
 @dataclass(frozen=True)
 class TrialJob(RunJob[TrialResult]):
-    """Measures one run's error. `switches` set a switchable binary, and `slowdown` widens its time limit."""
+    """Measures one run's error. `switches` set a switchable binary, and `slowdown` widens its time limit.
+
+    `imitates` are the SPECs that the switches stand for, and `tags` name the loops that the binary counts.
+    """
 
     switches: tuple[tuple[str, str], ...] | None = None
-    slowdown: float = 1
+    slowdown: float = field(default=1, compare=False)
     regions: bool = False  # find the worst region too
+    imitates: tuple[str, ...] = ()
+    tags: tuple[str, ...] = field(default=(), compare=False)
 
     result_type = TrialResult
     is_judged = True
 
     @property
-    def is_long(self) -> bool:
-        return self.switches is None  # it may need a build
+    def is_screening(self) -> bool:
+        return self.switches is not None
+
+    def is_settled(self, result: TrialResult) -> bool:
+        """A screening that had a core for all its time would do no better alone."""
+        return self.is_screening and result.was_busy
 
     def run(self, host: Host, run_dir: RunDir, built: Built, *, is_alone: bool) -> TrialResult:
         limits = host.limits(self.given, self.slowdown, grace=1 if is_alone else SETTINGS.first_grace)
-        counts = run_dir.scratch / "counts"
-        env = {} if self.switches is None else dict(self.switches, LOOPPUNCH_COUNTS=str(counts))
-        run = run_dir.run(built, self.given, limits, env=env)
+        run = run_dir.run(built, self.given, limits, env=switching(self.switches, run_dir))
         if run.failure:
-            return TrialResult(run.failure)
+            return TrialResult(run.failure, was_busy=run.finished.cpu > BUSY * run.finished.wall)
         try:
-            reference = host.reference(self.given).output
-            error = host.judge.error(reference, run.output)
-            region = host.judge.worst_region(reference, run.output) if self.regions else None
+            error = host.error(self.given, run_dir, run.output)
+            region = host.judge.worst_region(host.reference(self.given).output, run.output) if self.regions else None
         except BadOutput as problem:
             host.workspace.out.require_space()
-            return TrialResult(Failure("bad-output", f"{problem}{self.given.on}", tail(run.stderr, 1500)))
-        counted = counts.read_text() if counts.is_file() else ""
+            detail = f"{tail(run.stderr, 1500)}\n{run.denied}".strip()
+            return TrialResult(Failure("bad-output", f"{problem}{self.given.on}", detail))
+        counted = "".join(f"{tag} 0 0\n" for tag in self.tags) + counts_in(run_dir)
         return TrialResult(None, error, run.finished.cpu, counted, region and replace(region, input=self.given.name))
+
+
+def switching(switches: tuple[tuple[str, str], ...] | None, run_dir: RunDir) -> dict[str, str]:
+    """Return the variables that set a switchable binary, and have it write its counts."""
+    return {} if switches is None else dict(switches, LOOPPUNCH_COUNTS=str(run_dir.scratch / "counts"))
+
+
+def counts_in(run_dir: RunDir) -> str:
+    return head(run_dir.scratch / "counts", 16 << 20).decode(errors="replace")
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """Runs the program under one of Valgrind's tools, with no options but ours."""
 
+import resource
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from looppunch.driver.base.errors import MissingToolError
 from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.run_dir import Run, RunDir
 from looppunch.driver.model.settings import SETTINGS
@@ -19,6 +20,7 @@ OPTIONS = (
     "--vgdb=no",
     "--log-file=SCRATCH/%p.log",
 )
+LARGEST_STACK = 1 << 30
 # Valgrind runs threads in turn, so one that spins while it waits burns its whole turn.
 NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}
 
@@ -38,7 +40,9 @@ def under_valgrind(
     if not shutil.which("valgrind"):
         raise MissingToolError(f"Valgrind is not on PATH. {INSTALL_VALGRIND}")
     scratch = str(run_dir.scratch).replace("%", "%%")
-    prefix = ["valgrind", *(option.replace("SCRATCH", scratch) for option in [*OPTIONS, *options])]
+    stack = min(resource.getrlimit(resource.RLIMIT_STACK)[0] % (1 << 63), LARGEST_STACK)
+    stacks = f"--main-stacksize={stack}", f"--max-stackframe={stack}"  # or a large frame is taken for another stack
+    prefix = ["valgrind", *(option.replace("SCRATCH", scratch) for option in [*OPTIONS, *stacks, *options])]
     finished = host.reference(given).finished
     limits = host.limits(given, SETTINGS.valgrind_slowdown * max(1, finished.cpu / finished.wall), grace=30)
     roomy = replace(

@@ -24,6 +24,7 @@ from pydantic import (
 
 Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size", "command"]
 Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
+Over = Literal["each", "mean"]
 Unit = Literal["ratio", "absolute", "dB", "similarity"]
 
 REGION_METRICS = ("distortion", "nrmse", "mismatch", "psnr", "ssim")
@@ -220,6 +221,8 @@ class Accuracy(Measure):
     """The whole table: its own measure, or those under `[[accuracy.measure]]`, and what error is acceptable."""
 
     bound: float = 0.10
+    over: Over | None = None
+    share: float = Field(default=1, gt=0, le=1)
     worst: float | None = None
     region: float | None = None
     check: Command | None = None
@@ -252,6 +255,14 @@ class Accuracy(Measure):
             raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
         return float(written[1]) / (100 if written[2] == "%" else 1)
 
+    @field_validator("share", mode="before")
+    @classmethod
+    def _a_share_of_inputs(cls, value: object) -> object:
+        written = re.fullmatch(r"\s*(\d+\.?\d*)\s*%\s*", value) if isinstance(value, str) else None
+        if isinstance(value, bool) or (isinstance(value, int | float) and value > 1):
+            raise ValueError('it is the share of inputs that must be within the bound, such as 0.95 or "95%"')
+        return float(written[1]) / 100 if written else value
+
     @field_validator("measure", mode="before")
     @classmethod
     def _a_list_of_tables(cls, value: object) -> object:
@@ -264,6 +275,8 @@ class Accuracy(Measure):
         changed = self._changed_keys()
         if self.measure and changed:
             raise ValueError(f"`{min(changed)}` belongs inside one of the [[accuracy.measure]] tables")
+        if self.over == "mean" and self.share < 1:
+            raise ValueError('`share` counts the inputs within the bound, so it does not go with over = "mean"')
         if "weight" in changed:
             raise ValueError("`weight` weighs one [[accuracy.measure]] against the others; did you mean `weights`?")
         if self.region is not None and not self.has_regions:

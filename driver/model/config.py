@@ -5,7 +5,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
@@ -47,6 +47,7 @@ def _words(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value
 
 
+Allowance = Literal["else", "then", "skipping-checks", "doing-nothing"]
 Names = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -60,9 +61,19 @@ class Arguments(Table):
     args: Annotated[tuple[str, ...], BeforeValidator(_words)]
 
 
+InputList = Annotated[tuple[str | Arguments, ...], BeforeValidator(_listed)]
+Choices = tuple[tuple[str, str], ...]  # a value for each of the [options] that is not at its first
+
+
 class Inputs(Table):
-    train: Annotated[tuple[str | Arguments, ...], BeforeValidator(_listed)] = ()
-    test: Annotated[tuple[str | Arguments, ...], BeforeValidator(_listed)] = ()
+    all: InputList = ()
+    train: InputList = ()
+    test: InputList = ()
+    derive: bool = True
+
+    @property
+    def has_training(self) -> bool:
+        return bool(self.all or self.train)
 
 
 class Loops(Table):
@@ -70,6 +81,7 @@ class Loops(Table):
     exclude: Names = ()
     pin: Names = ()
     ban: Names = ()
+    allow: Annotated[tuple[Allowance, ...], BeforeValidator(_listed)] = ()
     min_share: float = Field(default=0.01, ge=0, le=1)
     max_candidates: int = Field(default=25, ge=1)
 
@@ -96,6 +108,7 @@ class RunLimits(Table):
 
 class Tree(Table):
     ignore: Names = ()
+    writable: Names = ()
 
 
 class Config(Table):
@@ -105,6 +118,8 @@ class Config(Table):
     stdin: str | None = None
     workdir: str = "."
     env: dict[str, str] = {}
+    tests: str | None = Field(default=None, min_length=1)
+    options: dict[str, Names] = {}
     inputs: Inputs = Inputs()
     accuracy: Accuracy = Field(default_factory=lambda: Accuracy.model_validate({}))
     loops: Loops = Loops()
@@ -120,6 +135,10 @@ class Config(Table):
     def program(self) -> str:
         """The path of what `run` starts, from the project's root."""
         return self.from_root(self.words[0])
+
+    def values(self, choices: Choices = ()) -> dict[str, str]:
+        """Return the value of each of the [options]: the chosen one, or else its first."""
+        return {name: listed[0] for name, listed in self.options.items()} | dict(choices)
 
     def from_root(self, name: str) -> str:
         """Return the path from the project's root to what the run calls `name`."""
@@ -140,19 +159,21 @@ class Config(Table):
             )
         if re.match(r"\w+=", words[0]):
             raise ValueError(f"run: there is no shell to read {words[0]}; set variables in the [env] table")
-        texts = self.build, self.run, self.stdin or "", self.workdir
+        texts = self.build, self.run, self.stdin or "", self.workdir, self.tests or "", *self.tree.writable
         if "\0" in "".join([*texts, *self.output, *self.env, *self.env.values()]):
             raise ValueError("a command, a name or a variable holds a zero character, which no program can be given")
         known = ["input", "output", "outdir", *(f"output{n + 1}" for n in range(len(self.output)))]
         used = set(PLACEHOLDER.findall(" ".join([self.run, self.stdin or "", *self.env.values()])))
+        self._check_options(known, used)
+        known += self.options
         for name in sorted(used - set(known)):
             if close := difflib.get_close_matches(name.lower(), known, 1, 0.5):
                 raise ValueError(f"run: {{{name}}} is no placeholder; did you mean {{{close[0]}}}?")
         if "output" in used and not self.output:
             raise ValueError('run uses {output}, so name that file, as in output = "out.pgm"')
-        if "input" in used and not self.inputs.train:
-            raise ValueError('run uses {input}, so list the inputs, as in [inputs] train = ["data/*.txt"]')
-        if "input" not in used and (self.inputs.train or self.inputs.test):
+        if "input" in used and not self.inputs.has_training:
+            raise ValueError('run uses {input}, so list the inputs, as in [inputs] all = ["data/*.txt"]')
+        if "input" not in used and (self.inputs.has_training or self.inputs.test):
             raise ValueError('inputs are listed but never used; put {input} in run, or set stdin = "{input}"')
         for name in self.output:
             if not name or Path(name).is_absolute() or ".." in Path(name).parts:
@@ -160,6 +181,20 @@ class Config(Table):
         if os.path.isabs(self.workdir) or self.from_root(".").split("/")[0] == "..":
             raise ValueError(f"workdir: {self.workdir!r} must be a folder inside the project, such as tests")
         return self
+
+    def _check_options(self, placeholders: Sequence[str], used: Collection[str]) -> None:
+        for name, listed in self.options.items():
+            if name in placeholders or not PLACEHOLDER.fullmatch(f"{{{name}}}"):
+                raise ValueError(f"options.{name}: choose another name, of letters and underscores, such as effort")
+            if name not in used or f"{{{name}}}" in self.words[0]:
+                raise ValueError(f"options.{name}: put {{{name}}} among the arguments in `run`, where its values go")
+            if not listed or "\0" in "".join(listed):
+                raise ValueError(f'options.{name}: list its values with the original first, as in ["-m 6", "-m 4"]')
+            for value in listed:
+                try:
+                    shlex.split(value)
+                except ValueError:
+                    raise ValueError(f"options.{name}: a quote in {value!r} is never closed") from None
 
 
 def load_config(

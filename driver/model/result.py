@@ -38,6 +38,7 @@ class Candidate(Model):
 class Figures(Model):
     """Means over a set of inputs. `errors` is by input, and stops at the one that settled the verdict.
 
+    `derived_errors` are those on derived inputs, which count towards the verdict and towards no other figure.
     `samples` are the timed pairs by input, the original's seconds first; or one pair of instruction counts.
     `region` is the worst of any input, where it was looked for.
     """
@@ -46,6 +47,7 @@ class Figures(Model):
     quality: float | None = None
     worst_error: float | None = None
     errors: dict[str, float] = {}
+    derived_errors: dict[str, float] = {}
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
@@ -64,7 +66,8 @@ class Variant(Figures):
     """`reason` is one line; `detail` is the log or stack behind it.
 
     `screened` marks an error that comes from the switchable binary, not from the variant's own build. `work` is the
-    counted share of the original's instructions that is left. `checker` is the memory checker that it passed.
+    counted share of the original's instructions that is left. `checker` is the memory checker that it passed, and
+    `gates` are all that it passed. `options` has its value for each of the config's.
     """
 
     id: str
@@ -77,6 +80,8 @@ class Variant(Figures):
     screened: bool = False
     work: float | None = None
     checker: Checker | None = None
+    gates: list[str] = []
+    options: dict[str, str] = {}
 
 
 class Step(Model):
@@ -98,11 +103,32 @@ class Contribution(Model):
 
 
 class DoNothing(Model):
-    """The mean error over the training inputs when this hot loop is left out altogether."""
+    """The mean error over the training inputs when this hot loop is left out altogether.
+
+    `held_to` is the error to which the search was held in place of the bound, if doing nothing meets that.
+    """
 
     loop: str
     function: str
     error: float
+    held_to: float | None = None
+
+
+class Promise(Model):
+    """`within` of so many fresh `inputs` were within the bound. So at least `share` of inputs like them are."""
+
+    inputs: int
+    within: int
+    share: float
+    confidence: float
+
+
+class PatchGain(Model):
+    """The speedup of the best variant's edits alone: against the original program with the same options."""
+
+    speedup: float
+    speedup_low: float
+    speedup_high: float
 
 
 class Cost(Model):
@@ -117,7 +143,11 @@ class Cost(Model):
 
 
 class Result(Model):
-    """`advice` says why nothing was found and what to try. `also` holds the results for further bounds."""
+    """`advice` says why nothing was found and what to try. `also` holds the results for further bounds.
+
+    `chain` are the variants that were put before the test inputs, in that order. `hints` name the costly `if`s that
+    test a setting. `unrun_callers` gives, for each edit of the best, the functions that reach it and that never ran.
+    """
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
     bound: float
@@ -137,8 +167,11 @@ class Result(Model):
     host: str = ""
     build: str = ""
     runs: dict[str, str] = {}  # by input, the command as a user would type it
+    runs_by_options: dict[str, dict[str, str]] = {}  # the same for each other choice of options that was tried
+    tests: str = ""
     train_inputs: list[str] = []
     test_inputs: list[str] = []
+    derived_inputs: list[str] = []
     accuracy: dict[str, Any] = {}
     measures: str = ""
     original_seconds: float | None = None
@@ -146,6 +179,12 @@ class Result(Model):
     do_nothing: DoNothing | None = None
     pictured: str | None = None  # the input whose outputs the pictures show; by default the first
     contributions: list[Contribution] = []
+    promise: Promise | None = None
+    chain: list[str] = []
+    options_only: str | None = None
+    patch_gain: PatchGain | None = None
+    hints: list[str] = []
+    unrun_callers: dict[str, list[str]] = {}
     warnings: list[str] = []
     advice: list[str] = []
     also: list["Result"] = []

@@ -12,93 +12,49 @@ Precision = tuple[float, int, float, float]
 
 @dataclass(frozen=True)
 class Settings:
-    # Sharing out the workers
-    long_guesses: float = 0.75  # of the places beyond two: the most that slow guesses hold, as needed jobs then wait
-    places_a_whole_guess: int = 8  # for each so many, one waiting step is guessed on every input and not on one
-    scouted_places: int = 4  # with fewer, a search keeps them busy by itself, and a scout would only cost CPU time
+    # The promise
+    promise_confidence: float = 0.9  # of the promise, and of the room that a variant leaves for other inputs
+    enough_inputs: int = 22  # so many show a share of 90% at that confidence; fewer training inputs get derived ones
+    chain_gains: tuple[float, ...] = (0.25, 0.5, 0.7, 0.85, 0.93, 1)  # of the greatest; closer where failure is likely
+    timed_inputs: int = 4  # an input needs three pairs or more, so more inputs would only lengthen each timing
+    audited_errors: int = 2  # stored ones that a command measures again before it trusts the rest
 
-    # Testing perforations one at a time
+    # The rounds of `auto`
+    ladders_a_loop: int = 3  # that are climbed, of all that were probed in their middle
+    probing_share: float = 0.35  # of the runs that a budget has left, since what they find must still be raced
+    hard_inputs: int = 3  # on which an edit is tried before a variant that holds it is raced
+    most_solves: int = 4  # of the model in one round, each followed by trials of what it chose
+    budgets: tuple[float, ...] = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
+    least_progress: float = 1 / 3  # of an edit's price: a smaller gain does not pay for a race, a count and the gates
+    workers_a_race: int = 8  # a race mostly ends within so many inputs, so further workers take another variant
+    patience: tuple[int, int] = (2, 6)  # rounds in a row that may find nothing, without a budget and with one
+    short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
+    retiming_growth: float = 1.3  # of the speedup: then a timing can show how much time no count explains
+    spare_bound: float = 0.4  # what edits usually gain from a whole bound, to weigh options that leave some of it
+
+    # The paper's searches
     least_speedup: float = 1.003  # a smaller one is not worth an edit, even on an exact clock
     least_counted_speedup: float = 1.01  # the count of work is only a model, so it must promise more
     timeable_gains: float = 5  # a few timed pairs seldom tell a gain of fewer minimum gains than this from none
     exhaustive_batch: int = 64  # combinations screened at once: enough to keep the workers busy
-
-    # Choosing the next step of `auto`
-    typical_input: float = 1 / 3  # of a loop's mean iterations: an input that runs fewer cannot stand for the others
-    sure_share: float = 0.05  # a loop this hot is tried before any step is taken, so that no budget passes it over
-    least_gain: float = 0.004  # a higher rung that saves less is not worth its trial
-    free_error: float = 0.02  # charged to every step, so that one which adds no error has a finite worth
-    hurried_free_error: float = 0.1  # the same within a budget, where large gains must come before cheap ones
-    least_saving: float = 0.1  # of a loop: the estimate for a change of ladder, which may gain in other ways
-    same_share: float = 1.001  # rungs whose kept shares are within this ratio count as equal
-    futile_tries: int = 3  # a ladder is given up after so many rungs that gain nothing
-    free_step_skip: int = 1  # rungs passed over after a step that added no error, to save trials
-    second_chance_share: float = 0.1  # loops this hot are tried again, since other edits may have hidden their error
-    gain_near_memory_errors: float = 0.02  # once Valgrind has objected, each new loop may cost several of its runs
-    gain_on_suspect: float = 0.05  # and a loop that it objected to is the likeliest to do so
-
-    # What an edit must gain to stay in the result of `auto`
-    edit_price: float = 2 / 3  # of the config's `min_gain`: less is within a timing's noise, and not worth a review
-    unguarded_edit_price: float = 0.3  # a gain: where doing nothing meets the bound, the error shows no edit's risk
-    error_price: float = 0.06  # on top of that, for an edit that takes the whole bound
-
-    # Checking and revisiting in `auto`
-    first_milestone: float = 1.25  # the speedup at which Valgrind first looks, so that a short budget has a result
-    milestone_growth: float = 3  # it looks again when the speedup has grown so many times, since it is slow
-    milestone_trials: int = 100  # or after so many trials, which cost about as much, given `confirm_growth`
-    unchecked_targets: int = 5  # or after so many new targets once it has objected, to keep the halving short
-    worth_changing: float = 1.04  # another variant must be predicted this much faster to pay for its checks
-    revisits: int = 80  # steps tried in revisiting with no budget: enough to revisit each edit of a usual patch
-    worth_revisiting: float = 0.03  # a target with less error has too little to give back
-    lower_rung_error: float = 0.7  # of its error, guessed to remain when a target goes down a rung
-
-    # Correcting the count of work
-    worth_timing: float = 1.3  # the predicted speedup since the last timing at which a timing can check it
-    worth_counting: float = 1.02  # a doubtful edit that promises less does not pay for counting its instructions
-    quick_variant: float = 0.3  # of the original's time: under this, counting two variants is cheap enough
-    short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
-    timing_doubt: float = 1.5  # divides two timings' spread, to give the shortfall that is put down to noise
-    fixed_time_shows: float = 0.5  # of the original's time: under this, a shortfall is put down to start-up
-
-    # The margin under the bound
-    unseen_inputs: int = 3  # the variant should hold on the mean of so many new inputs
-    deviations: float = 1.3  # standard deviations of room, which is about 90% on one side
-    least_margin: float = 0.03  # of the error, since a few inputs can agree by luck
-    one_input_margin: float = 0.1  # of the error, where no scatter can be seen
-    telling_error: float = 0.2  # smaller errors say little about the scatter of those near the bound
-    small_edit: float = 0.25  # of the error: a step that moves it less shows mostly noise
-    recent_steps: int = 9  # scatters remembered, since the scatter changes as the variant grows
-    recent_tries: int = 30  # the same for the noise of small edits, of which there are more
+    affordable_combinations: int = 125  # for `hybrid` with no budget: three loops at four rates
 
     # Confirming what a search found
-    first_confirmation: float = 1.1  # a search's milestone is confirmed from this speedup, so a stop has a result
-    confirm_growth: float = 1.15  # and again when it has grown so many times, since confirming is slow
-    clear_speedup: float = 1.2  # a smaller one may be luck, so it must pass two fresh timings
-    tie: float = 1.03  # a variant that times less far ahead of the best is not worth confirming
-    steps_back: int = 8  # of the search, tried on the test inputs when its result fails there
-    near_misses: int = 3  # variants timed when none leaves a margin under the bound
-    sparse_front: int = 3  # up to so many points, the front is worth extra timings and memory checks
-    full_front: int = 5  # more points than this tell the user little
+    milestone_pause: float = 5  # times what confirming takes: then the leader is confirmed, so that Ctrl-C has a result
+    valgrind_inputs: int = 2  # the fewest of a finalist's, even where one runs every edit
+    front_points: int = 3  # each costs the gates and a timing
     front_gap: float = 1.15  # a point closer in speed to another adds nothing to the front
     timed_contributions: int = 3  # the best is timed without each edit only if it has so few, since each costs a build
+    valgrind_share: float = 0.1  # of a budget: the most for one run under Valgrind
+    reserve_factor: float = 1.3  # of the time that confirming should take, kept back from a budget
 
     # What the result says beside its figures
     hot_work: float = 0.5  # of the instructions: a loop this hot is left out altogether, to see what the bound allows
+    omitted_loops: int = 3  # at most, since each costs some runs
     lax_bound: float = 2 / 3  # of the do-nothing error: by an RMS measure, nearly half the work could then go
-    omitted_loops: int = 3  # at most, since each costs a run of every input
-    telling_bound: float = 0.25  # of the do-nothing error: the bound to suggest, which keeps most of the work's effect
+    held_share: float = 1 / 3  # of that error: what the search is held to, which keeps most of the work's effect
     local_damage: float = 4  # times both the mean error and 3/4 of the bound; edges alone give a region 2 or 3 times
     busy_machine: float = 0.2  # of all cores, taken by others during a timing: then caches and clocks are shared too
-
-    # Planning within a budget
-    usual_valgrind_slowdown: float = 40  # to guess what a confirmation costs before one has been made
-    usual_callgrind_slowdown: float = 12  # to guess what counting a variant's instructions costs
-    confirmation_runs: int = 60  # of the original's length, for the timings of that guess
-    reserved_confirmations: float = 1.5  # times the slowest one, kept back so that the last step can be confirmed
-    timing_allowance: float = 0.8  # of the time left, for a timing that must end before the budget does
-    usual_pairs: int = 9  # of a search's timing, to estimate an exhaustive search
-    affordable_combinations: int = 125  # for `hybrid` with no budget: three loops at four rates
-    endless_seconds: int = 30 * 86_400  # an exhaustive search that would take longer is refused
 
     # Timing; docs/timing.md derives the interval
     confidence: float = 0.99  # a tune times hundreds of variants, so 95% would let several through by luck
@@ -129,13 +85,13 @@ class Settings:
     instrumented_slowdown: float = 30  # covers a switchable, canary or sanitized build
     coverage_slowdown: float = 100  # covers atomic counters in a build without inlining
     valgrind_slowdown: float = 150  # about twice the worst seen
-    memcheck_patience: float = 2  # of the original's check: longer means that it is busy reporting errors
 
     # The profile and the switchable binary
     watched_loops: int = 100  # in the model of work, since each makes the switchable binary larger
     watched_share: float = 0.0005  # a colder loop stays cold even after a speedup of 20
     watched_branches: int = 24  # `if`s that always went one way; each costs a trial
     branch_share: float = 0.005  # a colder one would not earn its place in a patch even after a speedup of 5
+    sure_share: float = 0.05  # a caller that holds less of the work, or an `if`, is not worth a ladder or a hint
     nearly_all: float = 0.97  # of a loop's work: limiting an edit to a caller that holds more would change nothing
     most_callers: int = 2  # under which one loop is tried, since each adds ladders
     hot_unit: float = 0.01  # of executed lines: such a unit is worth compiling again to weigh its lines

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FailureKind = Literal["crash", "timeout", "memory-error", "bad-output", "build-failed"]
+FailureKind = Literal["crash", "timeout", "memory-error", "bad-output", "build-failed", "failed-tests"]
 Verdict = Literal["ok", "too-inaccurate", "not-faster", FailureKind, "unconfirmed"]
 Checker = Literal["valgrind", "sanitizers"]
 

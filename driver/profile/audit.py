@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 
 from looppunch.driver.base.errors import MissingToolError
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.canary import library_name, not_our_copy
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS

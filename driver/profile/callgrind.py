@@ -12,7 +12,7 @@ from pathlib import Path
 
 from looppunch.driver.base.errors import MissingToolError, OriginalError
 from looppunch.driver.base.parallel import in_parallel
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.verdict import Failed

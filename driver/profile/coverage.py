@@ -12,8 +12,8 @@ from typing import Any
 
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.parallel import in_parallel
-from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.build_dir import LAYOUTS, Built
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
@@ -105,7 +105,8 @@ class GcovProfiler:
     def _run(self, built: Built, given: Input) -> None:
         limits = self._host.limits(given, SETTINGS.coverage_slowdown, grace=10)
         with self._host.run_dirs.borrow() as run_dir:
-            if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}).failure:
+            counts = [self._host.workspace.out.work / LAYOUTS]
+            if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}, also_writes=counts).failure:
                 raise OriginalError(
                     f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
                     "That often means undefined behaviour; try the program under Valgrind."

@@ -9,7 +9,7 @@ from pathlib import Path
 from looppunch.driver.base.errors import MissingToolError
 from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.base.runner import Runner
-from looppunch.driver.build.build_dir import LINE_TABLES, BuildSpec, Built
+from looppunch.driver.build.build_dir import LAYOUTS, LINE_TABLES, BuildSpec, Built
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.measure.host import Host
 from looppunch.driver.profile.assembly import FUNCTION
@@ -52,7 +52,7 @@ def compile_all(
     host: Host, units: Sequence[UnitLayout], to_assembly: Callable[[ProfiledUnit], str | None], jobs: int
 ) -> tuple[list[ProfiledUnit], list[str]]:
     """Return the units that compile, and a note on each that does not. `to_assembly` writes .s, or complains."""
-    folder, runner = host.workspace.out.work / "layouts", host.workspace.runner
+    folder, runner = host.workspace.out.work / LAYOUTS, host.workspace.runner
     folder.mkdir(exist_ok=True)
     planned = [ProfiledUnit(unit, folder / f"u{number}", runner) for number, unit in enumerate(units)]
     planned.sort(key=lambda each: -len(each.source.layout.text))

@@ -6,7 +6,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from looppunch.driver.build.build_dir import Built
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.count import CALLGRIND, reports
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.valgrind import under_valgrind

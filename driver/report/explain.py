@@ -14,12 +14,13 @@ from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import parse_spec
 
 ORDERS = {
-    "auto": "Auto takes the step that saves most work for its error until none fits, then revisits its choices.",
+    "auto": "Auto works in rounds. Each probes edits, solves a model of them, and races its proposals for the lead.",
     "greedy": "Greedy takes each loop's best rate by falling score, and keeps it if the whole stays within the bound.",
     "hybrid": "Hybrid tries every combination of the costliest loops, then adds the others by falling score.",
     "bisect": "Bisect sorts the loops by rising error, and keeps the longest prefix within the bound.",
     "exhaustive": "The exhaustive search tries every combination of the tunable rates, so it has no order.",
 }
+SANITIZERS = {"the sanitizers": "address,undefined,float-cast-overflow", "ThreadSanitizer": "thread"}
 ASSIGNMENTS = re.compile(r"""(?:\w+=(?:'[^']*'|"[^"]*"|[^\s'"])* )*""")
 
 
@@ -31,8 +32,11 @@ def explain_variant(result: Result, variant: Variant) -> Iterator[Block]:
     status = "the best, " * (variant.id == result.best) + "on the front, " * (variant.id in result.front)
     yield heading(f"Variant {variant.id}: {status}{variant.verdict}")
     yield from verdict_and_figures(result, variant)
+    if variant.id == result.best and result.promise:
+        yield paragraph(wording.promise(result.promise), "strong")
     yield from details(result, variant)
     if variant.id == result.best:
+        yield from chain(result)
         yield from search_order(result, result.steps)
     elif steps := [step for step in result.steps if step.variant == variant.id]:
         yield from search_order(result, steps)
@@ -43,11 +47,9 @@ def verdict_and_figures(result: Result, variant: Variant) -> Iterator[Block]:
     """Yield the verdict, its log, and the training and test figures."""
     bound = result.describe(result.error_bound)
     if variant.verdict == "ok":
-        checker = "The sanitizers" if variant.checker == "sanitizers" else "Valgrind"
-        yield paragraph(
-            f"It is within the bound of {bound} in training, and clearly faster. {checker} found no new memory error.",
-            "good",
-        )
+        gates = variant.gates or [variant.checker] if variant.checker else []
+        passed = f" It passed {wording.gates(gates)}." if gates else ""
+        yield paragraph(f"It is within the bound of {bound} in training, and clearly faster.{passed}", "good")
     else:
         tone, words = wording.VERDICTS[variant.verdict]
         yield paragraph(f"Why: {(variant.reason or words).rstrip('.')}.", tone)
@@ -74,7 +76,11 @@ def verdict_and_figures(result: Result, variant: Variant) -> Iterator[Block]:
 
 def details(result: Result, variant: Variant) -> Iterator[Block]:
     yield heading("Edits")
-    yield edits(variant.perforations)
+    yield edits(variant.perforations) if variant.perforations else paragraph("None: it is the original program.")
+    if variant.options:
+        yield paragraph(f"Its options: {wording.options(variant.options)}.")
+    for edit, callers in result.unrun_callers.items() if variant.id == result.best else ():
+        yield paragraph(f"{edit} also changes callers that no training input ran: {', '.join(callers)}.", "warn")
     if variant.work:
         yield paragraph(f"By the count of iterations, {variant.work:.1%} of the original's work is left.")
     if variant.screened:
@@ -110,6 +116,16 @@ def _by_input(result: Result, variant: Variant) -> Iterator[Block]:
                     name,
                 )
             )
+    for name, error in variant.derived_errors.items():
+        rows.append(
+            (
+                "derived",
+                cell(result.describe(error), tone="warn" if error >= result.error_bound else ""),
+                "-",
+                "-",
+                name,
+            )
+        )
     if len(rows) > 1:
         yield heading("By input")
         yield table(("set", f">{wording.error_word(result)}", ">speedup", ">pairs", "input"), rows)
@@ -135,6 +151,23 @@ def _contributions(result: Result, best: Variant) -> Iterator[Block]:
         for each in result.contributions
     ]
     yield table((">time", ">work", f"{wording.error_word(result)} without → with", "perforation"), rows)
+
+
+def chain(result: Result) -> Iterator[Block]:
+    if len(result.chain) < 2 or not result.test_inputs:
+        return
+    yield heading("The chain")
+    yield paragraph("The test inputs judged these in order, the safest in training first, up to the first failure.")
+    rows = [
+        (
+            cell(each.id, link=each.id),
+            result.describe(each.worst_error),
+            result.describe(each.test.worst_error) if each.test else "-",
+            "not reached" if not each.test else "holds" if each.test.holds else f"fails: {each.test.reason}",
+        )
+        for each in map(result.variant, result.chain)
+    ]
+    yield table(("variant", ">worst in training", ">worst in test", "outcome"), rows)
 
 
 def search_order(result: Result, steps: Sequence[Step]) -> Iterator[Block]:
@@ -166,7 +199,7 @@ def _why_not_best(variant: Variant) -> str:
     if variant.test and not variant.test.holds:
         return f"on the test inputs, {variant.test.reason}"
     if variant.verdict in ("ok", "unconfirmed"):
-        return "that one was not timed clearly faster" if variant.speedup else "that one was never timed"
+        return "that one was not timed clearly faster" if variant.speedup else "the chain ended before that one"
     return variant.reason
 
 
@@ -180,9 +213,14 @@ def commands(result: Result | None, variant: Variant | str) -> list[str]:
         f"cd variant-{name}",
         f"sh -c {shell_word(result.build)}" if re.search(r"\bcd\b|\n", result.build) else result.build,
     ]
-    blamed = (each for each in result.runs if variant.reason.endswith(f" on {each}"))
-    run = result.runs.get(next(blamed, None) or wording.worst_input(variant) or next(iter(result.runs), ""))
-    if run and variant.verdict == "memory-error":
+    blamed = (each for each in result.runs if re.search(rf" on {re.escape(each)}( is |$)", variant.reason))
+    runs = result.runs_by_options.get(wording.options(variant.options), result.runs)
+    run = runs.get(next(blamed, None) or wording.worst_input(variant) or next(iter(runs), ""))
+    if variant.verdict == "failed-tests":
+        return [*lines, result.tests]
+    if sanitizer := next((flags for name, flags in SANITIZERS.items() if f"Found by {name}." in variant.detail), None):
+        lines.insert(-1, f"# First add -fsanitize={sanitizer} to the build's flags.")
+    elif run and variant.verdict == "memory-error":
         run = ASSIGNMENTS.sub(r"\g<0>valgrind --leak-check=full ", run, count=1)
     return [*lines, run] if run and variant.verdict != "build-failed" else lines
 

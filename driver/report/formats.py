@@ -15,7 +15,7 @@ MOST_MARKDOWN_ROWS = 50
 COLUMNS = (
     *("bound", "rank", "id", "perforations", "verdict", "best", "front", "score", "speedup", "speedup_low"),
     *("speedup_high", "error", "quality", "worst_error", "worst_input", "test_error", "test_speedup", "test_holds"),
-    "reason",
+    *("reason", "options"),
 )
 FORMULA = re.compile(r"\s*[-=+@＝＋－＠]")
 # Inline markup, table bars and maths; then what GitHub turns into links; then what opens a list or a rule.
@@ -45,6 +45,7 @@ def _fields(result: Result, variant: Variant) -> dict[str, object]:
         **{f"test_{name}": variant.test and getattr(variant.test, name) for name in ("error", "speedup", "holds")},
         "bound": result.bound,
         "perforations": " ".join(variant.perforations),
+        "options": wording.options(variant.options),
         "best": variant.id == result.best,
         "front": variant.id in result.front,
         "worst_input": wording.worst_input(variant),
@@ -61,7 +62,11 @@ def as_markdown(result: Result) -> str:
     blocks = list(overview(result, MOST_MARKDOWN_ROWS))
     if result.best:
         best = result.variant(result.best)
-        blocks[-2:-2] = [*explain.details(result, best), *explain.search_order(result, result.steps)]
+        blocks[-2:-2] = [
+            *explain.details(result, best),
+            *explain.chain(result),
+            *explain.search_order(result, result.steps),
+        ]
     title = heading(f"Loop perforation of {result.project}")
     return "\n\n".join([f"# {_escaped(title.text)}", *_markdown(blocks)]) + "\n"
 

@@ -16,7 +16,7 @@ from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.report import explain, wording
 from looppunch.driver.report.blocks import Block, Table, paragraph, warnings
-from looppunch.driver.report.table import best_summary, cost, headline, search_summary
+from looppunch.driver.report.table import about_best, cost, headline, hints, search_summary
 from looppunch.driver.report.text import one_line, place_of, printable
 from looppunch.driver.report.trials import trials_by_loop
 from looppunch.rewriter.transforms.registry import STRATEGIES
@@ -68,7 +68,7 @@ def _result(result: Result) -> dict[str, Any]:
     unit = Accuracy.model_validate(result.accuracy).unit
     best = result.variant(result.best) if result.best else None
     candidates = {each.loop: each for each in result.candidates}
-    notes = [best_summary(result, best)] if best else result.advice
+    notes = about_best(result, best) if best else map(paragraph, result.advice)
     loops = []
     for loop, trials in trials_by_loop(result).items():
         candidate = candidates.get(loop)
@@ -91,14 +91,14 @@ def _result(result: Result) -> dict[str, Any]:
         "unit": unit,
         "ticks": [ticks, list(map(result.describe, ticks))],
         "headline": headline(result),
-        "notes": _blocks([*map(paragraph, notes), *warnings(result.warnings)]),
+        "notes": _blocks([*notes, *warnings(result.warnings)]),
         "effort": search_summary(result),
         "best": result.best,
         "front": result.front,
         "pictured": one_line(result.pictured or next(iter(result.train_inputs), "")),
         "variants": [_variant(result, each) for each in result.variants],
         "loops": loops,
-        "search": _blocks(explain.search_order(result, result.steps)),
+        "search": _blocks([*explain.chain(result), *hints(result), *explain.search_order(result, result.steps)]),
     }
 
 
@@ -117,7 +117,9 @@ def _cell(loop: str, setting: str, variant: Variant, best: Variant | None) -> di
 def _variant(result: Result, variant: Variant) -> dict[str, Any]:
     figures = ("id", "verdict", "score", "error", "speedup", "speedup_low", "speedup_high", "worst_error", "work")
     return {name: getattr(variant, name) for name in figures} | {
-        "perforations": list(map(one_line, variant.perforations)),
+        "perforations": list(map(one_line, wording.settings(variant))),
+        "inputs": _inputs(result, variant) if variant.speedup or variant.test else [],
+        "edits": len(variant.perforations),
         "test_error": variant.test and variant.test.error,
         "test_speedup": variant.test and variant.test.speedup,
         "fails": wording.failed_test(variant),
@@ -131,6 +133,20 @@ def _variant(result: Result, variant: Variant) -> dict[str, Any]:
         "particulars": _blocks(explain.details(result, variant)),
         "commands": printable("\n".join(explain.commands(result, variant))),
     }
+
+
+def _inputs(result: Result, variant: Variant) -> list[dict[str, Any]]:
+    """Return each input's error, for the plot of them against the bound."""
+    sets = {
+        "training": variant.errors,
+        "derived": variant.derived_errors,
+        "test": variant.test.errors if variant.test else {},
+    }
+    return [
+        {"set": title, "name": one_line(name), "error": error, "text": result.describe(error)}
+        for title, errors in sets.items()
+        for name, error in sorted(errors.items(), key=lambda item: item[1])
+    ]
 
 
 def _blocks(blocks: Iterable[Block]) -> list[dict[str, Any]]:

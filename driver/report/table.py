@@ -23,10 +23,11 @@ def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
         yield heading(f"Bound {each.describe(each.error_bound)}: {search_summary(each)}")
         yield from _ranking(each, most)
         yield from _other_candidates(each)
+        yield from hints(each)
         yield from warnings(each.warnings)
         yield heading(headline(each))
         if each.best:
-            yield paragraph(best_summary(each, each.variant(each.best)))
+            yield from about_best(each, each.variant(each.best))
         yield from map(paragraph, each.advice)
     yield heading("Next")
     yield code("\n".join(_next_commands(result)))
@@ -48,16 +49,60 @@ def headline(result: Result) -> str:
     if not result.best:
         return "No variant was confirmed before the tune stopped" if result.stopped else "No variant met the bound"
     best = result.variant(result.best)
-    return f"Best: {best.id}, {wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
+    figures = f"{wording.speedup(best)}, {wording.error_word(result)} {result.describe(best.error)}"
+    no_patch = "" if best.perforations else f". No patch: use these options: {wording.options(best.options)}"
+    return f"Best: {best.id}, {figures}{no_patch}"
 
 
-def best_summary(result: Result, best: Variant) -> str:
+def about_best(result: Result, best: Variant) -> Iterator[Block]:
+    """Yield the promise, what a patch gains over options alone, the figures, and the callers that were never run."""
+    if result.promise:
+        yield paragraph(wording.promise(result.promise), "strong")
+    if best.options and (said := _options_summary(result, best)):
+        yield paragraph(said)
+    yield paragraph(_best_summary(result, best))
+    if result.unrun_callers:
+        yield paragraph("The patch also changes these callers, which no training input ran:")
+        yield table(("edit", "callers"), [(edit, _some(names)) for edit, names in result.unrun_callers.items()])
+
+
+def hints(result: Result) -> Iterator[Block]:
+    if result.hints:
+        yield heading("Settings that cost time")
+        yield paragraph(
+            "The program probably has an option for each of these. List those under [options], or let the search "
+            'override them with allow = ["else", "then"] under [loops].'
+        )
+        yield code("\n".join(result.hints[:MOST_ROWS]))
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:MOST_ROWS]) + f" and {len(names) - MOST_ROWS} more" * (len(names) > MOST_ROWS)
+
+
+def _options_summary(result: Result, best: Variant) -> str:
+    gain = result.patch_gain
+    gained = f"{gain.speedup:.2f}× ({gain.speedup_low:.2f}–{gain.speedup_high:.2f})" if gain else ""
+    if not best.perforations:
+        return f"The best patch gained {gained} over these options, which is within the noise." * bool(gain)
+    sentence = f"Run it with {wording.options(best.options)}. "
+    if not result.options_only:
+        return sentence + "No options were confirmed without a patch."
+    plain = result.variant(result.options_only)
+    sentence += f"With no patch, the best is {plain.id}, {wording.options(plain.options)}, at {wording.speedup(plain)}"
+    return sentence + (f"; the patch gains {gained} over that." if gain else ".")
+
+
+def _best_summary(result: Result, best: Variant) -> str:
     """Describe the best variant's worst input, its test figures, the measure and the clock."""
     sentences = []
     if len(best.errors) > 1:
         sentences.append(
             f"Its worst training input is {wording.worst_input(best)}, at {result.describe(best.worst_error)}."
         )
+    if best.derived_errors:
+        worst = result.describe(max(best.derived_errors.values()))
+        sentences.append(f"The worst of {counted(len(best.derived_errors), 'derived input')} is at {worst}.")
     if test := best.test:
         gain = f"{wording.times(test.speedup)}, " if test.speedup else ""
         worst = f"; the worst is {wording.worst_input(test)}, at {result.describe(test.worst_error)}"
@@ -71,10 +116,13 @@ def best_summary(result: Result, best: Variant) -> str:
         sentences.append(
             f"Its error is {100 * best.error / omitted.error:.3g}% of that of leaving out {omitted.loop} altogether."
         )
+    if best.gates:
+        sentences.append(f"It passed {wording.gates(best.gates)}.")
     if result.measures:
         sentences.append(f"Compared: {result.measures}.")
     if result.clock:
-        sentences.append(f"Speedups are from {wording.CLOCKS.get(result.clock, result.clock)}.")
+        few = f", on {len(best.samples)} of the inputs" * (len(best.samples) < len(best.errors))
+        sentences.append(f"Speedups are from {wording.CLOCKS.get(result.clock, result.clock)}{few}.")
     return " ".join(sentences)
 
 
@@ -89,7 +137,7 @@ def ranked_table(result: Result, variants: list[Variant]) -> Table:
             result.describe(each.error),
             result.describe(each.worst_error),
             wording.cell_for_test(result, each),
-            cell(*each.perforations),
+            cell(*wording.settings(each)),
         )
         for each in variants
     ]
@@ -99,7 +147,10 @@ def ranked_table(result: Result, variants: list[Variant]) -> Table:
 
 
 def _ranking(result: Result, most: int) -> Iterator[Block]:
-    confirmed, always = [each for each in result.variants if each.verdict == "ok"], {*result.front, result.best}
+    confirmed, always = (
+        [each for each in result.variants if each.verdict == "ok"],
+        {*result.front, result.best, result.options_only},
+    )
     shown = [each for place, each in enumerate(confirmed) if place < most or each.id in always]
     if shown:
         yield ranked_table(result, shown)

@@ -1,15 +1,21 @@
 """The words and the number formats that every view of a result shares."""
 
+import math
+import shlex
+from collections.abc import Mapping, Sequence
+
 from looppunch.driver.model.region import Region
-from looppunch.driver.model.result import Figures, Result, Variant
+from looppunch.driver.model.result import Figures, Promise, Result, Variant
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Verdict
 from looppunch.driver.report.blocks import Prose, Tone, cell
 
 # From the best outcome to the worst.
 VERDICTS: dict[Verdict, tuple[Tone, str]] = {
-    "ok": ("good", "within the bound, faster, and free of new memory errors"),
+    "ok": ("good", "within the bound, faster, and through the gates"),
     "unconfirmed": ("", "within the bound, but never needed, so never fully checked"),
-    "memory-error": ("bad", "has a memory error that the original lacks"),
+    "memory-error": ("bad", "has a memory error, undefined behaviour or a race that the original lacks"),
+    "failed-tests": ("bad", "fails the project's own tests"),
     "not-faster": ("faint", "within the bound, but not clearly faster"),
     "too-inaccurate": ("warn", "its error is past the bound"),
     "bad-output": ("bad", "its output is invalid, or cannot be compared"),
@@ -18,6 +24,7 @@ VERDICTS: dict[Verdict, tuple[Tone, str]] = {
     "build-failed": ("bad", "did not compile"),
 }
 PICTURES = ("original", "variant", "difference", "original region", "variant region")
+GATES = {"sanitizers": "the sanitizers", "threads": "ThreadSanitizer", "tests": "its tests", "valgrind": "Valgrind"}
 CLOCKS = {"cpu": "CPU time", "wall": "wall time", "instructions": "instruction counts"}
 
 
@@ -44,6 +51,33 @@ def speedup(figures: Figures) -> str:
 def error_word(result: Result) -> str:
     """Return "quality" for PSNR, SSIM and overlap, where more is better, and "error" otherwise."""
     return "error" if result.bound == result.error_bound else "quality"
+
+
+def options(values: Mapping[str, str]) -> str:
+    return ", ".join(f"{name} = {shlex.quote(value)}" for name, value in values.items())
+
+
+def settings(variant: Variant) -> list[str]:
+    """Return a variant's options, and then its edits."""
+    return [*(options({name: value}) for name, value in variant.options.items()), *variant.perforations]
+
+
+def gates(names: Sequence[str]) -> str:
+    *first, last = (GATES[name] for name in names)
+    return f"{', '.join(first)} and {last}" if first else last
+
+
+def promise(shown: Promise) -> str:
+    """Return the sentence that says what the test inputs show, or how many it would take."""
+    fresh = f"{shown.within} of {shown.inputs} fresh input{'s' * (shown.inputs > 1)} within the bound"
+    share, confidence = f"{math.floor(100 * shown.share + 1e-9)}%", f"{shown.confidence:.0%} confidence"
+    more = f" {SETTINGS.enough_inputs} test inputs, all within the bound, would show 90%."
+    if shown.share < 1 / 2 and shown.within == shown.inputs:
+        return (
+            f"With {fresh}, next to nothing is shown of others: only that {share} or more are, at {confidence}.{more}"
+        )
+    sentence = f"With {fresh}, at least {share} of inputs like them are, at {confidence}."
+    return sentence + more * (shown.inputs < SETTINGS.enough_inputs)
 
 
 def worst_input(figures: Figures) -> str | None:

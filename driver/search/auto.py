@@ -1,147 +1,281 @@
-"""`--search auto`: take steps from the original, then revisit each choice and spend the error that it frees.
+"""`--search auto`: a few wide rounds, each of which tries to beat the leader. docs/search.md has the outline.
 
-Valgrind sees the variant at milestones of speed, and at the end. When it objects, halving finds the target at fault,
-that rung is ruled out, and the search goes on without it. From then on it looks after every few new targets.
+A variant's value is the logarithm of its speedup, less a price for each edit, and it must fit the rule on the training
+inputs. The leader is the variant of greatest value that has been raced, counted and gated.
 """
 
 import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, zip_longest
+
+import numpy as np
 
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
-from looppunch.driver.search.space import Ladder, Space, State, Step, variant_of
-from looppunch.driver.search.stepping import Stepper
+from looppunch.driver.search.effects import Effects, Estimate
+from looppunch.driver.search.evaluator import Outcome, Racer, Variant
+from looppunch.driver.search.probing import next_probes
+from looppunch.driver.search.rule import Array
+from looppunch.driver.search.solver import Proposal, predicted_front
+from looppunch.driver.search.space import Ladder, Space, family_of
+from looppunch.rewriter.transforms.spec import Perforation
 
-FAILS_CHECKS = "with it the whole fails its checks"
-
-
-def auto(
-    evaluator: Evaluator,
-    space: Space,
-    *,
-    start: Variant = frozenset(),
-    max_loops: int | None = None,
-    thorough: bool = False,
-) -> Variant:
-    """Return the best variant found. Unless `thorough`, revisiting has a limited number of trials."""
-    search = _Auto(evaluator, space, max_loops)
-    try:
-        search.run(start, thorough)
-    except OutOfTime as stop:
-        evaluator.wrap_up()
-        fallback = search.best
-        if search.leads(search.leader):
-            search.best = search.leader
-        search.best = search.pruned(search.best)
-        raise OutOfTime(search.best.variant, fallback.variant) from stop
-    finally:
-        for perforation, variant in search.best.history:
-            evaluator.note("kept", perforation, variant)
-    return search.best.variant
+FAILS_GATES = "with it the whole fails its checks"
+OUTBID = "it gains too little for its error, and for its place in a patch"
 
 
-class _Auto(Stepper):
-    best = State()
-    _clean: Variant = frozenset()  # the last variant that passed its checks
-    _last_milestone = 0, 1.0  # the trials until then, and the speedup
+@dataclass(frozen=True)
+class Raced:
+    """A variant that is within the bound on the training inputs. `cost` is its share of the original's work."""
 
-    def run(self, start: Variant, thorough: bool) -> None:
-        self.best = self.space.origin
-        self.free_error = SETTINGS.hurried_free_error if thorough else self.free_error
+    variant: Variant
+    errors: Array
+    cost: float
+
+
+class Auto:
+    """`front` holds the variants from which a chain may be made."""
+
+    def __init__(self, racer: Racer, space: Space, start: Variant = frozenset(), max_edits: int | None = None) -> None:
+        self.front: dict[Variant, Raced] = {}
+        self._racer, self._rule, self._space = racer, racer.rule, space.with_edits(start)
+        self._max_edits = max_edits or math.inf
+        self._ladders = list(self._space.ladders)
+        self._decisive: list[int] = []  # the inputs that settled a race, the latest first
+        self._raced: set[Variant] = set()
+        self._gated: set[Perforation] = set()
+        origin = racer.run([(frozenset(), given) for given in range(racer.inputs)])
+        self._effects = Effects(space.profile, racer.inputs, origin[0].kept)
+        self._origin = Raced(frozenset(), np.array([each.error for each in origin]), self._effects.work([]))
+        self._leader = self.front[frozenset()] = self._origin
         if start:
-            self.evaluator.time([start])  # so that it can win even if it leaves no margin
-            self.best = self._cleaned(self.started_at(start))
-        first = self.extend(self.best, after_step=self._check_milestone)
-        self.forget_errors(first)
-        self.best = self._finish(self.extend(first, after_step=self._check_milestone))
-        self.free_error = SETTINGS.free_error
-        if thorough and self.suspects:
-            self.avoids_risk = False
-            self.best = self._finish(self.extend(self.best, after_step=self._check_milestone))
-        limit = math.inf if thorough else self.tried + SETTINGS.revisits
-        visited: set[tuple[Step, bool]] = set()
-        while self.tried < limit and (revisit := self._next_revisit(visited)):
-            lower, barred = revisit
-            if lower.chosen and not self.fits(lower.seen):
-                continue
-            found = self.extend(self.extend(lower, [barred], limit=limit), limit=limit)
-            if self._beats_best(found) and self._beats_best(found := self._finish(found)):
-                self.best = found
-                if thorough:
-                    visited.clear()
+            self._measure(start)
+            self._challenge([start])
 
-    def leads(self, state: State) -> bool:
-        """Whether a variant is expected to beat the best, and has no edit that is ruled out or under suspicion."""
-        is_sound = all(
-            rung < self.ceilings.get(ladder, math.inf) and ladder.target not in self.suspects
-            for ladder, rung in state.chosen.values()
-        )
-        return is_sound and self.costs.of(state) * SETTINGS.worth_changing < self.costs.of(self.best)
+    def search(self) -> None:
+        """Run rounds until they stop paying or time is up. Then add the safer variants that the chain needs."""
+        failures = 0
+        while failures < self._racer.patience and self._racer.spare_runs() > 0:
+            has_probed = self._probe(again=failures == 1)
+            proposals = self._propose(refit=failures > 0)
+            if self._challenge(proposals):
+                failures = 0
+            elif failures and not proposals and not has_probed:
+                break
+            else:
+                failures += 1
+            self._racer.milestone(self._leader.variant, self._leader.cost)
+        self._add_safer_variants()
 
-    def _next_revisit(self, visited: set[tuple[Step, bool]]) -> tuple[State, Ladder] | None:
-        """Return the best variant with one target a rung lower or left out, and its ladder. Most error goes first."""
-        errors = self.best.added_errors
-        for wholly in (False, True):
-            for target in sorted(self.best.chosen, key=lambda target: -errors[target]):
-                ladder, rung = step = self.best.chosen[target]
-                is_cheap = errors[target] < SETTINGS.worth_revisiting * self.evaluator.bound
-                if (step, wholly) not in visited and not is_cheap and (wholly or rung):
-                    visited.add((step, wholly))
-                    return self.lowered(self.best, target, None if wholly else Step(ladder, rung - 1)), ladder
-        return None
+    def rule_out(self, edit: Perforation, variant: Variant) -> None:
+        """Go on without an edit that failed a gate, and without its like on that loop, but for those that passed."""
+        self._racer.note("dropped", edit, variant, FAILS_GATES)
+        self._gated.discard(edit)
+        for place, ladder in enumerate(self._ladders):
+            if family_of(ladder.rungs[0]) == family_of(edit):
+                clean = max((rung + 1 for rung, each in enumerate(ladder.rungs) if each in self._gated), default=0)
+                self._ladders[place] = ladder.cut(
+                    min(clean, ladder.rungs.index(edit) if edit in ladder.rungs else clean)
+                )
+        self._ladders = [ladder for ladder in self._ladders if ladder.rungs]
+        allowed = {each for ladder in self._ladders for each in ladder.rungs}
+        self.front = {each: raced for each, raced in self.front.items() if each <= allowed}
+        if not self._leader.variant <= allowed:
+            fitting = (each for each in self.front.values() if self._rule.risk(each.errors) < 1)
+            self._leader = max([self._origin, *fitting], key=self._value)
+        self._challenge([variant & allowed])
 
-    def _beats_best(self, state: State) -> bool:
-        if not state.chosen or self.costs.of(state) * SETTINGS.worth_changing > self.costs.of(self.best):
-            return False
-        new, old = self.costs.time(state), self.best.chosen and self.evaluator.time([self.best.variant])[0]
-        return new is not None and new.speedup > (old.speedup if old else 1)
-
-    def _check_milestone(self, state: State) -> State:
-        unchecked = state.chosen.keys() - {each.target for each in self._clean}
-        is_risky = bool(self.suspects) and len(unchecked) >= SETTINGS.unchecked_targets
-        tried, speedup = self._last_milestone
-        is_long_ago = self.tried >= tried + SETTINGS.milestone_trials
-        due = SETTINGS.milestone_growth * speedup if speedup >= SETTINGS.first_milestone else SETTINGS.first_milestone
-        if is_risky or 1 / self.costs.of(state) >= (SETTINGS.confirm_growth * speedup if is_long_ago else due):
-            state = self._cleaned(state)
-            self._last_milestone = self.tried, 1 / self.costs.of(state)
-        self.best = state
-        return state
-
-    def _finish(self, state: State) -> State:
-        """Prune, let the edits that stay spend the error that this frees, and check the result."""
+    def _probe(self, *, again: bool) -> bool:
+        """Try the hot loops' ladders on one input each. With `again`, also what failed on top of an earlier leader."""
+        allowance, has_probed = self._racer.spare_runs() * SETTINGS.probing_share, False
+        shares = self._shares()
+        ladders = [ladder for ladder in self._ladders if ladder.target in shares]
+        pairs = self._second_chances(ladders) if again else []
         while True:
-            if (lean := self.pruned(state)) is not state:
-                others = {ladder for ladder in self.space.ladders if ladder.target not in lean.chosen}
-                lean = self.extend(lean, others)
-            if (clean := self._cleaned(lean)) is lean:
-                return clean
-            state = self.extend(clean)
+            edits = next_probes(ladders, shares, self._effects, self._rule.bound, self._racer.price)
+            pairs += [(edit, self._hard_inputs(edit.target)[0]) for edit in edits]
+            if not (pairs := pairs[: int(min(len(pairs), max(0, allowance)))]):
+                return has_probed
+            self._try(pairs)
+            allowance, has_probed, pairs = allowance - len(pairs), True, []
 
-    def _cleaned(self, state: State) -> State:
-        """Return `state` itself if its own build passes its checks, and else without the targets at fault."""
-        while state.chosen and not ((speed := self.costs.time(state)) and self.evaluator.is_clean(state.variant)):
-            if speed:
-                self.dirty.add(state.variant)
-            ladder, rung = self._culprit(state)
-            was_clean = [index for index, each in enumerate(ladder.rungs) if each in self._clean and index < rung]
-            self.ceilings[ladder] = (was_clean[0] + rung) // 2 + 1 if was_clean else 0
-            if state.variant in self.dirty:
-                self.blame(ladder, state.variant)
-            self.evaluator.note("dropped", ladder.rungs[rung], state.variant, FAILS_CHECKS)
-            state = self.lowered(state, ladder.target)
-            while state.chosen and not self.fits(state.seen):
-                state = self.lowered(state, list(state.chosen)[-1])
-        if state.chosen:
-            self._clean = state.variant
-            self.evaluator.milestone(state.variant)
-        return state
+    def _propose(self, *, refit: bool) -> list[Variant]:
+        """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried."""
+        for _ in range(SETTINGS.most_solves):
+            wanted = self._leader.variant.union(*self._at_each_budget(self._solve(self._ladders)))
+            if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
+                break
+        return self._at_each_budget(self._solve(self._ladders, only_measured=True))
 
-    def _culprit(self, state: State) -> Step:
-        """Return the step that ends the shortest prefix with a memory error; or the last, for any other fault."""
-        steps = sorted(state.chosen.values(), key=lambda step: step.perforation not in self._clean)
-        low, high = min(len(steps) - 1, len(state.variant & self._clean)), len(steps)
-        while high - low > 1 and state.variant in self.dirty:
-            middle = (low + high) // 2
-            is_dirty = self.evaluator.fails_like(variant_of(steps[:middle]), state.variant)
-            low, high = (low, middle) if is_dirty else (middle, high)
-        return steps[high - 1]
+    def _challenge(self, variants: Sequence[Variant]) -> bool:
+        """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""
+        waiting = [each for each in variants if each and each not in self._raced]
+        while batch := waiting[: max(1, self._racer.width // SETTINGS.workers_a_race)]:
+            del waiting[: len(batch)]
+            if fitting := [each for each in self._race(batch) if self._rule.risk(each.errors) < 1]:
+                return self._take_lead(fitting[0])
+        return False
+
+    def _take_lead(self, raced: Raced) -> bool:
+        counted = self._count(raced)
+        if not counted or self._value(counted) <= self._value(self._leader):
+            return False
+        is_new = not {family_of(each) for each in raced.variant} <= {family_of(each) for each in self._gated}
+        if is_new and (culprit := self._racer.culprit(raced.variant, self._gated)):
+            self.rule_out(culprit, raced.variant)
+            return True
+        self._gated |= raced.variant if is_new else set()
+        for edit in sorted(self._leader.variant, key=str):
+            if all(each.target != edit.target for each in raced.variant):
+                self._racer.note("dropped", edit, self._leader.variant, OUTBID)
+        for edit in sorted(raced.variant - self._leader.variant, key=str):
+            self._racer.note("kept", edit, raced.variant)
+        self._leader = counted
+        return True
+
+    def _add_safer_variants(self) -> None:
+        """Race the variants that have the leader's edits or milder ones, at each of the chain's shares of its value."""
+        leader = self._leader
+        ladders = [each.cut(each.rungs.index(edit) + 1) for edit in leader.variant for each in [self._ladder_of(edit)]]
+        self._measure(leader.variant)
+        proposals, least = self._solve(ladders), self._value(self._origin)
+        whole, wanted = self._value(leader) - least, []
+        for lower, upper in zip(SETTINGS.chain_gains, SETTINGS.chain_gains[1:], strict=False):
+            fitting = [each for each in proposals if lower * whole <= each.value - least < upper * whole]
+            wanted += [each.variant for each in fitting[:1] if each.variant and each.variant not in self._raced]
+        self._race(wanted[:: 1 if self._racer.spare_runs() > -len(wanted) * self._racer.inputs else 2])
+
+    def _race(self, variants: Sequence[Variant]) -> list[Raced]:
+        """Return those that are within the bound. They join the front, with the cost that the model predicts."""
+        within = []
+        self._raced.update(variants)
+        for variant, (found, is_within) in zip(variants, self._racer.race(variants, self._order()), strict=True):
+            if is_within:
+                errors = np.array([found[given] for given in range(self._racer.inputs)])
+                cost = self._cost(np.array(self._effects.work(self._estimates(variant))))
+                within.append(self.front.setdefault(variant, Raced(variant, errors, float(cost))))
+            if found and (not is_within or self._rule.risk(within[-1].errors) >= 1):
+                worst = max(found, key=found.__getitem__)
+                self._decisive = list(dict.fromkeys([worst, *self._decisive]))
+        return within
+
+    def _count(self, raced: Raced) -> Raced | None:
+        """Return a variant with the real cost of its own build, or None if that fails.
+
+        Iterations cannot show a lost vectorisation or the cost of a fill. So an edit whose form is new is also left out
+        in turn, if its loop is short or the whole falls short, and its form is charged with what it fails to save.
+        """
+        variant, effects = raced.variant, self._effects
+        del self.front[variant]
+        if not (cost := self._racer.costs([variant])[0]):
+            return None
+        falls_short = math.log(cost / raced.cost) > self._racer.price
+        new = [each for each in sorted(variant, key=str) if not effects.is_counted(each)]
+        doubted = [each for each in new if falls_short or self._space.is_doubted(each)]
+        work = effects.work(self._estimates(variant))
+        rests = [self._estimates(variant - {each}) for each in doubted]
+        for edit, rest, real in zip(doubted, rests, self._racer.costs([variant - {e} for e in doubted]), strict=True):
+            saved = (effects.work(rest) - work) * min(1, cost / work)
+            effects.charge(edit, rest, max(0, saved - (real - cost)) if real else 0)
+        return self.front.setdefault(variant, replace(raced, cost=cost))
+
+    def _solve(self, ladders: Iterable[Ladder], *, only_measured: bool = False) -> list[Proposal]:
+        self._effects.fit(self._leader.variant, self._leader.errors, self._origin.errors)
+        choices: dict[str, list[Estimate]] = {}
+        for ladder in sorted(ladders, key=lambda each: (-self._space.profile.loops[each.target].share, each.target)):
+            estimates = self._effects.estimates(ladder)
+            usable = [each for each in estimates if not only_measured or not self._missing([each.edit])]
+            choices.setdefault(ladder.target, []).extend(usable)
+        added = sum(each.errors for each in self._estimates(self._leader.variant))
+        start = self._leader.errors**self._effects.power - added
+
+        def value(work: Array, edits: Array) -> Array:
+            return np.where(edits > self._max_edits, -np.inf, self._objective(self._cost(work), edits))
+
+        return predicted_front(choices.values(), self._effects, start, self._rule, value, max(SETTINGS.budgets) + 1)
+
+    def _at_each_budget(self, proposals: Sequence[Proposal]) -> list[Variant]:
+        """Return the best new variant for each of the budgets of error, the boldest first."""
+        risk = min(1, float(self._rule.risk(self._leader.errors)))
+        least = self._value(self._leader) + self._racer.price * SETTINGS.least_progress
+        better = [each for each in proposals if each.value > least and each.variant not in self._raced]
+        limits = (
+            risk + (1 - risk) * share if share <= 1 else share for share in sorted(SETTINGS.budgets, reverse=True)
+        )
+        chosen = (next((each for each in reversed(better) if each.risk <= limit), None) for limit in limits)
+        return list(dict.fromkeys(each.variant for each in chosen if each))
+
+    def _measure(self, edits: Iterable[Perforation], *, refit: bool = False) -> bool:
+        """Try edits on the hard inputs that they lack, and return whether there were any."""
+        self._try(pairs := self._missing(edits, refit=refit))
+        return bool(pairs)
+
+    def _missing(self, edits: Iterable[Perforation], *, refit: bool = False) -> list[tuple[Perforation, int]]:
+        leader = self._leader.variant if refit else None
+        pairs = ((edit, given) for edit in sorted(edits, key=str) for given in self._hard_inputs(edit.target))
+        return [(edit, given) for edit, given in pairs if not self._effects.is_measured(edit, given, leader)]
+
+    def _try(self, pairs: Sequence[tuple[Perforation, int]]) -> None:
+        """Measure what each edit does on its input, in the leader as it is without that loop's edit."""
+        leader = self._leader.variant
+        rests = [frozenset(each for each in leader if each.target != edit.target) for edit, _ in pairs]
+        runs = [
+            (variant, given)
+            for (edit, given), rest in zip(pairs, rests, strict=True)
+            for variant in (rest, rest | {edit})
+        ]
+        outcomes: list[Outcome] = self._racer.run(runs)
+        for (edit, given), without, with_it in zip(pairs, outcomes[::2], outcomes[1::2], strict=True):
+            self._effects.add(edit, given, leader, without, with_it)
+
+    def _second_chances(self, ladders: Iterable[Ladder]) -> list[tuple[Perforation, int]]:
+        """Return each ladder's mildest near miss: detail that a fill has since smoothed away costs nothing to skip."""
+        bound, pairs = self._rule.bound, []
+        for ladder in ladders:
+            misses = ((edit, *worst) for edit in ladder.rungs if (worst := self._effects.worst(edit)))
+            edit, error, given = next((each for each in misses if each[1] > bound / 2), (ladder.rungs[0], math.inf, 0))
+            if error < max(SETTINGS.budgets) * bound and not self._effects.is_measured(
+                edit, given, self._leader.variant
+            ):
+                pairs.append((edit, given))
+        return pairs
+
+    def _shares(self) -> dict[str, float]:
+        """Return the part of the leader's work that each hot target would hold without its own edit."""
+        estimates, shares = self._estimates(self._leader.variant), {}
+        targets = dict.fromkeys(ladder.target for ladder in self._ladders)
+        for target in targets:
+            others = [each for each in estimates if each.edit.target != target]
+            shares[target] = self._space.share_of(target, self._effects.left(others), self._effects.work(others))
+        hot = sorted((each for each in shares if shares[each] >= self._space.min_share), key=lambda each: -shares[each])
+        return {target: shares[target] for target in hot[: self._space.most]}
+
+    def _order(self) -> list[int]:
+        """Return the inputs, hardest first: by turns those that settled a race, and the leader's worst."""
+        worst = map(int, np.argsort(-self._leader.errors, kind="stable"))
+        return list(dict.fromkeys(each for each in chain(*zip_longest(self._decisive, worst)) if each is not None))
+
+    def _hard_inputs(self, target: str) -> list[int]:
+        order = self._order()
+        return ([given for given in order if self._racer.runs_target(target, given)] or order)[: SETTINGS.hard_inputs]
+
+    def _estimates(self, variant: Variant) -> list[Estimate]:
+        found = (
+            each for edit in variant for each in self._effects.estimates(self._ladder_of(edit)) if each.edit == edit
+        )
+        return sorted(found, key=lambda each: each.edit.target)
+
+    def _ladder_of(self, edit: Perforation) -> Ladder:
+        return next(ladder for ladder in self._space.ladders if edit in ladder.rungs)
+
+    def _cost(self, work: Array) -> Array:
+        """Return the cost of so much work. What the leader's work does not explain of its cost is taken to be fixed."""
+        known = self._effects.work(self._estimates(self._leader.variant))
+        return np.asarray(np.maximum(work + self._leader.cost - known, work * min(1, self._leader.cost / known)))
+
+    def _value(self, raced: Raced) -> float:
+        return float(self._objective(np.array(raced.cost), np.array(len(raced.variant))))
+
+    def _objective(self, cost: Array, edits: Array) -> Array:
+        """Return the log of the speedup, less the price of the edits. This alone decides whether an edit stays."""
+        return np.asarray(-np.log(self._racer.fixed + (1 - self._racer.fixed) * cost) - self._racer.price * edits)

@@ -1,10 +1,11 @@
 """What a search may ask about a variant, from the cheapest question to the dearest."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from looppunch.driver.measure.timing import Speed
+from looppunch.driver.search.rule import Rule
 from looppunch.rewriter.transforms.spec import Perforation
 
 Variant = frozenset[Perforation]
@@ -12,7 +13,7 @@ Action = Literal["kept", "dropped"]
 
 
 class OutOfTime(Exception):
-    """The search's part of the budget is spent. Its arguments are variants to confirm, the likeliest first."""
+    """The search's part of the budget is spent."""
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,14 @@ class Screened:
 
     within: bool
     error: float
-    errors: tuple[float, ...] = ()  # by input, up to the one that decided `within`
     work: float | None = None  # the share of the original's that is left, if it was counted
-    kept: Mapping[str, float] = field(default_factory=dict)  # the share of each hot loop's iterations that ran
     slower: bool = False  # the run took longer than the count explains
-    partial: bool = False  # only the first of several inputs has run
 
 
 class Oracle(Protocol):
-    """Measures variants for a search. Answers are remembered, so asking again costs nothing."""
+    """Measures variants for the paper's searches. Answers are remembered, so asking again costs nothing."""
 
     bound: float
-    worst: float | None
     min_gain: float
     width: int  # how many questions it can answer at once
 
@@ -46,7 +43,7 @@ class Oracle(Protocol):
         """Return their speeds; None for one whose own build fails or is not within the bound."""
 
     def is_clean(self, variant: Variant) -> bool:
-        """Whether it has no memory error that the original lacks, on any training input."""
+        """Whether it has no memory error that the original lacks."""
 
     def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
         """Check several, side by side where it can."""
@@ -64,33 +61,48 @@ class Oracle(Protocol):
 class Evaluator(Oracle, Protocol):
     """Adds the questions that only some searches ask."""
 
-    edit_price: float  # the gain that an edit must bring to stay in the result
-
-    def probe(self, variant: Variant) -> Screened:
-        """Screen on the first input alone, unless that leaves it open whether the variant is within the bound."""
-        return self.screen([variant])[0]
-
-    def guess(self, questions: Sequence[Callable[["Evaluator"], object]]) -> None:
-        """Ask what may be wanted next, the likeliest first, in place of the last guesses. It does not wait.
-
-        Idle workers answer these, so that asking again is quick. Each gets an evaluator that keeps nothing.
-        """
-
-    def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
-        """Return the share of the original's instructions that each one's own build executes, where counted."""
-
-    def can_afford_count(self, gain: float) -> bool:
-        """Whether the budget has room for counting the instructions of a step that promises this gain."""
-        return True
-
-    def fails_like(self, variant: Variant, dirty: Variant) -> bool:
-        """Whether a quick check finds the memory error that `dirty` has. Only a yes is certain."""
-
     def affordable(self) -> int:
         """Return how many combinations may be tried exhaustively as part of a larger search."""
 
     def announce(self, combinations: int, loops: int) -> None:
         """Tell the user what an exhaustive search will cost. Raise UsageError if it could never end."""
 
-    def wrap_up(self) -> None:
-        """Stop raising OutOfTime, so that a search can ask its last few questions."""
+
+@dataclass(frozen=True)
+class Outcome:
+    """One run. Its error is infinite if it failed. `kept` is the share of each hot loop's iterations that ran."""
+
+    error: float
+    kept: Mapping[str, float]
+
+
+class Racer(Protocol):
+    """Measures variants for `auto`, on training inputs that are known by their numbers. Answers are remembered."""
+
+    rule: Rule
+    inputs: int
+    width: int  # how many runs it can make at once
+    price: float  # the gain, as the logarithm of a speedup, that an edit must bring
+    fixed: float  # the share of the original's time that no edit saves, and that `costs` do not show
+    patience: int  # how many rounds in a row may find nothing
+
+    def run(self, runs: Sequence[tuple[Variant, int]]) -> list[Outcome]: ...
+
+    def race(self, variants: Sequence[Variant], order: Sequence[int]) -> list[tuple[dict[int, float], bool]]:
+        """Run each on the inputs in turn, until one settles its verdict. Return its errors, and whether it holds."""
+
+    def costs(self, variants: Sequence[Variant]) -> list[float | None]:
+        """Return the share of the original's work that each one's own build does; None if it fails."""
+
+    def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
+        """Return an edit with which the variant fails a gate, if it does. The `trusted` ones are suspected last."""
+
+    def runs_target(self, target: str, given: int) -> bool: ...
+
+    def spare_runs(self) -> float:
+        """Return how many more runs the budget has room for, before the result must be confirmed."""
+
+    def milestone(self, variant: Variant, cost: float) -> None:
+        """Announce the leader after a round."""
+
+    def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None: ...

@@ -1,6 +1,6 @@
-"""Puts the user's pinned edits under every variant that a search asks about."""
+"""Puts the user's pinned edits under every variant that one of the paper's searches asks about."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from looppunch.driver.measure.timing import Speed
@@ -14,24 +14,11 @@ class Pinned(Evaluator):
     def __init__(self, real: Evaluator, pins: Variant, speed: Speed) -> None:
         self._real, self._pins, self._speed = real, pins, speed
         self._work = real.screen([pins])[0].work
-        self.bound, self.worst, self.min_gain = real.bound, real.worst, real.min_gain
-        self.width, self.edit_price = real.width, real.edit_price
+        self.bound, self.min_gain, self.width = real.bound, real.min_gain, real.width
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         screened = self._real.screen(self._whole(variants))
         return [replace(seen, work=seen.work and self._work and seen.work / self._work) for seen in screened]
-
-    def probe(self, variant: Variant) -> Screened:
-        return replace(self._real.probe(variant | self._pins), work=None)
-
-    def guess(self, questions: Sequence[Callable[[Evaluator], object]]) -> None:
-        def pinned(question: Callable[[Evaluator], object]) -> Callable[[Evaluator], object]:
-            return lambda real: question(Pinned(real, self._pins, self._speed))
-
-        self._real.guess(list(map(pinned, questions)))
-
-    def can_afford_count(self, gain: float) -> bool:
-        return self._real.can_afford_count(gain)
 
     def build(self, variants: Sequence[Variant]) -> None:
         self._real.build(self._whole(variants))
@@ -39,17 +26,11 @@ class Pinned(Evaluator):
     def time(self, variants: Sequence[Variant]) -> list[Speed | None]:
         return [speed and speed.over(self._speed.speedup) for speed in self._real.time(self._whole(variants))]
 
-    def instructions(self, variants: Sequence[Variant]) -> list[float | None]:
-        return self._real.instructions(self._whole(variants))
-
     def is_clean(self, variant: Variant) -> bool:
         return self._real.is_clean(variant | self._pins)
 
     def are_clean(self, variants: Sequence[Variant]) -> list[bool]:
         return self._real.are_clean(self._whole(variants))
-
-    def fails_like(self, variant: Variant, dirty: Variant) -> bool:
-        return self._real.fails_like(variant | self._pins, dirty | self._pins)
 
     def milestone(self, variant: Variant) -> None:
         self._real.milestone(variant | self._pins)
@@ -62,9 +43,6 @@ class Pinned(Evaluator):
 
     def announce(self, combinations: int, loops: int) -> None:
         self._real.announce(combinations, loops)
-
-    def wrap_up(self) -> None:
-        self._real.wrap_up()
 
     def _whole(self, variants: Sequence[Variant]) -> list[Variant]:
         return [variant | self._pins for variant in variants]

@@ -1,15 +1,16 @@
-"""What the searches choose among, and where `auto` stands in that space.
+"""What the searches choose among.
 
 A ladder is one target with one strategy and one set of repairs, perhaps under one caller. Its rungs are rates that keep
 ever less of the loop, and no two of them run the same number of the loop's profiled trips.
 """
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field, replace
 
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.model import Profile
-from looppunch.driver.search.evaluator import Screened, Variant
+from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.search.rule import Array
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -25,66 +26,48 @@ class Ladder:
         """The rung to try first."""
         return min(range(len(self.kept)), key=lambda rung: abs(self.kept[rung] - 0.5))
 
-    @property
-    def form(self) -> Hashable:
-        """Equal for ladders whose edits cost the same: those that only shorten one loop's range."""
-        edit = self.rungs[0]
-        return self.target, edit.repairs, edit.caller, STRATEGIES[edit.strategy].shortens_range or edit.strategy
-
-
-class Step(NamedTuple):
-    ladder: Ladder
-    rung: int
-
-    @property
-    def perforation(self) -> Perforation:
-        return self.ladder.rungs[self.rung]
-
-
-@dataclass(frozen=True)
-class State:
-    """A variant that `auto` has screened."""
-
-    chosen: Mapping[str, Step] = field(default_factory=dict)  # by target, in the order of entry
-    seen: Screened = field(default_factory=lambda: Screened(True, 0, (), 1))
-    added_errors: Mapping[str, float] = field(default_factory=dict)  # by each target
-    history: tuple[tuple[Perforation, Variant], ...] = ()  # the steps so far, each with the variant that it made
-
-    @property
-    def variant(self) -> Variant:
-        return variant_of(self.chosen.values())
+    def cut(self, rungs: int) -> "Ladder":
+        """Return its lowest rungs."""
+        return Ladder(self.target, self.rungs[:rungs], self.kept[:rungs])
 
 
 @dataclass(frozen=True)
 class Space:
-    """A target is tried while it holds `min_share` of the work left, and is among the `most` hottest that may gain."""
+    """A target is tried while it holds `min_share` of the work left, and is among the `most` hottest."""
 
     profile: Profile
     ladders: tuple[Ladder, ...]
     min_share: float
     most: int
-    origin: State = field(default_factory=State)  # the variant with no edit but the pinned ones
 
-    def step_to(self, perforation: Perforation) -> Step:
-        """Return the step that makes an edit. One that is on no ladder gets a ladder of its own."""
-        kept = _kept(perforation, self.profile.loops[perforation.target].trips)
-        alone = Ladder(perforation.target, (perforation,), (kept,))
-        ladder = next((each for each in self.ladders if perforation in each.rungs), alone)
-        return Step(ladder, ladder.rungs.index(perforation))
+    def with_edits(self, edits: Variant) -> "Space":
+        """Return the space with a ladder of one rung for each of these edits that is on none."""
+        others = sorted(edits - {rung for ladder in self.ladders for rung in ladder.rungs}, key=str)
+        kept = [min(0.999, _kept(each, self.profile.loops[each.target].trips)) for each in others]
+        added = (Ladder(each.target, (each,), (share,)) for each, share in zip(others, kept, strict=True))
+        return replace(self, ladders=(*self.ladders, *added))
 
-    def shares(self, kept: Mapping[str, float]) -> dict[str, float]:
-        """Return each loop's share of the work in a variant that runs these parts of the loops."""
-        loops, work = self.profile.loops, self.profile.work(kept)
-        shares = dict.fromkeys(self.profile.watched, 0.0)
-        for name in self.profile.watched:
-            left = loops[name].own * kept.get(name, 1) / work
-            for outer, part in {**loops[name].inside, name: 1.0}.items():
-                shares[outer] += part * left
-        return {name: min(share, 0.999) for name, share in shares.items()}
+    def share_of(self, target: str, own: Array, whole: float) -> float:
+        """Return a loop's share of the `whole` work, callees included, given each watched loop's `own` work."""
+        loops = self.profile.loops
+        parts = [1.0 if name == target else loops[name].inside.get(target, 0) for name in self.profile.watched]
+        return min(float(own @ parts) / whole, 0.999)
+
+    def is_doubted(self, edit: Perforation) -> bool:
+        """Return whether an edit may cost much of what it saves."""
+        heat = self.profile.loops[edit.target]
+        is_short = heat.share * self.profile.instructions < SETTINGS.short_body * heat.iterations
+        return is_short or edit.is_of_branch or any(REPAIRS[name].needs_neighbours for name in edit.repairs)
 
 
-def variant_of(steps: Iterable[Step]) -> Variant:
-    return frozenset(step.perforation for step in steps)
+def family_of(edit: Perforation) -> Hashable:
+    """Return what is equal for edits that leave out the same stores and frees, and so fail the same gates."""
+    return edit.target, edit.repairs
+
+
+def form_of(edit: Perforation) -> Hashable:
+    """Return what is equal for edits that cost about the same beside the iterations that they run."""
+    return edit.target, edit.repairs, edit.caller, STRATEGIES[edit.strategy].shortens_range
 
 
 def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: bool) -> list[Perforation]:

@@ -72,6 +72,6 @@ def _read(path: Path, name: str) -> VariantFile:
         raise UsageError(f"{name} is no saved variant ({where}: {problem['msg'].lower()}). {fix}") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{name} is not JSON ({error}). {fix}") from None
-    if not variant.loops:
+    if not variant.loops and not variant.options:
         raise UsageError(f"{name} lists no loops. {fix}")
     return variant

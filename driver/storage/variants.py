@@ -8,6 +8,8 @@ from pydantic import BaseModel
 
 from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.errors import UsageError
+from looppunch.driver.model.accuracy import Over
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Result
 from looppunch.driver.storage.store import Store
 from looppunch.rewriter.catalog import Catalog
@@ -23,11 +25,16 @@ class SavedLoop(BaseModel):
 
 
 class SavedVariant(BaseModel):
-    """`bound` is the one that it was tuned for, in the metric's own unit."""
+    """`bound` is the one that it was tuned for, in the metric's own unit, and `over` what that applied to.
+
+    `options` has its value for each of the config's options that is not at its first.
+    """
 
     id: str
     bound: float | None
     loops: list[SavedLoop]
+    over: Over | None = None
+    options: dict[str, str] = {}
 
     def to_bytes(self) -> bytes:
         """Encode with `json`, which unlike pydantic accepts file names that are not UTF-8."""
@@ -56,14 +63,21 @@ def in_order(perforations: Collection[Perforation]) -> list[Perforation]:
     return sorted(perforations, key=lambda each: (*parse_place(each.target)[:2], parse_place(each.target)[2] or 0))
 
 
-def save(catalog: Catalog, perforations: Collection[Perforation], bound: float | None = None) -> SavedVariant:
+def save(
+    catalog: Catalog,
+    perforations: Collection[Perforation],
+    bound: float | None = None,
+    choices: Choices = (),
+    over: Over | None = None,
+) -> SavedVariant:
     """Return the variant to store. Its id covers the loops' text, so an old id never comes to mean other loops."""
     loops = [
         SavedLoop(spec=str(each), function=loop.function, anchor=loop.anchor)
         for each in in_order(perforations)
         for loop in [catalog.find(each.target, branch=each.is_of_branch)]
     ]
-    return SavedVariant(id=digest_of([(each.spec, each.anchor) for each in loops])[:8], bound=bound, loops=loops)
+    name = digest_of([(each.spec, each.anchor) for each in loops], *sorted(choices))[:8]
+    return SavedVariant(id=name, bound=bound, loops=loops, over=over, options=dict(choices))
 
 
 def latest_result(store: Store | None) -> Result:
@@ -73,20 +87,49 @@ def latest_result(store: Store | None) -> Result:
     return Result.model_validate_json(stored)
 
 
+def result_name(result: Result) -> str:
+    """Return the name under which a tune's result replaces an earlier one. One with no best replaces none that has."""
+    has_best = any(each.best for each in (result, *result.also))
+    return f"{result.search} {result.paper} {result.bound}" + " without a best" * (not has_best)
+
+
+def stored_tunes(store: Store | None) -> Iterator[Result]:
+    """Yield each stored tune's result for its first bound, the newest first."""
+    for name in store.names("result") if store else ():
+        assert store
+        yield Result.model_validate_json(store.document("result", name) or b"")
+
+
 def stored_results(store: Store | None) -> Iterator[tuple[Result, bool]]:
     """Yield the stored results, the newest first, each with whether a later tune has followed it."""
-    for age, name in enumerate(store.names("result") if store else ()):
-        assert store
-        result = Result.model_validate_json(store.document("result", name) or b"")
+    for age, result in enumerate(stored_tunes(store)):
         yield from ((each, age > 0) for each in (result, *result.also))
+
+
+def tune_of_best(store: Store | None) -> Result:
+    """Return the last tune that confirmed anything, unless a later one has found fault with its best."""
+    later: list[Result] = []
+    for tune in stored_tunes(store):
+        if tune.best and not any(_refutes(each, tune) for each in later):
+            return tune
+        if any(each.best for each in (tune, *tune.also)):
+            break
+        later.append(tune)
+    advice = latest_result(store).advice
+    raise UsageError(" ".join(["the last tune has no best variant; `looppunch report` says why.", *advice[:1]]))
+
+
+def _refutes(later: Result, earlier: Result) -> bool:
+    found = next((each for each in later.variants if each.id == earlier.best), None)
+    if not found or (found.verdict in ("ok", "unconfirmed") and not (found.test and not found.test.holds)):
+        return False
+    return found.verdict not in ("ok", "unconfirmed", "too-inaccurate") or later.error_bound >= earlier.error_bound
 
 
 def resolve_id(store: Store | None, name: str) -> str:
     """Return the full id for `best`, an id, or the start of one."""
     if name == "best":
-        if best := latest_result(store).best:
-            return best
-        raise UsageError("the last tune has no best variant; `looppunch report` says why")
+        return tune_of_best(store).best or ""
     ids = store.names("variant", name.lower()) if store and len(name) >= SHORTEST_PREFIX else []
     if len(ids) > 1:
         raise UsageError(f"{name} could be {' or '.join(ids[:4])}; give more of the id")

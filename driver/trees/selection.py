@@ -34,6 +34,23 @@ class Selection:
             return found
         raise UsageError(f"no file in {self.root} holds an edit of looppunch's, so `applied` selects nothing")
 
+    def warnings(self) -> list[str]:
+        """Return what a user must know of a stored or saved variant."""
+        if not self.variant or self.variant == APPLIED:
+            return []
+        from looppunch.driver.trees.freshness import warnings_on_variant
+
+        return warnings_on_variant(self.root, self.variant)
+
+    @property
+    def choices(self) -> tuple[tuple[str, str], ...]:
+        """The options of a stored or saved variant that are not at their first values."""
+        if not self.variant or self.variant == APPLIED:
+            return ()
+        from looppunch.driver.storage.variant_file import find_variant
+
+        return tuple(find_variant(self.root, self.variant).options.items())
+
     def files(self) -> set[str]:
         """Return the files to edit, or none if any may be. A wrong selection fails here, before any build."""
         if self.variant == APPLIED:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.storage.output_dir import stored
 from looppunch.driver.storage.variants import in_order, save, stored_results
@@ -27,8 +28,8 @@ class EditStat:
     error_text: str = "-"  # both errors, in the metric's own unit
 
 
-def edit_stats(root: Path, catalog: Catalog, edits: Sequence[Perforation]) -> list[EditStat]:
-    name = save(catalog, edits).id
+def edit_stats(root: Path, catalog: Catalog, edits: Sequence[Perforation], choices: Choices = ()) -> list[EditStat]:
+    name = save(catalog, edits, choices=choices).id
     with stored(root) as store:
         result = next((each for each, _ in stored_results(store) if any(v.id == name for v in each.variants)), None)
     stats = []
@@ -41,9 +42,9 @@ def edit_stats(root: Path, catalog: Catalog, edits: Sequence[Perforation]) -> li
 def _with_figures(stat: EditStat, result: Result, whole: Variant) -> EditStat:
     edit = stat.perforation
     others = set(whole.perforations) - {edit}
-    rest = next((each for each in result.variants if set(each.perforations) == others), None)
+    rest = next((e for e in result.variants if (set(e.perforations), e.options) == (others, whole.options)), None)
     own = next((each for each in result.contributions if whole.id == result.best and each.perforation == edit), None)
-    if not others:
+    if not others and not rest:
         speedup, work, error = 1.0, whole.work and 1 / whole.work, 0.0  # type: float | None, float | None, float | None
     elif own:
         speedup, work, error = own.speedup_without, own.work_gain, own.error_without

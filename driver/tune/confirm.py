@@ -1,198 +1,187 @@
-"""The last checks of a variant, and the choice of the variants that get them.
+"""Judges a chain on the test inputs, and gives its winner the last checks, on a build and runs of this command.
 
-They cost a Valgrind run of every input, so they go to the search's milestones, to the fastest variant and to a few
-that are spread along the front. One that fails, or turns out slower, makes way for the next.
+Nothing that is measured here reaches a search. So the test inputs stay fresh, and the promise holds.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Mapping, Sequence
 
-from looppunch.driver.execute.queue import Task
-from looppunch.driver.execute.trace import because
-from looppunch.driver.model.result import Search
+from looppunch.driver.build.inputs import Input, fresh_inputs
+from looppunch.driver.measure.timing import Purpose
+from looppunch.driver.model.config import Choices
+from looppunch.driver.model.result import PatchGain, Promise
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.search.chain import chain_of
 from looppunch.driver.search.ranking import pareto
+from looppunch.driver.search.rule import share_within
+from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.evaluator import RecordingEvaluator
-from looppunch.driver.tune.records import Record
+from looppunch.driver.tune.options import SAFE
+from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.records import Measurement, Record
 from looppunch.driver.tune.verdict import Criteria
 
 
-def confirm(evaluator: RecordingEvaluator, variant: Variant, *, closely: bool = False) -> None:
-    """Give a variant the checks that it lacks: its own build, memory, the test inputs, and a timing on fresh runs.
-
-    With `closely`, the timing is the one that the best variant gets, unless it may be lucky or a budget may end it.
-    """
-    evaluator.time([variant])
-    record, criteria, project = evaluator.records[variant], evaluator.criteria, evaluator.session.project
-    if criteria.verdict(record) not in ("ok", "unconfirmed") or not evaluator.is_clean(variant):
-        return
-    is_clear = record.train.speed is not None and record.train.speed.low > SETTINGS.clear_speedup
-    is_ready = holds_on_test(evaluator, record) and (record.retimed or (is_clear and evaluator.deadline is None))
-    if closely and is_ready:
-        with evaluator.stage("timing", "Timing the best variant"):
-            evaluator.measurer.time(variant, record.train, project.train, "best")
-            record.retimed = record.closely_timed = True
-            if record.test and not record.test.failure and criteria.verdict(record) == "ok":
-                evaluator.measurer.time(variant, record.test, project.test, "test")
-    elif not record.retimed:
-        with evaluator.stage("timing", "Timing again on fresh runs"):
-            evaluator.measurer.time(variant, record.train, project.train, "confirmation", evaluator.most_pairs())
-        record.retimed = True
-
-
-def holds_on_test(evaluator: RecordingEvaluator, record: Record) -> bool:
-    inputs, criteria = evaluator.session.project.test, evaluator.criteria
-    if inputs and not record.test:
-        unbounded = Criteria(region=criteria.region and math.inf)  # so that every input runs
-        with evaluator.session.phase("screening", "trying the test inputs"):
-            measured = evaluator.measurer.errors(record.variant, unbounded, inputs)
-        measured.within &= not criteria.is_missed(measured, len(inputs))
-        record.test = measured
-    return not record.test or record.test.within
-
-
 class Confirmer:
-    """`slowest` is the longest that one confirmation has taken, in seconds."""
+    """`criteria` are the user's own. `price` is what an edit must gain. Before `judge`, `best` is a milestone."""
 
-    def __init__(self, evaluator: RecordingEvaluator) -> None:
-        self.slowest = 0.0
-        self._evaluator = evaluator
-        self._records, self._criteria = evaluator.records, evaluator.criteria
-        self._queue = evaluator.session.queue
-        self._next_milestone = SETTINGS.first_confirmation
-        self._background: list[tuple[Task, RecordingEvaluator]] = []
+    def __init__(
+        self,
+        original: Original,
+        evaluators: Mapping[Choices, RecordingEvaluator],
+        criteria: Criteria,
+        budget: Budget,
+        price: float,
+    ) -> None:
+        self.best: Record | None = None
+        self.options_only: Record | None = None
+        self.patch_gain: PatchGain | None = None
+        self.chain: list[Record] = []
+        self.evaluators, self.criteria, self.budget, self._price = evaluators, criteria, budget, price
+        self._original, self._project, self._now = original, original.project, original.session.queue.now
+        self._last_milestone, self._milestones_hold = self._now(), True
 
-    def milestone(self, variant: Variant) -> None:
-        """Confirm a search's best so far while it goes on, so that a tune has a result whenever it is stopped."""
-        if (speedup := self._records[variant].speedup) >= self._next_milestone:
-            self._next_milestone = SETTINGS.confirm_growth * speedup
-            apart = self._evaluator.apart()
+    @property
+    def records(self) -> list[Record]:
+        return [record for each in self.evaluators.values() for record in list(each.records.values())]
 
-            def work() -> None:
-                apart.wrap_up()
-                self._confirm(variant, apart)
+    def drop_unfinished(self) -> None:
+        """Forget a best whose last checks were begun again, and then stopped."""
+        if self.best and (self.criteria.verdict(self.best) != "ok" or (self.best.test and not self.best.test.within)):
+            self.best = None
 
-            with because("confirming the leader"):
-                self._background.append((self._queue.start(work), apart))
+    def next_chain(self) -> list[Record]:
+        """Return the chain that the records give now. Options with no edit are in it however a patch compares."""
+        offered = self._offered()
+        chosen = chain_of(offered, self._gain, self._risk)
+        for most in (SAFE, 1):
+            plain = [each for each in offered if not each.variant and self._risk(each) <= most]
+            chosen += [max(plain, key=self._gain)] if plain else []
+        return sorted(dict.fromkeys(chosen), key=lambda e: (bool(e.variant) or self._risk(e) > SAFE, self._risk(e)))
 
-    def collect(self) -> None:
-        """Wait for the milestones, and take over the records of those that were confirmed to the end."""
-        while self._background:
-            task, apart = self._background[0]
-            with self._evaluator.stage("timing", "Confirming the leader"):
-                self._queue.join(task)
-            del self._background[0]
-            if not task.error:
-                self._records.update(apart.records)
+    def milestone(self, record: Record) -> None:
+        """Now and then confirm a search's leader, so that a tune that is stopped has a result.
 
-    def is_promising(self, variant: Variant) -> bool:
-        """Whether a timed variant is faster, and holds on the test inputs."""
-        record = self._records[variant]
-        return self._criteria.verdict(record) in ("ok", "unconfirmed") and holds_on_test(self._evaluator, record)
+        The milestones are a fixed sequence of their own, which counts only if `judge` never ends.
+        """
+        pause = SETTINGS.milestone_pause * self.budget.a_finalist()
+        is_due = min(self._now() - self._last_milestone, self.budget.spare()) > pause
+        if is_due and self._milestones_hold and not record.retimed:
+            if self._confirm(record, is_best=False):
+                self.best, self.chain = record, [*self.chain, record]
+            self._last_milestone, self._milestones_hold = self._now(), not record.test or record.test.within
 
-    def finish(self, search: Search) -> None:
-        """Confirm the best variant and the front, once the search has ended."""
-        self._confirm_best()
-        self._fall_back()
-        self._time_best_closely()
-        self._simplify_best()
-        for record in self._waiting() if self._evaluator.session.config.measure.memcheck == "all" else ():
-            self._confirm(record.variant)
-        self._confirm_front(whole=search == "exhaustive", avoid_checks=search == "greedy")
-        self._confirm_best()
-        self._time_best_closely()
+    def judge(self, chain: Sequence[Record]) -> None:
+        """Test the chain in its order, up to the first failure. The best of those before it that is confirmed wins."""
+        passed: list[Record] = []
+        for record in chain:
+            if (passed and self.budget.left() < self.budget.a_finalist()) or not self._holds_on_test(record, own=False):
+                break
+            passed.append(record)
+        passed.sort(key=self._gain, reverse=True)
+        self.best, self.chain = next((each for each in passed if self._confirm(each, is_best=True)), None), list(chain)
+        plain = (each for each in passed if not each.variant)
+        self.options_only = next(
+            (each for each in plain if each is self.best or self._confirm(each, is_best=True)), None
+        )
+        if self.options_only and self.best and self.best.variant:
+            self._weigh_patch(self.best, self.options_only)
 
-    def _confirm(self, variant: Variant, apart: RecordingEvaluator | None = None, *, closely: bool = False) -> None:
-        began, evaluator = self._queue.now(), apart or self._evaluator
-        confirm(evaluator, variant, closely=closely)
-        self.slowest = max(self.slowest, self._queue.now() - began)
-        if self._criteria.verdict(record := evaluator.records[variant]) == "ok":
-            self._evaluator.confirmed = max(self._evaluator.confirmed, record.speedup)
-
-    def _time_best_closely(self) -> None:
-        """Whichever looks fastest was lucky, so time it again, until the fastest is one that has been."""
-        while (best := self._criteria.best(self._records)) and not best.closely_timed:
-            self._confirm(best.variant, closely=True)
-
-    def _simplify_best(self) -> None:
-        """Time a short best without each edit, since a counted gain may not be real. The simpler one wins a tie."""
-        seen: set[Variant] = set()
-        while self._criteria.edit_price is not None and (best := self._criteria.best(self._records)):
-            if best.variant in seen or not 1 < len(best.variant) <= SETTINGS.timed_contributions:
-                return
-            seen.add(best.variant)
-            free = best.variant - self._evaluator.original.pins
-            self._evaluator.time([best.variant - {each} for each in sorted(free, key=str)])
-            self._confirm_best()
-            self._time_best_closely()
-
-    def _confirm_best(self) -> None:
-        """A variant that fails on the test inputs is confirmed only if it is the fastest, to say that it failed."""
-        seen: set[Variant] = set()
-        while True:
-            best = self._criteria.best(self._records)
-            tie = SETTINGS.tie if best and best.train.speed and best.train.speed.pairs else 1
-            fastest = self._criteria.preferred(filter(None, [best, *self._rivals(best, tie, seen)]))
-            if not fastest or fastest is best:
-                return
-            is_beaten = self._criteria.preferred([*self._evaluator.having("ok"), fastest]) is not fastest
-            if holds_on_test(self._evaluator, fastest) or not is_beaten:
-                self._confirm(fastest.variant, closely=not is_beaten)
-            seen.add(fastest.variant)
-
-    def _rivals(self, best: Record | None, tie: float, seen: set[Variant]) -> Iterator[Record]:
-        """Yield the waiting variants that are clearly faster than the best or, where edits have a price, simpler."""
-        for record in self._waiting():
-            is_simpler = best and self._criteria.edit_price is not None and len(record.variant) < len(best.variant)
-            if record.variant not in seen and record.speedup > (best.speedup * tie if best and not is_simpler else 1):
-                yield record
-
-    def _fall_back(self) -> None:
-        """Where the search went too far for the test inputs, confirm the last of its steps that holds there."""
-        best = self._criteria.best(self._records)
-        if self._criteria.preferred(self._evaluator.having("ok")) is best:
-            return
-        steps = [self._records[note.variant] for note in reversed(self._evaluator.notes) if note.action == "kept"]
-        for record in steps[: SETTINGS.steps_back]:
-            if record.train.within and holds_on_test(self._evaluator, record):
-                self._evaluator.time([record.variant])
-                return self._confirm_best()
-
-    def _confirm_front(self, *, whole: bool, avoid_checks: bool) -> None:
-        """Fill the front's widest gaps. Only a sparse front takes untimed variants, or overrides `avoid_checks`."""
-        untimed_tries = SETTINGS.sparse_front
-        while True:
-            known = [1.0, *(record.speedup for record in self._criteria.front(self._records))]
-            is_sparse = len(known) <= SETTINGS.sparse_front
-            waiting = [each for each in self._waiting() if each.checker or is_sparse or not avoid_checks]
-            speedups = [(each, each.speedup) for each in self._evaluator.having("ok") + waiting]
-            speedups += self._expected_speedups() if is_sparse and untimed_tries else []
-            gaps = [
-                (min(abs(math.log(speedup / other)) for other in known), record)
-                for record, speedup in pareto(speedups, lambda pair: (pair[1], pair[0].train.error))
-                if not record.retimed
-            ]
+    def confirm_front(self, *, whole: bool) -> None:
+        """Confirm further variants that are spread along the front, as far as time allows. None can become the best."""
+        tried: set[Record] = set()
+        while self.budget.left() > SETTINGS.reserve_factor * self.budget.a_finalist():
+            known = [1.0, *(record.speedup for record in self.criteria.front(self.records))]
+            front = pareto(self._offered(), lambda record: (record.expected or 1, record.train.error))
+            waiting = [each for each in front if not each.retimed and each not in tried]
+            gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
             if not whole:
-                gaps = [g for g in gaps if g[0] >= math.log(SETTINGS.front_gap) and len(known) <= SETTINGS.full_front]
+                wide = (each for each in gaps if gaps[each] >= math.log(SETTINGS.front_gap))
+                gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.front_points}
             if not gaps:
                 return
-            _, record = max(gaps, key=lambda gap: (gap[1].checker is not None, gap[1].train.speed is not None, gap[0]))
+            tried.add(record := max(gaps, key=gaps.__getitem__))
+            self._confirm(record, is_best=False)
+
+    def confirm_all(self) -> None:
+        """Confirm every variant that is within the bound and has been timed."""
+        for record in self.criteria.select(self.records, "unconfirmed"):
             if record.train.speed:
-                self._confirm(record.variant)
-            else:  # its timing may show that it fills no gap
-                untimed_tries -= 1
-                self._evaluator.time([record.variant])
+                self._confirm(record, is_best=False)
 
-    def _expected_speedups(self) -> list[tuple[Record, float]]:
-        """Return guesses for untimed variants that do more work than the best, scaled as its count and time are."""
-        best = self._criteria.best(self._records)
-        if not best or not best.work or best.work >= 1:
-            return []
-        power, least = math.log(best.speedup) / math.log(best.work), SETTINGS.timeable_gains * self._criteria.min_gain
-        untimed = (e for e in self._evaluator.having("unconfirmed") if not e.train.speed and not e.partial)
-        expected = ((each, each.work**power) for each in untimed if each.work and each.work > best.work)
-        return [(each, speedup) for each, speedup in expected if speedup > 1 + least]
+    def promise(self) -> Promise | None:
+        """Return what the test inputs show of the best. It allows for the chain, of which any member might have won."""
+        if not self.best or not self.best.test or not (fresh := fresh_inputs(self._project.test, self._project.train)):
+            return None
+        within = sum(self.best.test.errors[given] < self.criteria.bound for given in fresh)
+        return promise_of(self.criteria, within, len(fresh), len(self._project.test), len(self.chain))
 
-    def _waiting(self) -> list[Record]:
-        return [record for record in self._evaluator.having("unconfirmed") if record.train.speed]
+    def _offered(self) -> list[Record]:
+        sound = (each for each in self.records if self.criteria.verdict(each) in ("ok", "unconfirmed"))
+        return [each for each in sound if not each.partial and (each.expected or 0) > 1 + self.criteria.min_gain]
+
+    def _gain(self, record: Record) -> float:
+        return math.log(record.expected or 1) - self._price * len(record.variant - self._of(record).targets.pins)
+
+    def _risk(self, record: Record) -> float:
+        return self._of(record).risk(record)
+
+    def _of(self, record: Record) -> RecordingEvaluator:
+        return self.evaluators[record.choices]
+
+    def _holds_on_test(self, record: Record, *, own: bool, anew: bool = False) -> bool:
+        if self._project.test:
+            with self._of(record).stage("screening", "Trying the test inputs"):
+                measurer, inputs = self._of(record).measurer, self._project.test
+                record.test = measurer.errors(record.variant, self.criteria, inputs, own=own, anew=anew)[0]
+        return not record.test or record.test.within
+
+    def _confirm(self, record: Record, *, is_best: bool) -> bool:
+        """Run a variant's own build on every input, gate it and time it. Return whether it could be the best."""
+        evaluator, screened = self._of(record), record.train
+        measurer, criteria = evaluator.measurer, evaluator.criteria if record.variant else self.criteria
+        with evaluator.stage("building", "Running the variant's own build"):
+            record.train, _ = measurer.errors(record.variant, criteria, tuple(evaluator.order), anew=True)
+            record.own_build, record.retimed = True, False
+            differing = [given for given, error in record.train.errors.items() if error != screened.errors.get(given)]
+            if differing:  # if the screening came from the store, that may be stale
+                measurer.errors(record.variant, criteria, differing[:1], own=False, anew=True)
+        if not record.train.within or evaluator.objection(record, is_finalist=True):
+            return False
+        holds = self._holds_on_test(record, own=True, anew=True)
+        with evaluator.stage("timing", "Timing the best variant" if is_best else "Timing again on fresh runs"):
+            self._time(record, record.train, self._project.train, "best" if is_best else "confirmation")
+            record.retimed = True
+            if holds and record.test and self.criteria.verdict(record) == "ok":
+                self._time(record, record.test, self._project.test, "test")
+        is_faster = not record.test or bool(record.test.speed and record.test.speed.low > 1)
+        return holds and is_faster and self.criteria.verdict(record) == "ok"
+
+    def _time(
+        self, record: Record, measured: Measurement, inputs: Sequence[Input], purpose: Purpose, against: Choices = ()
+    ) -> None:
+        most = self.budget.most_pairs(1 / 2)
+        self._of(record).measurer.time(record.variant, measured, inputs, purpose, most=most, against=against, anew=True)
+
+    def _weigh_patch(self, best: Record, plain: Record) -> None:
+        """Time the patch against the best options alone. Where its gain is within the noise, those win."""
+        with self._of(best).stage("timing", "Timing the patch against the options alone"):
+            self._time(best, measured := Measurement(), self._project.train, "confirmation", plain.choices)
+        if speed := measured.speed:
+            self.patch_gain = PatchGain(speedup=speed.speedup, speedup_low=speed.low, speedup_high=speed.high)
+        if not speed or speed.low <= 1 + self.criteria.min_gain:
+            self.best = plain
+
+
+def promise_of(criteria: Criteria, within: int, fresh: int, tested: int, chain: int = 1) -> Promise:
+    """Return the promise for a variant that was chosen from a chain, with `within` of `fresh` inputs in the bound.
+
+    A fixed sequence shows only what every member had to meet, and not a better count that one happened to have. Where
+    the mean decided, the count played no part, and the chance of a false promise is shared among the members.
+    """
+    confidence = SETTINGS.promise_confidence
+    if criteria.over == "mean" or chain == 1:
+        share = share_within(within, fresh, 1 - (1 - confidence) / chain)
+    else:
+        share = share_within(fresh - criteria.excused(tested), fresh, confidence)
+    return Promise(inputs=fresh, within=within, share=math.floor(1000 * share) / 1000, confidence=confidence)

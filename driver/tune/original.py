@@ -1,14 +1,14 @@
-"""What is known of the original before any variant is tried: its baselines, its profile, and the candidates."""
+"""What is known of the original before any variant is tried: its baselines, its clock, and that its run loads edits."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal
 
 from looppunch.driver.base.errors import OriginalError, UsageError
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
 from looppunch.driver.build.discovery import GENERATED
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.execute.cache import ResultCache
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.baseline import Baseline, BaselineJob
@@ -16,32 +16,26 @@ from looppunch.driver.measure.canary import CanaryJob, not_our_copy
 from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
-from looppunch.driver.profile.callers import partial_callers
-from looppunch.driver.profile.callgrind import profile_with_callgrind
 from looppunch.driver.profile.coverage import GcovProfiler
-from looppunch.driver.profile.model import Profile, is_wanted, matches
 from looppunch.driver.search.evaluator import Variant
-from looppunch.driver.search.space import singles_of
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
-from looppunch.rewriter.transforms.spec import Perforation
 
-Profiler = Literal["gcov", "callgrind"]
-
-CALLERS = "@"  # in `ban`, it stands for every edit that is limited to a caller
 USE_INSTRUCTIONS = 'set clock = "instructions" under [measure]'
 
 
 class Original:
-    """`warnings` gathers, once each, what the user should know beside the result. No search changes the `pins`."""
+    """`warnings` gathers, once each, what the user should know beside the result.
 
-    def __init__(self, session: Session, cache: ResultCache | None = None) -> None:
-        self.pins: Variant = frozenset()
+    `valgrind_seconds` is the most that one run under Valgrind may take of a budget, or 0 where there is none.
+    """
+
+    def __init__(self, session: Session, cache: ResultCache | None = None, budget: float | None = None) -> None:
         self.session, self.project, self.config = session, session.project, session.config
         self.cache = cache or ResultCache(session)
         self.catalog = session.survey().catalog
         self.warnings: list[str] = []
-        self.canary: BuildSpec | None = None  # a canary build that the run has been shown to load
+        self.canary: tuple[BuildSpec, Input] | None = None  # a canary build, and an input whose run loads it
+        self.valgrind_seconds = math.ceil(SETTINGS.valgrind_share * (budget or 0))
         self._specs: dict[Variant, BuildSpec] = {}
 
     def warn(self, message: str) -> None:
@@ -68,7 +62,7 @@ class Original:
             if result.failure and result.failure.verdict == "build-failed":
                 return result.failure
             if not (unseen := [name for name in unseen if name in result.unseen]):
-                self.canary = canary
+                self.canary = canary, given
                 return None
         raise not_our_copy(f"an edit to {unseen[0]}", result.stand_ins)
 
@@ -81,33 +75,56 @@ class Original:
         return names
 
     @cached_property
-    def baselines(self) -> list[Baseline]:
-        """By training input. Raises if the output varies on any input, so that no variant is blamed for that."""
-        self.session.progress.stage("Running the original", len(self.project.inputs))
-        baselines = []
-        for number, given in enumerate(self.project.inputs):
-            with self.session.phase("baseline"):
-                seen = self.cache.get(BaselineJob(ORIGINAL, given, 2 if number else SETTINGS.baseline_runs, not number))
-            self.session.progress.advance()
-            baselines.append(seen)
-            if not seen.variation or seen.noise <= SETTINGS.rounding_noise:
-                continue
-            if not self.config.measure.allow_varying_output or math.isinf(seen.noise):
-                regardless = "\nTo tune regardless, set allow_varying_output = true under [measure]."
-                raise UsageError(
-                    f"the original's output does not repeat{given.on}, so no error can be measured.\n"
-                    f"  $ {shell_line(self.config, given)}\n{seen.variation}{regardless * math.isfinite(seen.noise)}"
-                )
+    def baselines(self) -> dict[Input, Baseline]:
+        """By input. Raises if the output varies on any, so that no variant is blamed for that.
+
+        A derived input is left out unless the original takes it, and repeats its output.
+        """
+        first, *others = inputs = self.project.inputs + self.project.derived
+        self.session.progress.stage("Running the original", len(inputs))
+        with self.session.phase("baseline"):
+            found = [self._baseline(first), *self.session.each(self._baseline, others)]
+        baselines = {given: seen for given, seen in zip(inputs, found, strict=True) if seen}
+        self.cache.noise = max(each.noise for each in baselines.values())
+        if self.cache.noise > SETTINGS.rounding_noise:
             self.warn(
-                f"Two runs of the original differ by {self.config.accuracy.describe(seen.noise)}{given.on}. "
-                "Every error includes that much chance."
+                f"Two runs of the original differ by {self.config.accuracy.describe(self.cache.noise)}"
+                f"{max(baselines, key=lambda given: baselines[given].noise).on}. Every error includes that much chance."
             )
-        return baselines[: len(self.project.train)]
+        if denied := next((each.denied for each in baselines.values() if each.denied), None):
+            self.warn(f"The original's run goes on without something. {denied}")
+        return baselines
+
+    def _baseline(self, given: Input) -> Baseline | None:
+        is_first = given == self.project.train[0]
+        job = BaselineJob(ORIGINAL, given, SETTINGS.baseline_runs if is_first else 2, is_first)
+        seen = self.cache.get(job)
+        self.session.progress.advance()
+        if not seen.variation or seen.noise <= SETTINGS.rounding_noise:
+            return seen
+        if self.config.measure.allow_varying_output and math.isfinite(seen.noise):
+            return seen
+        if given.is_derived:
+            return None
+        regardless = "\nTo tune regardless, set allow_varying_output = true under [measure]."
+        raise UsageError(
+            f"the original's output does not repeat{given.on}, so no error can be measured.\n"
+            f"  $ {shell_line(self.config, given)}\n{seen.variation}{regardless * math.isfinite(seen.noise)}"
+        )
+
+    @cached_property
+    def training(self) -> tuple[Input, ...]:
+        """The user's training inputs, and then the derived ones that the original takes."""
+        return self.project.train + tuple(each for each in self.project.derived if each in self.baselines)
+
+    @cached_property
+    def is_threaded(self) -> bool:
+        return any(each.threaded for each in self.baselines.values())
 
     @cached_property
     def clock(self) -> str:
-        chosen, baselines = self.config.measure.clock, self.baselines
-        clock = chosen if chosen != "auto" else "wall" if any(each.threaded for each in baselines) else "cpu"
+        chosen, baselines = self.config.measure.clock, [self.baselines[given] for given in self.project.train]
+        clock = chosen if chosen != "auto" else "wall" if self.is_threaded else "cpu"
         shortest = min(each.wall for each in baselines)
         if clock != "instructions" and shortest < SETTINGS.short_run:
             self.warn(
@@ -121,90 +138,11 @@ class Original:
             )
         return clock
 
-    def profile_by(self, profiler: Profiler) -> Profile:
-        def take() -> Profile:
-            units = self.session.layouts()
-            self.session.progress.stage(f"Profiling with {profiler}")
-            if profiler == "callgrind":
-                return profile_with_callgrind(self.session.host, units, jobs=self.session.jobs)
-            gcov = GcovProfiler(self.session.host, units, self.catalog, self.session.jobs)
-            return gcov.profile(self.project.train, self._editable)
-
-        with self.session.phase("profile"):
-            profile = self.cache.profile(profiler, list(self.catalog.targets), Profile, take)
-        self.session.analyse(profile.watched)
-        for note in profile.notes:
-            self.warn(note)
-        return profile
-
-    def _editable(self, names: Sequence[str], branches: Mapping[str, bool | None]) -> list[str]:
-        self.session.analyse(names)
-        return [name for name in names if not self.refusal(name) and self._changing(name, branches)]
-
-    def _changing(self, name: str, branches: Mapping[str, bool | None]) -> list[Offer]:
-        """Return a target's offers; for an `if`, only the one that sends it the way that it never went."""
-        offers, value = self.catalog.targets[name].offers, branches.get(name)
-        return [each for each in offers if value is None or STRATEGIES[each.strategy].condition_value != value]
-
     @cached_property
-    def profile(self) -> Profile:
-        return self.profile_by("gcov")
+    def gcov(self) -> GcovProfiler:
+        return GcovProfiler(self.session.host, self.session.layouts(), self.catalog, self.session.jobs)
 
     def refusal(self, name: str) -> str | None:
         """Return why nothing can be done to a target, if that is so."""
         target = self.catalog.targets[name]
         return GENERATED if target.file in self.session.survey().generated else target.refused
-
-    def wanted(self, profile: Profile) -> list[str]:
-        """Return the targets that ran and that the config lets us touch, the largest share first."""
-        settings, targets = self.config.loops, self.catalog.targets
-        for key, patterns in (("include", settings.include), ("exclude", settings.exclude)):
-            for pattern in (each for each in patterns if not any(matches(each, t) for t in targets.values())):
-                self.warn(f"loops.{key}: {pattern!r} matches no loop, function or file; `looppunch loops` lists them.")
-        return [name for name in profile.loops if name in targets and is_wanted(targets[name], settings)]
-
-    def candidates(self, profile: Profile) -> list[str]:
-        """Return the hot loops. Refused ones are listed too, so that none goes unmentioned, but take no place."""
-        settings = self.config.loops
-        chosen: list[str] = []
-        for name in self.wanted(profile):
-            is_full = sum(not self.refusal(each) for each in chosen) >= settings.max_candidates
-            if profile.loops[name].share >= settings.min_share and not is_full and name not in profile.branches:
-                chosen.append(name)
-        return chosen
-
-    @cached_property
-    def searchable(self) -> list[str]:
-        """The candidates that are not refused."""
-        return [name for name in self.candidates(self.profile) if not self.refusal(name)]
-
-    def offers(self, name: str) -> list[Offer]:
-        """Return what a search may do to a target: nothing that is banned, and nothing at all if it is pinned."""
-        is_pinned = any(each.target == name for each in self.pins)
-        offers = [] if is_pinned else self._changing(name, self.profile.branches)
-        if shape := self.catalog.targets[name].shape:
-            offers = [each for each in offers if STRATEGIES[each.strategy].is_promising(shape)]
-        return [offer for offer in offers if self.config.loops.banned.isdisjoint([offer.strategy, *offer.repairs])]
-
-    @cached_property
-    def callers(self) -> dict[str, list[str]]:
-        """For each hot candidate, the functions under which a part of its work is done, but not all."""
-        found: dict[str, list[str]] = {}
-        is_allowed = CALLERS not in self.config.loops.banned and not any(each.threaded for each in self.baselines)
-        for name in self.searchable if is_allowed else ():
-            for caller in partial_callers(self.profile, self.catalog, name):
-                start = self.catalog.function_start(caller)
-                if not isinstance(start, str) and start[0] not in self.session.survey().generated:
-                    found.setdefault(name, []).append(caller)
-        return found
-
-    def caller_offers(self, name: str, caller: str) -> list[Offer]:
-        """Return what `auto` may do to a target while one caller runs."""
-        target = self.catalog.targets[name]
-        plain = (each for each in self.offers(name) if not each.repairs and STRATEGIES[each.strategy].under_callers)
-        return [each for each in plain if not self.catalog.caller_refusal(target, each.strategy, caller)]
-
-    def singles(self, *, paper: bool) -> list[Perforation]:
-        """Return each searchable target's perforations at the paper's rates; with `paper`, only the paper's."""
-        loops = self.profile.loops
-        return [p for n in self.searchable for p in singles_of(n, self.offers(n), loops[n].trips, paper=paper)]

@@ -5,16 +5,15 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from looppunch.driver.build.project import Input
 from looppunch.driver.model.result import Candidate, TestFigures, Variant
 from looppunch.driver.profile.model import LoopProfile
 from looppunch.driver.report import wording
 from looppunch.driver.report.text import counted
 from looppunch.driver.report.trials import loop_of, setting_of, what_changed
+from looppunch.driver.search.auto import FAILS_GATES
 from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.search.ranking import score
 from looppunch.driver.search.space import ladders_of
-from looppunch.driver.search.stepping import IDLE
 from looppunch.driver.storage.variants import in_order
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.original import Original
@@ -28,69 +27,86 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def figures(original: Original, measured: Measurement, inputs: Sequence[Input]) -> dict[str, Any]:
-    names, speed, error = [each.name for each in inputs], measured.speed, finite(measured.error)
+def figures(original: Original, measured: Measurement) -> dict[str, Any]:
+    speed, error = measured.speed, finite(measured.error)
+    listed = (given for given in original.baselines if math.isfinite(measured.errors.get(given, math.inf)))
+    errors = {given: measured.errors[given] for given in listed}
+    own = {given.name: each for given, each in errors.items() if not given.is_derived}
     return {
         "error": error,
         "quality": None if error is None else finite(original.config.accuracy.from_error(error)),
-        "worst_error": None if error is None else max(measured.errors),
-        "errors": {name: each for name, each in zip(names, measured.errors, strict=False) if math.isfinite(each)},
+        "worst_error": None if error is None else max(own.values() or errors.values()),
+        "errors": own,
+        "derived_errors": {given.name: each for given, each in errors.items() if given.is_derived},
         "speedup": speed and speed.speedup,
         "speedup_low": speed and speed.low,
         "speedup_high": speed and speed.high,
-        "samples": dict(zip(names, measured.samples, strict=False)),
+        "samples": {given.name: pairs for given, pairs in measured.samples.items()},
         "region": measured.region,
     }
 
 
-def why_missed(original: Original, criteria: Criteria, measured: Measurement, inputs: Sequence[Input]) -> str:
-    describe = original.config.accuracy.describe
-    if measured.failure:
-        return measured.failure.reason
-    if measured.within:
-        return ""
+def why_missed(
+    original: Original, criteria: Criteria, measured: Measurement, inputs: int, limit: str = "the bound"
+) -> str:
+    """Return how a measurement misses the criteria, if it does. `limit` is what to call their bound."""
+    describe, errors = original.config.accuracy.describe, measured.errors
+    if measured.failure or not errors:
+        return measured.failure.reason if measured.failure else ""
     word = "quality" if original.config.accuracy.unit in ("dB", "similarity") else "error"
-    if criteria.worst is not None and (worst := max(measured.errors)) >= criteria.worst:
-        name = inputs[measured.errors.index(worst)].name
-        return f"its {word} on {name} is {describe(worst)}, past the limit of {describe(criteria.worst)} for one input"
+    worst = max(errors, key=errors.__getitem__)
+    furthest = f"its {word}{worst.on} is {describe(errors[worst])}"
+    if criteria.is_past_bound(measured, inputs) and criteria.over == "mean":
+        partial = f" on {len(errors)} of {inputs} inputs, which settles it" if len(errors) < inputs else ""
+        return f"its {word} is {describe(measured.error)}{partial}; {limit} is {describe(criteria.bound)}"
+    if criteria.is_past_bound(measured, inputs):
+        excused = criteria.excused(inputs)
+        more = f", and `share` excuses only {excused} of {inputs} inputs" if excused else ""
+        return f"{furthest}; {limit} is {describe(criteria.bound)}{more}"
+    if criteria.worst is not None and criteria.is_past_worst(measured):
+        return f"{furthest}, past the limit of {describe(criteria.worst)} that `worst` sets"
     if criteria.region and (region := measured.region) and criteria.is_past_region(measured):
         where = wording.place_of_region(region)
         return f"its {word} in {where} is {describe(region.error)}, past the limit of {describe(criteria.region)}"
-    count = len(measured.errors)
-    partial = f" on {count} of {len(inputs)} inputs, which settles it" if count < len(inputs) else ""
-    return f"its {word} is {describe(measured.error)}{partial}; the bound is {describe(criteria.bound)}"
+    return ""
 
 
-def variant_entry(evaluator: RecordingEvaluator, record: Record, name: str) -> Variant:
+def variant_entry(evaluator: RecordingEvaluator, promised: Criteria, record: Record, name: str) -> Variant:
+    """`promised` are the user's criteria, which those of the search may be tighter than."""
     original, criteria, project = evaluator.original, evaluator.criteria, evaluator.original.project
     verdict, speed, test = criteria.verdict(record), record.train.speed, None
-    reason = why_missed(original, criteria, record.train, project.train)
+    limit = "the bound" if criteria == promised else "the search's limit, since doing nothing meets the bound,"
+    reason = "" if record.train.within else why_missed(original, criteria, record.train, len(original.training), limit)
     if verdict == "not-faster" and speed:
         interval = f" ({speed.low:.2f} to {speed.high:.2f})" if speed.pairs else ""
         reason = f"its speedup of {speed.speedup:.2f}×{interval} does not clear a gain of {criteria.min_gain:.0%}"
     elif verdict == "not-faster":
         reason = f"it saves {max(0, 1 - (record.work or 1)):.1%} of the counted work, too little to time alone"
     elif verdict == "unconfirmed":
-        missing = "timed" if not speed else "timed again" if record.checker else "checked for memory errors"
+        missing = "timed" if not speed else "timed again" if record.clearance else "put through the gates"
         reason = f"it is within the bound, but was not needed, so it was not {missing}"
     if record.partial:
-        reason = f"on {project.train[0].name}, the one input that it was tried on, {reason}"
+        first, *others = record.train.errors
+        tried = f"the {len(others) + 1} inputs" if others else f"{first.name}, the one input"
+        reason = f"on {tried} that it was tried on, {reason}"
     if record.test:
-        missed = why_missed(original, criteria, record.test, project.test)
-        test = TestFigures(**figures(original, record.test, project.test), holds=record.test.within, reason=missed)
+        missed = why_missed(original, promised, record.test, len(project.test))
+        test = TestFigures(**figures(original, record.test), holds=record.test.within, reason=missed)
     is_scored = verdict in ("ok", "unconfirmed") and speed
     return Variant(
-        **figures(original, record.train, project.train),
+        **figures(original, record.train),
         id=name,
         perforations=[str(each) for each in in_order(record.variant)],
+        options=original.config.values(record.choices),
         verdict=verdict,
-        score=score(record.speedup, record.train.error, criteria.bound) if is_scored else None,
+        score=score(record.speedup, record.train.error, promised.bound) if is_scored else None,
         test=test,
         reason=reason,
         detail=record.train.failure.detail if record.train.failure else "",
         screened=not record.own_build,
         work=record.work,
-        checker=record.checker,
+        checker=record.clearance.checker if record.clearance else None,
+        gates=list(record.clearance.gates) if record.clearance else [],
     )
 
 
@@ -118,31 +134,35 @@ def outcome(
         return f"refused: {refusal}"
     if chosen := next((each for each in best.variant if each.target == loop), None) if best else None:
         return f"in the best variant, as {chosen.setting}"
-    if not evaluator.original.offers(loop):
+    targets = evaluator.targets
+    if not targets.offers(loop) and (check := targets.data_check(loop)):
+        return (
+            f'left alone: skipping would pass over a check of the data, at {check}; allow = ["skipping-checks"] lets it'
+        )
+    if not targets.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
-    if (trips := evaluator.original.profile.loops[loop].trips) == 1 and loop not in evaluator.original.profile.branches:
+    if (trips := targets.profile.loops[loop].trips) == 1 and loop not in targets.profile.branches:
         return "left out: it runs one iteration each time, so there is nothing to skip"
     about = [(setting, entries[variant]) for setting, variant in trials.get(loop, ()) if variant in entries]
-    if not about and not ladders_of(loop, evaluator.original.offers(loop), trips):
+    if not about and not ladders_of(loop, targets.offers(loop), trips):
         return f"left out: it averages {trips:.2g} iterations each time, too few for the edits that it takes"
     if not about:
         return "not tried: too little of its time was left, or the search ended first"
+    if blamed := next((n for n in evaluator.notes if n.perforation.target == loop and n.reason == FAILS_GATES), None):
+        return f"{entries[blamed.variant].verdict} ({blamed.perforation.setting}): {entries[blamed.variant].reason}"
     setting, entry = min(about, key=lambda pair: wording.nearest_miss(pair[1]))
     if entry.verdict not in ("ok", "unconfirmed"):
         others = len(entry.perforations) - 1
         company = f", with {counted(others, 'other loop')}" if others else ""
         return f"{entry.verdict} ({setting}{company}): {entry.reason}"
     notes = [note for note in evaluator.notes if note.perforation.target == loop]
-    if idle := next((note for note in reversed(notes) if note.reason == IDLE), None):
-        return f"left out ({idle.perforation.setting}): {IDLE}"
     if notes and notes[-1].action == "kept":
         holding = (each for variant, each in entries.items() if notes[-1].perforation in variant)
         if failed := next(filter(wording.failed_test, holding), None):
             return f"left out ({notes[-1].perforation.setting}): with it, {failed.id} failed on the test inputs"
         return f"left out ({notes[-1].perforation.setting}): kept for a time, but nothing faster was confirmed with it"
     if notes:
-        dropped = next(note for note in notes if note.action == "dropped")
-        return f"left out ({dropped.perforation.setting}): {dropped.reason}"
+        return f"left out ({notes[-1].perforation.setting}): {notes[-1].reason}"
     if entry.test and not entry.test.holds:
         return f"left out ({setting}): on the test inputs, {entry.test.reason}"
     return f"left out ({setting}): within the bound, but the search found no gain in it that was worth its error"
@@ -165,14 +185,13 @@ def advice(
     evaluator: RecordingEvaluator, candidates: Sequence[Candidate], variants: Sequence[Variant], paper: bool
 ) -> list[str]:
     """Return why nothing was found, and what to try."""
-    original, describe = evaluator.original, evaluator.original.config.accuracy.describe
-    if (pinned := evaluator.records.get(original.pins)) and not pinned.train.within:
-        why = why_missed(original, evaluator.criteria, pinned.train, original.project.train)
+    original = evaluator.original
+    pins, profile = evaluator.targets.pins, evaluator.targets.profile
+    if pins and (pinned := evaluator.records.get(pins)) and not pinned.train.within:
+        why = why_missed(original, evaluator.criteria, pinned.train, len(original.training))
         return [f"The pinned edits alone make a variant that fails: {why}. Change `pin` under [loops], or the bound."]
     if not candidates:
-        hottest = next(
-            (each for each in original.profile.loops.items() if each[0] not in original.profile.branches), None
-        )
+        hottest = next((each for each in profile.loops.items() if each[0] not in profile.branches), None)
         if hottest and hottest[1].share >= original.config.loops.min_share:
             return [f"[loops] leaves out every hot loop, such as {hottest[0]}. Loosen `include` or `exclude`."]
         return [
@@ -181,10 +200,16 @@ def advice(
         ]
     if all(original.refusal(each.loop) for each in candidates):
         return ["Every hot loop is refused, for the reasons listed. Rewriting one in a plainer form would let it in."]
-    if any(each.verdict == "ok" for each in variants):
+    if failed := next(filter(wording.failed_test, variants), None):
+        assert failed.test
         return [
-            "Every variant that held in training failed on the test inputs. Add training inputs that are more like "
-            "the test inputs, or tune with a tighter bound."
+            f"The safest variant that held in training, {failed.id}, failed on the test inputs: {failed.test.reason}. "
+            "Add training inputs that are more like that one, and keep other inputs to test on."
+        ]
+    if not variants and any(evaluator.targets.data_check(each.loop) for each in candidates):
+        return [
+            "The hot loops check their data, and a variant would accept inputs that the program rejects. Move each "
+            'check into a loop of its own, or set allow = ["skipping-checks"] under [loops].'
         ]
     if not variants:
         return ["No step looked worth trying: the hot loops run too few iterations to skip any. Try a larger input."]
@@ -196,9 +221,9 @@ def advice(
     ]
     near = [v for v in variants if v.verdict == "too-inaccurate" and v.error is not None]
     if near:
-        nearest = min(near, key=lambda each: each.error or 0)
+        nearest = min(near, key=lambda each: each.worst_error or 0)
         lines.append(
-            f"The nearest miss is {' '.join(nearest.perforations)}, at {describe(nearest.error or 0)}. "
+            f"The nearest miss is {' '.join(wording.settings(nearest))}: {nearest.reason}. "
             "If that would do, loosen --bound; if the measure counts what users never see, change [accuracy]."
         )
     if counts["unconfirmed"]:
@@ -219,6 +244,8 @@ def advice(
             "Later code relies on what the skipped iterations do. `looppunch show FILE:LINE` has the signal or the "
             "stack; giving the arrays that the loop fills a starting value often lets it in."
         )
+    if counts["failed-tests"]:
+        lines.append("Variants fail the project's tests. `looppunch show FILE:LINE` has their log.")
     if counts["build-failed"]:
         failed = next(each for each in variants if each.verdict == "build-failed")
         lines.append(f"`looppunch show {failed.id}` has the compiler's message for a variant that did not build.")

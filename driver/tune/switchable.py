@@ -2,74 +2,88 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
-from looppunch.driver.build.build_dir import BuildSpec
-from looppunch.driver.build.project import Input
+from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
+from looppunch.driver.build.inputs import Input, sample_of
+from looppunch.driver.execute.cache import ResultCache
 from looppunch.driver.measure.trial import TrialJob, TrialResult
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.profile.model import Profile
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.targets import Targets
 from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.switchable import Switchable, switchable
 
 
-@dataclass(frozen=True)
+@dataclass
 class SwitchableBinary:
-    """`idle` are its runs with nothing switched on, by training input."""
+    """Its runs have the options in `choices`. A `profile` lets it set closer time limits."""
 
     source: Switchable
     spec: BuildSpec
-    idle: list[TrialResult]
-    slowdown: float
-    profile: Profile
+    cache: ResultCache
+    choices: Choices
+    profile: Profile | None = None
+    slowdown: float = SETTINGS.instrumented_slowdown
+    _idle: dict[Input, tuple[TrialResult, dict[str, int]]] = field(default_factory=dict)
 
-    def trials(self, variant: Variant, inputs: Sequence[Input]) -> list[TrialJob] | None:
-        """Return the jobs that imitate a variant, or None if this binary cannot."""
-        switches = self.source.environment(sorted(variant, key=str))
-        if switches is None:
+    def trial(self, variant: Variant, given: Input) -> TrialJob | None:
+        """Return the job that imitates a variant, or None if this binary cannot."""
+        edits = sorted(variant, key=str)
+        if (switches := self.source.environment(edits)) is None:
             return None
-        guarded = sum(self.profile.loops[each.target].iterations for each in variant)
-        slowdown = self.slowdown + SETTINGS.switch_instructions * guarded / self.profile.instructions
-        return [TrialJob(self.spec, given, tuple(sorted(switches.items())), slowdown) for given in inputs]
+        slowdown = self.slowdown if variant else SETTINGS.instrumented_slowdown
+        if self.profile:
+            guarded = sum(self.profile.loops[each.target].iterations for each in variant)
+            slowdown += SETTINGS.switch_instructions * guarded / self.profile.instructions
+        job = TrialJob(self.spec, given.under(self.choices), tuple(sorted(switches.items())), slowdown)
+        return replace(job, imitates=tuple(map(str, edits)), tags=tuple(self.source.tags.values()))
 
-    @cached_property
-    def _idle_iterations(self) -> list[dict[str, int]]:
-        return [self._iterations(run) for run in self.idle]
+    def idle(self, given: Input) -> tuple[TrialResult, dict[str, int]]:
+        """Return its run with nothing switched on, and each loop's iterations there."""
+        if given not in self._idle:
+            job = self.trial(frozenset(), given)
+            assert job
+            self._idle[given] = (run := self.cache.get(job)), self.iterations(run)
+        return self._idle[given]
 
-    def _iterations(self, run: TrialResult) -> dict[str, int]:
-        return {loop: iterations for loop, (_, iterations) in self.source.read_counts(run.counts).items()}
+    def iterations(self, run: TrialResult) -> dict[str, int]:
+        """Return the iterations of each loop that a run counted. A stored one may be from a binary with other loops."""
+        counted = {line.partition(" ")[0] for line in run.counts.splitlines()}
+        counts = self.source.read_counts(run.counts)
+        return {loop: counts[loop][1] for loop, tag in self.source.tags.items() if tag in counted}
 
-    def runs_on_first(self, loop: str) -> bool:
-        """Return whether the first input runs a loop about as much as the others do."""
-        counts = [each.get(loop, 0) for each in self._idle_iterations]
-        return counts[0] > SETTINGS.typical_input * fmean(counts)
+    def kept(self, runs: Mapping[Input, TrialResult]) -> dict[str, float]:
+        """Return the part of each loop's iterations that ran, over these runs."""
+        pairs = [(self.idle(given)[1], self.iterations(run)) for given, run in runs.items()]
+        loops = set(self.source.tags).intersection(*(side for pair in pairs for side in pair))
+        totals = {loop: sum(before[loop] for before, _ in pairs) for loop in loops}
+        return {loop: sum(after[loop] for _, after in pairs) / total for loop, total in totals.items() if total}
 
-    def kept(self, runs: Sequence[TrialResult]) -> dict[str, float]:
-        """Return the part of each loop's iterations that ran, over the first inputs."""
-        before, after = self._idle_iterations[: len(runs)], list(map(self._iterations, runs))
-        totals = {loop: sum(each[loop] for each in before) for loop in self.source.tags}
-        return {loop: sum(each[loop] for each in after) / total for loop, total in totals.items() if total}
-
-    def looks_slower(self, runs: Sequence[TrialResult]) -> bool:
+    def looks_slower(self, runs: Mapping[Input, TrialResult]) -> bool:
         """Return whether the runs took clearly longer than idle ones, as work outside the counted loops may."""
-        return sum(run.cpu for run in runs) > SETTINGS.slower_than_counted * sum(
-            run.cpu for run in self.idle[: len(runs)]
-        )
+        idle = sum(self.idle(given)[0].cpu for given in runs)
+        return sum(run.cpu for run in runs.values()) > SETTINGS.slower_than_counted * idle
 
 
-def build_switchable(original: Original, loops: Sequence[str]) -> SwitchableBinary | None:
-    """Build the binary for as many of `loops` as it works with, and warn of the others. None if it takes none.
+def switchable_for_search(targets: Targets, steered: Variant) -> SwitchableBinary | None:
+    """Build the binary for as many of the loops as it works with, and warn of the others. None if it takes none.
 
     It is a canary build, so it also shows that the run executes edits to its files.
     """
+    original, profile = targets.original, targets.profile
+    editable = [name for name in profile.watched if not original.refusal(name)]
+    loops = tuple(dict.fromkeys([*targets.searchable, *sorted(each.target for each in steered), *editable]))
+    if not (targets.searchable or steered or any(name in profile.branches for name in editable)):
+        return None
     original.session.progress.stage("Building the switchable binary")
-    attempt, kept = cache(partial(_attempt, original)), tuple(loops)
+    attempt, kept = cache(partial(_attempt, original, targets.choices, targets.callers)), loops
     while kept and isinstance(result := attempt(kept), Failure):
         may_go_on = len(loops) - len(kept) < SETTINGS.most_unswitchable
         culprit = _culprit(original, kept, result, attempt) if may_go_on else None
@@ -79,6 +93,18 @@ def build_switchable(original: Original, loops: Sequence[str]) -> SwitchableBina
         complaint = "".join(f"\n    {line}" for line in _complaint(result))
         original.warn(f"Each variant {which} the switchable binary failed ({result.reason}).{complaint}")
         kept = tuple(loop for loop in kept if culprit not in (None, loop))
+    binary = _proved(original, loops, result)
+    return binary and replace(binary, profile=profile)
+
+
+def switchable_for_variant(original: Original, variant: Variant, choices: Choices) -> SwitchableBinary | None:
+    """Return a binary that counts the loops of one variant, if one builds. Either way, show that they are loaded."""
+    loops, callers = tuple(sorted(e.target for e in variant)), {e.target: [e.caller] for e in variant if e.caller}
+    binary = _proved(original, loops, _attempt(original, choices, callers, loops)) if variant else None
+    return binary and replace(binary, slowdown=SETTINGS.instrumented_slowdown)
+
+
+def _proved(original: Original, loops: Sequence[str], result: SwitchableBinary | Failure) -> SwitchableBinary | None:
     binary = result if isinstance(result, SwitchableBinary) else None
     if binary and {original.catalog.targets[loop].file for loop in loops} <= binary.source.files.keys():
         original.prove_edits_run(binary.spec)
@@ -87,24 +113,25 @@ def build_switchable(original: Original, loops: Sequence[str]) -> SwitchableBina
     return binary
 
 
-def _attempt(original: Original, loops: tuple[str, ...]) -> SwitchableBinary | Failure:
+def _attempt(
+    original: Original, choices: Choices, callers: Mapping[str, Sequence[str]], loops: tuple[str, ...]
+) -> SwitchableBinary | Failure:
     """Build the binary, and check that it behaves like the original while nothing is switched on."""
-    session = original.session
+    session, accuracy, inputs = original.session, original.config.accuracy, sample_of(original.project.train)
     try:
-        source = switchable(original.catalog, loops, original.callers)
+        source = switchable(original.catalog, loops, callers)
     except Refused as refusal:
         return Failure("build-failed", f"it cannot be written: {refusal}")
     spec = replace(BuildSpec.of(source.files, session.workspace.blobs), canary=True)
-    nothing = tuple(sorted((source.environment([]) or {}).items()))
+    binary, slowdowns = SwitchableBinary(source, spec, original.cache, choices), [1.0]
     with session.phase("screening", "trying the switchable binary"):
-        jobs = [TrialJob(spec, given, nothing, SETTINGS.instrumented_slowdown) for given in session.project.train]
-        idle = original.cache.get_all(jobs)
-    accuracy = original.config.accuracy
-    for run, baseline in zip(idle, original.baselines, strict=True):
-        if run.failure or run.error > 3 * baseline.noise + accuracy.to_error(accuracy.bound) / 100:
-            return run.failure or Failure("bad-output", "its output is not the original's")
-    slowdown = max(run.cpu / max(baseline.cpu, 1e-3) for run, baseline in zip(idle, original.baselines, strict=True))
-    return SwitchableBinary(source, spec, idle, max(1, slowdown), original.profile)
+        for given, (run, _) in zip(inputs, session.each(binary.idle, inputs), strict=True):
+            baseline = original.baselines[given]
+            exact = original.cache.get(TrialJob(ORIGINAL, given.under(choices))).error if choices else 0
+            if run.failure or abs(run.error - exact) > 3 * baseline.noise + accuracy.to_error(accuracy.bound) / 100:
+                return run.failure or Failure("bad-output", "its output is not the original's")
+            slowdowns.append(run.cpu / max(baseline.cpu, 1e-3))
+    return replace(binary, slowdown=max(slowdowns))
 
 
 def _culprit(

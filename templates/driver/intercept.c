@@ -1,10 +1,12 @@
-/* Preloaded into the user's build, and into runs in a copy that links to large files. It has two jobs.
+/* Preloaded into the user's builds, runs and tests. It has three jobs.
  *
  * While LOOPPUNCH_PLAN is set, whoever starts a C compiler starts our wrapper instead, however the compiler is
  * named: through PATH, hard-coded in a Makefile, or by the absolute path in a CMake cache.
  *
- * It also keeps writes out of the user's tree. A large file is only a link into LOOPPUNCH_BLOBS, and becomes a
- * private copy when it is opened for writing; opening anything else under LOOPPUNCH_ROOT for writing fails. */
+ * The kernel denies writes outside the command's own folders, and does not say which. So each path that is refused
+ * is added to the file LOOPPUNCH_DENIED, for a message. And tmpfile() is made to use TMPDIR, which glibc's does not.
+ *
+ * It also gives gcc's UndefinedBehaviorSanitizer its log, which beside AddressSanitizer it would not open. */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
@@ -17,6 +19,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
@@ -90,33 +93,19 @@ int execvp(const char *path, char *const argv[]) { return execvpe(path, argv, en
 SPAWN(posix_spawn, 0)
 SPAWN(posix_spawnp, 1)
 
-static int is_under(const char *path, const char *folder) {
-    size_t n = folder ? strlen(folder) : 0;
-    return n && !strncmp(path, folder, n) && (path[n] == '/' || !path[n]);
-}
-
-static int make_private(int at, const char *path, int keep) {
-    char buffer[1 << 14];
-    ssize_t n = 0;
-    int from = REAL(openat)(at, path, O_RDONLY);
-    int to = unlinkat(at, path, 0) ? -1 : REAL(openat)(at, path, O_WRONLY | O_CREAT | O_EXCL, 0644);
-    while (keep && to >= 0 && (n = read(from, buffer, sizeof buffer)) > 0 && write(to, buffer, (size_t)n) == n) {}
-    close(from);
-    return to >= 0 && !close(to) && !n;
-}
-
-static int may_write(int at, const char *path, int keep) {
-    char text[PATH_MAX], real[PATH_MAX];
-    ssize_t n = path ? readlinkat(at, path, text, sizeof text - 1) : -1;
-    if (n > 0 && (text[n] = 0, is_under(text, lookup(environ, "LOOPPUNCH_BLOBS=")))) return make_private(at, path, keep);
-    if (!path || (at != AT_FDCWD && *path != '/') || strlen(path) >= sizeof text) return 1;
-    char *slash = strrchr(strcpy(text, path), '/');
-    if (slash) slash[1] = 0;
-    if (!realpath(slash ? text : ".", real)) return 1;
-    if (!is_under(real, lookup(environ, "LOOPPUNCH_ROOT=")) || is_under(real, lookup(environ, "LOOPPUNCH_HOME=")))
-        return 1;
-    errno = EROFS;
-    return 0;
+static void note_denied(int at, const char *path) {
+    char link[32], text[2 * PATH_MAX];
+    const char *log = lookup(environ, "LOOPPUNCH_DENIED=");
+    if (errno != EACCES || !log || !path || strlen(path) >= PATH_MAX) return;
+    snprintf(link, sizeof link, at == AT_FDCWD ? "/proc/self/cwd" : "/proc/self/fd/%d", at);
+    ssize_t n = *path == '/' ? 0 : readlink(link, text, PATH_MAX - 1);
+    int file = n < 0 ? -1 : REAL(open)(log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if (file >= 0) {
+        n += sprintf(text + n, n ? "/%s" : "%s", path);
+        write(file, text, (size_t)n + 1);
+        close(file);
+    }
+    errno = EACCES;
 }
 
 #define OPEN(name, at, parameters, ...)                                                           \
@@ -125,26 +114,59 @@ static int may_write(int at, const char *path, int keep) {
         va_start(rest, flags);                                                                    \
         int mode = (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(rest, int) : 0; \
         va_end(rest);                                                                             \
-        if ((flags & O_ACCMODE) != O_RDONLY && !may_write(at, path, !(flags & O_TRUNC))) return -1; \
-        return REAL(name)(__VA_ARGS__, flags, mode);                                              \
+        int file = REAL(name)(__VA_ARGS__, flags, mode);                                          \
+        if (file < 0 && (flags & O_ACCMODE) != O_RDONLY) note_denied(at, path);                   \
+        return file;                                                                              \
     }
 OPEN(open, AT_FDCWD, (const char *path, int flags, ...), path)
 OPEN(openat, at, (int at, const char *path, int flags, ...), at, path)
 
 #define FOPEN(name, parameters, ...)                                                              \
     FILE *name parameters {                                                                       \
-        if (strpbrk(mode, "wa+") && !may_write(AT_FDCWD, path, *mode != 'w')) return NULL;        \
-        return REAL(name)(__VA_ARGS__);                                                           \
+        FILE *opened = REAL(name)(__VA_ARGS__);                                                   \
+        if (!opened && strpbrk(mode, "wa+")) note_denied(AT_FDCWD, path);                         \
+        return opened;                                                                            \
     }
 FOPEN(fopen, (const char *path, const char *mode), path, mode)
 FOPEN(freopen, (const char *path, const char *mode, FILE *file), path, mode, file)
 
-int creat(const char *path, mode_t mode) { return open(path, O_WRONLY | O_CREAT | O_TRUNC, mode); }
+#define CHANGE(name, at, parameters, ...)                                                         \
+    int name parameters {                                                                         \
+        int result = REAL(name)(__VA_ARGS__);                                                     \
+        if (result < 0) note_denied(at, path);                                                    \
+        return result;                                                                            \
+    }
+CHANGE(creat, AT_FDCWD, (const char *path, mode_t mode), path, mode)
+CHANGE(mkdir, AT_FDCWD, (const char *path, mode_t mode), path, mode)
+CHANGE(mkstemp, AT_FDCWD, (char *path), path)
+CHANGE(remove, AT_FDCWD, (const char *path), path)
+CHANGE(rename, AT_FDCWD, (const char *from, const char *path), from, path)
+CHANGE(symlinkat, at, (const char *target, int at, const char *path), target, at, path)
+CHANGE(truncate, AT_FDCWD, (const char *path, off_t size), path, size)
+CHANGE(unlink, AT_FDCWD, (const char *path), path)
+CHANGE(unlinkat, at, (int at, const char *path, int flags), at, path, flags)
+
+FILE *tmpfile(void) {
+    char path[PATH_MAX];
+    const char *folder = lookup(environ, "TMPDIR=");
+    snprintf(path, sizeof path, "%s/tmpXXXXXX", folder ? folder : "/tmp");
+    int file = mkstemp(path);
+    if (file < 0) return NULL;
+    unlink(path);
+    return fdopen(file, "w+b");
+}
 
 #ifdef __GLIBC__
 OPEN(open64, AT_FDCWD, (const char *path, int flags, ...), path)
 OPEN(openat64, at, (int at, const char *path, int flags, ...), at, path)
 FOPEN(fopen64, (const char *path, const char *mode), path, mode)
 FOPEN(freopen64, (const char *path, const char *mode, FILE *file), path, mode, file)
-int creat64(const char *path, mode_t mode) { return open64(path, O_WRONLY | O_CREAT | O_TRUNC, mode); }
+FILE *tmpfile64(void) { return tmpfile(); }
 #endif
+
+__attribute__((constructor)) static void open_sanitizer_log(void) {
+    const char *log = lookup(environ, "LOOPPUNCH_SANITIZER_LOG=");
+    void *runtime = log ? dlopen("libubsan.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    void (*set_path)(const char *) = runtime ? dlsym(runtime, "__sanitizer_set_report_path") : NULL;
+    if (set_path) set_path(log);
+}

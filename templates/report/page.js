@@ -27,6 +27,7 @@ function showVariant(id, reveal = true) {
     variant.findings.map(drawBlock),
     drawPictures(id),
     el("h3", {}, "Diff"),
+    !variant.edits ? el("p", {}, "No patch: it is the original program, with other options.") :
     data.diffs[id] ? drawDiff(data.diffs[id]) :
       el("p", { className: "faint" }, "No diff was stored for this variant. The first command below prints it."),
     el("h3", {}, "To generate it and run it"),
@@ -34,6 +35,7 @@ function showVariant(id, reveal = true) {
     variant.particulars.map(drawBlock),
   ], reveal);
   ringPoint(variant);
+  drawInputs(result, variant);
   drawRanking(result);
 }
 
@@ -59,6 +61,7 @@ function showResult(result) {
   drawPlot(result);
   drawRanking(result, { start: 0 });
   drawGrid(result);
+  byId("by-input").hidden = true;
   if (result.best) showVariant(result.best, false);
   else if (result.loops.length) showLoop(result.loops[0], false);
   else fillDetail([], false);

@@ -1,9 +1,19 @@
-// The plot of speedup against error. Plotly reads its labels as markup, so they are escaped here.
+// The plots: speedup against error, and each input's error against the bound.
+// Plotly reads its labels as markup, so they are escaped here.
 "use strict";
 
 const MOST_INTERVALS = 300;
 const colour = (name) => getComputedStyle(document.body).getPropertyValue(`--${name}`).trim();
 const escaped = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+const axisStyle = () => ({ gridcolor: colour("rule"), zeroline: false, automargin: true });
+const errorTicks = (result) => ({ ratio: { tickformat: ".3~p" }, absolute: {} })[result.unit] ??
+  { tickvals: result.ticks[0], ticktext: result.ticks[1].map(escaped) };
+const layoutStyle = () => ({
+  margin: { l: 10, r: 10, t: 10, b: 10 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
+  font: { color: colour("ink"), family: "system-ui, sans-serif", size: 12 },
+  hovermode: "closest", hoverlabel: { align: "left" }, showlegend: true,
+});
 
 function trace(name, variants, marker, { x = "error", y = (v) => v.speedup, intervals = true, ...more } = {}) {
   const label = (v) => [`${v.id} ${v.verdict}`, `${v.text.speedup}, ${v.text.error}; test ${v.text.test}`, ...v.perforations];
@@ -45,16 +55,12 @@ function drawPlot(result) {
   ].filter((each) => each.x.length);
 
   const rule = { type: "line", line: { color: colour("faint"), width: 1, dash: "dash" } };
-  const axis = { gridcolor: colour("rule"), zeroline: false, automargin: true };
-  const ticks = { ratio: { tickformat: ".3~p" }, absolute: {} }[result.unit] ??
-    { tickvals: result.ticks[0], ticktext: result.ticks[1].map(escaped) };
+  const axis = axisStyle(), ticks = errorTicks(result);
   const widest = tested.reduce((most, v) => Math.max(most, v.test_error), result.bound);
   const isSteep = timed.some((v) => v.speedup > 8);
   const doublings = { type: "log", tickvals: Array.from({ length: 16 }, (_, power) => 2 ** (power - 3)) };
   const layout = {
-    margin: { l: 10, r: 10, t: 10, b: 10 }, paper_bgcolor: "rgba(0,0,0,0)", plot_bgcolor: "rgba(0,0,0,0)",
-    font: { color: colour("ink"), family: "system-ui, sans-serif", size: 12 },
-    hovermode: "closest", hoverlabel: { align: "left" }, showlegend: true,
+    ...layoutStyle(),
     legend: { orientation: "h", y: 1.02, yanchor: "bottom", traceorder: "reversed", font: { size: 11 } },
     xaxis: { ...axis, ...ticks, title: { text: `mean ${result.word}` }, range: [-0.03 * widest, 1.06 * widest] },
     yaxis: { ...axis, ...(isSteep && doublings), title: { text: "speedup" }, ticksuffix: "×" },
@@ -89,4 +95,35 @@ function drawPlot(result) {
 function ringPoint(variant) {
   const plot = byId("plot");
   if (!plot.hidden) Plotly.restyle(plot, { x: [[variant.error]], y: [[variant.speedup]] }, plot.data.length - 1);
+}
+
+function drawInputs(result, variant) {
+  byId("by-input").hidden = !variant.inputs.length;
+  if (!variant.inputs.length) return;
+  byId("by-input-title").textContent = `Each input's ${result.word}, with variant ${variant.id}`;
+  const traces = Object.entries({ training: "link", derived: "faint", test: "warn" }).map(([name, tone]) => {
+    const inputs = variant.inputs.filter((each) => each.set === name);
+    return {
+      name, type: "scatter", mode: "markers", hoverinfo: "text", cliponaxis: false,
+      x: inputs.map((each) => variant.inputs.indexOf(each) + 1),
+      y: inputs.map((each) => each.error),
+      hovertext: inputs.map((each) => escaped(`${each.name}: ${each.text}`)),
+      marker: { color: colour(tone), size: 8, symbol: inputs.map((each) => each.error < result.bound ? "circle" : "x") },
+    };
+  }).filter((each) => each.x.length);
+  const highest = variant.inputs.reduce((most, each) => Math.max(most, each.error), result.bound);
+  Plotly.react(byId("inputs"), traces, {
+    ...layoutStyle(), height: 240,
+    legend: { orientation: "h", y: 1.02, yanchor: "bottom", font: { size: 11 } },
+    xaxis: { ...axisStyle(), showgrid: false, showticklabels: false, title: { text: "inputs, from the best to the worst" } },
+    yaxis: { ...axisStyle(), ...errorTicks(result), title: { text: result.word }, range: [-0.04 * highest, 1.12 * highest] },
+    shapes: [{
+      type: "line", xref: "paper", x0: 0, x1: 1, y0: result.bound, y1: result.bound,
+      line: { color: colour("bad"), width: 1, dash: "dash" },
+    }],
+    annotations: [{
+      text: escaped(`bound ${result.boundText}`), x: 0, xref: "paper", y: result.bound, yanchor: "bottom",
+      showarrow: false, font: { color: colour("bad") },
+    }],
+  }, { displayModeBar: false, responsive: true });
 }

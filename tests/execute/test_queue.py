@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 
 from looppunch.driver.base.errors import Cancelled
-from looppunch.driver.execute.queue import GUESSED, JobQueue
+from looppunch.driver.execute.queue import EARLY, JobQueue
 from looppunch.driver.execute.replay import SimulatedQueue, Workers
 
 
@@ -24,8 +24,8 @@ class Jobs:
 
         return name if isinstance(self.spans.get(name), tuple) else self.queue.run(name, perform, **kind)
 
-    def guess(self, name, seconds=1, *, is_long=False):
-        return self.queue.start(partial(self.run, name, seconds, is_long=is_long), GUESSED)
+    def early(self, name, seconds=1):
+        return self.queue.start(partial(self.run, name, seconds), EARLY)
 
 
 @pytest.fixture
@@ -36,56 +36,47 @@ def jobs_on():
         jobs.queue.close()
 
 
-def test_an_idle_place_runs_the_guesses_in_order_and_asking_then_costs_nothing(jobs_on):
+def test_an_idle_place_runs_the_early_jobs_in_order_and_asking_then_costs_nothing(jobs_on):
     jobs = jobs_on(2)
     for name in "bcd":
-        jobs.guess(name)
+        jobs.early(name)
     assert [jobs.run("a", 2), jobs.run("b"), jobs.run("c")] == list("abc")
     assert jobs.queue.now() == 2
     assert jobs.spans["b"] == (0, 1)
 
 
-def test_needed_jobs_go_before_guesses(jobs_on):
+def test_needed_jobs_go_before_early_ones(jobs_on):
     jobs = jobs_on(2)
-    jobs.guess("guess")
+    jobs.early("early")
     assert jobs.queue.each(jobs.run, list("abcd")) == list("abcd")
     assert jobs.queue.now() == 2
 
 
-def test_a_job_that_a_guess_has_begun_is_not_run_again(jobs_on):
+def test_a_job_that_has_begun_early_is_not_run_again(jobs_on):
     jobs = jobs_on(2)
-    jobs.guess("b", 5)
+    jobs.early("b", 5)
     jobs.run("a")
     jobs.run("b", 5)
     assert jobs.queue.now() == 5
 
 
-def test_a_withdrawn_guess_does_not_run(jobs_on):
+def test_a_withdrawn_job_does_not_run(jobs_on):
     jobs = jobs_on(2)
-    guesses = [jobs.guess(name, 2) for name in "bc"]
+    tasks = [jobs.early(name, 2) for name in "bc"]
     jobs.run("a")
-    jobs.queue.withdraw(guesses)
+    jobs.queue.withdraw(tasks)
     jobs.run("long", 9)
     assert jobs.spans.keys() == {"a", "b", "long"}
 
 
 def test_a_timing_has_its_host_to_itself(jobs_on):
     jobs = jobs_on(2)
-    jobs.guess("before", 3)
-    jobs.guess("after")
+    jobs.early("before", 3)
+    jobs.early("after")
     jobs.run("a")
     jobs.run("timing", 4, is_timed=True)
     assert jobs.spans["timing"] == (3, 7)
     assert jobs.spans.get("after", 7) == 7
-
-
-@pytest.mark.parametrize(("workers", "begun"), [(2, 0), (10, 6)])
-def test_slow_guesses_leave_places_for_needed_jobs(jobs_on, workers, begun):
-    jobs = jobs_on(workers)
-    for number in range(20):
-        jobs.guess(number, 100, is_long=True)
-    jobs.run("a")
-    assert len(jobs.spans) - 1 == begun
 
 
 def test_later_inputs_run_early_only_until_the_answer_is_settled(jobs_on):

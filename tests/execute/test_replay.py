@@ -8,7 +8,8 @@ from support import COUNTED_CONFIG, MEAN_AND_SUM, small_project, write
 import looppunch
 from looppunch.driver.execute.replay import simulate
 from looppunch.driver.execute.session import Options, open_session
-from looppunch.driver.tune.run import Plan, find_result
+from looppunch.driver.tune.run import find_result
+from looppunch.driver.tune.tuning import Plan
 
 SHORT = MEAN_AND_SUM.replace("30000", "6000").replace("6000; i++) total", "1500; i++) total")
 
@@ -30,9 +31,9 @@ def tuned(tmp_path_factory):
     return root, looppunch.tune(root=root, jobs=2)
 
 
-def test_a_replay_runs_nothing_and_finds_the_same_on_any_number_of_workers(tuned):
+def test_a_replay_runs_nothing_and_finds_the_same_and_sooner_on_more_workers(tuned):
     root, real = tuned
-    (few, tally), (many, _) = replay(root, 2), replay(root, 32)
+    (few, tally), (many, _) = replay(root, 2), replay(root, 8)
     assert real.best and outcome(few) == outcome(many) == outcome(real)
     assert tally["replayed"] > 20
     assert few.cost.runs == many.cost.runs == few.cost.builds == 0

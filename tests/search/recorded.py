@@ -22,7 +22,7 @@ def combinations(perforations):
 class Recorded:
     """Errors and gains mostly add up, but every combination has its own luck, and memory errors fall at random."""
 
-    bound, worst, min_gain, width = 0.1, None, 0.03, 2
+    bound, min_gain, width = 0.1, 0.03, 2
 
     def __init__(self, seed, loops=4):
         chance = random.Random(seed)
@@ -61,7 +61,7 @@ class Recorded:
         return 2 / (1 / (self.speedup({each}) - 1) + 1 / (1 - self.error({each}) / self.bound))
 
     def screen(self, variants):
-        return [Screened(self.error(each) < self.bound, self.error(each), (self.error(each),)) for each in variants]
+        return [Screened(self.error(each) < self.bound, self.error(each)) for each in variants]
 
     def build(self, variants):
         assert all(variants)

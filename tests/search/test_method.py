@@ -101,7 +101,7 @@ def test_max_loops_counts_only_tunable_loops(seed):
 def test_a_gain_too_small_to_time_is_admitted_on_the_count_of_work():
     class Flat(Recorded):
         def screen(self, variants):
-            return [Screened(True, 0.001, (0.001,), work=1 - 0.015 * len(each)) for each in variants]
+            return [Screened(True, 0.001, work=1 - 0.015 * len(each)) for each in variants]
 
         def time(self, variants):
             gains = [1 / (1 - 0.015 * len(each)) for each in variants]

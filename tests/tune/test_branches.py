@@ -33,11 +33,15 @@ CONFIG = COUNTED_CONFIG + '[loops]\ninclude = ["estimate"]\n'
 
 
 @pytest.mark.slow
-def test_auto_takes_the_cheap_branch_and_the_patch_can_be_checked(tmp_path):
+def test_auto_takes_the_cheap_branch_only_where_allowed_and_the_patch_can_be_checked(tmp_path):
     small_project(tmp_path, SOURCE, CONFIG)
     assert [each["loop"] for each in looppunch_json(tmp_path, "profile")["candidates"]] == ["main.c:12"]
     assert [each["loop"] for each in looppunch_json(tmp_path, "loops")["loops"]] == [f"main.c:{n}" for n in (5, 12, 20)]
     assert not looppunch_json(tmp_path, "tune", "--bound", "0.01", "--paper", status=1)["best"]
+    left_alone = looppunch_json(tmp_path, "tune", "--bound", "0.01", status=1)
+    assert not left_alone["variants"]
+    assert [hint.partition(" was")[0] for hint in left_alone["hints"]] == ["main.c:11, in estimate: `effort > 5`"]
+    small_project(tmp_path, SOURCE, CONFIG + 'allow = ["else"]\n')
     result = looppunch_json(tmp_path, "tune", "--bound", "0.01")
     assert [each["perforations"] for each in result["variants"]] == [["main.c:11=else"]]  # line 10 goes both ways
     assert result["best"] and result["variants"][0]["speedup"] > 5

@@ -6,13 +6,9 @@ import sys
 import time
 
 import pytest
-from support import looppunch_json, write
+from support import best_of, looppunch_json, write
 
 from looppunch.driver.measure.load import LEAST_SECONDS, LoadMeter
-from looppunch.driver.measure.timing import Speed
-from looppunch.driver.model.result import DoNothing
-from looppunch.driver.tune.records import Measurement, Record
-from looppunch.driver.tune.verdict import Criteria
 
 # The loop at line 5 changes nothing but the last 8 of 512 rows, which it brightens by 100.
 SPOT = """\
@@ -47,9 +43,14 @@ bound = 25
 def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_that_out(tmp_path):
     write(tmp_path, {"main.c": SPOT, "looppunch.toml": CONFIG})
     lax = looppunch_json(tmp_path, "tune", "--paper")
-    assert lax["do_nothing"] == {"loop": "main.c:5", "function": "light", "error": pytest.approx(100 / 255 / 8)}
-    (warning,) = (each for each in lax["warnings"] if "Leaving out the work of light" in each)
-    assert warning.endswith("Try --bound 38.2.")
+    assert lax["do_nothing"] == {
+        "loop": "main.c:5",
+        "function": "light",
+        "error": pytest.approx(100 / 255 / 8),
+        "held_to": None,
+    }
+    (warning,) = (each for each in lax["warnings"] if "Leaving out the loop at main.c:5, in light" in each)
+    assert warning.endswith("Try --bound 35.7.")
 
     telling = looppunch_json(tmp_path, "tune", "--paper", "--bound", "29.9")
     assert not any("Leaving out" in each for each in telling["warnings"])
@@ -60,6 +61,26 @@ def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_
     variants = {each["perforations"][0]: each for each in strict["variants"]}
     assert variants["main.c:5=stride:0.25"]["id"] == strict["best"]
     assert "rows 480 to 511, columns 0 to 31 of stdout is 17.2 dB" in variants["main.c:5=stride:0.5"]["reason"]
+
+
+def test_auto_is_held_to_a_third_of_the_error_of_doing_nothing_unless_that_is_allowed(tmp_path):
+    write(tmp_path, {"main.c": SPOT, "looppunch.toml": CONFIG})
+    held = looppunch_json(tmp_path, "tune")
+    assert held["do_nothing"]["held_to"] == pytest.approx(100 / 255 / 8 / 3)
+    assert best_of(held)["error"] < held["do_nothing"]["held_to"]
+    assert any("the search was held to 35.7 dB" in each for each in held["warnings"])
+
+    write(tmp_path, {"looppunch.toml": 'loops.allow = "doing-nothing"\n' + CONFIG.replace("25", "26")})
+    free = looppunch_json(tmp_path, "tune")
+    assert free["do_nothing"]["held_to"] is None
+    assert not any("the search's limit" in each["reason"] for each in free["variants"])
+
+
+def test_a_loop_that_the_measure_cannot_see_is_left_alone(tmp_path):
+    write(tmp_path, {"main.c": SPOT.replace("100 + level / 10", "100"), "looppunch.toml": CONFIG})
+    result = looppunch_json(tmp_path, "tune", status=1)
+    assert not result["variants"]
+    assert any("changes nothing that [accuracy] measures" in each for each in result["warnings"])
 
 
 @pytest.mark.slow
@@ -121,32 +142,3 @@ def test_other_work_on_every_core_is_noticed():
         for each in others:
             each.kill()
             each.wait()
-
-
-def record(edits, speedup, error=None):
-    return Record(
-        frozenset(range(edits)), Measurement([error or 0.01 + edits * 1e-6], speed=Speed.exact(speedup)), True, {}
-    )
-
-
-@pytest.mark.parametrize(
-    ("records", "edits"),
-    [
-        ([record(2, 2), record(5, 2.1)], 2),
-        ([record(2, 2), record(5, 2.2)], 5),
-        ([record(2, 2), record(3, 2.08)], 3),
-        ([record(2, 2), record(3, 2.08, error=0.09)], 2),
-        ([record(2, 2, error=0.01), record(3, 2.12, error=0.01)], 2),
-        ([record(2, 2, error=0.01), record(3, 2.2, error=0.01)], 3),
-        ([record(1, 2), record(2, 2.03), record(3, 2.1)], 3),
-    ],
-)
-def test_further_edits_must_pay_for_their_number_and_their_error(records, edits):
-    assert len(Criteria(0.1, min_gain=0.03, edit_price=0.02).preferred(records).variant) == edits
-    assert Criteria(0.1, min_gain=0.03).preferred(records) is records[-1]
-
-
-@pytest.mark.parametrize(("omitted", "edits"), [(0.05, 1), (0.12, 1), (0.5, 2)])
-def test_where_doing_nothing_about_meets_the_bound_a_further_edit_must_gain_much(omitted, edits):
-    criteria = Criteria(0.1, edit_price=0.02).given(DoNothing(loop="a.c:1", function="f", error=omitted))
-    assert len(criteria.preferred([record(1, 18), record(2, 22)]).variant) == edits

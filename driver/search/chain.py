@@ -1,0 +1,26 @@
+"""The chain: the variants that the test inputs will judge, in an order that is fixed before they are looked at.
+
+They are tested in turn, up to the first failure. That is fixed-sequence testing: whichever of those that passed is
+then chosen, the chance of a false pass is no more than that of one test.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from looppunch.driver.model.settings import SETTINGS
+
+T = TypeVar("T")
+
+
+def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:
+    """Return the safest item for each of `chain_gains`, the shares of the greatest gain; the safest first.
+
+    Items that leave no room under the bound count only where there is no other.
+    """
+    ranked = sorted((each for each in items if gain(each) > 0), key=lambda each: (risk(each), -gain(each)))
+    fitting = [each for each in ranked if risk(each) < 1] or ranked[:1]
+    most = max(map(gain, fitting), default=0)
+    places = {
+        next(n for n, each in enumerate(fitting) if gain(each) >= part * most) for part in SETTINGS.chain_gains if most
+    }
+    return [fitting[place] for place in sorted(places)]

@@ -1,0 +1,53 @@
+"""Chooses the rungs that a round of `auto` probes: by halving, on the ladders of the loops that are hot now."""
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.effects import Effects
+from looppunch.driver.search.space import Ladder
+from looppunch.rewriter.transforms.spec import Perforation
+
+
+def next_probes(
+    ladders: Sequence[Ladder], shares: Mapping[str, float], effects: Effects, bound: float, price: float
+) -> list[Perforation]:
+    """Return at most one rung of each ladder, the greatest possible gain first.
+
+    `shares` are the parts of the work left that the ladders' loops would hold with no edit of their own. A ladder
+    starts in its middle, and only each loop's few most promising ones go on from there.
+    """
+    tried: defaultdict[str, list[tuple[float, int, Ladder]]] = defaultdict(list)
+    probes: dict[Perforation, float] = {}
+    for number, ladder in enumerate(ladders):
+        errors = {rung: worst[0] for rung, edit in enumerate(ladder.rungs) if (worst := effects.worst(edit))}
+        if errors:
+            least = min(error / (1 - ladder.kept[rung]) for rung, error in errors.items())
+            tried[ladder.target].append((least, number, ladder))
+        elif (gain := _gain(shares[ladder.target], ladder.kept[-1])) > price:
+            probes[ladder.rungs[ladder.middle]] = gain + 1  # before any ladder's second probe
+    for target, ranked in tried.items():
+        for _, _, ladder in sorted(ranked)[: SETTINGS.ladders_a_loop]:
+            if (found := _next_rung(ladder, shares[target], effects, bound)) and found[1] > price:
+                probes[ladder.rungs[found[0]]] = min(found[1], 1)
+    return sorted(probes, key=lambda edit: -probes[edit])
+
+
+def _next_rung(ladder: Ladder, share: float, effects: Effects, bound: float) -> tuple[int, float] | None:
+    """Return the rung halfway between the highest that fits and the next that does not, and what could be gained."""
+    errors = {rung: worst[0] for rung, edit in enumerate(ladder.rungs) if (worst := effects.worst(edit))}
+    fits = max((rung for rung, error in errors.items() if error < bound), default=-1)
+    fails = min((rung for rung in errors if rung > fits), default=len(ladder.rungs))
+    if fits < 0:  # the error may fall with the square of the share skipped, and a crash not at all
+        scaled = [errors[fails] * ((1 - kept) / (1 - ladder.kept[fails])) ** 2 for kept in ladder.kept[:fails]]
+        fails = sum(error < bound for error in scaled)
+    if fails - fits < 2:
+        return None
+    return (fits + fails) // 2, _gain(share, ladder.kept[fails - 1]) - _gain(
+        share, ladder.kept[fits] if fits >= 0 else 1
+    )
+
+
+def _gain(share: float, kept: float) -> float:
+    return -math.log(1 - share * (1 - kept))

@@ -1,0 +1,44 @@
+"""What a user must be told when a stored variant is handed out: its options, and whether its figures still hold."""
+
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from looppunch.driver.build.changes import changed_sources
+from looppunch.driver.model.result import Result
+from looppunch.driver.storage.output_dir import stored
+from looppunch.driver.storage.store import Store
+from looppunch.driver.storage.variant_file import find_variant
+from looppunch.driver.storage.variants import latest_result, result_name, stored_tunes, tune_of_best
+
+MOST_NAMED = 3
+
+
+def warnings_on_variant(root: Path, name: str) -> list[str]:
+    """Return the warnings about `best`, an id or a saved file."""
+    variant = find_variant(root, name)
+    with stored(root) as store:
+        warnings = list(warnings_on(root, store, variant.id, is_best=name == "best")) if store else []
+    if variant.options:
+        options = ", ".join(f"{key} = {shlex.quote(value)}" for key, value in variant.options.items())
+        edits = "Its figures hold only" if variant.loops else "It has no patch: it is the original program,"
+        warnings.append(f"{edits} with these options: {options}.")
+    return warnings
+
+
+def warnings_on(root: Path, store: Store, variant: str, *, is_best: bool) -> Iterator[str]:
+    if is_best and result_name(tune := tune_of_best(store)) != result_name(latest_result(store)):
+        bound = tune.describe(tune.error_bound)
+        yield f"The last tune confirmed nothing. `best` is from an earlier one, at a bound of {bound}."
+    holding = (tune for tune in stored_tunes(store) if any(variant in (e.best, *e.front) for e in (tune, *tune.also)))
+    if found := next(holding, None):
+        yield from changes_since(root, store, found)
+
+
+def changes_since(root: Path, store: Store, tune: Result) -> Iterator[str]:
+    if changed := changed_sources(root, store.document("sources", result_name(tune)) or b"{}"):
+        names = ", ".join(changed[:MOST_NAMED]) + f" and {len(changed) - MOST_NAMED} more" * (len(changed) > MOST_NAMED)
+        yield (
+            f"{names} changed since the tune, so its figures and its promise may no longer hold. "
+            "Run `looppunch check best`, or tune again."
+        )

@@ -1,0 +1,68 @@
+"""How much of a tune's time is left, and how much of it confirming a result will take."""
+
+import math
+from statistics import fmean, median
+
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.tune.gates.keeper import Gates
+from looppunch.driver.tune.original import Original
+
+# What confirming takes, roughly: runs of each input, to fill the chain, to test it and to run the winner's own build;
+# then the variants that pass the gates, a sanitized run's slowdown, and timed runs.
+RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 4, 2, 3, 60
+
+
+class Budget:
+    """`deadline` is on the queue's clock; None stands for no budget."""
+
+    def __init__(self, original: Original, gates: Gates, deadline: float | None) -> None:
+        self.deadline = deadline
+        self.was_spent = False  # a search has been told to stop
+        self._original, self._gates, self._session = original, gates, original.session
+        self._at_first = self.left()
+
+    def left(self) -> float:
+        return math.inf if self.deadline is None else self.deadline - self._session.queue.now()
+
+    def spare(self) -> float:
+        """Return the seconds that a search may still take. It always has a third of those that it began with."""
+        if self.deadline is None:
+            return math.inf
+        return self.left() - min(SETTINGS.reserve_factor * self.confirming(), self._at_first * 2 / 3)
+
+    def confirming(self) -> float:
+        """Return the seconds that it should take to make a chain, judge it and confirm the winner."""
+        inputs = len(self._original.training) + len(self._original.project.test)
+        return RUNS_AN_INPUT * inputs * self.a_run() + FINALISTS * self.the_gates() + self.a_timing()
+
+    def a_finalist(self) -> float:
+        """Return the seconds that it should take to confirm one variant."""
+        inputs = len(self._original.training) + len(self._original.project.test)
+        return inputs * self.a_run() + self.the_gates() + self.a_timing()
+
+    def a_run(self) -> float:
+        """Return the seconds that a run adds, with its judging, while all the workers are busy."""
+        return self._usual("trial", 2 * self.one_run)
+
+    def the_gates(self) -> float:
+        inputs = len(self._original.training) + len(self._original.project.test)
+        on_all = inputs * self._usual("memcheck", SANITIZED_SLOWDOWN * self.one_run)
+        return on_all + (self._gates.seconds or self._session.phases.get("survey", 0) / 2 + self._gates.tests_seconds)
+
+    def _usual(self, job: str, guess: float) -> float:
+        """Return the workers' mean time for the latest jobs of a kind. Those that waited for a build count less."""
+        entries = list(self._session.trace.entries.values())
+        seconds = [each.seconds for each in entries if each.job == job and each.cpu][-200:] or [guess]
+        most = 2 * median(seconds)
+        return fmean(min(each, most) for each in seconds) / self._session.queue.capacity
+
+    def a_timing(self) -> float:
+        return TIMED_RUNS * self.one_run
+
+    def most_pairs(self, share: float) -> int | None:
+        """Return how many pairs can be timed in a share of the time left, if there is a budget."""
+        return None if self.deadline is None else int(share * self.left() / (2 * self.one_run))
+
+    @property
+    def one_run(self) -> float:
+        return fmean(each.wall for each in self._original.baselines.values())

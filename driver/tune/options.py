@@ -1,0 +1,62 @@
+"""Races the program's own options, with no edit, and chooses those under which loops are then searched."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from looppunch.driver.build.inputs import sample_of
+from looppunch.driver.model.config import Choices, Config
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.tune.evaluator import RecordingEvaluator
+from looppunch.driver.tune.records import Record
+
+NO_EDIT: Variant = frozenset()
+SAFE = 0.5  # of the bound: options that take no more leave room for edits, and seldom fail on fresh inputs
+
+
+def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
+    """Return the options to search under, the most promising first, each with its speedup.
+
+    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe.
+    """
+    found: dict[Choices, tuple[float, float]] = {(): (1, 0)}  # speedups and risks
+    tried, leaders = set(found), list(found)
+    while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
+        tried.update(new)
+        for evaluator in _fastest_first([evaluator_for(each) for each in new]):
+            if evaluator.budget.spare() <= 0 and len(found) > 1:
+                break
+            speed, record = evaluator.time([NO_EDIT])[0], evaluator.records[NO_EDIT]
+            if speed and speed.likely > 1 + evaluator.min_gain:
+                record.expected, found[record.choices] = speed.speedup, (speed.speedup, evaluator.risk(record))
+                if evaluator.risk(record) <= SAFE:
+                    break
+        leaders = [max((c for c in found if found[c][1] <= most), key=lambda c: found[c][0]) for most in (1, SAFE)]
+    leaders.sort(key=lambda each: -math.log(found[each][0]) - SETTINGS.spare_bound * (1 - found[each][1]))
+    return {each: found[each][0] for each in leaders}
+
+
+def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:
+    for name, values in config.options.items():
+        for value in values:
+            chosen = dict(choices) | {name: value}
+            yield tuple(
+                (key, chosen[key]) for key, listed in config.options.items() if chosen.get(key, listed[0]) != listed[0]
+            )
+
+
+def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[RecordingEvaluator]:
+    """Run each on a few inputs, and return those that may be within the bound."""
+    seconds = {}
+
+    def probe(evaluator: RecordingEvaluator) -> None:
+        criteria, training = evaluator.criteria, evaluator.original.training
+        measured, runs = evaluator.measurer.errors(NO_EDIT, criteria.unbounded(), sample_of(training))
+        measured.within &= not criteria.is_missed(measured, len(training))
+        evaluator.records[NO_EDIT] = Record(
+            NO_EDIT, evaluator.measurer.choices, measured, True, partial=measured.within
+        )
+        seconds[evaluator] = sum(run.cpu for run in runs.values()) if measured.within else math.inf
+
+    evaluators[0].for_each("screening", "Trying the options", probe, evaluators)
+    return sorted((each for each in evaluators if math.isfinite(seconds[each])), key=seconds.__getitem__)

@@ -1,0 +1,130 @@
+"""Answers the questions of `auto`, with the pinned edits under every variant, and keeps the records up to date."""
+
+import math
+from collections.abc import Collection, Sequence
+from functools import cached_property
+
+from looppunch.driver.build.inputs import Input, sample_of
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.evaluator import Action, Outcome, Variant
+from looppunch.driver.tune.evaluator import RecordingEvaluator
+from looppunch.driver.tune.measurer import Runs
+from looppunch.driver.tune.records import Measurement
+from looppunch.rewriter.transforms.spec import Perforation
+
+COUNTING_SLOWDOWN = 15
+MOST_FIXED = 0.5  # of the time; a greater shortfall is more likely one edit's own than the program's start-up
+
+
+class RecordingRacer:
+    """Implements search.evaluator.Racer. `speedup` is that of its options alone."""
+
+    def __init__(self, evaluator: RecordingEvaluator, speedup: float = 1) -> None:
+        self._evaluator, self._measurer, self._criteria = evaluator, evaluator.measurer, evaluator.criteria
+        self._training, self._pins, self._budget = evaluator.original.training, evaluator.targets.pins, evaluator.budget
+        self._speedup, self._timed_cost = speedup, 1.0
+        self._outcomes: dict[tuple[Variant, int], Outcome] = {}
+        self.rule, self.inputs = self._criteria.rule(self._training), len(self._training)
+        self.width, self.price, self.fixed = evaluator.width, self._criteria.min_gain, 0.0
+        self.patience = SETTINGS.patience[self._budget.deadline is not None]
+
+    def run(self, runs: Sequence[tuple[Variant, int]]) -> list[Outcome]:
+        results: dict[tuple[Variant, int], tuple[Measurement, Runs]] = {}
+
+        def run_one(run: tuple[Variant, int]) -> None:
+            variant, inputs = run[0] | self._pins, [self._training[run[1]]]
+            results[run] = self._measurer.errors(variant, self._criteria.unbounded(), inputs, own=False)
+
+        new = [each for each in dict.fromkeys(runs) if each not in self._outcomes]
+        self._evaluator.for_each("screening", "Probing", run_one, new)
+        for variant, given in new:
+            self._outcomes[variant, given] = self._outcome(variant | self._pins, *results[variant, given])
+        return [self._outcomes[each] for each in runs]
+
+    def _outcome(self, variant: Variant, measured: Measurement, runs: Runs) -> Outcome:
+        """Add one run to the variant's record, unless a race has settled that."""
+        records, binary = self._evaluator.records, self._measurer.binary
+        (given,) = measured.errors
+        if variant and (variant not in records or records[variant].partial):
+            record = records.setdefault(variant, self._evaluator.record(variant, measured, runs))
+            for run in runs.values():
+                record.train.add(given, run)
+            record.train.within = not measured.failure and not self._criteria.is_missed(record.train, self.inputs)
+            record.partial = record.train.within
+        kept = binary.kept(runs) if binary and self._measurer.can_imitate(variant) and not measured.failure else {}
+        return Outcome(self._error(measured, given), self._evaluator.targets.profile.predict(variant) | kept)
+
+    def _error(self, measured: Measurement, given: Input) -> float:
+        """Return an error that is past the bound also where a region is past its own limit."""
+        region = measured.regions.get(given)
+        local = region.error / self._criteria.region * self.rule.bound if region and self._criteria.region else 0
+        return max(measured.errors[given], local)
+
+    def race(self, variants: Sequence[Variant], order: Sequence[int]) -> list[tuple[dict[int, float], bool]]:
+        whole = [variant | self._pins for variant in variants]
+        self._evaluator.order = [self._training[given] for given in order]
+        self._evaluator.screen(whole)
+        numbers = {given: number for number, given in enumerate(self._training)}
+        trains = (self._evaluator.records[variant].train for variant in whole)
+        return [({numbers[given]: self._error(each, given) for given in each.errors}, each.within) for each in trains]
+
+    def costs(self, variants: Sequence[Variant]) -> list[float | None]:
+        """Count instructions or, where they say nothing of the time, time. Where neither fits, count iterations."""
+        whole, evaluator = [variant | self._pins for variant in variants], self._evaluator
+        if COUNTING_SLOWDOWN * self._budget.one_run / self._speedup > self._budget.left() / 10:
+            runs = self.run([(variant, self._training.index(self._typical[0])) for variant in variants])
+            return [evaluator.targets.profile.work(each.kept) for each in runs]
+        with evaluator.stage("counting", "Building and counting"):
+            counted = self._measurer.instructions(whole, self._typical) if whole else []
+        return [self._timed(each) for each in whole] if counted is None else counted
+
+    def _timed(self, variant: Variant) -> float | None:
+        """Return a variant's share of the time, taking it to be on the fast side of its interval."""
+        if not variant:
+            return 1
+        with self._evaluator.stage("timing", "Timing"):
+            measured, inputs = Measurement(), self._evaluator.session.project.train
+            self._measurer.time(variant, measured, inputs, "search", against=self._measurer.choices)
+        return 1 / math.sqrt(measured.speed.speedup * measured.speed.high) if measured.speed else None
+
+    @cached_property
+    def _typical(self) -> Sequence[Input]:
+        """One input of middling cost that runs every candidate, or else a few."""
+        sample, baselines = sample_of(self._evaluator.session.project.train), self._evaluator.original.baselines
+        loops = self._evaluator.targets.searchable
+        whole = [each for each in sample if all(self.runs_target(loop, self._training.index(each)) for loop in loops)]
+        return [sorted(whole, key=lambda given: baselines[given].cpu)[(len(whole) - 1) // 2]] if whole else sample
+
+    def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
+        record = self._evaluator.records[variant | self._pins]
+        objection = self._evaluator.objection(record, is_finalist=False)
+        return self._evaluator.culprit(record, objection, trusted) if objection else None
+
+    def runs_target(self, target: str, given: int) -> bool:
+        binary = self._measurer.binary
+        return not binary or bool(binary.idle(self._training[given])[1].get(target, 1))
+
+    def spare_runs(self) -> float:
+        has_result = any(each.expected for each in self._evaluator.records.values()) or self._speedup > 1
+        spare = self._budget.spare() if has_result else self._budget.left() - self._budget.a_finalist()
+        self._budget.was_spent |= spare <= 0
+        return spare if math.isinf(spare) else spare / self._budget.a_run()
+
+    def milestone(self, variant: Variant, cost: float) -> None:
+        if not variant:
+            return
+        is_due = cost * SETTINGS.retiming_growth < self._timed_cost and self._evaluator.original.clock == "cpu"
+        if is_due and self._budget.spare() > self._budget.a_timing() and (timed := self._timed(variant | self._pins)):
+            self._timed_cost, self.fixed = cost, min(MOST_FIXED, max(0, (timed - cost) / (1 - cost)))
+        self.offer(variant, cost)
+        self._evaluator.on_milestone(self._evaluator.records[variant | self._pins])
+
+    def offer(self, variant: Variant, cost: float) -> None:
+        """Mark a variant as one for the chain."""
+        if variant | self._pins:
+            self._evaluator.records[variant | self._pins].expected = self._speedup / (
+                self.fixed + (1 - self.fixed) * cost
+            )
+
+    def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
+        self._evaluator.note(action, perforation, variant | self._pins, reason)

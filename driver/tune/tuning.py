@@ -1,0 +1,133 @@
+"""One bound's way from the options to the winner: search, gate, judge. Each stage ends before the next begins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from looppunch.driver.base.errors import UsageError
+from looppunch.driver.execute.trace import because
+from looppunch.driver.model.config import Choices
+from looppunch.driver.model.result import Search
+from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.tune.budget import Budget
+from looppunch.driver.tune.confirm import Confirmer
+from looppunch.driver.tune.do_nothing import measure_do_nothing
+from looppunch.driver.tune.evaluator import RecordingEvaluator
+from looppunch.driver.tune.gates.keeper import Gates
+from looppunch.driver.tune.measurer import Measurer
+from looppunch.driver.tune.options import leading_options
+from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.records import Record
+from looppunch.driver.tune.searches import AutoSearcher, PaperSearcher, Searcher
+from looppunch.driver.tune.switchable import switchable_for_search
+from looppunch.driver.tune.targets import Targets
+from looppunch.driver.tune.verdict import Criteria
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`bounds` are in the metric's own unit; none means the config's. `budget` is in seconds.
+
+    `steering` returns the pinned edits and the starting variant, once the project's loops have been read.
+    """
+
+    bounds: tuple[float, ...]
+    search: Search
+    paper: bool = False
+    max_loops: int | None = None
+    budget: float | None = None
+    steering: Callable[[], tuple[Variant, Variant]] = lambda: (frozenset(), frozenset())
+
+
+@dataclass
+class Shared:
+    """What the bounds of one tune have in common. `programs` has the targets and the measurer for some options."""
+
+    original: Original
+    gates: Gates
+    plan: Plan
+    pins: Variant
+    start: Variant
+    programs: dict[Choices, tuple[Targets, Measurer]] = field(default_factory=dict)
+
+
+class Tuning:
+    """`searched` are the evaluators under whose options loops were searched, the most promising first."""
+
+    def __init__(self, shared: Shared, criteria: Criteria, deadline: float | None) -> None:
+        self.searched: list[RecordingEvaluator] = []
+        self.budget = Budget(shared.original, shared.gates, deadline)
+        self._shared, self._original, self._plan, self._criteria = shared, shared.original, shared.plan, criteria
+        self._evaluators: dict[Choices, RecordingEvaluator] = {}
+        self._searchers: dict[Choices, Searcher] = {}
+        price = criteria.min_gain if self._plan.search == "auto" else 0
+        self.confirmer = Confirmer(self._original, self._evaluators, criteria, self.budget, price)
+
+    def run(self) -> None:
+        with because("searching"):
+            for choices, speedup in self._options().items():
+                if not self.searched or self.budget.spare() > self.budget.confirming():
+                    self._search(self._evaluator_for(choices), speedup)
+        with because("confirming"):
+            self.confirmer.judge(self._gated_chain())
+
+    def confirm_others(self) -> None:
+        with because("confirming the front"):
+            if self._original.config.measure.memcheck == "all":
+                self.confirmer.confirm_all()
+            self.confirmer.confirm_front(whole=self._plan.search == "exhaustive")
+
+    def _options(self) -> dict[Choices, float]:
+        config = self._original.config
+        if config.options and self._plan.search != "auto":
+            self._original.warn("Only the `auto` search tries [options], so each stayed at its first value.")
+        return leading_options(config, self._evaluator_for) if self._plan.search == "auto" else {(): 1}
+
+    def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
+        shared = self._shared
+        if choices not in shared.programs:
+            targets = Targets(self._original, choices, shared.pins, paper=self._plan.paper)
+            shared.programs[choices] = targets, Measurer(self._original, choices)
+        if choices not in self._evaluators:
+            targets, measurer = shared.programs[choices]
+            self._evaluators[choices] = RecordingEvaluator(measurer, targets, self._criteria, shared.gates, self.budget)
+            self._evaluators[choices].on_milestone = self.confirmer.milestone
+        return self._evaluators[choices]
+
+    def _search(self, evaluator: RecordingEvaluator, speedup: float) -> None:
+        targets, measurer, plan = evaluator.targets, evaluator.measurer, self._plan
+        pins, start, loops = self._shared.pins, self._shared.start, evaluator.targets.profile.loops
+        if idle := sorted(each.target for each in pins | start if each.target not in loops):
+            options = " with the options that lead" * bool(measurer.choices)
+            raise UsageError(
+                f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs{options}"
+            )
+        self.searched.append(evaluator)
+        if binary := measurer.binary or switchable_for_search(targets, pins | start):
+            holds = plan.search == "auto" and "doing-nothing" not in self._original.config.loops.allow
+            measurer.binary, evaluator.do_nothing = (
+                binary,
+                measure_do_nothing(targets, binary, self._criteria, holds=holds),
+            )
+        if pins and not (
+            evaluator.screen([pins])[0].within and not evaluator.objection(evaluator.records[pins], is_finalist=True)
+        ):
+            return  # the result's advice says why
+        searcher = self._searchers[measurer.choices] = (
+            AutoSearcher(evaluator, start, plan.max_loops, speedup)
+            if plan.search == "auto"
+            else PaperSearcher(evaluator, start, plan.max_loops, plan.search)
+        )
+        searcher.search()
+
+    def _gated_chain(self) -> list[Record]:
+        """Return a chain whose boldest patch has passed every gate. The others hold its edits, or earlier leaders'."""
+        while True:
+            chain = self.confirmer.next_chain()
+            record = max((each for each in chain if each.variant), key=lambda each: each.expected or 0, default=None)
+            if not record or not (objection := self._evaluators[record.choices].objection(record, is_finalist=True)):
+                return chain
+            has_time = self.budget.left() > 2 * self.budget.a_finalist()
+            if has_time and (culprit := self._evaluators[record.choices].culprit(record, objection)):
+                with because("searching"):
+                    self._searchers[record.choices].rule_out(culprit, record.variant)
+                    self._searchers[record.choices].search()

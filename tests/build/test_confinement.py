@@ -1,0 +1,110 @@
+"""Builds, runs and tests write only in their own folders."""
+
+import pytest
+from support import fingerprint, work_project, write
+
+import looppunch
+from looppunch.driver.base import landlock
+from looppunch.driver.build import snapshot
+
+BUILD = "cc -O1 main.c work.c -o prog"
+SPEC = ["work.c:5=0.5"]
+
+confined = pytest.mark.skipif(landlock.version() < landlock.FIRST_WITH_TRUNCATE, reason="the kernel has no Landlock")
+
+
+def program(root, statement, build=BUILD, config=""):
+    """`statement` may use `failed` and `result`."""
+    headers = "".join(f"#include <{name}.h>\n" for name in ("fcntl", "stdio", "sys/stat", "unistd"))
+    main = f'{headers}#include "work.h"\nint main(void) {{ double result = work(400000); int failed = 0; {statement}'
+    return work_project(root, build, {"main.c": f'{main}\nprintf("%.9f", result); return failed; }}'}, config=config)
+
+
+@confined
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'failed = !fopen("PATH", "w");',
+        'failed = open("PATH", O_WRONLY | O_APPEND) < 0;',
+        'failed = truncate("PATH", 1);',
+        'failed = unlink("PATH");',
+        'fclose(fopen("new", "w")); failed = rename("new", "PATH");',
+        'symlink("PATH", "link"); failed = !fopen("link", "w");',
+    ],
+)
+def test_a_run_cannot_change_a_users_file_and_the_message_names_it(tmp_path, statement):
+    kept = write(tmp_path / "home", {"state": "precious"}) / "state"
+    root = program(tmp_path / "project", statement.replace("PATH", str(kept)))
+    with pytest.raises(looppunch.OriginalError, match=rf'{kept}.*writable = \["{kept.parent}"\] under \[tree\]'):
+        looppunch.check(loops=SPEC, root=root)
+    assert kept.read_text() == "precious"
+
+
+@confined
+def test_a_static_program_is_confined_too(tmp_path):
+    statement = f'if (!fopen("{tmp_path}/state", "w")) perror("state"), failed = 1;'
+    with pytest.raises(looppunch.OriginalError, match=r"state: Permission denied.*writable"):
+        looppunch.check(loops=SPEC, root=program(tmp_path / "project", statement, BUILD + " -static"))
+    assert not (tmp_path / "state").exists()
+
+
+@confined
+def test_a_write_that_only_the_variant_makes_is_denied_and_named(tmp_path):
+    statement = f'if (work(2) == 1) failed = !fopen("{tmp_path}/project/work.h", "w");'
+    root = program(tmp_path / "project", statement)
+    before = fingerprint(root)
+    found = looppunch.check(loops=SPEC, root=root)
+    assert found.verdict == "crash" and f"not allowed to write {root}/work.h" in found.detail
+    assert fingerprint(root) == before
+
+
+@confined
+def test_a_denied_write_that_the_program_ignores_is_warned_of_and_an_allowed_one_is_made(tmp_path):
+    statement = f'FILE *log = fopen("{tmp_path}/logs/run.log", "w"); if (log) fclose(log); fclose(tmpfile());'
+    (tmp_path / "logs").mkdir()
+    found = looppunch.check(loops=SPEC, root=program(tmp_path / "project", statement))
+    assert found.holds and any("logs/run.log" in each for each in found.warnings)
+    assert not (tmp_path / "logs/run.log").exists()
+    allowed = program(tmp_path / "project", statement, config=f'tree.writable = "{tmp_path}/logs"')
+    assert not any("run.log" in each for each in looppunch.check(loops=SPEC, root=allowed).warnings)
+    assert (tmp_path / "logs/run.log").exists()
+
+
+@confined
+@pytest.mark.parametrize("key", ["build", "tests"])
+def test_neither_a_build_nor_the_tests_can_install_a_variant(tmp_path, monkeypatch, key):
+    installed = write(tmp_path / "home/bin", {"prog": "exact"}) / "prog"
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    install = "cp prog ~/bin/"
+    settings = {"build": f"{BUILD} && {install}"} if key == "build" else {"config": f'tests = "{install}"'}
+    with pytest.raises(looppunch.OriginalError, match=f"not allowed to write {installed}"):
+        looppunch.check(loops=SPEC, root=program(tmp_path / "project", "", **settings))
+    assert installed.read_text() == "exact"
+
+
+def saving_through_a_link(root, config=""):
+    statement = 'FILE *state = fopen("latest", "w"); failed = !state || fclose(state);'
+    write(root, {"state.bin": bytes(200_000)})
+    (root / "latest").symlink_to("state.bin")
+    return program(root, statement, config=config)
+
+
+@confined
+def test_a_large_file_is_safe_behind_its_link_and_is_copied_when_the_config_says_so(tmp_path, monkeypatch):
+    monkeypatch.setattr(snapshot, "COPY_BUDGET", 100_000)
+    with pytest.raises(looppunch.OriginalError, match=r'writable = \["state.bin"\]'):
+        looppunch.check(loops=SPEC, root=saving_through_a_link(tmp_path / "linked"))
+    assert looppunch.check(
+        loops=SPEC, root=saving_through_a_link(tmp_path / "copied", 'tree.writable = "state.bin"')
+    ).holds
+    assert [path.stat().st_size for path in tmp_path.glob("*/state.bin")] == [200_000] * 2
+
+
+def test_a_kernel_that_cannot_confine_gets_copies_and_one_warning(tmp_path, monkeypatch, recwarn):
+    monkeypatch.setattr(snapshot, "COPY_BUDGET", 100_000)
+    monkeypatch.setattr(landlock, "version", lambda: 0)
+    root = saving_through_a_link(tmp_path)
+    assert looppunch.check(loops=SPEC, root=root).holds
+    looppunch.profile(root=root)
+    assert sum("cannot confine" in str(each.message) for each in recwarn) == 1
+    assert (root / "state.bin").stat().st_size == 200_000
