@@ -1,4 +1,4 @@
-"""Compiles every edit that is offered on the five projects of the corpus, with gcc and clang.
+"""Compiles every edit that is offered on the projects of the corpus, with gcc and clang.
 
 Each unit is compiled under its project's own flags and warnings, once for each round. A round edits all the unit's
 loops at once, each with its next offer, and is bisected only if it draws an error or a new warning. The script also

@@ -63,7 +63,7 @@ def first_variant_seconds(root: Path) -> float:
 
 def run(tree: Path, config: Config, given: Path, outdir: Path, prefix: Sequence[str] = (), timeout: int = 0) -> float:
     """The CPU seconds of one run. Stdout goes to a file of that name in `outdir`."""
-    outdir.mkdir(exist_ok=True)
+    outdir.mkdir(parents=True, exist_ok=True)
     words, _, env = command_line(config, Input(given.name, str(given)), str(tree), str(outdir))
     limit = ["timeout", "-s", "KILL", str(timeout)] if timeout else []
     with (outdir / "stdout").open("wb") as stdout:

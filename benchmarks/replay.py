@@ -8,29 +8,58 @@ result is left as it is.
 import argparse
 import ast
 import sys
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from looppunch.driver.execute.replay import simulate
 from looppunch.driver.execute.session import Options, open_session
+from looppunch.driver.model.result import Result
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.tune.run import Plan, find_result
+from looppunch.driver.tune.run import find_result
+from looppunch.driver.tune.tuning import Plan
 
 
-def replay(root: Path, workers: int, plan: Plan, trace: Path | None = None) -> str:
-    """Return a line on one replay. The search's time runs from its first job until its result is confirmed."""
-    with open_session(root, Options()) as session:
+@dataclass(frozen=True)
+class Replay:
+    """`search_seconds` run from the search's first job until its result is confirmed."""
+
+    result: Result
+    search_seconds: float
+    jobs: Counter[str]
+
+    def __str__(self) -> str:
+        result = self.result
+        best = result.variant(result.best) if result.best else None
+        found = f"{best.speedup:.2f}× at {best.error:.2%} with {len(best.perforations)} edits" if best else "nothing"
+        return (
+            f"{found}; {len(result.variants)} variants; search {self.search_seconds:.0f} s, "
+            f"in all {result.cost.seconds:.0f} s; " + ", ".join(f"{count} {name}" for name, count in self.jobs.items())
+        )
+
+
+def speedup_of(result: Result) -> float:
+    return (result.best and result.variant(result.best).speedup) or 1
+
+
+@contextmanager
+def changed(settings: Mapping[str, object]) -> Iterator[None]:
+    before = {name: getattr(SETTINGS, name) for name in settings}
+    vars(SETTINGS).update(settings)
+    yield
+    vars(SETTINGS).update(before)
+
+
+def replay(root: Path, workers: int, plan: Plan, trace: Path | None = None, ban: tuple[str, ...] = ()) -> Replay:
+    with open_session(root.resolve(), Options({"loops": {"ban": ban}} if ban else {})) as session:
         cache = simulate(session, workers)
         result, _ = find_result(session, plan, 0, cache)
         if trace:
             session.trace.write(trace, 0)
         began = min(each.start for each in session.trace.entries.values() if each.why.startswith("searching"))
-    best = next((each for each in result.variants if each.id == result.best), None)
-    found = f"{best.speedup:.2f}× at {best.error:.2%} with {len(best.perforations)} edits" if best else "nothing"
-    return (
-        f"{root.name}, {workers} workers: {found}; {len(result.variants)} variants; "
-        f"search {result.cost.seconds - began:.0f} s, in all {result.cost.seconds:.0f} s; "
-        + ", ".join(f"{count} {name}" for name, count in cache.tally.items())
-    )
+    return Replay(result, result.cost.seconds - began, cache.tally)
 
 
 def main() -> int:
@@ -42,14 +71,14 @@ def main() -> int:
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change a field of Settings")
     parser.add_argument("--trace", type=Path, help="where to write the last replay's trace")
     arguments = parser.parse_args()
-    for name, _, value in (each.partition("=") for each in arguments.set):
-        if not hasattr(SETTINGS, name):
-            parser.error(f"{name} is not a field of Settings")
-        object.__setattr__(SETTINGS, name, ast.literal_eval(value))
+    settings = {name: ast.literal_eval(value) for name, _, value in (each.partition("=") for each in arguments.set)}
+    if unknown := set(settings) - set(vars(SETTINGS)):
+        parser.error(f"{min(unknown)} is not a field of Settings")
     plan = Plan((), "greedy" if arguments.paper else "auto", arguments.paper, budget=arguments.budget)
-    for root in arguments.projects:
-        for workers in arguments.workers:
-            print(replay(root.resolve(), workers, plan, arguments.trace), flush=True)
+    with changed(settings):
+        for root in arguments.projects:
+            for workers in arguments.workers:
+                print(f"{root.name}, {workers} workers: {replay(root, workers, plan, arguments.trace)}", flush=True)
     return 0
 
 

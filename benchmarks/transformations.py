@@ -1,22 +1,16 @@
 """Says where each transformation wins, and what `auto` finds when it is banned.
 
-Give it projects that have been tuned, since it searches as ablation.py does: on the stored answers, with no timing and
-no memory check. Each figure is a speedup in real instructions, on the training inputs.
+Give it projects that have been tuned, since it replays their tunes. See replay.py for what that costs.
 """
 
 import argparse
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from ablation import Untimed
+from replay import replay, speedup_of
 
-from looppunch.driver.execute.session import Options, open_session
-from looppunch.driver.search.auto import auto
-from looppunch.driver.search.space import State
-from looppunch.driver.tune.measurer import Measurer
-from looppunch.driver.tune.original import CALLERS, Original
-from looppunch.driver.tune.run import space_of, switchable_for
-from looppunch.driver.tune.verdict import Criteria
+from looppunch.driver.tune.targets import CALLERS
+from looppunch.driver.tune.tuning import Plan
+from looppunch.rewriter.transforms.spec import parse_spec
 
 # Those that stand in for one another are banned together.
 GROUPS = (
@@ -35,13 +29,10 @@ GROUPS = (
 
 def search(root: Path, banned: tuple[str, ...]) -> tuple[float, set[str]]:
     """Return the speedup, and the names of what the result uses."""
-    with open_session(root, Options({"loops": {"ban": banned}}, jobs=1)) as session:
-        original = Original(session)
-        measurer = Measurer(original, switchable_for(original, frozenset()))
-        criteria = Criteria.of(session.config, session.config.accuracy.bound, prices_edits=True)
-        found = auto(Untimed(measurer, criteria), space_of(original, State()))
-        used = {name for each in found for name in (each.strategy, *each.repairs, *[CALLERS] * bool(each.caller))}
-        return 1 / (measurer.instructions([found])[0] or 1), used
+    result = replay(root, 2, Plan((), "auto"), ban=banned).result
+    edits = map(parse_spec, result.variant(result.best).perforations if result.best else [])
+    used = {name for each in edits for name in (each.strategy, *each.repairs, *[CALLERS] * bool(each.caller))}
+    return speedup_of(result), used
 
 
 def compare(root: Path) -> None:
@@ -53,8 +44,8 @@ def compare(root: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="+", type=Path)
-    with ProcessPoolExecutor() as pool:
-        list(pool.map(compare, parser.parse_args().projects))
+    for root in parser.parse_args().projects:
+        compare(root)
 
 
 if __name__ == "__main__":

@@ -115,20 +115,21 @@ PROJECTS = {
 }
 
 
-def prepare(name: str, dest: Path, *, options: bool = False, seed: int = 0) -> str:
-    """Write the project as the new folder `dest`, and return the version of its package.
-
-    With `options`, the config lists the program's own settings under [options].
-    """
+def prepare(name: str, dest: Path, given: int = GIVEN, seed: int = 0) -> str:
+    """Write the project as the new folder `dest`, and return the version of its package."""
     project = PROJECTS[name]
     version = fetch_source(name, dest)
     for path in (*(HERE / name).iterdir(), HERE / "measure.py", *project.shared_files):
         shutil.copy(path, dest)
-    if options:
-        config = re.sub(r"(?m)^run = .*", f'run = "{project.run}"', (dest / "looppunch.toml").read_text())
-        (dest / "looppunch.toml").write_text(f"{config}\n[options]\neffort = {json.dumps(project.efforts)}\n")
-    for number in range(GIVEN + UNSEEN):
-        folder = dest / ("given" if number < GIVEN else "unseen")
+    for number in range(given + UNSEEN):
+        folder = dest / ("given" if number < given else "unseen")
         folder.mkdir(exist_ok=True)
         project.draw(np.random.default_rng([seed, number]), folder / f"{number:02}")
     return version
+
+
+def list_options(name: str, root: Path) -> None:
+    """Put the program's own settings under [options] in its config."""
+    project, path = PROJECTS[name], root / "looppunch.toml"
+    config = re.sub(r"(?m)^run = .*", f'run = "{project.run}"', path.read_text())
+    path.write_text(f"{config}\n[options]\neffort = {json.dumps(project.efforts)}\n")
