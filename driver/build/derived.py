@@ -53,10 +53,11 @@ def _of_picture(path: Path) -> Iterator[tuple[str, bytes]]:
             for n, (x, y, side) in enumerate(CROPS, 1)
         }
         versions["odd-size"] = image.crop((0, 0, width * 7 // 8 | 1, height * 7 // 8 | 1))
-        versions["mirrored"] = ImageOps.mirror(image)
         if image.mode in ("RGB", "RGBA"):
             red, green, blue, *alpha = image.split()
-            versions["swapped-channels"] = Image.merge(image.mode, (blue, red, green, *alpha))
+            versions["channels-brg"] = Image.merge(image.mode, (blue, red, green, *alpha))
+            versions["channels-gbr"] = Image.merge(image.mode, (green, blue, red, *alpha))
+        versions["mirrored"] = ImageOps.mirror(image)
         for kind, version in versions.items():
             version.save(file := io.BytesIO(), image.format, **({"quality": 95} if image.format == "JPEG" else {}))
             yield kind, file.getvalue()

@@ -161,10 +161,10 @@ def _check(
     if not measured.failure and not missed:
         session.progress.stage("Checking memory" + " and running the tests" * bool(session.config.tests))
         if isinstance(outcome := gates.check(measurer, variant, inputs), Objection):
-            measured.failure, clearance = outcome.failure, Clearance((outcome.gate,))
+            measured.failure, clearance = outcome.failure, Clearance((outcome.gate,), tuple(gates.caveats()))
         else:
             clearance = outcome
-            original.warnings += outcome.caveats
+        original.warnings += clearance.caveats
     if not measured.failure and not missed:
         session.progress.stage("Timing")
         measurer.time(variant, measured, inputs, "best")

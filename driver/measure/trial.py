@@ -88,9 +88,8 @@ class PreviewJob(Job[dict[str, bytes]]):
         from looppunch.driver.quality.preview import previews
 
         with host.lock.take():
-            built, reference = host.builder.build(self.spec), host.reference(self.given).output
-            accuracy = host.project.config.accuracy
-            if built.problem or not previews(accuracy, reference, reference):
+            accuracy, reference = host.project.config.accuracy, host.reference(self.given).output
+            if not previews(accuracy, reference, reference) or (built := host.builder.build(self.spec)).problem:
                 return {}
             with host.run_dirs.borrow() as run_dir:
                 run = run_dir.run(built, self.given, host.limits(self.given, slowdown=3))

@@ -16,7 +16,7 @@ from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Outcome, Racer, Variant
 from looppunch.driver.search.probing import next_probes
 from looppunch.driver.search.rule import Array
-from looppunch.driver.search.solver import Proposal, predicted_front
+from looppunch.driver.search.solver import Proposal, predicted_front, steps_down
 from looppunch.driver.search.space import Ladder, Space, family_of
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -94,18 +94,23 @@ class Auto:
         while True:
             edits = next_probes(ladders, shares, self._effects, self._rule.bound, self._racer.price)
             pairs += [(edit, self._hard_inputs(edit.target)[0]) for edit in edits]
-            if not (pairs := pairs[: int(min(len(pairs), max(0, allowance)))]):
+            affordable = []
+            for edit, given in pairs:
+                if (runs := self._racer.runs_for(edit)) <= allowance:
+                    allowance -= runs
+                    affordable.append((edit, given))
+            if not affordable:
                 return has_probed
-            self._try(pairs)
-            allowance, has_probed, pairs = allowance - len(pairs), True, []
+            self._try(affordable)
+            has_probed, pairs = True, []
 
     def _propose(self, *, refit: bool) -> list[Variant]:
         """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried."""
         for _ in range(SETTINGS.most_solves):
-            wanted = self._leader.variant.union(*self._at_each_budget(self._solve(self._ladders)))
+            wanted = self._leader.variant.union(*self._at_each_budget(self._solve()))
             if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
                 break
-        return self._at_each_budget(self._solve(self._ladders, only_measured=True))
+        return self._at_each_budget(self._solve(only_measured=True))
 
     def _challenge(self, variants: Sequence[Variant]) -> bool:
         """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""
@@ -134,16 +139,17 @@ class Auto:
         return True
 
     def _add_safer_variants(self) -> None:
-        """Race the variants that have the leader's edits or milder ones, at each of the chain's shares of its value."""
-        leader = self._leader
-        ladders = [each.cut(each.rungs.index(edit) + 1) for edit in leader.variant for each in [self._ladder_of(edit)]]
-        self._measure(leader.variant)
-        proposals, least = self._solve(ladders), self._value(self._origin)
-        whole, wanted = self._value(leader) - least, []
-        for lower, upper in zip(SETTINGS.chain_gains, SETTINGS.chain_gains[1:], strict=False):
-            fitting = [each for each in proposals if lower * whole <= each.value - least < upper * whole]
-            wanted += [each.variant for each in fitting[:1] if each.variant and each.variant not in self._raced]
-        self._race(wanted[:: 1 if self._racer.spare_runs() > -len(wanted) * self._racer.inputs else 2])
+        """Race milder forms of the leader, at each of the chain's shares of its value. Each holds the one before it."""
+        self._measure(self._leader.variant)
+        start, edits = self._fit(), sorted(self._leader.variant, key=str)
+        ladders = (each.cut(each.rungs.index(edit) + 1) for edit in edits for each in [self._ladder_of(edit)])
+        rungs = [self._effects.estimates(ladder) for ladder in ladders]
+        *path, origin = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
+        gains = {each.variant: each.value - origin.value for each in reversed(path)}
+        shares = SETTINGS.chain_gains[: -1 : 1 if self._racer.spare_runs() > -self._racer.inputs else 2]
+        least = [share * max(gains.values(), default=0) for share in shares]
+        wanted = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
+        self._race([each for each in wanted if each and each not in self._raced])
 
     def _race(self, variants: Sequence[Variant]) -> list[Raced]:
         """Return those that are within the bound. They join the front, with the cost that the model predicts."""
@@ -179,20 +185,21 @@ class Auto:
             effects.charge(edit, rest, max(0, saved - (real - cost)) if real else 0)
         return self.front.setdefault(variant, replace(raced, cost=cost))
 
-    def _solve(self, ladders: Iterable[Ladder], *, only_measured: bool = False) -> list[Proposal]:
+    def _fit(self) -> Array:
+        """Fit the model to the leader. Return each input's error with no edit, to the model's power."""
         self._effects.fit(self._leader.variant, self._leader.errors, self._origin.errors)
+        added = sum(each.errors for each in self._estimates(self._leader.variant))
+        return np.asarray(self._leader.errors**self._effects.power - added)
+
+    def _solve(self, *, only_measured: bool = False) -> list[Proposal]:
+        start, loops = self._fit(), self._space.profile.loops
         choices: dict[str, list[Estimate]] = {}
-        for ladder in sorted(ladders, key=lambda each: (-self._space.profile.loops[each.target].share, each.target)):
+        for ladder in sorted(self._ladders, key=lambda each: (-loops[each.target].share, each.target)):
             estimates = self._effects.estimates(ladder)
             usable = [each for each in estimates if not only_measured or not self._missing([each.edit])]
             choices.setdefault(ladder.target, []).extend(usable)
-        added = sum(each.errors for each in self._estimates(self._leader.variant))
-        start = self._leader.errors**self._effects.power - added
-
-        def value(work: Array, edits: Array) -> Array:
-            return np.where(edits > self._max_edits, -np.inf, self._objective(self._cost(work), edits))
-
-        return predicted_front(choices.values(), self._effects, start, self._rule, value, max(SETTINGS.budgets) + 1)
+        most_risk = max(SETTINGS.budgets) + 1
+        return predicted_front(choices.values(), self._effects, start, self._rule, self._value_of_work, most_risk)
 
     def _at_each_budget(self, proposals: Sequence[Proposal]) -> list[Variant]:
         """Return the best new variant for each of the budgets of error, the boldest first."""
@@ -275,6 +282,9 @@ class Auto:
 
     def _value(self, raced: Raced) -> float:
         return float(self._objective(np.array(raced.cost), np.array(len(raced.variant))))
+
+    def _value_of_work(self, work: Array, edits: Array) -> Array:
+        return np.where(edits > self._max_edits, -np.inf, self._objective(self._cost(work), edits))
 
     def _objective(self, cost: Array, edits: Array) -> Array:
         """Return the log of the speedup, less the price of the edits. This alone decides whether an edit stays."""

@@ -15,11 +15,13 @@ T = TypeVar("T")
 def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:
     """Return the safest item for each of `chain_gains`, the shares of the greatest gain; the safest first.
 
-    Items that leave no room under the bound count only where there is no other.
+    An item's risk is raised for its gain, since a rare input can punish what no training input did. Items that leave no
+    room under the bound count only where there is no other.
     """
-    ranked = sorted((each for each in items if gain(each) > 0), key=lambda each: (risk(each), -gain(each)))
-    fitting = [each for each in ranked if risk(each) < 1] or ranked[:1]
+    gaining = sorted((each for each in items if gain(each) > 0), key=risk)
+    fitting = [each for each in gaining if risk(each) < 1] or gaining[:1]
     most = max(map(gain, fitting), default=0)
+    fitting.sort(key=lambda each: risk(each) + SETTINGS.risk_of_gain * gain(each) / most)
     places = {
         next(n for n, each in enumerate(fitting) if gain(each) >= part * most) for part in SETTINGS.chain_gains if most
     }

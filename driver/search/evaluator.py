@@ -99,6 +99,9 @@ class Racer(Protocol):
 
     def runs_target(self, target: str, given: int) -> bool: ...
 
+    def runs_for(self, edit: Perforation) -> float:
+        """Return what it costs to try an edit, in runs: more than one where it needs a build of its own."""
+
     def spare_runs(self) -> float:
         """Return how many more runs the budget has room for, before the result must be confirmed."""
 

@@ -1,7 +1,4 @@
-"""Finds the variants that the model says are best for their risk: a knapsack with one choice for each target.
-
-The targets are added one at a time, the hottest first, and only the partial variants on the front are kept.
-"""
+"""Finds the variants that the model says are best for their risk, and the way from one of them down to no edit."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +10,8 @@ from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.rule import Array, Rule
 
 RISK_STEPS = 50  # to a bound: of variants whose risks are closer than one step, the best is kept
+UNSEEN_RISK = 0.01  # of each rung, whatever the few inputs that it was tried on have shown
+LEAST_LOSS = 1e-3
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ def predicted_front(
     """Return the front, the safest first. `start` is each input's error with no edit, to the model's power.
 
     `choices` are the edits of each target, and `value` turns a share of the work and a number of edits into a value.
+    This is a knapsack: the targets are added one at a time, and only the partial variants on the front are kept.
     """
     variants: list[Variant] = [frozenset()]
     kept, errors = np.ones((1, len(effects.weights))), start[None]
@@ -52,6 +52,35 @@ def predicted_front(
         variants = [variants[o] | {estimates[n - 1].edit} if n else variants[o] for o, n in zip(old, new, strict=True)]
         kept, errors, values, risks = kept[old] * factors[new], errors[old] + added[new], values[best], risks[best]
     return [Proposal(*each) for each in zip(variants, map(float, values), map(float, risks), strict=True)]
+
+
+def steps_down(
+    ladders: Sequence[Sequence[Estimate]],
+    effects: Effects,
+    start: Array,
+    rule: Rule,
+    value: Callable[[Array, Array], Array],
+) -> list[Proposal]:
+    """Return the variant of the ladders' last rungs, and ever milder ones, down to no edit.
+
+    Each step lowers one edit by a rung: the one that frees most risk for the value that it loses.
+    """
+
+    def proposal(heights: Sequence[int]) -> Proposal:
+        chosen = [rungs[height - 1] for rungs, height in zip(ladders, heights, strict=True) if height]
+        errors = np.maximum(start + sum(each.errors for each in chosen), 0) ** (1 / effects.power)
+        worth = value(np.array(effects.work(chosen)), np.array(len(chosen)))
+        return Proposal(frozenset(each.edit for each in chosen), float(worth), float(rule.risk(errors)))
+
+    def freed(heights: Sequence[int]) -> float:
+        before, after = path[-1], proposal(heights)
+        return (before.risk - after.risk + UNSEEN_RISK) / max(before.value - after.value, LEAST_LOSS)
+
+    path = [proposal(heights := [len(rungs) for rungs in ladders])]
+    while any(heights):
+        lowered = ([*heights[:n], height - 1, *heights[n + 1 :]] for n, height in enumerate(heights) if height)
+        path.append(proposal(heights := max(lowered, key=freed)))
+    return path
 
 
 def _on_front(values: Array, risks: Array, most_risk: float) -> np.ndarray:

@@ -53,11 +53,14 @@ class Confirmer:
     def next_chain(self) -> list[Record]:
         """Return the chain that the records give now. Options with no edit are in it however a patch compares."""
         offered = self._offered()
-        chosen = chain_of(offered, self._gain, self._risk)
-        for most in (SAFE, 1):
-            plain = [each for each in offered if not each.variant and self._risk(each) <= most]
-            chosen += [max(plain, key=self._gain)] if plain else []
-        return sorted(dict.fromkeys(chosen), key=lambda e: (bool(e.variant) or self._risk(e) > SAFE, self._risk(e)))
+        chain = chain_of(offered, self._gain, self._risk)
+        for most in (1, SAFE):
+            if plain := max(
+                (e for e in offered if not e.variant and self._risk(e) <= most), key=self._gain, default=None
+            ):
+                riskier = (n for n, each in enumerate(chain) if most == SAFE or self._risk(each) > self._risk(plain))
+                chain.insert(next(riskier, len(chain)), plain)
+        return list(dict.fromkeys(chain))
 
     def milestone(self, record: Record) -> None:
         """Now and then confirm a search's leader, so that a tune that is stopped has a result.
@@ -118,7 +121,8 @@ class Confirmer:
 
     def _offered(self) -> list[Record]:
         sound = (each for each in self.records if self.criteria.verdict(each) in ("ok", "unconfirmed"))
-        return [each for each in sound if not each.partial and (each.expected or 0) > 1 + self.criteria.min_gain]
+        offered = (each for each in sound if not each.partial and (each.expected or 0) > 1 + self.criteria.min_gain)
+        return sorted(offered, key=lambda each: (each.choices, sorted(map(str, each.variant))))  # so that ties repeat
 
     def _gain(self, record: Record) -> float:
         return math.log(record.expected or 1) - self._price * len(record.variant - self._of(record).targets.pins)

@@ -23,14 +23,15 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
     tried, leaders = set(found), list(found)
     while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
         tried.update(new)
-        for evaluator in _fastest_first([evaluator_for(each) for each in new]):
-            if evaluator.budget.spare() <= 0 and len(found) > 1:
+        enough = math.inf  # seconds of a probe, past which options cannot beat safe ones
+        for evaluator, seconds in _fastest_first([evaluator_for(each) for each in new]):
+            if seconds > enough or (evaluator.budget.spare() <= 0 and len(found) > 1):
                 break
             speed, record = evaluator.time([NO_EDIT])[0], evaluator.records[NO_EDIT]
             if speed and speed.likely > 1 + evaluator.min_gain:
                 record.expected, found[record.choices] = speed.speedup, (speed.speedup, evaluator.risk(record))
                 if evaluator.risk(record) <= SAFE:
-                    break
+                    enough = min(enough, (1 + SETTINGS.noisy_jitter) * seconds + SETTINGS.short_run)
         leaders = [max((c for c in found if found[c][1] <= most), key=lambda c: found[c][0]) for most in (1, SAFE)]
     leaders.sort(key=lambda each: -math.log(found[each][0]) - SETTINGS.spare_bound * (1 - found[each][1]))
     return {each: found[each][0] for each in leaders}
@@ -45,8 +46,8 @@ def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:
             )
 
 
-def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[RecordingEvaluator]:
-    """Run each on a few inputs, and return those that may be within the bound."""
+def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[tuple[RecordingEvaluator, float]]:
+    """Run each on a few inputs, and return those that may be within the bound, with their CPU time."""
     seconds = {}
 
     def probe(evaluator: RecordingEvaluator) -> None:
@@ -59,4 +60,4 @@ def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[RecordingEvalua
         seconds[evaluator] = sum(run.cpu for run in runs.values()) if measured.within else math.inf
 
     evaluators[0].for_each("screening", "Trying the options", probe, evaluators)
-    return sorted((each for each in evaluators if math.isfinite(seconds[each])), key=seconds.__getitem__)
+    return sorted(((e, seconds[e]) for e in evaluators if math.isfinite(seconds[e])), key=lambda pair: pair[1])

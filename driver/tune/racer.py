@@ -104,6 +104,12 @@ class RecordingRacer:
         binary = self._measurer.binary
         return not binary or bool(binary.idle(self._training[given])[1].get(target, 1))
 
+    def runs_for(self, edit: Perforation) -> float:
+        if not (binary := self._measurer.binary) or self._measurer.can_imitate(frozenset([edit])):
+            return 1
+        seconds = self._evaluator.session.host.builder.cost_of(binary.spec) / len(binary.spec.edits)
+        return 1 + seconds / self._budget.a_run()
+
     def spare_runs(self) -> float:
         has_result = any(each.expected for each in self._evaluator.records.values()) or self._speedup > 1
         spare = self._budget.spare() if has_result else self._budget.left() - self._budget.a_finalist()

@@ -17,7 +17,7 @@ from looppunch.driver.measure.trial import PreviewJob
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Cost, Result, Step, Variant
 from looppunch.driver.profile.callers import unrun_callers
-from looppunch.driver.report.wording import PICTURES, options, rank
+from looppunch.driver.report.wording import PICTURES, failed_test, options, rank
 from looppunch.driver.storage.variants import SavedVariant, in_order, save
 from looppunch.driver.tune import summary
 from looppunch.driver.tune.do_nothing import do_nothing_warning
@@ -80,7 +80,7 @@ def ended(result: Result, stopped: Stopped, cost: Cost) -> Result:
     cause = "The budget ran out" if stopped == "budget" else "The tune was interrupted"
     if stopped and result.best:
         update["warnings"] = [*result.warnings, f"{cause}; this is the best variant confirmed so far. {RESUME}"]
-    elif stopped:
+    elif stopped and not any(map(failed_test, result.variants)):
         update["advice"] = [f"{cause} before a variant had passed every check. {RESUME}"]
     return result.model_copy(update=update)
 

@@ -147,7 +147,7 @@ def outcome(
     if not about and not ladders_of(loop, targets.offers(loop), trips):
         return f"left out: it averages {trips:.2g} iterations each time, too few for the edits that it takes"
     if not about:
-        return "not tried: too little of its time was left, or the search ended first"
+        return "not tried: it holds too little of the time to pay for an edit, or the search ended first"
     if blamed := next((n for n in evaluator.notes if n.perforation.target == loop and n.reason == FAILS_GATES), None):
         return f"{entries[blamed.variant].verdict} ({blamed.perforation.setting}): {entries[blamed.variant].reason}"
     setting, entry = min(about, key=lambda pair: wording.nearest_miss(pair[1]))

@@ -128,7 +128,7 @@ def test_a_serial_build_has_its_edited_units_compiled_side_by_side(plant, tmp_pa
     compiler.chmod(0o755)
     (tmp_path / "met").mkdir()
     root = plant("make")
-    write(root, {"looppunch.toml": f'build = "make CC={compiler}"\nrun = "./prog"\n'})
+    write(root, {"looppunch.toml": f'build = "make CC={compiler}"\nrun = "./prog"\ntree.writable = "{tmp_path}/met"\n'})
     write(
         root,
         {

@@ -54,7 +54,7 @@ def test_a_picture_gives_pictures_of_its_own_format(tmp_path, name, mode):
     made = {kind: Image.open(path) for kind, path in derived(tmp_path, name).items()}
     assert {(each.format, each.mode) for each in made.values()} == {(Image.open(tmp_path / name).format, mode)}
     assert (made["zoomed-1"].size, made["odd-size"].size) == ((64, 48), (57, 43))
-    assert ("swapped-channels" in made, "mirrored" in made) == (mode != "L", True)
+    assert ("channels-gbr" in made, "mirrored" in made) == (mode != "L", True)
 
 
 @pytest.mark.parametrize(("name", "subtype"), [("a.wav", "PCM_16"), ("a.flac", "PCM_24"), ("a.wav", "FLOAT")])
@@ -103,5 +103,5 @@ def test_a_derived_input_rules_out_an_edit_that_skips_a_channel(tmp_path):
     write(tmp_path, {"main.c": BRIGHTEST, "looppunch.toml": CONFIG + "inputs.derive = false\n"})
     assert best_of(looppunch_json(tmp_path, "tune"))["error"] == 0
     result = looppunch_json(write(tmp_path, {"looppunch.toml": CONFIG}), "tune", status=1)
-    assert [name.split("/")[-2][7:] for name in result["derived_inputs"]] == ["swapped-channels"]
-    assert any("swapped-channels/a.ppm is" in each["reason"] for each in result["variants"])
+    assert [name.split("/")[-2][7:] for name in result["derived_inputs"]] == ["channels-brg", "channels-gbr"]
+    assert any("channels-gbr/a.ppm is" in each["reason"] for each in result["variants"])

@@ -24,18 +24,19 @@ def test_only_configuring_is_left_out(command, rebuild):
 
 
 def test_a_project_is_configured_once_for_all_its_variants(tmp_path):
-    log = tmp_path / "configured"
+    log = write(tmp_path, {"configured": ""}) / "configured"
     files = {"configure": f"echo once >> {log}\n", "Makefile": "prog: main.o work.o\n\t$(CC) -o $@ $^\n"}
-    root = work_project(tmp_path / "project", "sh ./configure && make", files)
+    root = work_project(tmp_path / "project", "sh ./configure && make", files, config=f'tree.writable = "{log}"')
     looppunch(root, "build", "--loop", "work.c:5=0.5", "-j", "1")
     assert log.read_text() == "once\n"
 
 
 def test_an_unchanged_unit_is_preprocessed_once_however_often_it_is_built(tmp_path):
-    log = tmp_path / "calls"
+    log = write(tmp_path, {"calls": ""}) / "calls"
     compiler = write(tmp_path, {"gcc": f'#!/bin/sh\necho "$@" >> {log}\nexec {shutil.which("gcc")} "$@"\n'}) / "gcc"
     compiler.chmod(0o755)
-    root = work_project(tmp_path / "project", f"{compiler} -MMD -c main.c work.c && {compiler} main.o work.o -o prog")
+    build = f"{compiler} -MMD -c main.c work.c && {compiler} main.o work.o -o prog"
+    root = work_project(tmp_path / "project", build, config=f'tree.writable = "{log}"')
     looppunch(root, "build", "--sweep", "work.c:5=0.5,0.75", "-j", "1")
     assert sum("-v -E" in call and "main.c" in call for call in log.read_text().splitlines()) == 1
 

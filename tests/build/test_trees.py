@@ -91,9 +91,11 @@ def test_a_library_that_the_build_never_remakes_is_named_and_cannot_hide_an_edit
     assert printed(["./prog"], batch.folder / batch.variants[0].id) == "10000"
 
 
-def test_large_data_is_not_copied_and_cannot_be_written_through(plant):
+def test_large_data_is_copied_only_where_it_may_be_written(plant):
     root = plant("large_data")
-    write(root, {"looppunch.toml": 'build = "make && echo x >> data/huge.bin"\nrun = "./prog"\n'})
+    write(
+        root, {"looppunch.toml": 'build = "make && echo x >> data/huge.bin"\nrun = "./prog"\ntree.writable = "data/"'}
+    )
     before = os.stat(root / "data/huge.bin")
     work_loop(root)
     after = os.stat(root / "data/huge.bin")

@@ -89,8 +89,9 @@ def test_given_inputs_replace_the_configs_and_a_missed_bound_exits_with_1(tmp_pa
 
 def test_worst_fails_one_input_whose_mean_would_pass(tmp_path):
     inputs = '[inputs]\ntrain = [{ args = "10" }, { args = "2" }]\n'
-    root = odds(tmp_path, f'run = "./main {{input}}"\n{inputs}[accuracy]\nbound = 0.2\nworst = 0.25\n')
-    assert api.check(loops=ONCE, root=root).reason == "26.7% on 10 is past `worst`, 25.0%"
+    root = odds(tmp_path, f'run = "./main {{input}}"\n{inputs}[accuracy]\nbound = 0.2\nover = "mean"\nworst = 0.25\n')
+    reason = api.check(loops=ONCE, root=root).reason
+    assert reason == "its error on 10 is 26.7%, past the limit of 25.0% that `worst` sets"
 
 
 def test_good_training_inputs_do_not_hide_a_bad_test_input(tmp_path):

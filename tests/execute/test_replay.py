@@ -36,7 +36,8 @@ def test_a_replay_runs_nothing_and_finds_the_same_and_sooner_on_more_workers(tun
     (few, tally), (many, _) = replay(root, 2), replay(root, 8)
     assert real.best and outcome(few) == outcome(many) == outcome(real)
     assert tally["replayed"] > 20
-    assert few.cost.runs == many.cost.runs == few.cost.builds == 0
+    assert tally["measured"] == few.cost.valgrind_runs == 0
+    assert few.cost.runs == many.cost.runs == 1  # of the original, to see whether its output is a picture
     assert 0 < many.cost.seconds < few.cost.seconds
 
 
@@ -56,4 +57,4 @@ def test_the_trace_says_why_each_job_ran_and_what_it_cost(tuned):
 
 def test_a_step_that_is_not_taken_runs_on_one_input_and_says_so(tuned):
     probed = [each for each in tuned[1].variants if each.verdict == "unconfirmed" and len(each.errors) == 1]
-    assert probed and all("a.txt, the one input that it was tried on" in each.reason for each in probed)
+    assert probed and all(f"{min(each.errors)}, the one input that it was tried on" in each.reason for each in probed)

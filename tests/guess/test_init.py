@@ -123,12 +123,12 @@ def test_an_image_filter_gets_its_inputs_its_output_and_an_image_metric(tmp_path
     images = {"data/a [1].pgm": PGM, "data/b.pgm": PGM, "test/c.pgm": PGM, "README.txt": "1"}
     starter, config = init(tmp_path, {"copy.c": COPY} | images)
     assert (config.run, config.output, config.accuracy.metric) == ("./copy {input} {output}", ("out.pgm",), "psnr")
-    assert starter.config["inputs"] == {"train": ["data/a [[]1].pgm", "data/b.pgm"], "test": ["test/c.pgm"]}
+    assert starter.config["inputs"] == {"train": ["data/*.pgm"], "test": ["test/c.pgm"]}
 
 
 def test_a_program_that_reads_stdin_is_fed_the_data(tmp_path):
     _, config = init(tmp_path, {"sum.c": ECHO, "a.txt": "4"})
-    assert (config.run, config.stdin, config.inputs.train) == ("./sum", "{input}", ("a.txt",))
+    assert (config.run, config.stdin, config.inputs.all) == ("./sum", "{input}", ("a.txt",))
 
 
 def test_a_file_that_the_program_names_itself_is_the_output(tmp_path):
@@ -158,7 +158,7 @@ def test_inputs_on_which_the_program_fails_are_left_out(tmp_path):
     source = converter("if (argc != 3) return 2; from = argv[1]; strcpy(to, argv[2]);")
     files = {"tests/a.dat": "x", "tests/b.dat": "1", "tests/c.dat": "2", "p.spec.in": "3"}
     starter, _ = init(tmp_path, {"conv.c": source} | files)
-    assert starter.config["inputs"] == {"train": ["tests/b.dat"], "test": ["tests/c.dat"]}
+    assert starter.config["inputs"] == {"all": ["tests/b.dat", "tests/c.dat"]}
     assert "the run fails on them: tests/a.dat" in starter.notes[0]
 
 

@@ -70,8 +70,13 @@ def test_a_variant_of_an_earlier_tune_is_marked_as_such(root):
     keep(root, result(search="greedy", variants=later, front=[], best=None, steps=[], advice=["Try again."]))
     assert "From an earlier tune" in show(FIRST, root=root).text
     assert not show("e000", root=root).facts["earlier"]
-    with pytest.raises(UsageError, match=r"no best variant\. Try again"):
-        show("best", root=root)
+    assert show("best", root=root).facts["earlier"]
+
+
+def test_best_is_refused_with_the_advice_where_no_tune_has_one(tmp_path):
+    keep(tmp_path, result(variants=[], front=[], best=None, steps=[], advice=["Try again."]))
+    with pytest.raises(UsageError, match=r"no best variant.* Try again"):
+        show("best", root=tmp_path)
 
 
 def test_a_variant_that_was_only_built_comes_with_its_log(tmp_path):

@@ -85,6 +85,9 @@ class Model:
     def runs_target(self, target, given):
         return True
 
+    def runs_for(self, edit):
+        return 1
+
     def spare_runs(self):
         return self.budget - len(self.runs)
 
@@ -185,6 +188,15 @@ def test_the_chain_starts_safely_and_takes_small_steps():
     assert model.risk(chain[0]) < 0.3
     assert len(chain) >= 4
     assert [*map(model.risk, chain)] == sorted(map(model.risk, chain))
+
+
+def test_the_chain_starts_mildly_also_where_no_training_input_shows_an_error():
+    model = Model(1000)
+    found = model.search()
+    chain = chain_of(model.auto.front, model.value, model.risk)
+    assert chain[-1] == found and len(chain) >= 4
+    assert model.value(chain[0]) < 0.4 * model.value(found)
+    assert len(chain[0]) < len(found)
 
 
 def test_a_short_budget_still_gives_a_result():

@@ -86,7 +86,7 @@ def test_code_that_valgrind_does_not_run_is_said_to_be_left_to_the_sanitizers(tm
 
 def test_the_search_goes_on_without_an_edit_that_overruns_on_a_test_input_alone(tmp_path):
     config = 'run = "./main {input}"\ninputs.train = { args = "0.9" }\ninputs.test = { args = "1.05" }\n'
-    result = looppunch_json(project(tmp_path, *OVERRUN, config=config), "tune")
+    result = looppunch_json(project(tmp_path, *OVERRUN, config=config + 'loops.ban = "+reuse"'), "tune")
     assert any(each["verdict"] == "memory-error" and each["reason"].endswith("on 1.05") for each in result["variants"])
     assert [edit.partition("=")[0] for edit in best_of(result)["perforations"]] == ["main.c:13"]
     failed = next(each["id"] for each in result["variants"] if each["verdict"] == "memory-error")

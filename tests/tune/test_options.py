@@ -55,8 +55,8 @@ def test_a_patch_is_searched_under_the_leading_options_and_carries_them(tmp_path
 
 
 def test_where_no_edit_adds_anything_the_answer_is_no_patch(tmp_path):
-    project(tmp_path, 1)
-    assert "No patch: use these options: effort = '-n 100'" in looppunch(tmp_path, "tune").stdout
+    project(tmp_path, 1, CONFIG.replace("-n 100", "-n 50"))
+    assert "No patch: use these options: effort = '-n 50'" in looppunch(tmp_path, "tune").stdout
     result = looppunch_json(tmp_path, "report")
     assert result["best"] == result["options_only"]
     assert looppunch(tmp_path, "diff", "best").stdout == ""

@@ -98,7 +98,8 @@ def test_a_tune_that_confirms_nothing_does_not_displace_one_that_did(tuned):
     looppunch(root, "tune", "--fresh", "--budget", "0.2s", status=1)
     assert looppunch_json(root, "report")["best"] == first["best"]
 
-    looppunch(root, "tune", "--bound", "1e-12", status=1)
+    write(root, {"looppunch.toml": (root / "looppunch.toml").read_text() + 'loops.exclude = "main.c"\n'})
+    looppunch(root, "tune", "--bound", "0.05", status=1)
     done = looppunch(root, "diff", "best")
     assert done.stdout == patch
     assert "`best` is from an earlier one, at a bound of 10.0%" in done.stderr

@@ -22,9 +22,13 @@ class Sanitizers:
     """Each method returns the first new error with its input, and raises Unusable if it cannot check."""
 
     def __init__(self, original: Original) -> None:
-        self.has_threads = original.is_threaded
+        self._saw_threads = False
         self._original, self._cache = original, original.cache
         self._is_proved = False
+
+    @property
+    def has_threads(self) -> bool:
+        return self._saw_threads or self._original.is_threaded
 
     def prove(self, spec: BuildSpec) -> None:
         """Raise Unusable unless the errors planted in this build are caught, or those in an earlier one were."""
@@ -42,7 +46,7 @@ class Sanitizers:
         jobs = [MemcheckJob(replace(spec, mode="sanitized", canary=True), given) for given in inputs]
         with self._cache.in_turn(jobs) as results:
             for job, checked in zip(jobs, results, strict=True):
-                self.has_threads |= checked.has_threads
+                self._saw_threads |= checked.has_threads
                 if failure := new_error(self._original, job, checked, NAME):
                     return failure, job.given
         return None
