@@ -27,7 +27,7 @@ from looppunch.driver.tune.confirm import promise_of
 from looppunch.driver.tune.verdict import Criteria
 
 RECORDS = Path(__file__).resolve().parent / "recorded_errors"
-SPLITS, VARIANTS = 1000, 12
+SPLITS, VARIANTS = 1000, 10
 # Training inputs, test inputs, and `share` under [accuracy].
 SETUPS = ((25, 25, 1.0), (5, 25, 1.0), (10, 10, 1.0), (3, 2, 1.0), (50, 50, 0.9))
 

@@ -40,15 +40,15 @@ class Input:
         return replace(self, choices=choices)
 
 
-def find_inputs(root: Path, listed: Inputs) -> tuple[tuple[Input, ...], tuple[Input, ...]]:
+def find_inputs(root: Path, listed: Inputs, workdir: str = ".") -> tuple[tuple[Input, ...], tuple[Input, ...]]:
     """Return the training inputs and the test inputs."""
-    train, test = _matching(root, listed.train, "train"), _matching(root, listed.test, "test")
+    train, test, rest = (_matching(root, workdir, getattr(listed, key), key) for key in ("train", "test", "all"))
     if shared := [each.name for each in test if each in train]:
         raise UsageError(
             f"{CONFIG_NAME}: inputs.test: {shared[0]} is a training input too. "
             "A test input must be one that the search never sees; list it in one place"
         )
-    rest = [each for each in _matching(root, listed.all, "all") if each not in train + test]
+    rest = [each for each in rest if each not in train + test]
     seen, held = {each.content for each in train}, {each.content for each in test}
     contents = sorted({each.content for each in rest} - seen - held)
     held.update(contents[math.ceil(len(contents) / 2) :])
@@ -78,11 +78,13 @@ def file_input(root: Path, name: str) -> Input:
     return Input(name, f"{OUTSIDE}/in{digest_of(name)[:8]}/{Path(name).name}", content=content)
 
 
-def _matching(root: Path, listed: Sequence[str | Arguments], key: str) -> list[Input]:
+def _matching(root: Path, workdir: str, listed: Sequence[str | Arguments], key: str) -> list[Input]:
     inputs = []
     for item in listed:
         if isinstance(item, Arguments):
-            inputs.append(Input(shlex.join(item.args), args=item.args, content=digest_of(item.args)))
+            inputs.append(
+                Input(shlex.join(item.args), args=item.args, content=_content_of_words(root / workdir, item.args))
+            )
             continue
         pattern = os.path.expanduser(item)
         names = [pattern] if (root / pattern).exists() else glob.glob(pattern, root_dir=root, recursive=True)
@@ -92,6 +94,13 @@ def _matching(root: Path, listed: Sequence[str | Arguments], key: str) -> list[I
             raise UsageError(f"{CONFIG_NAME}: inputs.{key}: no file in {root} matches {item!r}; {hint}")
         inputs += [file_input(root, name) for name in names]
     return list(dict.fromkeys(inputs))
+
+
+def _content_of_words(folder: Path, words: Sequence[str]) -> str:
+    """A file's name, also after an `=`, counts as its content. So such a word alone equals that file as an input."""
+    names = [name for word in words for name in ([word] if os.path.isfile(folder / word) else word.split("=", 1))]
+    parts = [_content(folder / name) if os.path.isfile(folder / name) else digest_of(name) for name in names]
+    return parts[0] if len(parts) == 1 else digest_of(parts)
 
 
 def _content(path: Path) -> str:

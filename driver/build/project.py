@@ -53,7 +53,7 @@ class Project:
 
 def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection[str], *, derive: bool) -> Project:
     """With `derive`, few training inputs get help. Derived ones would shift a mean, so a bound on that has none."""
-    train, test = find_inputs(root, config.inputs)
+    train, test = find_inputs(root, config.inputs, config.workdir)
     derived = derive_inputs(root, train) if derive and config.inputs.derive and config.accuracy.over != "mean" else ()
     files = {each.path: root / each.name for each in train + test + derived if each.path}
     program = os.path.relpath(root / config.program, root)

@@ -103,7 +103,7 @@ class Contribution(Model):
 
 
 class DoNothing(Model):
-    """The mean error over the training inputs when this hot loop is left out altogether.
+    """The mean error over the training inputs when this hot loop, with any `others`, is left out altogether.
 
     `held_to` is the error to which the search was held in place of the bound, if doing nothing meets that.
     """
@@ -112,6 +112,7 @@ class DoNothing(Model):
     function: str
     error: float
     held_to: float | None = None
+    others: list[str] = []
 
 
 class Promise(Model):

@@ -113,8 +113,9 @@ def _best_summary(result: Result, best: Variant) -> str:
     if region := wording.worst_region_of(best.region, best.test.region if best.test else None):
         sentences.append(f"Its worst region, at {result.describe(region.error)}, is {wording.place_of_region(region)}.")
     if (omitted := result.do_nothing) and omitted.error and best.error is not None:
+        loops = ", ".join([omitted.loop, *omitted.others])
         sentences.append(
-            f"Its error is {100 * best.error / omitted.error:.3g}% of that of leaving out {omitted.loop} altogether."
+            f"Its error is {100 * best.error / omitted.error:.3g}% of that of leaving out {loops} altogether."
         )
     if best.gates:
         sentences.append(f"It passed {wording.gates(best.gates)}.")

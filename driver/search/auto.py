@@ -146,7 +146,8 @@ class Auto:
         rungs = [self._effects.estimates(ladder) for ladder in ladders]
         *path, origin = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
         gains = {each.variant: each.value - origin.value for each in reversed(path)}
-        shares = SETTINGS.chain_gains[: -1 : 1 if self._racer.spare_runs() > -self._racer.inputs else 2]
+        overdrawn = int(max(0, -self._racer.spare_runs()) / self._racer.inputs)  # races; it thins the chain
+        shares = SETTINGS.chain_gains[: -1 : 1 + overdrawn]
         least = [share * max(gains.values(), default=0) for share in shares]
         wanted = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
         self._race([each for each in wanted if each and each not in self._raced])
@@ -263,8 +264,11 @@ class Auto:
         return list(dict.fromkeys(each for each in chain(*zip_longest(self._decisive, worst)) if each is not None))
 
     def _hard_inputs(self, target: str) -> list[int]:
-        order = self._order()
-        return ([given for given in order if self._racer.runs_target(target, given)] or order)[: SETTINGS.hard_inputs]
+        """Return the hardest inputs that run a target. One that barely does counts only if it has settled a race."""
+        racer, order = self._racer, self._order()
+        running = (given for given in order if racer.runs_target(target, given))
+        telling = [given for given in running if racer.is_typical(target, given) or given in self._decisive]
+        return (telling or order)[: SETTINGS.hard_inputs]
 
     def _estimates(self, variant: Variant) -> list[Estimate]:
         found = (

@@ -22,7 +22,6 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
     fitting = [each for each in gaining if risk(each) < 1] or gaining[:1]
     most = max(map(gain, fitting), default=0)
     fitting.sort(key=lambda each: risk(each) + SETTINGS.risk_of_gain * gain(each) / most)
-    places = {
-        next(n for n, each in enumerate(fitting) if gain(each) >= part * most) for part in SETTINGS.chain_gains if most
-    }
+    parts = (SETTINGS.chain_gains[0] / 2, *SETTINGS.chain_gains)  # the first may have gained less than was aimed at
+    places = {next(n for n, each in enumerate(fitting) if gain(each) >= part * most) for part in parts if most}
     return [fitting[place] for place in sorted(places)]

@@ -99,6 +99,9 @@ class Racer(Protocol):
 
     def runs_target(self, target: str, given: int) -> bool: ...
 
+    def is_typical(self, target: str, given: int) -> bool:
+        """Return whether an input runs a target enough to show what an edit to it saves."""
+
     def runs_for(self, edit: Perforation) -> float:
         """Return what it costs to try an edit, in runs: more than one where it needs a build of its own."""
 

@@ -78,7 +78,10 @@ class Confirmer:
         """Test the chain in its order, up to the first failure. The best of those before it that is confirmed wins."""
         passed: list[Record] = []
         for record in chain:
-            if (passed and self.budget.left() < self.budget.a_finalist()) or not self._holds_on_test(record, own=False):
+            spare = self.budget.left() - self.budget.a_finalist()
+            if record is not chain[-1] and spare < 2 * len(self._project.test) * self.budget.a_run():
+                continue  # there is no time to gate another, and the last has passed the gates
+            if not self._holds_on_test(record, own=False):
                 break
             passed.append(record)
         passed.sort(key=self._gain, reverse=True)

@@ -1,6 +1,7 @@
 """Measures the error of leaving the hot work out altogether, which shows how much a bound really demands."""
 
 from collections.abc import Sequence
+from functools import partial
 from statistics import fmean
 
 from looppunch.driver.build.inputs import Input, sample_of
@@ -16,38 +17,68 @@ from looppunch.driver.tune.verdict import Criteria
 def measure_do_nothing(
     targets: Targets, binary: SwitchableBinary, criteria: Criteria, *, holds: bool
 ) -> DoNothing | None:
-    """Return the hot loop whose omission gives the least error; None if the program cannot do without any.
+    """Return the omission of hot work that gives the least error; None if the program cannot do without any.
 
     With `holds`, an omission that would meet the bound sets the error to which the search is held.
     """
-    original, train = targets.original, targets.original.project.train
-    hot = [name for name in targets.searchable if targets.profile.loops[name].share >= SETTINGS.hot_work]
+    original, train, loops = targets.original, targets.original.project.train, targets.profile.loops
+    errors_without = partial(_errors_without, targets, binary)
 
-    def errors_without(name: str, inputs: Sequence[Input]) -> list[float]:
-        switches = tuple((binary.source.without(name) or {}).items())
-        jobs = [TrialJob(binary.spec, each.under(binary.choices), switches, binary.slowdown) for each in inputs]
-        errors = []
-        with original.cache.in_turn(jobs if switches else []) as runs:
-            for run in runs:
-                if run.failure:
-                    return []
-                errors.append(run.error)
-        return errors
-
-    def measure(name: str) -> DoNothing | None:
-        errors = errors_without(name, sample_of(train))
+    def measure(names: Sequence[str]) -> DoNothing | None:
+        errors = errors_without(names, sample_of(train))
         if errors and says_little(criteria.bound, fmean(errors)):
-            errors = errors_without(name, train)
+            errors = errors_without(names, train)
         if not errors:
             return None
         level = fmean(errors) if criteria.over == "mean" else sorted(errors)[-1 - criteria.excused(len(errors))]
-        held = SETTINGS.held_share * level if holds and level < criteria.bound else None
-        return DoNothing(loop=name, function=original.catalog.targets[name].function, error=fmean(errors), held_to=held)
+        return DoNothing(
+            loop=names[0],
+            others=list(names[1:]),
+            function=original.catalog.targets[names[0]].function,
+            error=fmean(errors),
+            held_to=SETTINGS.held_share * level if holds and level < criteria.bound else None,
+        )
 
     original.session.progress.stage("Leaving out the hot work")
     with original.session.phase("screening", "leaving out the hot work"):
-        measured = original.session.each(measure, hot[: SETTINGS.omitted_loops])
+        hot = [[name] for name in targets.searchable if loops[name].share >= SETTINGS.hot_work]
+        several = _hot_together(targets, binary, criteria.bound)
+        measured = original.session.each(measure, hot[: SETTINGS.omitted_loops] + [several] * bool(several))
     return min(filter(None, measured), key=lambda each: (each.held_to is None, each.error), default=None)
+
+
+def _hot_together(targets: Targets, binary: SwitchableBinary, bound: float) -> list[str]:
+    """Return loops that lie apart and are the hot work between them, as a filter's passes are; or else none.
+
+    They are the hottest that can be left out at all, whatever the error, and then those that keep it within the bound.
+    """
+    loops, given = targets.profile.loops, sample_of(targets.original.project.train)[-1:]
+    chosen: list[str] = []
+
+    def is_hot() -> bool:
+        return sum(loops[each].share for each in chosen) >= SETTINGS.hot_work
+
+    for name in (e for e in targets.searchable if SETTINGS.sure_share <= loops[e].share < SETTINGS.hot_work):
+        if all(max(loops[name].inside.get(e, 0), loops[e].inside.get(name, 0)) < 1 / 2 for e in chosen):
+            errors = _errors_without(targets, binary, [*chosen, name], given)
+            chosen += [name] * bool(errors and (errors[0] < bound or not is_hot()))
+    return chosen if is_hot() else []
+
+
+def _errors_without(
+    targets: Targets, binary: SwitchableBinary, names: Sequence[str], inputs: Sequence[Input]
+) -> list[float]:
+    """Return each input's error when these loops run no iteration; nothing if that fails or cannot be done."""
+    settings = [binary.source.without(name) or {} for name in names]
+    switches = tuple(each for setting in settings for each in setting.items())
+    jobs = [TrialJob(binary.spec, each.under(binary.choices), switches, binary.slowdown) for each in inputs]
+    errors = []
+    with targets.original.cache.in_turn(jobs if all(settings) else []) as runs:
+        for run in runs:
+            if run.failure:
+                return []
+            errors.append(run.error)
+    return errors
 
 
 def says_little(bound: float, omitted: float) -> bool:
@@ -59,7 +90,8 @@ def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> 
     """Return the warning for a bound, as an error, that doing nothing meets or nearly meets."""
     if not says_little(bound, omitted.error):
         return None
-    what = f"Leaving out the loop at {omitted.loop}, in {omitted.function}, altogether"
+    others = f" with {', '.join(omitted.others)}," * bool(omitted.others)
+    what = f"Leaving out the loop at {omitted.loop}, in {omitted.function},{others} altogether"
     allow = 'To let it, set allow = ["doing-nothing"] under [loops].'
     if not omitted.error:
         left = f" So the search left it alone, with the loops in it. {allow}" * (omitted.held_to is not None)

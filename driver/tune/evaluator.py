@@ -135,6 +135,10 @@ class RecordingEvaluator:
         self, record: Record, objection: Objection, trusted: Collection[Perforation] = ()
     ) -> Perforation | None:
         with self.stage("memory checks", "Finding the edit at fault"):
+            if self.measurer.choices and objection.repeat(frozenset()):  # none is: the options are
+                for each in self.records.values():
+                    each.expected = None
+                return None
             return objection.culprit(record.variant, self.targets.pins, trusted)
 
     def milestone(self, variant: Variant) -> None:

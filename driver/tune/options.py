@@ -28,7 +28,7 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
             if seconds > enough or (evaluator.budget.spare() <= 0 and len(found) > 1):
                 break
             speed, record = evaluator.time([NO_EDIT])[0], evaluator.records[NO_EDIT]
-            if speed and speed.likely > 1 + evaluator.min_gain:
+            if speed and speed.likely > 1 + evaluator.min_gain and not evaluator.objection(record, is_finalist=False):
                 record.expected, found[record.choices] = speed.speedup, (speed.speedup, evaluator.risk(record))
                 if evaluator.risk(record) <= SAFE:
                     enough = min(enough, (1 + SETTINGS.noisy_jitter) * seconds + SETTINGS.short_run)

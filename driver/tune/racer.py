@@ -13,6 +13,7 @@ from looppunch.driver.tune.records import Measurement
 from looppunch.rewriter.transforms.spec import Perforation
 
 COUNTING_SLOWDOWN = 15
+LEAST_TYPICAL = 0.1  # of the upper quartile of a loop's iterations on the inputs
 MOST_FIXED = 0.5  # of the time; a greater shortfall is more likely one edit's own than the program's start-up
 
 
@@ -24,6 +25,7 @@ class RecordingRacer:
         self._training, self._pins, self._budget = evaluator.original.training, evaluator.targets.pins, evaluator.budget
         self._speedup, self._timed_cost = speedup, 1.0
         self._outcomes: dict[tuple[Variant, int], Outcome] = {}
+        self._iterations: dict[str, list[int]] = {}  # of each loop, on each input
         self.rule, self.inputs = self._criteria.rule(self._training), len(self._training)
         self.width, self.price, self.fixed = evaluator.width, self._criteria.min_gain, 0.0
         self.patience = SETTINGS.patience[self._budget.deadline is not None]
@@ -52,6 +54,7 @@ class RecordingRacer:
             record.train.within = not measured.failure and not self._criteria.is_missed(record.train, self.inputs)
             record.partial = record.train.within
         kept = binary.kept(runs) if binary and self._measurer.can_imitate(variant) and not measured.failure else {}
+        kept = {loop: share for loop, share in kept.items() if self.is_typical(loop, self._training.index(given))}
         return Outcome(self._error(measured, given), self._evaluator.targets.profile.predict(variant) | kept)
 
     def _error(self, measured: Measurement, given: Input) -> float:
@@ -92,7 +95,7 @@ class RecordingRacer:
         """One input of middling cost that runs every candidate, or else a few."""
         sample, baselines = sample_of(self._evaluator.session.project.train), self._evaluator.original.baselines
         loops = self._evaluator.targets.searchable
-        whole = [each for each in sample if all(self.runs_target(loop, self._training.index(each)) for loop in loops)]
+        whole = [each for each in sample if all(self.is_typical(loop, self._training.index(each)) for loop in loops)]
         return [sorted(whole, key=lambda given: baselines[given].cpu)[(len(whole) - 1) // 2]] if whole else sample
 
     def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
@@ -103,6 +106,14 @@ class RecordingRacer:
     def runs_target(self, target: str, given: int) -> bool:
         binary = self._measurer.binary
         return not binary or bool(binary.idle(self._training[given])[1].get(target, 1))
+
+    def is_typical(self, target: str, given: int) -> bool:
+        if not (binary := self._measurer.binary):
+            return True
+        if target not in self._iterations:
+            self._iterations[target] = [binary.idle(each)[1].get(target, 1) for each in self._training]
+        counts = self._iterations[target]
+        return counts[given] > LEAST_TYPICAL * sorted(counts)[3 * len(counts) // 4]
 
     def runs_for(self, edit: Perforation) -> float:
         if not (binary := self._measurer.binary) or self._measurer.can_imitate(frozenset([edit])):

@@ -32,8 +32,8 @@ class AutoSearcher:
         if omitted and omitted.held_to:
             evaluator.criteria = replace(evaluator.criteria, bound=omitted.held_to)
         elif omitted and omitted.held_to == 0:
-            loops = evaluator.targets.profile.loops
-            unmeasured = [omitted.loop, *(name for name in loops if loops[name].inside.get(omitted.loop, 0) > 1 / 2)]
+            loops, outer = evaluator.targets.profile.loops, [omitted.loop, *omitted.others]
+            unmeasured = outer + [name for name in loops if sum(loops[name].inside.get(e, 0) for e in outer) > 1 / 2]
         self._racer = RecordingRacer(evaluator, speedup)
         self._auto = Auto(self._racer, evaluator.targets.space(without=unmeasured), start, max_loops)
 

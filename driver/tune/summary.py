@@ -57,7 +57,7 @@ def why_missed(
     worst = max(errors, key=errors.__getitem__)
     furthest = f"its {word}{worst.on} is {describe(errors[worst])}"
     if criteria.is_past_bound(measured, inputs) and criteria.over == "mean":
-        partial = f" on {len(errors)} of {inputs} inputs, which settles it" if len(errors) < inputs else ""
+        partial = f", as the mean of {len(errors)} of {inputs} inputs, which settles it" if len(errors) < inputs else ""
         return f"its {word} is {describe(measured.error)}{partial}; {limit} is {describe(criteria.bound)}"
     if criteria.is_past_bound(measured, inputs):
         excused = criteria.excused(inputs)

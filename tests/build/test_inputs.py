@@ -105,3 +105,17 @@ def test_a_derived_input_rules_out_an_edit_that_skips_a_channel(tmp_path):
     result = looppunch_json(write(tmp_path, {"looppunch.toml": CONFIG}), "tune", status=1)
     assert [name.split("/")[-2][7:] for name in result["derived_inputs"]] == ["channels-brg", "channels-gbr"]
     assert any("channels-gbr/a.ppm is" in each["reason"] for each in result["variants"])
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [
+        ("in/a", {"args": "a"}),
+        ({"args": "-n 3 a"}, {"args": "-n 3 ../in/./a"}),
+        ({"args": "--from=a b"}, {"args": "--from=copy b"}),
+    ],
+)
+def test_a_training_file_is_not_fresh_under_another_name_among_arguments(tmp_path, train, test):
+    write(tmp_path, {"in/a": "1", "in/copy": "1", "in/b": "2"})
+    seen, held = find_inputs(tmp_path, Inputs(train=[train], test=[test, {"args": "-n 4 a"}, {"args": "b"}]), "in")
+    assert [each.name for each in fresh_inputs(held, seen)] == ["-n 4 a", "b"]

@@ -85,6 +85,9 @@ class Model:
     def runs_target(self, target, given):
         return True
 
+    def is_typical(self, target, given):
+        return self.runs_target(target, given)
+
     def runs_for(self, edit):
         return 1
 

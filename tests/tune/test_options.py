@@ -54,13 +54,33 @@ def test_a_patch_is_searched_under_the_leading_options_and_carries_them(tmp_path
     assert checked["speedup"] == pytest.approx(best["speedup"], 0.02)
 
 
+@pytest.mark.parametrize(
+    "fault",
+    [
+        "volatile char *table = malloc(steps); table[450] = 1; free((void *)table);",
+        "volatile int step = 2147483600 / steps; step *= 4000;",
+        "int *table = malloc(4 * 500); for (int i = 0; i < steps && i < 500; i++) table[i] = 0; "
+        "if (((volatile int *)table)[450] == 77) puts(argv[0]); free(table);",
+    ],
+    ids=["overrun", "overflow", "unset"],
+)
+def test_options_with_an_error_that_the_first_lack_do_not_win(tmp_path, fault):
+    source = SOURCE.replace("OTHER", "1").replace("atof(argv[4]);", f"atof(argv[4]); {fault}")
+    result = looppunch_json(
+        write(tmp_path, {"main.c": source, "looppunch.toml": CONFIG + "loops.min_share = 1"}), "tune"
+    )
+    verdicts = {each["options"]["effort"]: each["verdict"] for each in result["variants"]}
+    assert (verdicts["-n 100"], best_of(result)["options"]) == ("memory-error", {"effort": "-n 4000"})
+    assert best_of(result)["gates"] == ["sanitizers", "valgrind"]
+
+
 def test_where_no_edit_adds_anything_the_answer_is_no_patch(tmp_path):
     project(tmp_path, 1, CONFIG.replace("-n 100", "-n 50"))
     assert "No patch: use these options: effort = '-n 50'" in looppunch(tmp_path, "tune").stdout
     result = looppunch_json(tmp_path, "report")
     assert result["best"] == result["options_only"]
     assert looppunch(tmp_path, "diff", "best").stdout == ""
-    assert looppunch_json(tmp_path, "check", "best")["holds"]
+    assert looppunch_json(tmp_path, "check", "best")["gates"] == ["sanitizers", "valgrind"]
 
 
 def test_two_options_are_combined(tmp_path):

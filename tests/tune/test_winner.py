@@ -8,6 +8,7 @@ import time
 import pytest
 from support import best_of, looppunch_json, write
 
+import looppunch
 from looppunch.driver.measure.load import LEAST_SECONDS, LoadMeter
 
 # The loop at line 5 changes nothing but the last 8 of 512 rows, which it brightens by 100.
@@ -48,6 +49,7 @@ def test_a_bound_that_doing_nothing_meets_is_warned_of_and_a_region_limit_rules_
         "function": "light",
         "error": pytest.approx(100 / 255 / 8),
         "held_to": None,
+        "others": [],
     }
     (warning,) = (each for each in lax["warnings"] if "Leaving out the loop at main.c:5, in light" in each)
     assert warning.endswith("Try --bound 35.7.")
@@ -142,3 +144,50 @@ def test_other_work_on_every_core_is_noticed():
         for each in others:
             each.kill()
             each.wait()
+
+
+PASSES = """\
+#include <math.h>
+#include <stdio.h>
+#define PASS(k) x[i] += sin(exp(sin(i * i * k)) * 99)
+static double x[900];
+static void sharpen(void) { for (int i = 0; i < 900; i++) PASS(.27), PASS(.23); }
+int main(void) {
+    for (int i = 0; i < 900; i++) x[i] = 100;
+    for (int i = 0; i < 900; i++) PASS(.37), PASS(.29);
+    for (int row = 0; row < 30; row++)
+        for (int i = 30 * row; i < 30 * row + 30; i++) PASS(.31), PASS(.19);
+    sharpen();
+    return fwrite(x, sizeof x, 1, stdout) != 1;
+}
+"""
+TINY = 'build = "cc -O1 main.c -o main -lm"\nmeasure.clock = "instructions"\nloops.ban = ["random", "+reuse"]\n'
+
+
+def test_hot_work_that_is_spread_over_several_loops_is_left_out_together(tmp_path):
+    config = TINY + 'run = "./main"\naccuracy = { bound = 0.05, read = "binary", dtype = "float64" }\n'
+    result = looppunch.tune(root=write(tmp_path, {"main.c": PASSES, "looppunch.toml": config}))
+    omitted = result.do_nothing
+    assert {omitted.loop, *omitted.others} == {"main.c:5", "main.c:8", "main.c:9"}
+    assert omitted.held_to == pytest.approx(omitted.error / 3)
+    assert all(result.variant(each).error < omitted.held_to for each in result.front)
+
+
+MEAN = """\
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    double sum = 0; int seen = 0, count = atoi(argv[1]);
+    for (int i = 0; i < count; i++) sum += 2 + sin(i * 0.37), seen++;
+    return printf("%f\\n", seen ? sum / seen : 2) < 0;
+}
+"""
+
+
+@pytest.mark.parametrize("counts", [(1, 40002, 40003), (0, 1, 1, 40001)])
+def test_a_trivial_input_does_not_hide_what_an_edit_saves(tmp_path, counts):
+    inputs = ", ".join(f'{{ args = "{count} {place}" }}' for place, count in enumerate(counts))
+    config = TINY + f'run = "./main {{input}}"\ninputs.train = [{inputs}]\n'
+    result = looppunch.tune(root=write(tmp_path, {"main.c": MEAN, "looppunch.toml": config}))
+    assert result.variant(result.best).work < 0.25

@@ -14,10 +14,12 @@ class Unusable(Exception):
 
 
 def new_error(original: Original, job: MemcheckJob, checked: MemcheckResult, checker: str) -> Failure | None:
-    """Return the first error that the original lacks. That is checked only where there is something to compare."""
+    """Return the first error that the original lacks. That has its own options, whatever the job's are."""
     if not checked.failure and not checked.findings:
         return None
-    exact = original.cache.get(MemcheckJob(BuildSpec(mode=job.spec.mode), job.given, False, job.seconds, True))
+    exact = original.cache.get(
+        MemcheckJob(BuildSpec(mode=job.spec.mode), job.given.under(()), False, job.seconds, True)
+    )
     if exact.failure and not is_unfinished(job, exact):
         raise Unusable(f"with {checker}, the original fails: {exact.failure.reason}")
     if any(finding.is_error and not finding.site.in_project for finding in exact.findings):

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from looppunch.driver.base.errors import MissingToolError, OriginalError
-from looppunch.driver.build.build_dir import ORIGINAL
+from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
+from looppunch.driver.build.discovery import GENERATED
 from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.measure.project_tests import ProjectTestsJob
 from looppunch.driver.measure.valgrind import INSTALL_VALGRIND
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.search.evaluator import Variant
@@ -19,6 +21,7 @@ from looppunch.driver.tune.gates.valgrind import LEFT, Valgrind, covering_inputs
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Clearance
+from looppunch.driver.tune.targets import Targets
 from looppunch.rewriter.transforms.spec import Perforation
 
 Gate = Callable[[Variant, Sequence[Input]], tuple[Failure, Input] | None]
@@ -66,12 +69,13 @@ class Gates:
         self, measurer: Measurer, variant: Variant, inputs: Sequence[Input] | None = None
     ) -> Clearance | Objection:
         """Pass a variant through every gate. With `inputs` it is a finalist, and Valgrind chooses among those."""
-        if not variant:
+        if not variant and not measurer.choices:
             return Clearance()
         original, passed = self._original, []
-        if "sanitizers" not in self.unusable:
+        proved = original.spec(variant) if variant else self._canary(measurer.choices)
+        if "sanitizers" not in self.unusable:  # its proof builds every unit, but only once
             with self.leaving_out("sanitizers"):
-                self.sanitizers.prove(original.spec(variant))  # which builds every unit, but only once
+                self.sanitizers.prove(proved)
         began = original.session.queue.now()
         least = (self._valgrind_inputs or len(inputs)) if inputs else 1
         few = covering_inputs(measurer, variant, inputs or original.training, least)
@@ -87,6 +91,16 @@ class Gates:
         gaps = list(self.valgrind.gaps(measurer, variant, few)) if "valgrind" in passed else []
         gates = (name for name in passed if name != "valgrind" or not gaps or "sanitizers" not in passed)
         return Clearance(tuple(gates), (*gaps, *self.caveats()))
+
+    def _canary(self, choices: Choices) -> BuildSpec:
+        """Return a build in which errors can be planted, for options that have no edit."""
+        original = self._original
+        if not original.canary:
+            ran = Targets(original, choices).profile.loops
+            original.prove_files_run([name for name in ran if original.refusal(name) != GENERATED][:1])
+        if not original.canary:
+            raise OriginalError("no loop of the project's own runs, so its options cannot be checked for memory errors")
+        return original.canary[0]
 
     def _in_order(self, everything: list[Input] | None, few: list[Input]) -> Iterator[tuple[str, Gate, list[Input]]]:
         """Yield each gate that applies with its inputs, the cheapest first. An earlier one may settle a later one."""
@@ -160,9 +174,8 @@ class Gates:
 
     def _failed_tests(self, variant: Variant, inputs: Sequence[Input]) -> tuple[Failure, Input] | None:
         original, limit = self._original, SETTINGS.time_allowance * (self.tests_seconds + 10)
-        failure = original.cache.get(
-            ProjectTestsJob(original.spec(variant), original.config.tests or "", limit)
-        ).failure
+        job = ProjectTestsJob(original.spec(variant), original.config.tests or "", limit)
+        failure = original.cache.get(job).failure if variant else None  # the original has passed
         return (failure, inputs[0]) if failure else None
 
 

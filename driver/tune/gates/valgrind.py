@@ -100,8 +100,8 @@ class Valgrind:
 def covering_inputs(measurer: Measurer, variant: Variant, inputs: Sequence[Input], least: int) -> list[Input]:
     """Return the cheapest inputs on which, between them, every edit skips something; and at least so many."""
     binary, cheapest = measurer.binary, sorted(inputs, key=lambda given: measurer.original.baselines[given].cpu)
-    if not binary or not measurer.can_imitate(variant):
-        return cheapest[: max(least, SETTINGS.timed_inputs)]
+    if not variant or not binary or not measurer.can_imitate(variant):
+        return cheapest[: max(least, SETTINGS.timed_inputs * bool(variant))]
     waiting, chosen = {each.target for each in variant}, []
     for given in cheapest:
         if waiting and any(map(binary.idle(given)[1].get, waiting)):
