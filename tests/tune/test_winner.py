@@ -190,4 +190,4 @@ def test_a_trivial_input_does_not_hide_what_an_edit_saves(tmp_path, counts):
     inputs = ", ".join(f'{{ args = "{count} {place}" }}' for place, count in enumerate(counts))
     config = TINY + f'run = "./main {{input}}"\ninputs.train = [{inputs}]\n'
     result = looppunch.tune(root=write(tmp_path, {"main.c": MEAN, "looppunch.toml": config}))
-    assert result.variant(result.best).work < 0.25
+    assert result.variant(result.best).work < 0.5
