@@ -13,7 +13,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
-from itertools import takewhile
+from itertools import permutations, takewhile
 
 from looppunch.rewriter.analyses import Analyses, Analysis, UnitText
 from looppunch.rewriter.analysis.branches import Branch
@@ -159,6 +159,8 @@ class Catalog:
 
     def check(self, perforation: Perforation) -> Perforation:
         """Return the perforation under its target's own id, or raise Refused if the target does not take it."""
+        if perforation.withdrawal:
+            raise Refused(f"{perforation}: {perforation.withdrawal}")
         target, strategy = self.find(perforation.target, branch=perforation.is_of_branch), perforation.strategy
         if target.refused:
             raise Refused(f"{target.id} cannot be perforated: {target.refused}")
@@ -173,6 +175,15 @@ class Catalog:
         if perforation.caller and (reason := self.caller_refusal(target, strategy, perforation.caller)):
             raise Refused(f"{target.id} cannot take {perforation.setting}: {reason}")
         return replace(perforation, target=target.id)
+
+    def check_together(self, perforations: Iterable[Perforation]) -> None:
+        """Raise Refused if one of some checked perforations changes code that another one's edit relies on."""
+        for outer, inner in permutations(perforations, 2):
+            shape, target = self.targets[outer.target].shape, self.targets[inner.target]
+            is_inside = shape and target.file == self.targets[outer.target].file
+            is_inside = shape and is_inside and shape.keyword < self.keyword(target.id) < (shape.end or 0)
+            if shape and is_inside and target.is_branch and shape.guard_only:
+                raise Refused(f"{outer} cannot go with {inner}: its skipped iterations repeat that code as written")
 
     def caller_refusal(self, target: Target, strategy: str, caller: str) -> str | None:
         """Return why an edit cannot be limited to the time in which a function runs, or None if it can."""

@@ -23,9 +23,6 @@ from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 from looppunch.rewriter.transforms.strategy import RuntimeRule
 
-# Where a loop's word of repairs holds a stride and a threshold; see `runtime/repairs.c.j2`.
-_SHIFTS, _WIDEST = (14, 22), 256
-
 
 @dataclass(frozen=True)
 class Switchable:
@@ -42,11 +39,6 @@ class Switchable:
             if not setting or perforation.strategy not in self.strategies.get(perforation.target, ()):
                 return None
             bits = sum(_repair_bits()[repair] for repair in perforation.repairs)
-            if perforation.threshold is not None:
-                if setting[0] != RuntimeRule.STRIDE or setting[2] > _WIDEST:
-                    return None
-                bits |= setting[2] - 1 << _SHIFTS[0] | perforation.thousandths << _SHIFTS[1]
-                setting = (RuntimeRule.STRIDE.value, 0, 1)  # which skips nothing
             callers = [None, *self.callers.get(perforation.target, ())]
             if perforation.caller not in callers:
                 return None
@@ -112,13 +104,9 @@ class _File(FileEdit):
             self.preamble.append(str(switch))
             self.branches += around_condition(catalog.branch(name), *switch.around_condition)
         self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
-        listed = {shape.keyword: self.tags[name] for name, shape in self.shapes.items()}
-        layout = {"bits": _repair_bits(), "shifts": _SHIFTS, "most": _WIDEST - 1, "listed": listed}
         for target in (each for each in targets if not each.is_branch):
-            rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], **layout)
-            self.repairs[target.id] = self.repair_parts(
-                target, target.repairs, rule, rule.begun, rule.threshold, switchable=True
-            )
+            rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], bits=_repair_bits())
+            self.repairs[target.id] = self.repair_parts(target, target.repairs, rule, rule.begun, "", switchable=True)
 
     def edited(self, counted: Sequence[str]) -> bytes:
         splices, waiting = self.count_calls(counted) + self.branches, list(self.shapes)

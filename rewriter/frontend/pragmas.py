@@ -11,10 +11,6 @@ _HINT = re.compile(
     r"#\s*pragma\s+(?:GCC\s+(?:unroll|ivdep|novector)|clang\s+loop|(?:no)?(?:unroll|vector)|ivdep|simd|loop)"
 )
 _COLLAPSE = re.compile(r"\b(?:collapse|ordered)\s*\(\s*([0-9]+\s*\))?")
-_REPEATABLE = {
-    *("pragma", "omp", "parallel", "for"),
-    *("schedule", "private", "firstprivate", "shared", "num_threads", "proc_bind", "if"),
-}
 _WHOLE_NEST = 1000  # how many loops a `collapse` covers when its argument is not a plain number
 
 
@@ -46,12 +42,6 @@ def ends_on_one_thread(pragmas: list[str]) -> bool:
     """Whether one thread runs the code after a parallel loop. After a bare `omp for`, the whole team does."""
     own = list(filter(is_openmp, pragmas))
     return len(own) == 1 and joins_threads(own[0])
-
-
-def can_repeat(pragmas: list[str]) -> bool:
-    """Whether an OpenMP loop may run again at once, and then see all that it stored and any new variable around it."""
-    own = list(filter(is_openmp, pragmas))
-    return len(own) == 1 and {"for"} <= _words(re.sub(r"default\s*\(\s*shared\s*\)", "", own[0])) <= _REPEATABLE
 
 
 def ties_iterations(pragmas: list[str]) -> str | None:

@@ -80,10 +80,6 @@ class Repair(ABC):
         """Return the rates and thresholds that the searches may try, if it takes a threshold."""
         return ()
 
-    def kept_share(self, kept: float, threshold: Fraction | None) -> float:
-        """Return a guess at the share of the loop that runs, given the share that the strategy keeps."""
-        return kept
-
     def merge(self, findings: Sequence[Any]) -> Any:
         """Return a finding that serves all the sites of a loop, given each one's own; None if there is none."""
         return agreed(findings)

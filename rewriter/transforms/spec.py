@@ -1,4 +1,4 @@
-"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR[:THRESHOLD]…][@CALLER]`, read and printed.
+"""SPECs: `FILE:LINE[:COLUMN]=STRATEGY[:RATE][+REPAIR…][@CALLER]`, read and printed.
 
 A file's name may hold any character, but what follows the last `=` never holds another, so the text is split
 there. Rates are exact fractions, so a SPEC that is printed and read again is the same perforation.
@@ -15,6 +15,8 @@ from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategy import Strategy
 
 THRESHOLD_STEPS = 1000
+# Repairs that stored results and patched trees may name, with the upgrade step. No edit is made with one.
+_WITHDRAWN = {"adapt": "write +fill in its place, or run `looppunch tune` again"}
 _PLACE = re.compile(r"(.+?):([0-9]+)(?::([0-9]+))?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,18}/[0-9]{1,18}|[0-9]{0,18}\.?[0-9]{1,18}")
 
@@ -35,16 +37,12 @@ class Perforation:
         if self.strategy not in STRATEGIES:
             raise SpecError(f"unknown strategy {self.strategy!r}: choose from {', '.join(STRATEGIES)}")
         STRATEGIES[self.strategy].check_rate(self.rate)
-        for name in self.repairs:
+        for name in () if self.withdrawal else self.repairs:
             if name not in REPAIRS:
                 raise SpecError(f"unknown repair {name!r}: choose from {', '.join(sorted(REPAIRS))}")
             if REPAIRS[name].replaces in self.repairs:
                 raise SpecError(f"choose one of +{REPAIRS[name].replaces} and +{name}")
         object.__setattr__(self, "repairs", tuple(sorted(set(self.repairs))))
-        default = next(filter(None, (REPAIRS[name].default_threshold for name in self.repairs)), None)
-        object.__setattr__(self, "threshold", default if self.threshold is None or not default else self.threshold)
-        if self.threshold and (not 0 < self.threshold <= 1 or THRESHOLD_STEPS % self.threshold.denominator):
-            raise SpecError("a threshold is a share from 0 to 1 with at most three places, as in 0.05")
         if self.caller is not None and not (self.caller.isascii() and self.caller.isidentifier()):
             raise SpecError("`@` comes last, and is followed by a function's name, as in cap:32@search")
         if self.caller and self.repairs:
@@ -56,9 +54,14 @@ class Perforation:
     def setting(self) -> str:
         """The SPEC's right-hand side."""
         rate = "" if self.rate is None else f":{_format_rate(self.rate)}"
-        threshold = "" if self.threshold is None else f":{float(self.threshold):g}"
-        repairs = (f"+{name}{threshold if REPAIRS[name].default_threshold else ''}" for name in self.repairs)
+        repairs = (f"+{name}" for name in self.repairs)
         return self.strategy + rate + "".join(repairs) + (f"@{self.caller}" if self.caller else "")
+
+    @property
+    def withdrawal(self) -> str | None:
+        """The message for a setting that has a withdrawn repair; None for any other."""
+        names = (repair.partition(":")[0] for repair in self.repairs)
+        return next((f"+{name} has been withdrawn: {_WITHDRAWN[name]}" for name in names if name in _WITHDRAWN), None)
 
     @property
     def thousandths(self) -> int:
@@ -71,7 +74,7 @@ class Perforation:
         return Fraction(1) if self.rate is None else self.rate
 
     def describe(self) -> str:
-        repairs = (REPAIRS[name].summary for name in self.repairs)
+        repairs = [self.withdrawal] if self.withdrawal else [REPAIRS[name].summary for name in self.repairs]
         return "; ".join([self.strategy_words, *repairs])
 
     @property
@@ -86,10 +89,7 @@ class Perforation:
 
     def kept_share(self, trips: float) -> float:
         """Return the share of iterations that still run, in a loop that has `trips` of them on average."""
-        kept = STRATEGIES[self.strategy].kept_share(self.amount, max(trips, 1))
-        for name in self.repairs:
-            kept = REPAIRS[name].kept_share(kept, self.threshold)
-        return kept
+        return STRATEGIES[self.strategy].kept_share(self.amount, max(trips, 1))
 
     def __str__(self) -> str:
         return f"{self.target}={self.setting}"
@@ -123,25 +123,10 @@ def parse_spec(text: str) -> Perforation:
     if not colon and _NUMBER.fullmatch(head):
         strategy, colon, rate = Stride.name, ":", head
     try:
-        names = tuple(repair.partition(":")[0] for repair in repairs)
-        thresholds = {_parse_threshold(repair) for repair in repairs if ":" in repair}
-        if len(thresholds) > 1:
-            raise SpecError("give one threshold")
-        amount, threshold = _parse_rate(strategy, rate) if colon else None, next(iter(thresholds), None)
-        return Perforation(place, strategy, amount, names, threshold, caller.strip() if at else None)
+        amount = _parse_rate(strategy, rate) if colon else None
+        return Perforation(place, strategy, amount, tuple(repairs), caller=caller.strip() if at else None)
     except SpecError as error:
         raise SpecError(f"{text}: {error}") from None
-
-
-def _parse_threshold(repair: str) -> Fraction | None:
-    name, _, text = repair.partition(":")
-    if name not in REPAIRS:
-        return None
-    if not REPAIRS[name].default_threshold:
-        raise SpecError(f"+{name} takes no threshold")
-    if not _NUMBER.fullmatch(text) or re.search(r"/0+$", text):
-        raise SpecError(f"{text!r} is not a threshold: write a decimal such as 0.05")
-    return Fraction(text)
 
 
 def _parse_rate(strategy: str, text: str) -> Fraction:

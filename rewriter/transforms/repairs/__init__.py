@@ -1,9 +1,8 @@
 """One module for each repair."""
 
-from looppunch.rewriter.transforms.repairs.adapt import Adapt
 from looppunch.rewriter.transforms.repairs.fill import Fill
 from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
 from looppunch.rewriter.transforms.repairs.reuse import Reuse
 from looppunch.rewriter.transforms.repairs.scale import Scale
 
-BUILT_IN = (Fill(), FillNearest(), Scale(), Reuse(), Adapt())
+BUILT_IN = (Fill(), FillNearest(), Scale(), Reuse())
