@@ -56,9 +56,10 @@ def cpu_seconds() -> float:
 
 
 def first_variant_seconds(root: Path) -> float:
-    """How long the project's last tune took to start its search's first run."""
+    """How long the project's last tune took to start the first run of a variant."""
     jobs = map(json.loads, (root / "looppunch.out" / "trace.jsonl").read_text().splitlines())
-    return min((job["start"] for job in jobs if job["why"].startswith("searching")), default=math.inf)
+    tried = (job for job in jobs if job["variant"] or job["why"].endswith("trying the options"))
+    return min((job["start"] for job in tried), default=math.inf)
 
 
 def run(tree: Path, config: Config, given: Path, outdir: Path, prefix: Sequence[str] = (), timeout: int = 0) -> float:

@@ -20,7 +20,6 @@ GROUPS = (
     ("trim", "trim2", "centred"),
     ("else", "then"),
     ("fill", "fill-nearest"),
-    ("adapt",),
     ("scale",),
     ("reuse",),
     (CALLERS,),

@@ -15,8 +15,8 @@ from looppunch.driver.build.inputs import Input, file_input
 from looppunch.driver.model.settings import SETTINGS
 
 FOLDER = f"{OUT_NAME}/derived"
-# Each zoomed crop's left and top edges and its side, as shares of the picture's.
-CROPS = ((0.25, 0.25, 0.5), (0, 0, 0.35), (0.6, 0.6, 0.4))
+# Each zoomed crop's left and top edges and its side, as shares of the picture's. The smallest is as smooth as a sky.
+CROPS = ((0, 0, 1 / 2), (5 / 8, 5 / 8, 1 / 4), (7 / 16, 7 / 16, 1 / 8))
 LARGEST = 64 << 20
 
 

@@ -16,7 +16,7 @@ from looppunch.rewriter.transforms.spec import Perforation
 
 
 def check_bans(loops: Loops) -> None:
-    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys() - {CALLERS}):
+    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys() - {CALLERS, "adapt"}):
         choices = ", ".join([*STRATEGIES, *(f"+{name}" for name in REPAIRS), CALLERS])
         raise UsageError(f"loops.ban: {unknown[0]!r} is no strategy or repair; the choices are {choices}")
 

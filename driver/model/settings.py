@@ -15,7 +15,7 @@ class Settings:
     # The promise
     promise_confidence: float = 0.9  # of the promise, and of the room that a variant leaves for other inputs
     enough_inputs: int = 22  # so many show a share of 90% at that confidence; fewer training inputs get derived ones
-    chain_gains: tuple[float, ...] = (0.25, 0.5, 0.7, 0.85, 0.93, 1)  # of the greatest; closer where failure is likely
+    chain_gains: tuple[float, ...] = (0.3, 0.6, 0.8, 0.92, 1)  # of the greatest; closer where failure is likely
     risk_of_gain: float = 0.3  # added to the boldest of a chain, so that at like errors a milder variant goes first
     timed_inputs: int = 4  # an input needs three pairs or more, so more inputs would only lengthen each timing
     audited_errors: int = 2  # stored ones that a command measures again before it trusts the rest

@@ -41,10 +41,9 @@ class Gap:
 
 @dataclass(frozen=True)
 class DataCheck:
-    """A check of a loop's data that ends in an error. With the repairs `kept_by`, every iteration still makes it."""
+    """A check of a loop's data that ends in an error."""
 
     where: str
-    kept_by: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

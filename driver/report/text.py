@@ -41,3 +41,10 @@ def by_reason(misfits: dict[str, str]) -> list[tuple[str, str]]:
     """Return each reason once, after the names of the strategies and repairs that it rules out."""
     reasons = dict.fromkeys(misfits.values())
     return [(" ".join(name for name, own in misfits.items() if own == reason), reason) for reason in reasons]
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} seconds"

@@ -42,7 +42,7 @@ class Auto:
         self._max_edits = max_edits or math.inf
         self._ladders = list(self._space.ladders)
         self._decisive: list[int] = []  # the inputs that settled a race, the latest first
-        self._raced: set[Variant] = set()
+        self._raced: set[Variant] = {frozenset()}
         self._gated: set[Perforation] = set()
         origin = racer.run([(frozenset(), given) for given in range(racer.inputs)])
         self._effects = Effects(space.profile, racer.inputs, origin[0].kept)
@@ -79,7 +79,7 @@ class Auto:
                 )
         self._ladders = [ladder for ladder in self._ladders if ladder.rungs]
         allowed = {each for ladder in self._ladders for each in ladder.rungs}
-        self.front = {each: raced for each, raced in self.front.items() if each <= allowed}
+        self.front = {each: self.front[each] for each in self.front if each <= allowed and each in self._raced}
         if not self._leader.variant <= allowed:
             fitting = (each for each in self.front.values() if self._rule.risk(each.errors) < 1)
             self._leader = max([self._origin, *fitting], key=self._value)
@@ -139,18 +139,30 @@ class Auto:
         return True
 
     def _add_safer_variants(self) -> None:
-        """Race milder forms of the leader, at each of the chain's shares of its value. Each holds the one before it."""
-        self._measure(self._leader.variant)
-        start, edits = self._fit(), sorted(self._leader.variant, key=str)
+        """Add milder forms of the leader, at each of the chain's shares of its value. Each holds the one before it.
+
+        They run on the hardest inputs alone, and are taken to err on the others in proportion to the leader.
+        """
+        leader, hardest = self._leader, self._order()[: SETTINGS.hard_inputs]
+        self._measure(leader.variant)
+        start, edits = self._fit(), sorted(leader.variant, key=str)
         ladders = (each.cut(each.rungs.index(edit) + 1) for edit in edits for each in [self._ladder_of(edit)])
         rungs = [self._effects.estimates(ladder) for ladder in ladders]
         *path, origin = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
         gains = {each.variant: each.value - origin.value for each in reversed(path)}
-        overdrawn = int(max(0, -self._racer.spare_runs()) / self._racer.inputs)  # races; it thins the chain
-        shares = SETTINGS.chain_gains[: -1 : 1 + overdrawn]
-        least = [share * max(gains.values(), default=0) for share in shares]
-        wanted = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
-        self._race([each for each in wanted if each and each not in self._raced])
+        least = [share * max(gains.values(), default=0) for share in SETTINGS.chain_gains[:-1]]
+        found = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
+        wanted = [each for each in found if each and each not in self._raced]
+        outcomes = iter(self._racer.run([(variant, given) for variant in wanted for given in hardest]))
+        for variant in wanted:
+            known = np.array([next(outcomes).error for _ in hardest])
+            if np.isfinite(known).all():
+                errors = leader.errors * known.sum() / (leader.errors[hardest].sum() or 1)
+                errors[hardest] = known
+                self.front[variant] = self._with_predicted_cost(variant, errors)
+
+    def _with_predicted_cost(self, variant: Variant, errors: Array) -> Raced:
+        return Raced(variant, errors, float(self._cost(np.array(self._effects.work(self._estimates(variant))))))
 
     def _race(self, variants: Sequence[Variant]) -> list[Raced]:
         """Return those that are within the bound. They join the front, with the cost that the model predicts."""
@@ -159,8 +171,8 @@ class Auto:
         for variant, (found, is_within) in zip(variants, self._racer.race(variants, self._order()), strict=True):
             if is_within:
                 errors = np.array([found[given] for given in range(self._racer.inputs)])
-                cost = self._cost(np.array(self._effects.work(self._estimates(variant))))
-                within.append(self.front.setdefault(variant, Raced(variant, errors, float(cost))))
+                within.append(self._with_predicted_cost(variant, errors))
+                self.front[variant] = within[-1]
             if found and (not is_within or self._rule.risk(within[-1].errors) >= 1):
                 worst = max(found, key=found.__getitem__)
                 self._decisive = list(dict.fromkeys([worst, *self._decisive]))

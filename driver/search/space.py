@@ -77,8 +77,7 @@ def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: boo
         if paper and (offer.repairs or not STRATEGIES[offer.strategy].in_paper):
             continue
         rates = STRATEGIES[offer.strategy].single_rates(trips)
-        plain = (Perforation(target, offer.strategy, rate, offer.repairs) for rate in rates)
-        singles += _thresholds(target, offer, trips)[1::3] if _has_threshold(offer) else plain
+        singles += (Perforation(target, offer.strategy, rate, offer.repairs) for rate in rates)
     return singles
 
 
@@ -93,22 +92,11 @@ def ladders_of(target: str, offers: Sequence[Offer], trips: float, caller: str |
         for other in others:
             settings = other.join_ladder(strategy, settings)
         rungs: dict[float, Perforation] = {}
-        plain = (Perforation(target, name, rate, offer.repairs, caller=caller) for name, rate in settings)
-        for rung in _thresholds(target, offer, trips) if _has_threshold(offer) else plain:
+        for rung in (Perforation(target, name, rate, offer.repairs, caller=caller) for name, rate in settings):
             rungs.setdefault(_kept(rung, trips), rung)
         if kept := sorted((share for share in rungs if share < 1), reverse=True):
             ladders.append(Ladder(target, tuple(rungs[share] for share in kept), tuple(kept)))
     return list(dict.fromkeys(ladders))
-
-
-def _has_threshold(offer: Offer) -> bool:
-    return any(REPAIRS[name].default_threshold for name in offer.repairs)
-
-
-def _thresholds(target: str, offer: Offer, trips: float) -> list[Perforation]:
-    """Return the settings of a repair that has a ladder of its own, on which its threshold rises."""
-    rungs = (rung for name in offer.repairs for rung in REPAIRS[name].ladder(trips))
-    return [Perforation(target, offer.strategy, rate, offer.repairs, threshold) for rate, threshold in rungs]
 
 
 def _is_worth_trying(offer: Offer) -> bool:

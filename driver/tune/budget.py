@@ -4,12 +4,15 @@ import math
 from statistics import fmean, median
 
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.report.text import duration
 from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.original import Original
 
-# What confirming takes, roughly: runs of each input, to fill the chain, to test it and to run the winner's own build;
-# then the variants that pass the gates, a sanitized run's slowdown, and timed runs.
-RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 4, 2, 3, 60
+# What confirming takes, roughly: runs of each input, to test the chain and to run the winner's own build; then the
+# variants that pass the gates, a sanitized run's slowdown, and timed runs.
+RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 3, 2, 3, 60
+SEARCH_RUNS = 800  # what a search with no budget takes, roughly, with a run under Valgrind counted as 30
+LONG = 600  # seconds of a tune
 
 
 class Budget:
@@ -66,3 +69,18 @@ class Budget:
     @property
     def one_run(self) -> float:
         return fmean(each.wall for each in self._original.baselines.values())
+
+
+def forecast(original: Original, budget: float | None) -> str | None:
+    """Run the original once. If the tune will be long, or cannot end within its budget, return a line that says so."""
+    project, workers = original.project, original.session.queue.capacity
+    one_run = original.session.host.reference(project.train[0]).finished.wall
+    least = one_run * ((2 + RUNS_AN_INPUT) * len(project.inputs) / workers + TIMED_RUNS)
+    whole = least + one_run * (SEARCH_RUNS / workers + TIMED_RUNS)
+    said = f"One run takes {one_run:.2g} s, so"
+    shorter = "Smaller inputs shorten it most, and more cores (-j, or --scheduler) help"
+    if budget is None and whole > LONG:
+        return f"{said} this tune may take about {duration(whole)}. {shorter}; --budget sets a limit."
+    if budget is not None and least > max(budget, LONG / 10):
+        return f"{said} confirming any variant may take about {duration(least)}, which is past the budget. {shorter}."
+    return None

@@ -75,17 +75,24 @@ class Confirmer:
             self._last_milestone, self._milestones_hold = self._now(), not record.test or record.test.within
 
     def judge(self, chain: Sequence[Record]) -> None:
-        """Test the chain in its order, up to the first failure. The best of those before it that is confirmed wins."""
-        passed: list[Record] = []
+        """Test the chain in its order, up to the first failure. The best of those before it that is confirmed wins.
+
+        A member that does not fit the training inputs was never a part of the chain. That matters only once it has
+        failed or won, so those inputs are run no sooner.
+        """
+        passed, members = [], list(chain)
         for record in chain:
             spare = self.budget.left() - self.budget.a_finalist()
-            if record is not chain[-1] and spare < 2 * len(self._project.test) * self.budget.a_run():
-                continue  # there is no time to gate another, and the last has passed the gates
-            if not self._holds_on_test(record, own=False):
+            if record is not chain[-1] and spare < len(self._project.test) * self.budget.a_run():
+                members.remove(record)  # there is time for the last alone
+            elif self._holds_on_test(record, own=False):
+                passed.append(record)
+            elif not record.partial or self._fits(record):
                 break
-            passed.append(record)
+            else:
+                members.remove(record)
         passed.sort(key=self._gain, reverse=True)
-        self.best, self.chain = next((each for each in passed if self._confirm(each, is_best=True)), None), list(chain)
+        self.best, self.chain = next((each for each in passed if self._confirm(each, is_best=True)), None), members
         plain = (each for each in passed if not each.variant)
         self.options_only = next(
             (each for each in plain if each is self.best or self._confirm(each, is_best=True)), None
@@ -98,7 +105,7 @@ class Confirmer:
         tried: set[Record] = set()
         while self.budget.left() > SETTINGS.reserve_factor * self.budget.a_finalist():
             known = [1.0, *(record.speedup for record in self.criteria.front(self.records))]
-            front = pareto(self._offered(), lambda record: (record.expected or 1, record.train.error))
+            front = pareto(self._offered(), lambda record: (record.expected or 1, self._risk(record)))
             waiting = [each for each in front if not each.retimed and each not in tried]
             gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
             if not whole:
@@ -124,7 +131,8 @@ class Confirmer:
 
     def _offered(self) -> list[Record]:
         sound = (each for each in self.records if self.criteria.verdict(each) in ("ok", "unconfirmed"))
-        offered = (each for each in sound if not each.partial and (each.expected or 0) > 1 + self.criteria.min_gain)
+        pinned = (each for each in sound if self._of(each).targets.pins <= each.variant)
+        offered = (each for each in pinned if (each.expected or 0) > 1 + self.criteria.min_gain)
         return sorted(offered, key=lambda each: (each.choices, sorted(map(str, each.variant))))  # so that ties repeat
 
     def _gain(self, record: Record) -> float:
@@ -135,6 +143,13 @@ class Confirmer:
 
     def _of(self, record: Record) -> RecordingEvaluator:
         return self.evaluators[record.choices]
+
+    def _fits(self, record: Record) -> bool:
+        evaluator = self._of(record)
+        with evaluator.stage("screening", "Screening"):
+            record.train, _ = evaluator.measurer.errors(record.variant, evaluator.criteria, evaluator.order, own=False)
+        record.partial = False
+        return record.train.within
 
     def _holds_on_test(self, record: Record, *, own: bool, anew: bool = False) -> bool:
         if self._project.test:
@@ -149,8 +164,10 @@ class Confirmer:
         measurer, criteria = evaluator.measurer, evaluator.criteria if record.variant else self.criteria
         with evaluator.stage("building", "Running the variant's own build"):
             record.train, _ = measurer.errors(record.variant, criteria, tuple(evaluator.order), anew=True)
-            record.own_build, record.retimed = True, False
-            differing = [given for given, error in record.train.errors.items() if error != screened.errors.get(given)]
+            record.own_build, record.partial, record.retimed = True, False, False
+            differing = [
+                given for given, error in record.train.errors.items() if error != screened.errors.get(given, error)
+            ]
             if differing:  # if the screening came from the store, that may be stale
                 measurer.errors(record.variant, criteria, differing[:1], own=False, anew=True)
         if not record.train.within or evaluator.objection(record, is_finalist=True):

@@ -52,7 +52,8 @@ def _hot_together(targets: Targets, binary: SwitchableBinary, bound: float) -> l
 
     They are the hottest that can be left out at all, whatever the error, and then those that keep it within the bound.
     """
-    loops, given = targets.profile.loops, sample_of(targets.original.project.train)[-1:]
+    loops, sample = targets.profile.loops, sample_of(targets.original.project.train)
+    given = [max(sample, key=lambda each: sum(binary.idle(each)[1].values()))]
     chosen: list[str] = []
 
     def is_hot() -> bool:

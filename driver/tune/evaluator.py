@@ -13,6 +13,7 @@ from looppunch.driver.execute.queue import is_main
 from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.result import DoNothing
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.report.text import duration
 from looppunch.driver.search.evaluator import Action, Screened, Variant
 from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.gates.keeper import Gates, Objection
@@ -38,6 +39,7 @@ class RecordingEvaluator:
         self.measurer, self.targets, self.criteria, self.gates, self.budget = measurer, targets, criteria, gates, budget
         self.original, self.session = measurer.original, measurer.original.session
         self.records: dict[Variant, Record] = {}
+        self.predicted_risks: dict[Variant, float] = {}
         self.notes: list[Note] = []
         self.do_nothing: DoNothing | None = None
         self.order = list(self.original.training)
@@ -78,7 +80,9 @@ class RecordingEvaluator:
         return Screened(train.within, error, work, record.slower)
 
     def risk(self, record: Record) -> float:
-        """Return how much of the bound a variant takes, once it has run on every training input."""
+        """Return how much of the bound a variant takes on the training inputs: as predicted, until all have run."""
+        if record.partial:
+            return self.predicted_risks[record.variant]
         rule = self.criteria.rule(self.original.training)
         return float(rule.risk(np.array([record.train.errors[given] for given in self.original.training])))
 
@@ -156,7 +160,7 @@ class RecordingEvaluator:
 
     def announce(self, combinations: int, loops: int) -> None:
         seconds = combinations * self._seconds_a_combination()
-        plan = f"{combinations:,} combinations of {loops} loops, in up to about {_duration(seconds)}"
+        plan = f"{combinations:,} combinations of {loops} loops, in up to about {duration(seconds)}"
         if seconds > ENDLESS and self.budget.deadline is None:
             raise UsageError(f"an exhaustive search would try {plan}. Add --max-loops 4, or use --search hybrid")
         self.session.progress.say(f"Exhaustive search: {plan}." + " --max-loops makes it fewer." * (seconds > 600))
@@ -190,10 +194,3 @@ class RecordingEvaluator:
         if items:
             with self.stage(phase, title, len(items)):
                 self.session.each(counted, items)
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:,.0f} {unit}"
-    return f"{seconds:.0f} seconds"

@@ -133,15 +133,15 @@ class RecordingRacer:
         is_due = cost * SETTINGS.retiming_growth < self._timed_cost and self._evaluator.original.clock == "cpu"
         if is_due and self._budget.spare() > self._budget.a_timing() and (timed := self._timed(variant | self._pins)):
             self._timed_cost, self.fixed = cost, min(MOST_FIXED, max(0, (timed - cost) / (1 - cost)))
-        self.offer(variant, cost)
-        self._evaluator.on_milestone(self._evaluator.records[variant | self._pins])
+        record = self._evaluator.records[variant | self._pins]
+        self.offer(variant, cost, self._evaluator.risk(record))
+        self._evaluator.on_milestone(record)
 
-    def offer(self, variant: Variant, cost: float) -> None:
+    def offer(self, variant: Variant, cost: float, risk: float) -> None:
         """Mark a variant as one for the chain."""
-        if variant | self._pins:
-            self._evaluator.records[variant | self._pins].expected = self._speedup / (
-                self.fixed + (1 - self.fixed) * cost
-            )
+        if whole := variant | self._pins:
+            self._evaluator.records[whole].expected = self._speedup / (self.fixed + (1 - self.fixed) * cost)
+            self._evaluator.predicted_risks[whole] = risk
 
     def note(self, action: Action, perforation: Perforation, variant: Variant, reason: str = "") -> None:
         self._evaluator.note(action, perforation, variant | self._pins, reason)

@@ -19,6 +19,7 @@ from looppunch.driver.model.result import Cost, Result
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.storage.output_dir import remembered_flags
 from looppunch.driver.storage.variants import result_name, stored_results
+from looppunch.driver.tune.budget import forecast
 from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, ended
@@ -49,6 +50,8 @@ def find_result(
         original = Original(session, cache, plan.budget)
         original.warnings += warnings
         pins, start = plan.steering()
+        if not cache and not warnings and (line := forecast(original, plan.budget)):
+            session.progress.say(line)
         original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
         gates = Gates(original, None if plan.paper else SETTINGS.valgrind_inputs)
         with session.phase("baseline", "running the original's tests"):
@@ -72,9 +75,9 @@ def find_result(
     except (KeyboardInterrupt, Cancelled) as stop:
         stopped = "budget" if isinstance(stop, Cancelled) and end and queue.now() >= end else "interrupted"
     stopped = stopped or ("budget" if any(each.tuning.budget.was_spent for each in builders) else None)
-    seconds = queue.now() - began
     session.close()
     results[: len(builders)] = [each.result() for each in builders]
+    seconds = queue.now() - began
     tally = {name: session.workspace.tally[name] for name in ("builds", "runs", "valgrind_runs")}
     cost = Cost(seconds=seconds, phases=session.phases, driver_seconds=time.process_time() - cpu, **tally)
     first, *others = (ended(each, stopped, cost) for each in results)

@@ -49,7 +49,7 @@ class AutoSearcher:
         for record in self._evaluator.records.values():
             record.expected = None if record.variant else record.expected
         for raced in self._auto.front.values():
-            self._racer.offer(raced.variant, raced.cost)
+            self._racer.offer(raced.variant, raced.cost, float(self._racer.rule.risk(raced.errors)))
 
 
 class PaperSearcher:

@@ -98,12 +98,11 @@ class Targets:
 
     def offers(self, name: str) -> list[Offer]:
         """Return what a search may do to a target: nothing that is banned or left alone, and nothing if pinned."""
-        is_pinned = any(each.target == name for each in self.pins)
-        offers = [] if is_pinned else self._allowed(self._changing(name, self.profile.branches))
+        if any(each.target == name for each in self.pins) or self.data_check(name):
+            return []
+        offers = self._allowed(self._changing(name, self.profile.branches))
         if shape := self._catalog.targets[name].shape:
             offers = [each for each in offers if STRATEGIES[each.strategy].is_promising(shape)]
-        if self.data_check(name):
-            offers = [each for each in offers if set(each.repairs) & set(self.profile.checks[name].kept_by)]
         return [offer for offer in offers if self._settings.banned.isdisjoint([offer.strategy, *offer.repairs])]
 
     @cached_property

@@ -67,6 +67,8 @@ class Tuning:
             for choices, speedup in self._options().items():
                 if not self.searched or self.budget.spare() > self.budget.confirming():
                     self._search(self._evaluator_for(choices), speedup)
+            if not self._searchers and all(each.measurer.choices for each in self.searched):  # the pins fail under all
+                self._search(self._evaluator_for(()), 1)
         with because("confirming"):
             self.confirmer.judge(self._gated_chain())
 
