@@ -22,7 +22,7 @@ def run_command(run: Run, key: str, command: str, name: str, reference: Output, 
             return str((reference if placeholder[1] == "reference" else output).file(placeholder[2] or name))
         if reference.input is None and not reference.arguments:
             raise BadOutput(f"`{key}` mentions {{input}}, but there is none; list the inputs under [inputs]")
-        return str(reference.input or " ".join(reference.arguments))
+        return str(reference.input_path or reference.input or " ".join(reference.arguments))
 
     words: list[str] = []
     for word in shlex.split(command):

@@ -1,6 +1,8 @@
 """What one run wrote, and the exception for an output that cannot be measured."""
 
-from dataclasses import dataclass
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 
@@ -16,6 +18,34 @@ class Output:
     input: Path | None
     stderr: Path | None = None
     arguments: tuple[str, ...] = ()  # the input, where it is words and not a file
+    others: tuple[tuple[str, Path], ...] = ()  # the other files that it wrote, by name
+    home: str = ""  # the folder that it ran in, which it may have printed
+    input_path: str = ""  # where commands find the input among its neighbours
+
+    def with_others(self, written: Mapping[str, Path], home: Path) -> "Output":
+        others = sorted((name, path) for name, path in written.items() if path not in self.files)
+        return replace(self, others=tuple(others), home=str(home))
+
+    def keep(self, folder: Path) -> "Output":
+        """Copy the files into `folder`, and return the copy."""
+
+        def kept(path: Path, part: object) -> Path:
+            target = folder / str(part) / path.name
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if path.is_symlink() and part == "input":
+                target.symlink_to(path.resolve())
+            elif path.exists():
+                (shutil.copytree if path.is_dir() else shutil.copyfile)(path, target)
+            return target
+
+        return replace(
+            self,
+            files=tuple(kept(path, n) for n, path in enumerate(self.files)),
+            others=tuple((name, kept(path, f"other-{n}")) for n, (name, path) in enumerate(self.others)),
+            stdout=kept(self.stdout, "stdout"),
+            stderr=self.stderr and kept(self.stderr, "stderr"),
+            input=self.input and kept(self.input, "input"),
+        )
 
     def file(self, name: str) -> Path:
         if name in self.names:
