@@ -250,8 +250,7 @@ def _analyse(site: Site, body: Body | None, occurrence: Occurrence, nest: list[N
     elif not (shape.unskippable or shape.empty):
         occurrence.findings = find_repairs(site, trace_loop(site, bookkeeping, counted))
     if site.parallel and not ends_on_one_thread(site.pragmas):
-        alone = (name for name, repair in REPAIRS.items() if not repair.suits_a_team)
-        occurrence.findings = occurrence.findings | dict.fromkeys(alone, "every thread of a team goes on past its end")
+        occurrence.findings = dict.fromkeys(REPAIRS, "every thread of a team goes on past its end")
 
 
 def _is_triangular(site: Site, nest: list[Node]) -> bool:

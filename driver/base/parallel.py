@@ -54,17 +54,28 @@ def _wait_for_signals_too(futures: Sequence[Future[U]], until: str) -> None:
             return
 
 
-def in_processes(work: Callable[[T], U], items: Sequence[T], width: int) -> list[U]:
-    """Return `work` of each item, from forked processes that die with this one. Only items and results are pickled."""
+def in_processes(
+    work: Callable[[T], U], items: Sequence[T], width: int, check: Callable[[], None] | None = None
+) -> list[U]:
+    """Return `work` of each item, from forked processes that die with this one. Only items and results are pickled.
+
+    `check` is called often, and ends the work by raising. Without it, work that cannot be shared is done here.
+    """
     with _collecting_seldom():
-        if len(items) < 2 or width < 2:
+        if not items or (min(len(items), width) < 2 and not check):
             return [work(item) for item in items]
         context = multiprocessing.get_context("fork")
-        pool = ProcessPoolExecutor(min(width, len(items)), context, _start_worker, (work, os.getpid()))
-        try:
-            return list(pool.map(_run_in_worker, items))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        with ProcessPoolExecutor(min(width, len(items)), context, _start_worker, (work, os.getpid())) as pool:
+            try:
+                futures = [pool.submit(_run_in_worker, item) for item in items]
+                while wait(futures, timeout=0.2).not_done:
+                    if check:
+                        check()
+            except BaseException:
+                for process in list(pool._processes.values()):
+                    process.kill()
+                raise
+        return [future.result() for future in futures]
 
 
 @contextmanager

@@ -117,6 +117,11 @@ class Runner:
             complaint = tail(err) + (f"\n{argv[0]} {done.describe()}" if done.stopped else "")
             return done.status, out.read_text(errors="replace"), complaint
 
+    def check(self) -> None:
+        """Raise Cancelled once `cancel` has been called."""
+        if self._cancelled:
+            raise Cancelled
+
     def cancel(self) -> None:
         with self._lock:
             self._cancelled = True
@@ -130,8 +135,7 @@ class Runner:
 
     def _take(self) -> subprocess.Popen[bytes]:
         with self._lock:
-            if self._cancelled:
-                raise Cancelled
+            self.check()
             if self._idle:
                 return self._idle.pop()
             supervisor = subprocess.Popen(

@@ -3,7 +3,7 @@
 The first build starts from the snapshot. Later ones write the edited files, delete the objects that read them, touch
 those objects' sources, backdate all that was linked, and run the same command less its configuring, so they do not rely
 on the build's own dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh
-copy, and if need be without cached objects.
+copy, and if need be without cached objects. Other directories start from an image of the first.
 
 A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
 want are compiled into the object cache first, side by side.
@@ -16,19 +16,18 @@ import shlex
 import stat
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from looppunch.driver.base.blobs import Blobs
 from looppunch.driver.base.files import head, remove, tail
-from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.base.runner import Finished, Limits
 from looppunch.driver.build.git import add_repository
-from looppunch.driver.build.mirror import Mirror
+from looppunch.driver.build.mirror import Mirror, Stamp, stamp
 from looppunch.driver.build.snapshot import LONG_AGO, Entry, file_entry, is_binary_product, relocated
-from looppunch.driver.build.workspace import Workspace, driver_text
+from looppunch.driver.build.workspace import Image, Workspace, driver_text
 from looppunch.driver.build.wrapper.compiler import MARK, marks_in
 from looppunch.driver.model.verdict import Failure
 
@@ -45,6 +44,7 @@ FOR_SANITIZERS = ("-O1", "-fno-omit-frame-pointer", "-w")  # quicker to compile,
 # An optimiser may delete an allocation that nothing reads, and with it a leak that the source has.
 KEEP_ALLOCATIONS = ("-fno-builtin-malloc", "-fno-builtin-calloc")
 MANIFESTS, LAYOUTS = "manifests", "layouts"  # in the work folder
+WRAPPER = Path(__file__).with_name("wrapper") / "start.py"
 STATIC = ("-static", "--static", "-static-pie")  # no checker can replace the malloc of a static program
 
 # The steps of `A && B` that only set a build up, which a rebuild leaves out.
@@ -116,14 +116,15 @@ class BuildDir:
         self.mirror = Mirror(folder, workspace.project.snapshot.root, workspace.blobs)
         self.steps: dict[str, Step] = {}
         self._workspace = workspace
-        self._project = workspace.project
+        self._project, self._snapshot = workspace.project, workspace.project.snapshot
+        self._collected: dict[tuple[str, Stamp], Entry] = {}
         self._scratch = folder.with_name(folder.name + ".tmp")
         self._last: BuildSpec | None = None  # what the folder holds, if it can be built on
         self._may_rebuild = self._may_reuse = True
 
     def build(self, spec: BuildSpec, *, afresh: bool = False, cores: int = 1) -> Built:
         """Build in the cheapest way that works, and remember a way that does not."""
-        last = self._last if self._may_rebuild and not afresh else None
+        last = (self._last or self._copy_first_build()) if self._may_rebuild and not afresh else None
         built = self._attempt(spec, last, cores)
         if built.problem and last and not self._logged("rejected"):
             built = self._attempt(spec, None)
@@ -144,14 +145,25 @@ class BuildDir:
     def run_tests(self, command: str, spec: BuildSpec, limits: Limits) -> tuple[Finished, str, str]:
         """Run the project's tests on the build just made. Nothing tracks what they make, so the next starts afresh."""
         self._last = None
-        return self._shell(command, spec, limits)
+        return self._shell(self._relocated(command), spec, limits)
+
+    def _copy_first_build(self) -> BuildSpec | None:
+        """Make the folder what the first build left, if there has been one, and return the spec that it holds."""
+        if not (image := self._workspace.first_build):
+            return None
+        self.mirror.sync(image.entries)
+        self.mirror.forget(name for name, entry in image.entries.items() if entry != self._snapshot.entries.get(name))
+        add_repository(self._snapshot.root, self.folder)
+        old, new = (json.dumps(str(folder))[1:-1] for folder in (image.folder, self.folder))
+        self.steps = json.loads(image.steps.replace(old, new))
+        return ORIGINAL
 
     def _attempt(self, spec: BuildSpec, last: BuildSpec | None, cores: int = 1) -> Built:
-        began, root = time.perf_counter(), self._project.snapshot.root
+        began = time.perf_counter()
         self._last = None
         if not last:
-            self.mirror.sync(self._project.snapshot.entries)
-            add_repository(root, self.folder)
+            self.mirror.sync(self._snapshot.entries)
+            add_repository(self._snapshot.root, self.folder)
             self.steps = {}
         stale = self._invalidate(spec, last or ORIGINAL)
         edited = {str(self.folder / name) for name, _ in spec.edits}
@@ -159,13 +171,15 @@ class BuildDir:
         ahead = self._compile_ahead(new, spec, cores)
         command = self._project.config.build
         command = CONFIGURING.sub("", command) if last and not UNSPLITTABLE.search(command) else command
-        done, text, denied = self._shell(command, spec, Limits())
+        done, text, denied = self._shell(self._relocated(command), spec, Limits())
         steps = {step["output"]: step for step in self._logged("compile", "link", "header", "other")}
         self.steps |= steps
         self._last = spec if done.ok or (last and self._logged("rejected")) else None
         if not done.ok:
             return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status, denied=denied)
         files = self._collect()
+        if spec == ORIGINAL and not last:
+            self._workspace.first_build = Image(self.folder, self._image(), json.dumps(self.steps))
         linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
         if forgotten := [step["output"] for step in stale if step["output"] not in steps]:
             problem: str | None = f"the build did not make {os.path.relpath(forgotten[0], self.folder)} again"
@@ -177,18 +191,16 @@ class BuildDir:
 
     def _shell(self, command: str, spec: BuildSpec, limits: Limits) -> tuple[Finished, str, str]:
         """Run a command in the folder, with compilers wrapped. Return how it ended, its log, and any denied writes."""
-        command = os.fsdecode(relocated(os.fsencode(command), self._project.snapshot.root, self.folder))
-        env, log = self._prepare(spec), self._scratch / "log"
-        done = self._workspace.runner.run(
-            ["/bin/sh", "-c", command], cwd=self.folder, env=env, stdout=log, stderr=log, limits=self._confined(limits)
-        )
+        env, log, out = self._prepare(spec), self._scratch / "log", self._workspace.out
+        shared = out.cache / "objects", out.work / MANIFESTS, out.work / LAYOUTS  # a generator writes counts there
+        limits = self._workspace.confined(limits, self.folder, self._scratch, *shared)
+        argv = [sys.executable, "-IS", str(WRAPPER), str(self._scratch / "plan.json"), command]
+        done = self._workspace.runner.run(argv, cwd=self.folder, env=env, stdout=log, stderr=log, limits=limits)
         text = tail(log, 200_000).replace(f"{self.folder}/", "")
         return done, text, self._workspace.denied(self.folder, self._scratch, "" if done.ok else text)
 
-    def _confined(self, limits: Limits) -> Limits:
-        out = self._workspace.out
-        shared = out.cache / "objects", out.work / MANIFESTS, out.work / LAYOUTS  # a generator writes counts there
-        return self._workspace.confined(limits, self.folder, self._scratch, *shared)
+    def _relocated(self, command: str) -> str:
+        return os.fsdecode(relocated(os.fsencode(command), self._snapshot.root, self.folder))
 
     def _invalidate(self, spec: BuildSpec, last: BuildSpec) -> list[Step]:
         """Write the edits, make what they outdate look old, and return the steps that the build must now repeat."""
@@ -206,7 +218,7 @@ class BuildDir:
             elif is_stale:
                 os.unlink(output)
             stale += [step] if is_stale else []
-        entries = self._project.snapshot.entries
+        entries = self._snapshot.entries
         for name in changed:
             if name in names or self.mirror.holds(name):
                 content = edits.get(name, entries[name].content)
@@ -219,17 +231,13 @@ class BuildDir:
         """Return the units that it compiled. A failure is left for the build itself to report."""
         if min(cores, len(steps)) < 2 or spec.objects or not self._may_reuse:
             return set()
-        env, limits = self._prepare(spec), self._confined(Limits())
-
-        def compile_one(number: int) -> None:
-            step, target = steps[number], self._scratch / f"{number}.o"
-            words = [step["compiler"], *step["flags"], "-c", "-x", step["language"], step["spelled"], "-o", str(target)]
-            if os.path.isdir(folder := step["directory"]):
-                argv, log = ["/bin/sh", "-c", shlex.join(words)], target.with_suffix(".log")
-                here = env | {"PWD": folder}
-                self._workspace.runner.run(argv, cwd=Path(folder), env=here, stdout=log, stderr=log, limits=limits)
-
-        in_parallel(compile_one, range(len(steps)), cores, self._workspace.runner.cancel)
+        lines, listing = [], self.folder.with_suffix(".ahead")
+        for number, step in enumerate(steps):
+            subject = "-x", step["language"], step["spelled"], "-o", f"{self._scratch}/{number}.o"
+            command = shlex.join([step["compiler"], *step["flags"], "-c", *subject])
+            lines.append(f"cd {shlex.quote(step['directory'])} && {command}\0")
+        listing.write_bytes(os.fsencode("".join(lines)))
+        self._shell(f"xargs -0 -n 1 -P {cores} sh -c < {shlex.quote(str(listing))}", spec, Limits())
         return {step["unit"] for step in self._logged("compile") if not step["reused"]}
 
     def _logged(self, *kinds: str) -> list[Step]:
@@ -264,38 +272,50 @@ class BuildDir:
             **BUILD_DATE,
             **{name: value for name, value in inherited.items() if name not in NOT_INHERITED},
             **self._workspace.intercepting(self._scratch),
-            "LOOPPUNCH_PLAN": str(plan),
-            "LOOPPUNCH_PYTHON": sys.executable,
-            "LOOPPUNCH_WRAPPER": str(Path(__file__).with_name("wrapper") / "start.py"),
+            "LOOPPUNCH_CLIENT": self._workspace.client(),
             "CCACHE_DISABLE": "1",
             "LSAN_OPTIONS": "detect_leaks=0",  # a generator that the build compiles and runs may leak
         }
 
     def _collect(self) -> dict[str, Entry]:
         """Return the files that differ from the snapshot and that a run may need."""
-        snapshot, files = self._project.snapshot, {}
+        known, self._collected = self._collected, {}
+
+        def collected(name: str, status: os.stat_result) -> Entry | None:
+            if name.endswith(NOT_NEEDED_TO_RUN):
+                return None
+            if not (entry := known.get((name, stamp(status)))):
+                data, root = (self.folder / name).read_bytes(), self._snapshot.root
+                entry = replace(file_entry(data, name, status, self._workspace.blobs, self.folder, root), mtime=0)
+            return self._collected.setdefault((name, stamp(status)), entry)
+
+        return {name: entry for name, entry in self._entries(collected) if entry != self._snapshot.entries.get(name)}
+
+    def _image(self) -> dict[str, Entry]:
+        """Return all that the folder holds, with the times that tell a build what is up to date."""
+
+        def as_it_is(name: str, status: os.stat_result) -> Entry:
+            data = (self.folder / name).read_bytes()
+            content, names_folder = self._workspace.blobs.put(data), os.fsencode(self.folder) in data
+            return Entry("file", content, stat.S_IMODE(status.st_mode), status.st_mtime_ns, False, names_folder)
+
+        return dict(self._entries(as_it_is))
+
+    def _entries(self, of_written: Callable[[str, os.stat_result], Entry | None]) -> Iterator[tuple[str, Entry]]:
+        """Yield what the folder holds. `of_written` gives the entry of a file that the build wrote."""
         for name, status in self.mirror.scan():
-            path = self.folder / name
             if name.partition("/")[0] == ".git":
                 continue
             if stat.S_ISDIR(status.st_mode):
-                entry = Entry("folder")
+                yield name, Entry("folder")
             elif ours := self.mirror.untouched(name, status):
-                entry = ours
+                yield name, ours
             elif stat.S_ISLNK(status.st_mode):
-                target = Path(os.path.realpath(path))
+                target = Path(os.path.realpath(path := self.folder / name))
                 inside = target.is_relative_to(self.folder)
-                entry = Entry("link", os.path.relpath(target, path.parent) if inside else str(target))
-            elif stat.S_ISREG(status.st_mode) and not name.endswith(NOT_NEEDED_TO_RUN):
-                entry = replace(
-                    file_entry(path.read_bytes(), name, status, self._workspace.blobs, self.folder, snapshot.root),
-                    mtime=0,
-                )
-            else:
-                continue
-            if entry != snapshot.entries.get(name):
-                files[name] = entry
-        return files
+                yield name, Entry("link", os.path.relpath(target, path.parent) if inside else str(target))
+            elif stat.S_ISREG(status.st_mode) and (entry := of_written(name, status)):
+                yield name, entry
 
     def _is_linked(self, name: str, entry: Entry) -> bool:
         """Return whether a file is a program or shared library: one that was linked, or a copy of one."""

@@ -1,8 +1,8 @@
 """Finds a project's loops by running its own preprocessor.
 
-Each unit is preprocessed twice. The first run says which files it reads. Those of the project are then marked (see
-`rewriter.marking`) in an overlay: a tree of links to the project, in which only they are real files. The second
-run reads the overlay, and its output goes to the rewriter.
+Each unit is preprocessed twice. The first run, which a build may already have made, says which files it reads. Those of
+the project are then marked (see `rewriter.marking`) in an overlay: a tree of links to the project, in which only they
+are real files. The second run reads the overlay, and its output goes to the rewriter.
 """
 
 import hashlib
@@ -10,19 +10,21 @@ import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looppunch.driver.base.parallel import in_processes
+from looppunch.driver.build.wrapper.compiler import code_size
 from looppunch.rewriter.analyses import Task, UnitText, program_of
 from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.catalog import Catalog, build_catalog
 from looppunch.rewriter.emit.line_numbers import line_macros
 from looppunch.rewriter.frontend.layout import Layout, Span, lay_out
-from looppunch.rewriter.frontend.marking import MarkedFile, mark_file, strip_marks
+from looppunch.rewriter.frontend.marking import MARK, MarkedFile, mark_file, strip_marks
 from looppunch.rewriter.frontend.stream import included_files
+from looppunch.rewriter.frontend.unused import without_unused_functions
 from looppunch.rewriter.survey import Survey, Surveyor
 
 GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
@@ -65,10 +67,10 @@ class _Unreadable(Exception):
 
 
 @dataclass(frozen=True)
-class _Plain:
+class Plain:
     """What the first run found: the files as the compiler spelled them, and how much text they gave."""
 
-    files: tuple[Path, ...]
+    files: Sequence[str]
     size: int
 
 
@@ -76,7 +78,7 @@ class _Plain:
 class _Work:
     root: Path
     overlay: Path
-    files: Sequence[MarkedFile]
+    files: Mapping[int, MarkedFile]
     layouts: bool
 
 
@@ -89,14 +91,26 @@ class _Result:
     fragments: frozenset[Path]
 
 
-def discover(root: Path, units: Sequence[Unit], scratch: Path, *, jobs: int = 1, layouts: bool = False) -> Discovery:
-    """Return the catalog of the units' loops, and with `layouts` the units laid out for profiling."""
-    root, units = root.resolve(), list(dict.fromkeys(units))
+def discover(
+    root: Path,
+    units: Sequence[Unit],
+    scratch: Path,
+    *,
+    jobs: int = 1,
+    layouts: bool = False,
+    known: Mapping[Unit, Plain] | None = None,
+    check: Callable[[], None] | None = None,
+) -> Discovery:
+    """Return the catalog of the units' loops, and with `layouts` the units laid out for profiling.
+
+    `known` has first runs that need not be repeated. `check` may raise, to end the work.
+    """
+    root, units, known = root.resolve(), list(dict.fromkeys(units)), known or {}
     with ThreadPoolExecutor(max(jobs, 1)) as threads:
-        first_runs = dict(zip(units, threads.map(_first_run, units), strict=True))
+        first_runs = dict(zip(units, threads.map(lambda unit: known.get(unit) or _first_run(unit), units), strict=True))
     problems = {unit: run for unit, run in first_runs.items() if isinstance(run, str)}
-    plains = {unit: run for unit, run in first_runs.items() if isinstance(run, _Plain)}
-    spelled = {path for plain in plains.values() for path in plain.files}
+    plains = {unit: run for unit, run in first_runs.items() if isinstance(run, Plain)}
+    spelled = {*map(Path, {name for plain in plains.values() for name in plain.files})}
     real = sorted({path for path in map(Path.resolve, spelled) if path.is_relative_to(root) and path.is_file()})
     written = {path.relative_to(root).as_posix(): path.read_bytes() for path in real}
     exact = {name: without_edits(name, text) for name, text in written.items()}
@@ -104,26 +118,26 @@ def discover(root: Path, units: Sequence[Unit], scratch: Path, *, jobs: int = 1,
     files = [mark_file(number, name, text) for number, (name, text) in enumerate(exact.items())]
     scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="overlay-", dir=scratch) as folder:
-        work = _Work(root, Path(folder).resolve(), files, layouts)
-        _build_overlay(work, [unit.directory.resolve() for unit in plains], spelled)
+        work = _Work(root, Path(folder).resolve(), dict(enumerate(files)), layouts)
+        _build_overlay(work, {path.resolve() for path in {unit.directory for unit in plains}}, spelled)
         if patched:
             _write_overlay(work, exact)
             plains = {unit: _resized(work, unit, plain) for unit, plain in plains.items()}
         _write_overlay(work, {file.source.path: file.overlay() for file in files})
-        outcomes = dict(
-            zip(plains, in_processes(lambda run: _second_run(work, *run), [*plains.items()], jobs), strict=True)
-        )
+        runs = sorted(plains.items(), key=lambda run: -run[1].size)
+        done = in_processes(lambda number: _second_run(work, *runs[number]), range(len(runs)), jobs, check)
+    outcomes = dict.fromkeys(plains, "") | {unit: outcome for (unit, _), outcome in zip(runs, done, strict=True)}
     problems.update((unit, outcome) for unit, outcome in outcomes.items() if isinstance(outcome, str))
     results = {unit: outcome for unit, outcome in outcomes.items() if isinstance(outcome, _Result)}
     return replace(_gather(work, results, problems), patched=patched)
 
 
-def analyse(catalog: Catalog, targets: Iterable[str], jobs: int) -> bool:
+def analyse(catalog: Catalog, targets: Iterable[str], jobs: int, check: Callable[[], None] | None = None) -> bool:
     """Analyse these targets now, side by side, and not one by one when asked. Return whether any needed it."""
     analyses, size = catalog.analyses, _FUNCTIONS_A_TASK
     whole = analyses.tasks(catalog.targets[name].mark for name in targets if name in catalog.targets)
     tasks = [Task(unit, braces[at : at + size]) for unit, braces in whole for at in range(0, len(braces), size)]
-    for task, surveys in zip(tasks, in_processes(analyses.perform, tasks, jobs), strict=True):
+    for task, surveys in zip(tasks, in_processes(analyses.perform, tasks, jobs, check), strict=True):
         analyses.accept(task, surveys)
     return bool(tasks)
 
@@ -132,7 +146,7 @@ def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]
     outlines = [result.outline for result in results.values()]
     fragments = {path for result in results.values() for path in result.fragments if path.is_relative_to(work.root)}
     catalog = replace(
-        build_catalog(work.files, [result.text for result in results.values()], outlines),
+        build_catalog([*work.files.values()], [result.text for result in results.values()], outlines),
         line_macros=frozenset(name for result in results.values() for name in result.line_macros),
         fragments=frozenset(path.relative_to(work.root).as_posix() for path in fragments),
     )
@@ -149,7 +163,7 @@ def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]
     return Discovery(catalog, layouts, problems)
 
 
-def _preprocess(unit: Unit, *options: str) -> str:
+def _preprocess(unit: Unit, *options: str) -> bytes:
     flags = [flag for flag in unit.flags if not _OUTPUT_OPTIONS.fullmatch(flag)]
     source = f"./{unit.source}" if str(unit.source).startswith(("-", "@")) else str(unit.source)
     command = [*unit.compiler, *flags, "-E", "-w", *options, "-x", unit.language, source]
@@ -163,19 +177,14 @@ def _preprocess(unit: Unit, *options: str) -> str:
         raise _Unreadable(f"{command[0]} did not finish preprocessing in {_SECONDS} s") from None
     if done.returncode:
         raise _Unreadable(done.stderr.decode(errors="replace").strip()[:4000] or f"{command[0]} failed")
-    return done.stdout.decode("latin-1")
-
-
-def _size(text: str) -> int:
-    """The length of preprocessed text without directives, white space, or strings, which may hold a file's path."""
-    return sum(map(len, re.sub(r'''(?m)^[ \t]*#.*|'\\?"'|"(?:[^"\\\n]|\\.)*+"''', "", text).split()))
+    return done.stdout
 
 
 def _path(unit: Unit, name: str) -> Path:
     return unit.directory.resolve() / os.fsdecode(name.encode("latin-1"))
 
 
-def _first_run(unit: Unit) -> _Plain | str:
+def _first_run(unit: Unit) -> Plain | str:
     try:
         if (unit.directory / unit.source).is_file():
             with (unit.directory / unit.source).open("rb") as file:
@@ -184,32 +193,34 @@ def _first_run(unit: Unit) -> _Plain | str:
         text = _preprocess(unit)
     except (_Unreadable, OSError) as error:
         return str(error)
-    names = [name for name in included_files(text) if not name.startswith("<")]
-    return _Plain((unit.directory.resolve() / unit.source, *(_path(unit, name) for name in names)), _size(text))
+    names = [os.fsdecode(name.encode("latin-1")) for name in included_files(text.decode("latin-1"))]
+    folder = unit.directory.resolve()
+    return Plain([os.path.join(folder, name) for name in [str(unit.source), *names] if name[0] != "<"], code_size(text))
 
 
 def _inside(overlay: Path, path: Path) -> Path:
     return overlay / path.relative_to("/")
 
 
-def _build_overlay(work: _Work, directories: Sequence[Path], spelled: Iterable[Path]) -> None:
+def _build_overlay(work: _Work, directories: Collection[Path], spelled: Collection[Path]) -> None:
     """Mirror each folder on the way to a marked file or a working directory, and link to everything else in it."""
-    marked = {work.root / file.source.path: file for file in work.files}
-    folders = {folder for path in marked for folder in path.parents}
-    folders |= {folder for path in directories for folder in (path, *path.parents)}
-    on_the_way = {Path(os.path.normpath(part)) for path in spelled for part in (path, *path.parents)}
-    folders |= {p for p in on_the_way if p.is_relative_to(work.root) and p.is_dir() and p.resolve() == p}
+    marked = {work.root / file.source.path for file in work.files.values()}
+    folders = {folder for path in {*directories, *(path.parent for path in marked)} for folder in (path, *path.parents)}
+    passed = {folder for path in {path.parent for path in spelled} for folder in (path, *path.parents)}
+    passed = {Path(os.path.normpath(path)) for path in passed}
+    folders |= {path for path in passed if path.is_relative_to(work.root) and path.is_dir() and path.resolve() == path}
+    entries = {
+        path for path in {*passed, *(Path(os.path.normpath(path)) for path in spelled)} if path.parent in folders
+    }
     for folder in sorted(folders):
         _inside(work.overlay, folder).mkdir(exist_ok=True)
-    for folder in folders:
-        entries = {path for path in on_the_way if path.parent == folder and path != folder}
         if folder.is_relative_to(work.root) or folder in directories:
-            entries.update(folder.iterdir())
-        for entry in entries - folders - marked.keys():
-            target = entry.resolve() if entry.is_symlink() and entry.exists() else entry
-            _inside(work.overlay, entry).symlink_to(
-                _inside(work.overlay, target) if target in folders or target in marked else target
-            )
+            entries.update(path for path in folder.iterdir() if path.suffix != ".o")
+    for entry in entries - folders - marked:
+        target = entry.resolve() if entry.is_symlink() and entry.exists() else entry
+        _inside(work.overlay, entry).symlink_to(
+            _inside(work.overlay, target) if target in folders or target in marked else target
+        )
 
 
 def _write_overlay(work: _Work, texts: Mapping[str, bytes]) -> None:
@@ -219,10 +230,10 @@ def _write_overlay(work: _Work, texts: Mapping[str, bytes]) -> None:
         _inside(work.overlay, work.root / name).write_bytes(moved)
 
 
-def _resized(work: _Work, unit: Unit, plain: _Plain) -> _Plain:
+def _resized(work: _Work, unit: Unit, plain: Plain) -> Plain:
     """Return the first run's result for the overlay's texts. If they fail, the second run will say why."""
     try:
-        return replace(plain, size=_size(_preprocess(_in_overlay(work, unit))))
+        return replace(plain, size=code_size(_preprocess(_in_overlay(work, unit))))
     except _Unreadable:
         return plain
 
@@ -247,24 +258,24 @@ def _in_overlay(work: _Work, unit: Unit) -> Unit:
     return Unit(compiler, tuple(flags), folder, Path(moved(str(unit.source))), unit.language)
 
 
-def _second_run(work: _Work, unit: Unit, plain: _Plain) -> _Result | str:
+def _second_run(work: _Work, unit: Unit, plain: Plain) -> _Result | str:
     try:
-        text = _preprocess(_in_overlay(work, unit), "-dD")
+        marked = _preprocess(_in_overlay(work, unit), "-dD").replace(os.fsencode(work.overlay), b"")
+        size = code_size(re.sub(MARK.encode(), b"", marked))
+        is_alike = size == plain.size or size == code_size(_preprocess(unit))  # the build's run may have had -C or -P
     except _Unreadable as error:
         return "its loops cannot be traced through its macros: " + strip_marks(str(error)).replace(
             str(work.overlay), ""
         )
-    text = text.replace(os.fsencode(work.overlay).decode("latin-1"), "")
-    if _size(strip_marks(text)) != plain.size:
+    if not is_alike:
         return "its loops cannot be traced through its macros, which expand differently once they are marked"
     strict = any("declaration-after-statement" in flag and "no-" not in flag for flag in unit.flags)
-    kept = UnitText.of(text, strict)
+    kept = UnitText.of(without_unused_functions(marked.decode("latin-1")), strict)
     program = program_of(kept)
-    stream, outline, layout = program.stream, Surveyor(program, dict(enumerate(work.files))).outline(), None
+    stream, outline, layout = program.stream, Surveyor(program, work.files).outline(), None
     if work.layouts:
         name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
-        layout = lay_out(
-            stream, {each.position: str(each.mark) for each in outline.occurrences if each.brace >= 0}, name
-        )
+        loops = {each.position: str(each.mark) for each in outline.occurrences if each.brace >= 0}
+        layout = lay_out(stream, loops, name)
     fragments = frozenset(_path(unit, name).resolve() for name in stream.nested_files)
     return _Result(kept, outline, layout, line_macros(stream.macros), fragments)

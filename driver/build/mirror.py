@@ -4,7 +4,7 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from looppunch.driver.base.blobs import Blobs
@@ -69,6 +69,11 @@ class Mirror:
         """Return whether `name` is still as we wrote it."""
         path = self.folder / name
         return os.path.lexists(path) and self.untouched(name, path.lstat()) is not None
+
+    def forget(self, names: Iterable[str]) -> None:
+        """Count these files as written by another."""
+        for name in names:
+            self._written.pop(name, None)
 
     def put(self, name: str, entry: Entry) -> None:
         path = self.folder / name

@@ -14,7 +14,7 @@ from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.files import stamps, write_whole
 from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, BuildSpec
 from looppunch.driver.build.builder import Builder, original_failed
-from looppunch.driver.build.discovery import Unit, discover
+from looppunch.driver.build.discovery import Plain, Unit, discover
 from looppunch.driver.build.project import BUILD_VARIABLES
 from looppunch.driver.build.snapshot import archives_holding
 from looppunch.driver.build.workspace import Workspace
@@ -77,7 +77,16 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
                 "`build` must compile the program from its sources, with a compiler called cc, gcc or clang. "
                 "If it finds everything up to date, make it clean first."
             )
-        found = discover(build_dir.folder, list(units.values()), workspace.out.work, jobs=jobs, layouts=layouts)
+        seen = (step for step in readable if step["unit"] in units and "size" in step)
+        found = discover(
+            build_dir.folder,
+            list(units.values()),
+            workspace.out.work,
+            jobs=jobs,
+            layouts=layouts,
+            known={units[step["unit"]]: Plain(step["names"], step["size"]) for step in seen},
+            check=workspace.runner.check,
+        )
         compilers = tuple(sorted({step["compiler"] for step in compiles}))
         reads = {path for step in compiles for path in step["reads"]}
         inside = {path for path in reads if path.startswith(f"{workspace.out.folder}/")}

@@ -9,17 +9,26 @@ from dataclasses import replace
 from functools import cached_property
 from importlib.resources import files
 from pathlib import Path
+from typing import NamedTuple
 
 from looppunch.driver.base.blobs import Blobs, digest
 from looppunch.driver.base.errors import MissingToolError
 from looppunch.driver.base.runner import Limits, Runner
 from looppunch.driver.build.confinement import denied_writes, writable_paths
 from looppunch.driver.build.project import Project
-from looppunch.driver.build.snapshot import into_copy
+from looppunch.driver.build.snapshot import Entry, into_copy
 from looppunch.driver.model.config import Config
 from looppunch.driver.storage.output_dir import OutputDir
 
 DENIED = ".denied"
+
+
+class Image(NamedTuple):
+    """A build directory after the original's build: what it holds, and the compiler wrapper's log as JSON."""
+
+    folder: Path
+    entries: dict[str, Entry]
+    steps: str
 
 
 def host_compiler() -> str:
@@ -43,11 +52,12 @@ class Workspace:
         self.blobs = Blobs(out.cache / "blobs")
         self.runner = Runner(out.work)
         self.tally: Counter[str] = Counter()
+        self.first_build: Image | None = None  # from which other build directories start
         self._lock = threading.Lock()
 
     def with_config(self, config: Config) -> "Workspace":
         other = copy.copy(self)
-        other.project = replace(self.project, config=config)
+        other.project, other.first_build = replace(self.project, config=config), None
         return other
 
     def count(self, what: str) -> None:
@@ -90,19 +100,29 @@ class Workspace:
 
     @cached_property
     def _interceptor(self) -> str:
-        text = driver_text("intercept.c")
-        library = self.out.cache / f"intercept-{digest(text.encode())[:12]}-{os.uname().machine}.so"
-        if not library.exists():
-            source = self.out.work / "intercept.c"
+        library = self._compiled("intercept", "-shared", "-fPIC", "-ldl")
+        if " " in library or ":" in library:  # LD_PRELOAD has no way to quote these
+            return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
+        return library
+
+    def client(self) -> str:
+        """Return the program that takes the compiler's place in a build."""
+        with self._lock:
+            return self._compiled("client")
+
+    def _compiled(self, name: str, *flags: str) -> str:
+        """Return the path of what a C file of templates/driver compiles to."""
+        text = driver_text(f"{name}.c")
+        binary = self.out.cache / f"{name}-{digest(text.encode())[:12]}-{os.uname().machine}.bin"
+        if not binary.exists():
+            source = self.out.work / f"{name}.c"
             source.write_text(text)
-            argv = [host_compiler(), "-O1", "-w", "-shared", "-fPIC", str(source), "-o", f"{source}.so", "-ldl"]
+            argv = [host_compiler(), "-w", str(source), "-o", f"{source}.bin", *flags]
             status, _, complaint = self.runner.capture(argv)
             if status:
                 raise MissingToolError(
-                    f"{argv[0]} cannot build a small shared library. Install the C library's headers: "
+                    f"{argv[0]} cannot build a small program. Install the C library's headers: "
                     f"apt-get install libc6-dev\n{complaint}"
                 )
-            os.replace(f"{source}.so", library)
-        if " " in str(library) or ":" in str(library):  # LD_PRELOAD has no way to quote these
-            return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
-        return str(library)
+            os.replace(f"{source}.bin", binary)
+        return str(binary)

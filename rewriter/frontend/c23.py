@@ -45,6 +45,8 @@ def respell(stream: Stream) -> Stream:
             words[position] = "__auto_type"
         elif "'" in word and word[0] in ".0123456789":
             words[position] = word.replace("'", "")
+        elif word[0] == "," and word != ",":  # the rest of a table
+            words[position] = BLANK
         elif word.startswith("#embed"):
             words[position] = "__looppunch_embedded"
     return replace(stream, words=words, partner=partner, written=stream.words)

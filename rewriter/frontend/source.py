@@ -5,8 +5,9 @@ offset. Nothing is expanded, and inactive `#if` groups are lexed like the rest.
 """
 
 import re
+from array import array
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, MutableSequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from operator import attrgetter
@@ -30,8 +31,20 @@ TOKEN = r"""
   | %:%: | <% | %> | <: | :> | %:
   | [^ \t\r\n\f\v\0]
 """
+_GAP = r"(?:\s++|/\*[\s\S]*?\*/|//[^\\\r\n]*+(?=[\r\n]))*+"
+
+
+def _constant(depth: int) -> str:
+    """Return a pattern for a number or a character, or for a list of them in braces that nest so deep."""
+    inner = depth and _constant(depth - 1)
+    row = rf"| \{{ {_GAP} (?:{inner} {_GAP} (?:,{_GAP}|(?=\}})))++ \}}" if depth else ""
+    return rf"(?: [-+]?\.?[0-9](?:[eEpP][+-]|[0-9A-Za-z_.])*+ | '\\?[ -~]' {row})"
+
+
+# A long run of a table's constants, from the comma before them, is read as one token. A table may have millions.
+TABLE = rf"(?: ,{_GAP} {_constant(2)} (?={_GAP}[,}}]) (?:{_GAP}(?=,))? ){{64,}}+"
 _PIECE = re.compile(
-    rf"(\r\n?|\n) | (/\*[\s\S]*?(?:\*/|\Z) | //(?:{_CONTINUATION}|[^\r\n])*+) | ({_CONTINUATION}) | ({TOKEN})",
+    rf"(\r\n?|\n) | (/\*[\s\S]*?(?:\*/|\Z) | //(?:{_CONTINUATION}|[^\r\n])*+) | ({_CONTINUATION}) | ({TABLE}|{TOKEN})",
     re.VERBOSE,
 )
 _NAME = re.compile(r"(?:[A-Za-z_$\x80-\xff]|\\[uU])[^\"']*")
@@ -89,8 +102,8 @@ class Source:
     path: str
     text: str
     words: list[str] = field(default_factory=list)
-    starts: list[int] = field(default_factory=list)
-    ends: list[int] = field(default_factory=list)
+    starts: MutableSequence[int] = field(default_factory=lambda: array("I"))
+    ends: MutableSequence[int] = field(default_factory=lambda: array("I"))
     directives: list[Directive] = field(default_factory=list)
     comments: list[Comment] = field(default_factory=list)
 
@@ -162,11 +175,11 @@ class Source:
 def read_source(path: str, data: bytes) -> Source:
     source = Source(path, data.decode("latin-1"))
     words, starts, ends = source.words, source.starts, source.ends
-    line_is_empty, directive = True, -1
+    line_is_empty, directive, spellings = True, -1, dict(DIGRAPHS)  # equal words share one string
     for match in _PIECE.finditer(source.text, source.line_starts[0]):
         kind = match.lastindex
         if kind == 4:
-            word = DIGRAPHS.get(match[4], match[4])
+            word = spellings.setdefault(match[4], match[4])
             if line_is_empty and word == "#":
                 directive = len(words)
             line_is_empty = False

@@ -10,12 +10,23 @@ from dataclasses import dataclass, field
 
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.marking import MARK, Mark, strip_marks
-from looppunch.rewriter.frontend.source import CLOSERS, DIGRAPHS, HEADER_WORDS, LOOP_WORDS, OPENERS, TOKEN, is_name
+from looppunch.rewriter.frontend.source import (
+    CLOSERS,
+    DIGRAPHS,
+    HEADER_WORDS,
+    LOOP_WORDS,
+    OPENERS,
+    TABLE,
+    TOKEN,
+    is_name,
+)
 
 _PIECE = re.compile(
-    rf"^[ \t]*\#(?:embed(?:[^\n]*\\\n)*)?[^\n]* | {MARK} | /\*[\s\S]*?\*/ | {TOKEN}", re.VERBOSE | re.MULTILINE
+    rf"""^[ \t]*\#(?: (?:define|undef)[ ].*(?:\n+\#(?:define|undef)[ ].*)*+ | (?:embed(?:.*\\\n)*)?.* )
+    | {MARK} | /\*[\s\S]*?\*/ | {TABLE} | {TOKEN}""",
+    re.VERBOSE | re.MULTILINE,
 )
-_DEFINE = re.compile(r"\s*#\s*define\s+([^\s(]+)(.*)", re.DOTALL)
+_DEFINE = re.compile(r"^[ \t]*#\s*define\s+([^\s(]+)(.*)", re.MULTILINE)
 _LINE_MARKER = re.compile(r'\s*#\s*(?:line\s+)?[0-9]+\s+"((?:[^"\\]|\\.)*)"((?: [0-9])*)')
 _QUOTES = re.compile(r"""^(?:[^"#]|"(?:\\.|[^"\\])*"|##)*+#\s*\w""")
 _SPECIAL = frozenset("()[]{}#` \t\"'uULR/<%:")
@@ -132,8 +143,8 @@ def _mark(text: str) -> Mark:
 
 
 def _read_directive(stream: Stream, line: str, nested: bool) -> None:
-    if define := _DEFINE.match(line):
-        stream.macros[define[1]] = define[2]
+    if defines := _DEFINE.findall(line):  # a run of them is one piece
+        stream.macros.update(defines)
     elif marker := _LINE_MARKER.match(line):
         stream.sections.append((len(stream.words), "3" in marker[2]))
         stream.files.append((len(stream.words), marker[1]))

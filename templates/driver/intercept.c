@@ -1,7 +1,8 @@
 /* Preloaded into the user's builds, runs and tests. It has three jobs.
  *
- * While LOOPPUNCH_PLAN is set, whoever starts a C compiler starts our wrapper instead, however the compiler is
- * named: through PATH, hard-coded in a Makefile, or by the absolute path in a CMake cache.
+ * While LOOPPUNCH_SERVER has a value, whoever starts a C compiler starts client.c instead, however the compiler is
+ * named: through PATH, hard-coded in a Makefile, or by the absolute path in a CMake cache. A command that is given
+ * an environment of its own, as by SCons or `env -i`, gets our variables added.
  *
  * The kernel denies writes outside the command's own folders, and does not say which. So each path that is refused
  * is added to the file LOOPPUNCH_DENIED, for a message. And tmpfile() is made to use TMPDIR, which glibc's does not.
@@ -44,10 +45,22 @@ static int is_compiler(const char *path) {
     return 0;
 }
 
-static size_t count(char *const argv[]) {
+static size_t count(char *const words[]) {
     size_t n = 0;
-    while (argv[n]) n++;
+    while (words && words[n]) n++;
     return n;
+}
+
+static const char *const our_names[] = {"LOOPPUNCH_SERVER=", "LOOPPUNCH_CLIENT=", "LOOPPUNCH_DENIED=", "LD_PRELOAD=",
+                                        "TMPDIR=", "SOURCE_DATE_EPOCH=", "CCACHE_DISABLE=", "ASAN_OPTIONS="};
+enum { OURS = sizeof our_names / sizeof *our_names };
+static char *our_variables[OURS];
+
+__attribute__((constructor)) static void remember_variables(void) {
+    for (int i = 0; i < OURS && lookup(environ, our_names[0]); i++) {
+        char *value = lookup(environ, our_names[i]);
+        our_variables[i] = value ? strdup(value - strlen(our_names[i])) : NULL;
+    }
 }
 
 /* Whether this is one of the many tests that autoconf or CMake compiles. The wrapper would only pass it on. */
@@ -57,28 +70,32 @@ static int is_configure_test(char *const argv[]) {
     return 0;
 }
 
-/* Fills `line` with the wrapper's command line, if `path` is a compiler to wrap. Allocates nothing: the caller
- * may be the child of a vfork. */
-static int wrap(const char *path, int searched, char *const argv[], char *const env[], char **line) {
-    if (!argv[0] || !lookup(env, "LOOPPUNCH_PLAN=") || !is_compiler(path) || is_configure_test(argv)) return 0;
-    if ((!searched || strchr(path, '/')) && access(path, X_OK)) return 0;
-    line[0] = lookup(env, "LOOPPUNCH_PYTHON=");
-    line[1] = "-IS";
-    line[2] = lookup(env, "LOOPPUNCH_WRAPPER=");
-    line[3] = (char *)path;
-    memcpy(line + 4, argv + 1, count(argv) * sizeof *line);
-    return line[0] && line[2];
+/* Fills `line` and `full` with the command and the environment to start, and returns the program's path. Allocates
+ * nothing: the caller may be the child of a vfork. */
+static const char *wrap(const char *path, int searched, char *const argv[], char *const env[], char **line,
+                        char **full) {
+    size_t n = count(env), is_cleared = !lookup(env, our_names[0]);
+    for (size_t i = 0; i < n; i++) full[i] = env[i];
+    for (int i = 0; i < OURS && is_cleared; i++)
+        if (our_variables[i] && !lookup(env, our_names[i])) full[n++] = our_variables[i];
+    full[n] = NULL;
+    char *server = lookup(full, our_names[0]), *client = lookup(full, our_names[1]);
+    int wraps = server && *server && client && count(argv) && is_compiler(path) && !is_configure_test(argv) &&
+                ((searched && !strchr(path, '/')) || !access(path, X_OK));
+    n = count(argv);
+    for (size_t i = 0; i < n; i++) line[i + wraps] = argv[i];
+    line[n + wraps] = NULL;
+    if (wraps) line[0] = client, line[1] = (char *)path;
+    return wraps ? client : path;
 }
 
-int execve(const char *path, char *const argv[], char *const env[]) {
-    char *line[count(argv) + 5];
-    return wrap(path, 0, argv, env, line) ? REAL(execve)(line[0], line, env) : REAL(execve)(path, argv, env);
-}
-
-int execvpe(const char *path, char *const argv[], char *const env[]) {
-    char *line[count(argv) + 5];
-    return wrap(path, 1, argv, env, line) ? REAL(execve)(line[0], line, env) : REAL(execvpe)(path, argv, env);
-}
+#define EXEC(name, searched)                                                                      \
+    int name(const char *path, char *const argv[], char *const env[]) {                           \
+        char *line[count(argv) + 2], *full[count(env) + OURS + 1];                                \
+        return REAL(name)(wrap(path, searched, argv, env, line, full), line, full);               \
+    }
+EXEC(execve, 0)
+EXEC(execvpe, 1)
 
 int execv(const char *path, char *const argv[]) { return execve(path, argv, environ); }
 int execvp(const char *path, char *const argv[]) { return execvpe(path, argv, environ); }
@@ -86,9 +103,9 @@ int execvp(const char *path, char *const argv[]) { return execvpe(path, argv, en
 #define SPAWN(name, searched)                                                                     \
     int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,             \
              const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {        \
-        char *line[count(argv) + 5];                                                              \
-        if (wrap(path, searched, argv, env, line)) path = line[0], argv = line;                   \
-        return REAL(name)(pid, path, actions, attributes, argv, env);                             \
+        char *line[count(argv) + 2], *full[count(env) + OURS + 1];                                \
+        path = wrap(path, searched, argv, env, line, full);                                       \
+        return REAL(name)(pid, path, actions, attributes, line, full);                            \
     }
 SPAWN(posix_spawn, 0)
 SPAWN(posix_spawnp, 1)

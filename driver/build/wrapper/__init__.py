@@ -1,5 +1,5 @@
 """Stands in for the compiler during the user's build.
 
-It runs once for every compiler call, outside the `looppunch` package. So it imports little, and its own modules by
+It runs outside the `looppunch` package, once for each build. So it imports little, and its own modules by
 relative names.
 """

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 UNITS = {".c": "c"} | dict.fromkeys((".cc", ".cpp", ".cxx", ".c++", ".C"), "c++")  # those whose loops are read
 LANGUAGES = UNITS | {".S": "assembler-with-cpp"}
@@ -9,8 +10,33 @@ HEADERS = {".h": "c-header", ".hh": "c++-header", ".hpp": "c++-header"}
 TAKES_A_VALUE = frozenset(
     """-o -x -I -D -U -L -l -T -u -z -e -B -F -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter -isysroot
     -iprefix -iwithprefix -imultilib -Xlinker -Xassembler -Xpreprocessor -Xclang -mllvm -target -arch --param
-    --sysroot -aux-info -dumpbase -dumpdir -include-pch""".split()  # noqa: SIM905
+    --sysroot -aux-info -dumpbase -dumpbase-ext -dumpdir -include-pch -iwithprefixbefore -imultiarch -A -specs
+    -wrapper""".split()  # noqa: SIM905
 )
+LONG_FLAGS = {
+    "--assemble": "-S",
+    "--compile": "-c",
+    "--dependencies": "-M",
+    "--preprocess": "-E",
+    "--shared": "-shared",
+    "--user-dependencies": "-MM",
+    "--write-dependencies": "-MD",
+    "--write-user-dependencies": "-MMD",
+}
+LONG_OPTIONS = {  # each takes a value, after a space or an `=`
+    "--define-macro": "-D",
+    "--for-linker": "-Xlinker",
+    "--imacros": "-imacros",
+    "--include": "-include",
+    "--include-directory": "-I",
+    "--include-directory-after": "-idirafter",
+    "--language": "-x",
+    "--library-directory": "-L",
+    "--output": "-o",
+    "--prefix": "-B",
+    "--specs": "-specs",
+    "--undefine-macro": "-U",
+}
 LINK_ONLY = r"-[lLTuz]|-Wl,|-Xlinker|-fuse-ld|--?static|-shared|-(no-)?pie$|-rdynamic$|-[ser]$|-nostdlib$"
 MAKES_NO_CODE = {"-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-"}
 NOT_PRECOMPILED = b"looppunch did not precompile "
@@ -30,11 +56,11 @@ class Command:
         self.is_ours = True
 
 
-def parse(arguments: list[str], compiler: str = "cc") -> Command:
-    """Sort a compiler's arguments. Response files are read, and a precompiled header becomes its source."""
+def parse(arguments: list[str], compiler: str = "cc", directory: str = ".") -> Command:
+    """Sort the arguments of a call in `directory`. Response files are read; a precompiled header becomes its source."""
     command, language = Command(), "none"
-    words = iter(_without_xclang_includes(_with_response_files(arguments)))
-    included = set()
+    words = _with_short_options(_without_xclang_includes(_with_response_files(arguments, directory)))
+    included, previous = set(), ""
     for word in words:
         group = [word, next(words, "")] if word in TAKES_A_VALUE else [word]
         value = "".join(group)[2:]
@@ -47,9 +73,9 @@ def parse(arguments: list[str], compiler: str = "cc") -> Command:
         elif word.startswith("-x"):
             language = value
         elif word in ("-include", "-include-pch"):
-            flag, header = _header_source(*group)
-            if os.path.abspath(header) not in included:
-                included.add(os.path.abspath(header))
+            flag, header = _header_source(word, group[1], directory)
+            if (path := os.path.abspath(os.path.join(directory, header))) not in included:
+                included.add(path)
                 command.flags += [flag, header]
         elif word.startswith(("-M", "-Wp,-M")):
             command.dependency_flags += group
@@ -69,13 +95,28 @@ def parse(arguments: list[str], compiler: str = "cc") -> Command:
                 command.sources.append((word, kind))
             elif kind in HEADERS.values():
                 command.headers.append((word, kind))
+            elif previous.startswith("--") and not os.path.isfile(os.path.join(directory, word)):
+                command.flags.append(word)  # its value, as in --std c99
+                command.link.append(word)
             else:
                 command.is_ours &= language == "none"
                 command.link.append(word)
+        previous = group[-1] if command.flags[-1:] == [word] else ""
     return command
 
 
-def _with_response_files(arguments: list[str]) -> list[str]:
+def _with_short_options(arguments: list[str]) -> Iterator[str]:
+    for previous, word in zip(["", *arguments], arguments, strict=False):
+        name, equals, value = word.partition("=")
+        if previous in TAKES_A_VALUE or previous in LONG_OPTIONS:
+            yield word
+        elif name in LONG_OPTIONS:
+            yield from [LONG_OPTIONS[name], value] if equals else [LONG_OPTIONS[name]]
+        else:
+            yield LONG_FLAGS.get(word, word)
+
+
+def _with_response_files(arguments: list[str], directory: str) -> list[str]:
     """In a response file a backslash escapes any character, also between single quotes, unlike in a shell."""
     words = []
     piece = r"""\\(.)|'((?:\\.|[^'\\])*)'?|"((?:\\.|[^"\\])*)"?"""
@@ -84,9 +125,9 @@ def _with_response_files(arguments: list[str]) -> list[str]:
         return found[1] or re.sub(r"(?s)\\(.)", r"\1", found[2] or found[3] or "")
 
     for word in arguments:
-        if word.startswith("@") and os.path.isfile(word[1:]):
-            quoted = re.finditer(rf"(?s)(?:{piece}|\S)+", os.fsdecode(read(word[1:])))
-            words += _with_response_files([re.sub(f"(?s){piece}", unquoted, each[0]) for each in quoted])
+        if word.startswith("@") and os.path.isfile(path := os.path.join(directory, word[1:])):
+            quoted = re.finditer(rf"(?s)(?:{piece}|\S)+", os.fsdecode(read(path)))
+            words += _with_response_files([re.sub(f"(?s){piece}", unquoted, each[0]) for each in quoted], directory)
         else:
             words.append(word)
     return words
@@ -98,9 +139,10 @@ def _without_xclang_includes(words: list[str]) -> list[str]:
     return text.split("\0") if words else []
 
 
-def _header_source(flag: str, name: str) -> tuple[str, str]:
+def _header_source(flag: str, name: str, directory: str) -> tuple[str, str]:
     """Return the flag and file that include a header as text, where `Wrapper.precompile` stood in for it."""
-    for path in [name] if flag == "-include-pch" else [name + ".gch", name + ".pch"]:
+    stem = os.path.join(directory, name)
+    for path in [stem] if flag == "-include-pch" else [stem + ".gch", stem + ".pch"]:
         if os.path.isfile(path) and (text := read(path)).startswith(NOT_PRECOMPILED):
             return "-include", os.fsdecode(text.removeprefix(NOT_PRECOMPILED))
     return flag, name

@@ -2,8 +2,7 @@
 
 It splits a command into one compilation for each source and a link, and logs each. A compilation is looked up in
 the object cache by its preprocessed text. One that reads an edited file gets a mark for that edit, which later shows
-that a binary holds the edit. Headers are never precompiled, as that would hide what a unit reads. The build's plan
-comes from the file that LOOPPUNCH_PLAN names.
+that a binary holds the edit. Headers are never precompiled, as that would hide what a unit reads.
 
 Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the project's files
 that it read are unchanged is answered from a manifest, and starts no preprocessor.
@@ -13,18 +12,55 @@ import hashlib
 import json
 import os
 import re
-import sys
+import time
+from functools import cache
+from typing import Any, Protocol
 
-from .arguments import LANGUAGES, NOT_PRECOMPILED, Command, dependency_file, naming_target, parse, read
+from .arguments import LANGUAGES, NOT_PRECOMPILED, dependency_file, naming_target, parse, read
 
 PROBE = r"(^|/)(conftest[^/]*|CMakeTmp|CMakeScratch|CompilerId\w+|meson-private)(/|$)|/CMake\w*CompilerABI\.c"
 MARK = "looppunch-edit-"
 # Splitting a command leaves clang with arguments that it has no use for. gcc ignores this flag.
 UNUSED_IS_FINE = "-Wno-unused-command-line-argument"
+NAMES_FILES = "-f(auto-)?profile|-fbranch-prob|-ftest-coverage|--coverage|-gsplit"  # of its own, after the object's
+DUMP_FLAGS = ("-dumpdir", "-dumpbase", "-dumpbase-ext")
+SETTLED = 50_000_000  # nanoseconds after which another write surely changes a file's time
+
+Plan = dict[str, Any]  # as `BuildDir` writes it
+
+
+class Caller(Protocol):
+    directory: str
+    name: str
+    arguments: list[str]
+    env: dict[str, str]
+
+    def run(self, argv: list[str], stdout: str = "", stderr: str = "") -> int: ...
+
+
+class Failed(Exception):
+    """The compiler failed, and has said why."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
+
+
+@cache
+def _digest_at(path: str, _stamp: tuple[int, ...]) -> str:
+    return _digest(read(path))
+
+
+def _file_digest(path: str) -> str:
+    try:
+        status = os.stat(path)
+        is_settled = time.time_ns() - status.st_ctime_ns > SETTLED
+        return _digest_at(path, (status.st_ino, status.st_ctime_ns)) if is_settled else _digest(read(path))
+    except OSError:
+        return ""
 
 
 def _write(path: str, data: bytes) -> None:
@@ -32,9 +68,12 @@ def _write(path: str, data: bytes) -> None:
         file.write(data)
 
 
-def _prerequisites(rule: bytes) -> set[str]:
-    names = re.findall(rb"(?:\\[ #]|[^\s])+", rule.replace(b"\\\n", b" ").partition(b":")[2])
-    return {os.fsdecode(re.sub(rb"\\([ #])", rb"\1", name).replace(b"$$", b"$")) for name in names}
+def _prerequisites(rule: bytes) -> list[str]:
+    names = re.findall(r"(?:\\[ #]|\S)+", os.fsdecode(rule.replace(b"\\\n", b" ").partition(b":")[2]), re.ASCII)
+    return [name.replace("\\ ", " ").replace("\\#", "#").replace("$$", "$") for name in dict.fromkeys(names)]
+
+
+_lasting_realpath = cache(os.path.realpath)
 
 
 def marks_in(binary: bytes) -> set[str]:
@@ -42,23 +81,65 @@ def marks_in(binary: bytes) -> set[str]:
     return {mark.decode() for mark in re.findall(MARK.encode() + rb"[0-9a-f]{32}", binary)}
 
 
+def code_size(text: bytes) -> int:
+    """Return the length of preprocessed text without directives, white space, or strings, which may hold a path."""
+    code = re.sub(rb"\n[ \t]*#.*", b"", b"\n" + text)
+    return len(re.sub(rb"""'\\?"'|"(?:[^"\\\n]|\\.)*+\"""", b"", code).translate(None, b" \t\r\n\f\v"))
+
+
 class Wrapper:
-    def __init__(self, compiler: str, plan_file: str) -> None:
-        self.compiler = compiler
-        self.plan = json.loads(read(plan_file))
-        self.folder: str = self.plan["folder"]
+    """`scratch` starts the names of this call's temporary files."""
+
+    def __init__(self, caller: Caller, plan: Plan, scratch: str) -> None:
+        self.caller, self.plan, self.scratch = caller, plan, scratch
+        self.folder: str = plan["folder"]
         self.name = "/".join(self.folder.split("/")[-3:])  # tells build directories apart, and is never escaped
-        self.scratch = os.path.join(self.plan["scratch"], str(os.getpid()))
-        # execve, unlike the other ways to start a program, hands intercept.c this very environment.
-        self.env = {name: value for name, value in os.environ.items() if name != "LOOPPUNCH_PLAN"}
+        folders = [""] if "/" in caller.name else os.get_exec_path(caller.env)
+        places = (self.path(os.path.join(folder, caller.name)) for folder in folders)
+        self.compiler = next((path for path in places if os.path.isfile(path) and os.access(path, os.X_OK)), "")
+        self.command = parse(caller.arguments, caller.name, caller.directory)
+
+    def perform(self) -> list[str] | None:
+        """Do what the call asks for, or return the command that the client should become."""
+        command, arguments = self.command, self.caller.arguments
+        given = (word for word in command.link if isinstance(word, str) and word not in command.flags)
+        files = [word for word in given if os.path.isfile(self.path(word))]
+        inputs = [*files, *(path for path, _ in command.sources + command.headers)]
+        places = [self.path(path).removeprefix(self.folder) for path in [*inputs, command.output or "."]]
+        if not self.compiler or not inputs or any(re.search(PROBE, place) for place in places):
+            return [self.compiler or self.caller.name, *arguments]
+        if not command.is_ours or (files and not command.links):
+            self.call(arguments)
+            if command.output:
+                self.log(kind="other", output=self.path(command.output), sources=[*map(self.path, files)])
+        elif not command.sources and not files:
+            for header, language in command.headers:
+                self.precompile(header, language)
+        elif command.links:
+            self.link()
+        else:
+            for source, language in command.sources:
+                self.compile(source, language, command.output or _object_name(source), [])
+        return None
+
+    def path(self, name: str) -> str:
+        return os.path.normpath(self.at(name))
+
+    def at(self, name: str) -> str:
+        """Return a path to open. Unlike `path`, it keeps any `..`, which may follow a link."""
+        return os.path.join(self.caller.directory, name)
 
     def call(self, arguments: list[str], *, is_edited: bool = False) -> None:
-        import subprocess
-
-        if status := subprocess.call([self.compiler, *arguments], env=self.env):
+        if status := self.caller.run([self.compiler, *arguments]):
             if is_edited:
                 self.log(kind="rejected")
-            sys.exit(status if status > 0 else 128 - status)
+            raise Failed(status)
+
+    def capture(self, arguments: list[str]) -> tuple[int, bytes, bytes]:
+        paths = self.scratch + ".out", self.scratch + ".err"
+        status, (stdout, stderr) = self.caller.run([self.compiler, *arguments], *paths), map(read, paths)
+        os.unlink(paths[0])
+        return status, stdout, stderr
 
     def log(self, **record: object) -> None:
         with open(self.plan["log"], "ab", buffering=0) as file:
@@ -74,33 +155,31 @@ class Wrapper:
         _write(self.scratch + ".copy", data)
         os.replace(self.scratch + ".copy", path)
 
-    def compile(self, command: Command, source: str, language: str, target: str) -> None:
-        flags = [*command.flags, *self.plan["compile_flags"], *[UNUSED_IS_FINE] * command.links]
-        unit = self.key(os.getcwd(), source, *command.flags)
-        wanted = [] if command.links else naming_target(command.dependency_flags, target)
+    def compile(self, source: str, language: str, target: str, more_flags: list[str]) -> None:
+        command = self.command
+        flags = [*command.flags, *self.plan["compile_flags"], *more_flags]
+        unit = self.key(self.caller.directory, source, *command.flags)
+        wanted = naming_target(command.dependency_flags, command.output or _object_name(source))
         ready = self.plan["objects"].get(unit)
-        paths = [value for name, value in sorted(self.env.items()) if name.endswith("PATH")]
+        paths = [value for name, value in sorted(self.caller.env.items()) if name.endswith("PATH")]
         name = self.key(self.compiler, unit, language, *flags, *wanted, *paths)
         manifest = os.path.join(self.plan["manifests"], name)
-        reads, reused = self.repeat(manifest, ready, wanted, target), True
-        if reads is None:
-            reads, reused = self.make(flags, source, language, wanted, ready, target, manifest)
-        if reads:
+        seen = self.repeat(manifest, ready, wanted, target)
+        if seen := seen or self.make(flags, source, language, wanted, ready, target, manifest):
             self.log(
                 kind="compile",
                 unit=unit,
-                directory=os.getcwd(),
-                source=os.path.abspath(source),
+                directory=self.caller.directory,
+                source=self.path(source),
                 spelled=source,
                 language=language,
                 flags=command.flags,
-                output=os.path.abspath(target),
-                reads=reads,
-                reused=reused,
+                output=self.path(target),
+                **seen,
             )
 
-    def repeat(self, manifest: str, ready: str | None, wanted: list[str], target: str) -> list[str] | None:
-        """Write the object and the dependency list of an earlier compilation, and return what it read, if it holds."""
+    def repeat(self, manifest: str, ready: str | None, wanted: list[str], target: str) -> dict[str, Any] | None:
+        """Write the object and the dependency list of an earlier compilation, if it holds. Return as `make` does."""
         if not self.plan["may_reuse"] or not os.path.exists(manifest):
             return None
         earlier = json.loads(read(manifest))
@@ -111,14 +190,13 @@ class Wrapper:
         reads = [*map(here, earlier["reads"])]
         if self.contents(reads) != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
             return None
-        _write(target, read(ready or earlier["object"]))
+        _write(self.at(target), read(ready or earlier["object"]))
         if wanted:
-            _write(dependency_file(wanted), os.fsencode(here(earlier["dependencies"])))
-        return reads
+            _write(self.at(dependency_file(wanted)), os.fsencode(here(earlier["dependencies"])))
+        return {"reads": reads, "reused": True}
 
     def contents(self, reads: list[str]) -> list[str]:
-        inside = (path for path in reads if path.startswith(self.folder + "/"))
-        return [_digest(read(path)) if os.path.isfile(path) else "" for path in inside]
+        return [_file_digest(path) for path in reads if path.startswith(self.folder + "/")]
 
     def make(
         self,
@@ -129,49 +207,45 @@ class Wrapper:
         ready: str | None,
         target: str,
         manifest: str,
-    ) -> tuple[list[str], bool]:
-        """Write the object and its dependency list. Return what the unit reads, and whether it was not compiled."""
-        import subprocess
-
-        subject, listing = ["-x", language, source], self.scratch + ".d"
-        text = subprocess.run(  # with -v, stderr names the real compiler, also behind ccache or a script
-            [self.compiler, *flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject],
-            env={name: value for name, value in self.env.items() if name != "MAKEFLAGS"},  # which gcc would print
-            capture_output=True,
-        )
-        if text.returncode:
+    ) -> dict[str, Any] | None:
+        """Write the object and its dependency list. Return what the log should say of the preprocessor's run."""
+        subject, listing, written = ["-x", language, source], self.scratch + ".d", self.at(target)
+        # With -v, stderr names the real compiler, also behind ccache or a script.
+        status, text, tools = self.capture([*flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject])
+        if status:
             self.call([*flags, "-c", *subject, "-o", target])  # fails in the compiler's own words
-            return [], False
-        reads = sorted(os.path.realpath(name) for name in _prerequisites(read(listing)))
-        marks = [MARK + _digest(read(path)) for path in reads if path in self.plan["edited"]]
+            return None
+        names = [*map(self.at, _prerequisites(read(listing)))]
+        reads = sorted({(os.path.realpath if self.name in name else _lasting_realpath)(name) for name in names})
+        marks = [MARK + _file_digest(path) for path in reads if path in self.plan["edited"]]
         preamble = self.preamble(marks) if language != LANGUAGES[".S"] else ""
-        status = os.stat(self.compiler)
-        identity = f"{self.compiler} {status.st_size} {status.st_mtime_ns}"
-        key = self.key(identity, text.stderr, text.stdout, *flags, *marks, self.plan["canary"] if marks else "")
+        compiler = os.stat(self.compiler)
+        identity = f"{self.compiler} {compiler.st_size} {compiler.st_mtime_ns}"
+        key = self.key(identity, tools, text, *flags, *marks, self.plan["canary"] if marks else "")
         cached = os.path.join(self.plan["cache"], key + ".o")
         # These read files that the preprocessed text does not show, or put their own paths in the object.
-        is_opaque = b".incbin" in text.stdout or any(re.match("-fprofile|--coverage|-gsplit", f) for f in flags)
+        is_opaque = b".incbin" in text or any(re.match(NAMES_FILES, flag) for flag in flags)
         reused = self.plan["may_reuse"] and bool(ready or (os.path.exists(cached) and not is_opaque))
         if not reused:
             extra = self.including(preamble) if preamble else wanted
             self.call([*flags, *extra, "-c", *subject, "-o", target], is_edited=bool(marks))
-            if os.path.isfile(target):
-                self.keep(cached, read(target))
+            if os.path.isfile(written):
+                self.keep(cached, read(written))
         if reused or ready:
-            _write(target, read(ready or cached))
+            _write(written, read(ready or cached))
         if wanted and (reused or preamble):  # apart, or the build would come to depend on the preamble's file
             self.write_dependencies(wanted, [*flags, *subject])
-        is_listed = not wanted or os.path.isfile(dependency_file(wanted))
-        if not marks and not is_opaque and is_listed and os.path.exists(cached):
+        listed = self.at(dependency_file(wanted))
+        if not marks and not is_opaque and (not wanted or os.path.isfile(listed)) and os.path.exists(cached):
             record = {
                 "name": self.name,
                 "reads": reads,
                 "contents": self.contents(reads),
                 "object": cached,
-                "dependencies": os.fsdecode(read(dependency_file(wanted))) if wanted else "",
+                "dependencies": os.fsdecode(read(listed)) if wanted else "",
             }
             self.keep(manifest, json.dumps(record).encode())
-        return reads, reused
+        return {"reads": reads, "reused": reused, "names": names, "size": code_size(text)}
 
     def preamble(self, marks: list[str]) -> str:
         """Return the C text that puts marks in an object, and in a canary build their canaries."""
@@ -184,62 +258,48 @@ class Wrapper:
 
     def including(self, preamble: str) -> list[str]:
         """Return the flags that put a preamble before a unit. A canary build is never shipped, so it may warn."""
-        with open(self.scratch + ".h", "w") as file:
-            file.write("#pragma GCC system_header\n" + preamble)
+        _write(self.scratch + ".h", f"#pragma GCC system_header\n{preamble}".encode())
         return ["-include", self.scratch + ".h", *["-w"] * bool(self.plan["canary"])]
 
-    def precompile(self, command: Command, header: str, language: str) -> None:
+    def precompile(self, header: str, language: str) -> None:
         """Write a note of the header's path in place of a precompiled header. gcc passes over such a file."""
-        target = command.output or header + ".gch"
-        if command.dependency_flags:
-            wanted = naming_target(command.dependency_flags, target)
-            self.write_dependencies(wanted, [*command.flags, "-x", language, header])
-        _write(target, NOT_PRECOMPILED + os.fsencode(os.path.abspath(header)))
-        self.log(kind="header", output=os.path.abspath(target))
+        target = self.command.output or header + ".gch"
+        if wanted := naming_target(self.command.dependency_flags, target):
+            self.write_dependencies(wanted, [*self.command.flags, "-x", language, header])
+        _write(self.at(target), NOT_PRECOMPILED + os.fsencode(self.path(header)))
+        self.log(kind="header", output=self.path(target))
 
     def write_dependencies(self, wanted: list[str], arguments: list[str]) -> None:
         self.call([*arguments, *wanted, "-w", "-E", "-o", self.scratch + ".i"])
         os.unlink(self.scratch + ".i")
 
-    def link(self, command: Command) -> None:
-        output = os.path.abspath(command.output or "a.out")
-        objects = [f"{self.scratch}-{number}.o" for number in range(len(command.sources))]
+    def link(self) -> None:
+        command, output = self.command, self.path(self.command.output or "a.out")
+        objects, naming = [f"{self.scratch}-{number}.o" for number in range(len(command.sources))], self.naming_flags()
         for (source, language), target in zip(command.sources, objects, strict=True):
-            self.compile(command, source, language, target)
+            self.compile(source, language, target, [UNUSED_IS_FINE, *naming.get(source, ())])
         words = [objects[word] if isinstance(word, int) else word for word in command.link]
         is_partial = any(re.fullmatch("-r|-Wl,(.*,)?(-r|-i|--relocatable)(,.*)?", word) for word in words)
         kept = [word for word in words if word not in self.plan["dropped_link_flags"]]
         self.call([*kept, *([] if is_partial else self.plan["link_flags"]), UNUSED_IS_FINE, "-o", output])
         if os.path.isfile(output):
-            given = [os.path.abspath(word) for word in words if word.endswith(".s")]
+            given = [self.path(word) for word in words if word.endswith(".s")]
             self.log(kind="link", output=output, marks=sorted(marks_in(read(output))), sources=given)
 
+    def naming_flags(self) -> dict[str, list[str]]:
+        """Return, by source, the flags with which gcc names a profile as it would have for the whole command."""
+        if not self.command.sources or not any(re.match(NAMES_FILES, flag) for flag in self.command.flags):
+            return {}
+        import shlex
 
-def main() -> None:
-    name, arguments = sys.argv[1], sys.argv[2:]
-    places = [name] if "/" in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
-    compiler = next((path for path in places if os.path.isfile(path) and os.access(path, os.X_OK)), None)
-    if not compiler:
-        print(f"{name}: command not found", file=sys.stderr)
-        sys.exit(127)
-    wrapper = Wrapper(os.path.abspath(compiler), os.environ.pop("LOOPPUNCH_PLAN"))
-    command = parse(arguments, name)
-    files = [word for word in command.link if isinstance(word, str) and os.path.isfile(word)]
-    files = [word for word in files if word not in command.flags]
-    inputs = [*files, *(path for path, _ in command.sources + command.headers)]
-    places = [os.path.abspath(path).removeprefix(wrapper.folder) for path in [*inputs, command.output or "."]]
-    if not inputs or any(re.search(PROBE, place) for place in places):
-        os.execve(compiler, [compiler, *arguments], wrapper.env)
-    if not command.is_ours or (files and not command.links):
-        wrapper.call(arguments)
-        if command.output:
-            wrapper.log(kind="other", output=os.path.abspath(command.output), sources=[*map(os.path.abspath, files)])
-    elif not command.sources and not files:
-        for header, language in command.headers:
-            wrapper.precompile(command, header, language)
-    elif command.links:
-        wrapper.link(command)
-    else:
-        for source, language in command.sources:
-            stem = os.path.splitext(os.path.basename(source))[0]
-            wrapper.compile(command, source, language, command.output or stem + ".o")
+        found = {}
+        for line in os.fsdecode(self.capture(["-###", *self.caller.arguments])[2]).splitlines():
+            words = shlex.split(line) if line.startswith(" ") and " -dumpbase " in line else []
+            flags = [each for at, word in enumerate(words) if word in DUMP_FLAGS for each in words[at : at + 2]]
+            sources = (source for source, _ in self.command.sources if source in words[: words.index("-dumpbase")])
+            found |= {source: ["-dumpdir", "", *flags] for source in sources} if "-dumpbase-ext" in flags else {}
+        return found
+
+
+def _object_name(source: str) -> str:
+    return os.path.splitext(os.path.basename(source))[0] + ".o"
