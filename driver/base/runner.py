@@ -80,7 +80,7 @@ class Runner:
         limits: Limits,
         stdin: Path | None = None,
     ) -> Finished:
-        """Run a command, appending to `stdout` and `stderr`. Raise OSError if it cannot start."""
+        """Run a command, with `stdout` and `stderr` opened as a shell's `>` does. Raise OSError if it cannot start."""
         request = {"argv": argv, "cwd": cwd, "env": dict(env), "stdin": stdin, "stdout": stdout, "stderr": stderr}
         supervisor = self._take()
         assert supervisor.stdin and supervisor.stdout

@@ -75,8 +75,8 @@ def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
     """Return the process, and when it began. What this sets lasts as long as the thread, so give it one of its own."""
     with (
         open(request["stdin"] or os.devnull, "rb") as stdin,
-        open(request["stdout"], "ab") as stdout,
-        open(request["stderr"], "ab") as stderr,
+        open(request["stdout"], "wb") as stdout,
+        open(request["stderr"], "wb") as stderr,
     ):
         if request["writable"] is not None:
             LANDLOCK["restrict_thread"](request["writable"])
@@ -93,7 +93,7 @@ def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
                 env=request["env"],
                 stdin=stdin,
                 stdout=stdout,
-                stderr=stderr,
+                stderr=stdout if request["stderr"] == request["stdout"] else stderr,
                 start_new_session=True,
             )
         finally:

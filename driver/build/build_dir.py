@@ -68,6 +68,7 @@ class BuildSpec:
     canary: bool = False  # each edit reports that it was loaded; see templates/driver/canary.h
     objects: tuple[tuple[str, str], ...] = ()  # ready-made, by unit, to take the place of compiling
     link_flags: tuple[str, ...] = ()
+    others: tuple[tuple[str, str], ...] = ()  # a patch's files that leave no mark in a binary, for `with_files`
 
     @classmethod
     def of(cls, edited: Mapping[str, bytes], blobs: Blobs) -> "BuildSpec":
@@ -124,7 +125,7 @@ class BuildDir:
 
     def build(self, spec: BuildSpec, *, afresh: bool = False, cores: int = 1) -> Built:
         """Build in the cheapest way that works, and remember a way that does not."""
-        last = (self._last or self._copy_first_build()) if self._may_rebuild and not afresh else None
+        last = self._starting_point(spec) if self._may_rebuild and not afresh else None
         built = self._attempt(spec, last, cores)
         if built.problem and last and not self._logged("rejected"):
             built = self._attempt(spec, None)
@@ -147,9 +148,11 @@ class BuildDir:
         self._last = None
         return self._shell(self._relocated(command), spec, limits)
 
-    def _copy_first_build(self) -> BuildSpec | None:
-        """Make the folder what the first build left, if there has been one, and return the spec that it holds."""
-        if not (image := self._workspace.first_build):
+    def _starting_point(self, spec: BuildSpec) -> BuildSpec | None:
+        """Return the build that the folder holds, if `spec` can be built on it. Failing that, copy in the first."""
+        if self._last and self._last.others == spec.others:
+            return self._last
+        if spec.others or not (image := self._workspace.first_build):
             return None
         self.mirror.sync(image.entries)
         self.mirror.forget(name for name, entry in image.entries.items() if entry != self._snapshot.entries.get(name))
@@ -162,7 +165,7 @@ class BuildDir:
         began = time.perf_counter()
         self._last = None
         if not last:
-            self.mirror.sync(self._snapshot.entries)
+            self.mirror.sync(self._snapshot.with_files(spec.others).entries)
             add_repository(self._snapshot.root, self.folder)
             self.steps = {}
         stale = self._invalidate(spec, last or ORIGINAL)

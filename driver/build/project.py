@@ -11,7 +11,7 @@ from looppunch.driver.base.files import CONFIG_NAME
 from looppunch.driver.build.confinement import copied_patterns, may_link
 from looppunch.driver.build.derived import derive_inputs
 from looppunch.driver.build.inputs import Input, find_inputs
-from looppunch.driver.build.snapshot import Snapshot, take_snapshot
+from looppunch.driver.build.snapshot import Snapshot, exact_text, take_snapshot
 from looppunch.driver.model.config import Config
 
 BUILD_VARIABLES = ("CC", "CXX", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS", "LDLIBS", "CPATH", "C_INCLUDE_PATH")
@@ -51,8 +51,19 @@ class Project:
         return self.config.program
 
 
-def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection[str], *, derive: bool) -> Project:
-    """With `derive`, few training inputs get help. Derived ones would shift a mean, so a bound on that has none."""
+def open_project(
+    root: Path,
+    config: Config,
+    blobs: Blobs,
+    leave_out: Collection[str],
+    *,
+    derive: bool,
+    originals: Mapping[str, bytes | None] | None = None,
+) -> Project:
+    """With `derive`, few training inputs get help. Derived ones would shift a mean, so a bound on that has none.
+
+    `originals` take the place of the tree's files; None deletes one.
+    """
     train, test = find_inputs(root, config.inputs, config.workdir)
     derived = derive_inputs(root, train) if derive and config.inputs.derive and config.accuracy.over != "mean" else ()
     files = {each.path: root / each.name for each in train + test + derived if each.path}
@@ -66,4 +77,7 @@ def open_project(root: Path, config: Config, blobs: Blobs, leave_out: Collection
         extra=files,
         copied=copied_patterns(config) if may_link() else ["*"],
     )
+    if originals:
+        exact = {name: "" if text is None else blobs.put(exact_text(name, text)) for name, text in originals.items()}
+        snapshot = snapshot.with_files(exact.items())
     return Project(config, snapshot, train, test, derived)

@@ -9,8 +9,8 @@ import os
 import re
 import stat
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -61,6 +61,16 @@ class Snapshot:
             if not f"{name}/".startswith(folders) or Path(name).suffix in SOURCE_SUFFIXES
         )
         return digest_of(sorted(kept))
+
+    def with_files(self, files: Iterable[tuple[str, str]]) -> "Snapshot":
+        """Return it with these blobs as its files of those names. No blob, "", deletes the file."""
+        entries = dict(self.entries)
+        for name, blob in files:
+            old = entries.pop(name, Entry("file"))
+            if blob:
+                entries |= {str(folder): Entry("folder") for folder in Path(name).parents[:-1]}
+                entries[name] = replace(old, kind="file", content=blob, mtime=0)
+        return replace(self, entries=dict(sorted(entries.items())))
 
     @cached_property
     def blobs(self) -> frozenset[str]:

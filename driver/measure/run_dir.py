@@ -171,13 +171,15 @@ class RunDir:
         is_foreign = start.startswith(b"\x7fELF") and start != head(Path(sys.executable), 5)
         return {"TMPDIR": str(self.scratch)} if is_foreign else self._workspace.intercepting(self.scratch)
 
+    def written(self) -> dict[str, Path]:
+        """Return each file that the last run made or changed, by its path from the root or from {outdir}."""
+        changed = (n for n, s in self._mirror.scan() if stat.S_ISREG(s.st_mode) and not self._mirror.untouched(n, s))
+        private = {str(path.relative_to(self._outdir)): path for path in self._outdir.rglob("*") if path.is_file()}
+        return {name: self.tree / name for name in changed} | private
+
     def largest_written(self) -> int:
         """Return the size of the largest file that the last run wrote."""
-        sizes = [
-            s.st_size for n, s in self._mirror.scan() if stat.S_ISREG(s.st_mode) and not self._mirror.untouched(n, s)
-        ]
-        sizes += [path.lstat().st_size for folder in (self.scratch, self._outdir) for path in folder.rglob("*")]
-        return max(sizes, default=0)
+        return max((path.lstat().st_size for path in (*self.written().values(), *self.scratch.rglob("*"))), default=0)
 
     def _find(self, name: str) -> Path:
         """Return where an output is: where a placeholder sent it, where the program put it, or else in a stream."""

@@ -292,7 +292,7 @@ class Wrapper:
             return {}
         import shlex
 
-        found = {}
+        found: dict[str, list[str]] = {}
         for line in os.fsdecode(self.capture(["-###", *self.caller.arguments])[2]).splitlines():
             words = shlex.split(line) if line.startswith(" ") and " -dumpbase " in line else []
             flags = [each for at, word in enumerate(words) if word in DUMP_FLAGS for each in words[at : at + 2]]
