@@ -38,7 +38,7 @@ BOUND_KEYS = {"bound", "worst", "region", "over", "share"}
 
 def describe(job: Job[Any], name: Callable[[Input], list[object]]) -> list[object]:
     """Return what tells a job from others, as plain data. `name` does that for an input."""
-    build = [job.spec.edits, job.spec.mode, job.spec.canary]
+    build = [job.spec.edits, job.spec.mode, job.spec.canary, *job.spec.others]
     match job:
         case TrialJob() if job.imitates:  # any switchable binary gives the same answer
             return ["screening", job.imitates, name(job.given), *["regions"] * job.regions]

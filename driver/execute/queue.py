@@ -1,14 +1,14 @@
 """One priority queue between everything that wants jobs and the places where they run.
 
 A *task* is a thread that asks for jobs and waits to be told their answers. Needed jobs run first. Places that would be
-idle go to the later inputs of a race, which an earlier input may yet make needless. Such an *early* job only fills the
+idle go to jobs that may yet prove needless, such as the later inputs of a race. Such an *early* job only fills the
 store, and gets a place only while every task is waiting. Tasks must wait for each other here alone, never on a lock.
 """
 
 import itertools
 import threading
 import time
-from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
@@ -195,11 +195,17 @@ class JobQueue:
 
     def in_turn(self, work: Callable[[T], U], items: Sequence[T]) -> Generator[U, None, None]:
         """Yield `work` of each item, while idle places work on the later ones. Close it to give those up."""
-        later = [self.start(partial(work, item), EARLY) for item in items[1:]]
-        try:
+        with self.early(partial(work, item) for item in items[1:]):
             yield from map(work, items)
+
+    @contextmanager
+    def early(self, works: Iterable[Callable[[], object]]) -> Iterator[None]:
+        """While the context lasts, let idle places fill the store with what these calls ask for."""
+        tasks = [self.start(work, EARLY) for work in works]
+        try:
+            yield
         finally:
-            self.withdraw(later)
+            self.withdraw(tasks)
 
     def cancel(self) -> None:
         """Make the jobs that wait, and all later ones, raise Cancelled."""

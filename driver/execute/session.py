@@ -46,6 +46,7 @@ class Options:
     fresh: bool = False
     progress: Progress | None = None
     derive: bool = False
+    originals: Mapping[str, bytes | None] = field(default_factory=dict)  # in place of the tree's files
 
 
 class Session:
@@ -164,7 +165,8 @@ def open_session(root: PathLike, options: Options, config: Config | None = None)
             stack.enter_context(out.locked((options.progress or Progress()).say))
             store = stack.enter_context(closing(Store(out.store)))
             blobs = Blobs(out.cache / "blobs")
-            project = open_project(root, config, blobs, our_files(root, store), derive=options.derive)
+            ours = our_files(root, store)
+            project = open_project(root, config, blobs, ours, derive=options.derive, originals=options.originals)
             host = Host(Workspace(project, out), HostLock(out.work / "host"), cores=options.jobs or cores())
             if not landlock.version() and not store.document("told", "unconfined"):
                 (options.progress or Progress()).warn(UNCONFINED)

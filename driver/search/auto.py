@@ -122,11 +122,13 @@ class Auto:
         return False
 
     def _take_lead(self, raced: Raced) -> bool:
-        counted = self._count(raced)
-        if not counted or self._value(counted) <= self._value(self._leader):
-            return False
         is_new = not {family_of(each) for each in raced.variant} <= {family_of(each) for each in self._gated}
-        if is_new and (culprit := self._racer.culprit(raced.variant, self._gated)):
+        with self._racer.gating([raced.variant] * is_new):
+            counted = self._count(raced)
+            if not counted or self._value(counted) <= self._value(self._leader):
+                return False
+            culprit = self._racer.culprit(raced.variant, self._gated) if is_new else None
+        if culprit:
             self.rule_out(culprit, raced.variant)
             return True
         self._gated |= raced.variant if is_new else set()

@@ -5,6 +5,8 @@ Nothing that is measured here reaches a search. So the test inputs stay fresh, a
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 
 from looppunch.driver.build.inputs import Input, fresh_inputs
 from looppunch.driver.measure.timing import Purpose
@@ -51,16 +53,28 @@ class Confirmer:
             self.best = None
 
     def next_chain(self) -> list[Record]:
-        """Return the chain that the records give now. Options with no edit are in it however a patch compares."""
+        """Return the chain that the records give now: safe options, and then ever greater gains over those.
+
+        The fastest options with no edit are in it too. Where a safer patch beats them, they come last and block none.
+        """
         offered = self._offered()
-        chain = chain_of(offered, self._gain, self._risk)
-        for most in (1, SAFE):
-            if plain := max(
-                (e for e in offered if not e.variant and self._risk(e) <= most), key=self._gain, default=None
-            ):
-                riskier = (n for n, each in enumerate(chain) if most == SAFE or self._risk(each) > self._risk(plain))
-                chain.insert(next(riskier, len(chain)), plain)
-        return list(dict.fromkeys(chain))
+        plain = sorted((each for each in offered if not each.variant), key=self._gain)
+        safe, fastest = ([each for each in plain if self._risk(each) <= most][-1:] for most in (SAFE, 1))
+        base = sum(map(self._gain, safe))
+        chain = chain_of(offered, lambda each: self._gain(each) - base, self._risk)
+        for record in (each for each in fastest if each not in chain):
+            slower = sum(self._gain(each) < self._gain(record) for each in chain)
+            is_beaten = any(self._risk(each) <= self._risk(record) for each in chain[slower:])
+            chain.insert(len(chain) if is_beaten else slower, record)
+        return list(dict.fromkeys([*safe, *chain]))
+
+    def expecting(self, chain: Sequence[Record]) -> AbstractContextManager[None]:
+        """Return a context in which idle workers begin to run a chain on the test inputs. No answer is looked at."""
+        tests = (
+            partial(self._of(each).measurer.errors, each.variant, self.criteria, self._project.test, own=False)
+            for each in chain
+        )
+        return self._original.session.queue.early(tests if self._project.test else ())
 
     def milestone(self, record: Record) -> None:
         """Now and then confirm a search's leader, so that a tune that is stopped has a result.
@@ -102,19 +116,29 @@ class Confirmer:
 
     def confirm_front(self, *, whole: bool) -> None:
         """Confirm further variants that are spread along the front, as far as time allows. None can become the best."""
-        tried: set[Record] = set()
-        while self.budget.left() > SETTINGS.reserve_factor * self.budget.a_finalist():
-            known = [1.0, *(record.speedup for record in self.criteria.front(self.records))]
-            front = pareto(self._offered(), lambda record: (record.expected or 1, self._risk(record)))
-            waiting = [each for each in front if not each.retimed and each not in tried]
-            gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
-            if not whole:
-                wide = (each for each in gaps if gaps[each] >= math.log(SETTINGS.front_gap))
-                gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.front_points}
-            if not gaps:
+        tried: list[Record] = []
+        while True:
+            chosen: list[Record] = []
+            while self.budget.left() > SETTINGS.reserve_factor * self.budget.a_finalist() * (len(chosen) + 1):
+                if not (record := self._widest_gap(tried, chosen, whole=whole)):
+                    break
+                chosen.append(record)
+            if not chosen:
                 return
-            tried.add(record := max(gaps, key=gaps.__getitem__))
-            self._confirm(record, is_best=False)
+            tried += chosen
+            confirm = partial(self._confirm, is_best=False)
+            self._of(chosen[0]).for_each("confirming", "Confirming the front", confirm, chosen)
+
+    def _widest_gap(self, tried: Sequence[Record], chosen: Sequence[Record], *, whole: bool) -> Record | None:
+        """Return the variant whose speed is furthest from all that are confirmed or `chosen`, if one is wanted."""
+        known = [1.0, *(each.speedup for each in self.criteria.front(self.records)), *(e.expected or 1 for e in chosen)]
+        front = pareto(self._offered(), lambda record: (record.expected or 1, self._risk(record)))
+        waiting = [each for each in front if not each.retimed and each not in (*tried, *chosen)]
+        gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
+        if not whole:
+            wide = (each for each in gaps if gaps[each] >= math.log(SETTINGS.front_gap))
+            gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.front_points}
+        return max(gaps, key=gaps.__getitem__, default=None)
 
     def confirm_all(self) -> None:
         """Confirm every variant that is within the bound and has been timed."""
@@ -162,7 +186,8 @@ class Confirmer:
         """Run a variant's own build on every input, gate it and time it. Return whether it could be the best."""
         evaluator, screened = self._of(record), record.train
         measurer, criteria = evaluator.measurer, evaluator.criteria if record.variant else self.criteria
-        with evaluator.stage("building", "Running the variant's own build"):
+        gating = evaluator.gating([record.variant] * (not record.clearance), is_finalist=True)
+        with evaluator.stage("building", "Running the variant's own build"), gating:
             record.train, _ = measurer.errors(record.variant, criteria, tuple(evaluator.order), anew=True)
             record.own_build, record.partial, record.retimed = True, False, False
             differing = [

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from contextlib import AbstractContextManager
+from functools import partial
 from statistics import fmean
 from typing import TypeVar
 
@@ -121,6 +122,11 @@ class RecordingEvaluator:
         self.for_each("memory checks", "Checking memory", check, unchecked)
         return [not self.records[variant].train.failure for variant in variants]
 
+    def gating(self, variants: Sequence[Variant], *, is_finalist: bool) -> AbstractContextManager[None]:
+        """Return a context in which idle workers begin on the gates that `objection` would ask for."""
+        inputs = self.original.training if is_finalist else None
+        return self.session.queue.early(partial(self.gates.check, self.measurer, each, inputs) for each in variants)
+
     def objection(self, record: Record, *, is_finalist: bool) -> Objection | None:
         """Put a variant through the gates, and record the outcome."""
         if record.clearance:
@@ -183,7 +189,7 @@ class RecordingEvaluator:
     def _within(self, variants: Sequence[Variant]) -> list[Variant]:
         return [variant for variant in dict.fromkeys(variants) if self.records[variant].train.within]
 
-    def for_each(self, phase: str, title: str, work: Callable[[T], None], items: Sequence[T]) -> None:
+    def for_each(self, phase: str, title: str, work: Callable[[T], object], items: Sequence[T]) -> None:
         is_shown = is_main()
 
         def counted(item: T) -> None:

@@ -50,8 +50,12 @@ class Original:
 
     def use_texts(self, variant: Variant, edited: Mapping[str, bytes]) -> None:
         """Have a variant built from these files."""
-        self._specs[variant] = BuildSpec.of(edited, self.session.workspace.blobs)
-        self.session.trace.variants[self._specs[variant].edits] = sorted(map(str, variant))
+        self.use_spec(variant, BuildSpec.of(edited, self.session.workspace.blobs))
+
+    def use_spec(self, variant: Variant, spec: BuildSpec) -> None:
+        """Have a variant built in this way."""
+        self._specs[variant] = spec
+        self.session.trace.variants[spec.edits] = sorted(map(str, variant))
 
     def prove_edits_run(self, spec: BuildSpec) -> Failure | None:
         """Show that the run loads each file that `spec` edits, or raise UsageError. Return a failure to build it."""

@@ -63,7 +63,7 @@ class Tuning:
         self.confirmer = Confirmer(self._original, self._evaluators, criteria, self.budget, price)
 
     def run(self) -> None:
-        with because("searching"):
+        with because("searching"), self._original.session.queue.early([self._shared.gates.sanitizers.prepare]):
             for choices, speedup in self._options().items():
                 if not self.searched or self.budget.spare() > self.budget.confirming():
                     self._search(self._evaluator_for(choices), speedup)
@@ -126,7 +126,9 @@ class Tuning:
         while True:
             chain = self.confirmer.next_chain()
             record = max((each for each in chain if each.variant), key=lambda each: each.expected or 0, default=None)
-            if not record or not (objection := self._evaluators[record.choices].objection(record, is_finalist=True)):
+            with self.confirmer.expecting(chain):
+                objection = record and self._evaluators[record.choices].objection(record, is_finalist=True)
+            if not record or not objection:
                 return chain
             has_time = self.budget.left() > 2 * self.budget.a_finalist()
             if has_time and (culprit := self._evaluators[record.choices].culprit(record, objection)):

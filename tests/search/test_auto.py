@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from contextlib import nullcontext
 from fractions import Fraction
 
 import numpy as np
@@ -77,6 +78,9 @@ class Model:
     def costs(self, variants):
         self.counted.update(variants)
         return list(map(self.cost, variants))
+
+    def gating(self, variants):
+        return nullcontext()
 
     def culprit(self, variant, trusted):
         self.gated.append(variant)

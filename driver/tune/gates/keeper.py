@@ -80,17 +80,19 @@ class Gates:
         least = (self._valgrind_inputs or len(inputs)) if inputs else 1
         few = covering_inputs(measurer, variant, inputs or original.training, least)
         everything = list(dict.fromkeys([*few, *original.training, *original.project.test]))
-        for name, gate, chosen in self._in_order(everything if inputs else None, few):
-            with self.leaving_out(name):
-                if objection := self._objection(measurer, variant, name, gate, chosen):
-                    return objection
-                passed.append(name)
+        gates = partial(self._in_order, everything if inputs else None, few)
+        with original.session.queue.early(partial(self._objection, measurer, variant, *e) for e in list(gates())[1:]):
+            for name, gate, chosen in gates():
+                with self.leaving_out(name):
+                    if objection := self._objection(measurer, variant, name, gate, chosen):
+                        return objection
+                    passed.append(name)
         if not inputs:
             self.seconds = original.session.queue.now() - began
             return Clearance(tuple(passed))
         gaps = list(self.valgrind.gaps(measurer, variant, few)) if "valgrind" in passed else []
-        gates = (name for name in passed if name != "valgrind" or not gaps or "sanitizers" not in passed)
-        return Clearance(tuple(gates), (*gaps, *self.caveats()))
+        whole = (name for name in passed if name != "valgrind" or not gaps or "sanitizers" not in passed)
+        return Clearance(tuple(whole), (*gaps, *self.caveats()))
 
     def _canary(self, choices: Choices) -> BuildSpec:
         """Return a build in which errors can be planted, for options that have no edit."""

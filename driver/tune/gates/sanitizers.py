@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.build.inputs import Input
+from looppunch.driver.build.wrapper.arguments import UNITS
 from looppunch.driver.measure.findings import UNDEFINED
 from looppunch.driver.measure.memcheck import MemcheckJob
 from looppunch.driver.model.verdict import Failure
@@ -24,16 +25,24 @@ class Sanitizers:
     def __init__(self, original: Original) -> None:
         self._saw_threads = False
         self._original, self._cache = original, original.cache
-        self._is_proved = False
+        self._is_prepared = self._is_proved = False
 
     @property
     def has_threads(self) -> bool:
         return self._saw_threads or self._original.is_threaded
 
+    def prepare(self) -> None:
+        """Build and run the original. Where there are several units, later builds reuse most of its objects."""
+        if sum(name.endswith(tuple(UNITS)) for name in self._original.session.survey().read) > 1:
+            self._is_prepared = True
+            self._cache.get(MemcheckJob(BuildSpec(mode="sanitized"), self._original.project.train[0], False, 0, True))
+
     def prove(self, spec: BuildSpec) -> None:
         """Raise Unusable unless the errors planted in this build are caught, or those in an earlier one were."""
         if self._is_proved:
             return
+        if self._is_prepared:
+            self.prepare()  # to wait for those objects
         for given in self._original.project.train:
             checked = self._cache.get(MemcheckJob(replace(spec, mode="sanitized", canary=True), given, plants=True))
             if checked.findings or checked.failure:  # otherwise this input may not load the edited code

@@ -92,7 +92,8 @@ class Valgrind:
             )
 
     def _frees(self, name: str) -> bool:
-        loop = self._original.catalog.targets[name]
+        if not (loop := self._original.catalog.targets.get(name)):  # a patch, which may free anything
+            return True
         lines = self._original.catalog.sources[loop.file].split(b"\n")[loop.line - 1 : loop.end_line]
         return any(re.search(rb"(?i)free\w*\s*\(", line) for line in lines)
 
