@@ -17,13 +17,14 @@ CHANGES: list[dict[str, object]] = [
     {"ladders_a_loop": 100},
     {"probing_share": 1},
     {"hard_inputs": 1},
-    {"most_solves": 1},
     {"budgets": (1,)},
-    {"least_progress": 0},
+    {"risk_of_gain": 0},
     {"patience": (1, 1)},
     {"short_body": 0},
     {"retiming_growth": 1e9},
-    {"chain_gains": (1,)},
+    {"chain_losses": ()},
+    {"chain_start": 0.6},
+    {"spare_bound": 0},
 ]
 
 

@@ -15,7 +15,7 @@ from looppunch.driver.model.settings import SETTINGS
 QUANTILE = 1 - (1 - SETTINGS.confidence) / 4  # half of the misses are set aside, as sampling stops on a lucky interval
 SHORTEST = 1e-6
 
-Purpose = Literal["search", "test", "confirmation", "best"]
+Purpose = Literal["search", "confirmation", "best"]
 Pair = tuple[float, float]  # the original's time, then the variant's
 Samples = list[list[Pair]]  # by input
 

@@ -119,10 +119,8 @@ def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[s
     shares = {loop: min(1, graph.inclusive(loop) / graph.total) for loop, count in iterations.items() if count}
     ranked = sorted(shares, key=lambda loop: (-shares[loop], loop))
     hot = [n for n in ranked if n not in branches and shares[n] >= SETTINGS.watched_share][: SETTINGS.watched_loops]
-    one_way = [name for name in ranked if branches.get(name) is not None and shares[name] >= SETTINGS.branch_share]
-    watched = (
-        hot + [name for name in editable(hot + one_way, branches) if name in branches][: SETTINGS.watched_branches]
-    )
+    one_way = [name for name in ranked if branches.get(name) is not None and shares[name] >= SETTINGS.slight_share]
+    watched = hot + [name for name in editable(hot + one_way, branches) if name in branches]
     own, inside = graph.exclusive(watched), graph.nesting(watched)
     loops = {
         loop: LoopProfile(

@@ -57,7 +57,7 @@ def find_gaps(trace: Trace, defined: Collection[str], counted: Collection[str]) 
         Gap(kind, binary, counts.total() / trace.total, tuple(_costliest(counts)))
         for (kind, binary), counts in spent.items()
     ]
-    return sorted((gap for gap in gaps if gap.share >= SETTINGS.listed_gap), key=lambda gap: -gap.share)
+    return sorted((gap for gap in gaps if gap.share >= SETTINGS.slight_share), key=lambda gap: -gap.share)
 
 
 def _costliest(counts: Counter[str]) -> Iterator[str]:
@@ -67,6 +67,6 @@ def _costliest(counts: Counter[str]) -> Iterator[str]:
 def gap_warnings(gaps: Sequence[Gap]) -> Iterator[str]:
     """Yield a warning for each large gap, except the C library, whose calls are charged to the loops that make them."""
     for gap in gaps:
-        if gap.share >= SETTINGS.warned_gap and gap.kind in EXPLANATIONS:
+        if gap.share >= SETTINGS.notable_share and gap.kind in EXPLANATIONS:
             functions = f" ({', '.join(gap.functions)})" if gap.functions else ""
             yield f"{gap.share:.0%} of the run's instructions are in {gap.binary}{functions}, {EXPLANATIONS[gap.kind]}."

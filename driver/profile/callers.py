@@ -23,9 +23,9 @@ def partial_callers(profile: Profile, catalog: Catalog, loop: str) -> list[str]:
         heat.inside.keys() - profile.branches.keys(), key=lambda each: (profile.loops[each].share, each)
     ):
         function, part = catalog.targets[outer].function, heat.inside[outer]
-        if function not in target.functions and heat.share * part >= SETTINGS.sure_share:
+        if function not in target.functions and heat.share * part >= SETTINGS.notable_share:
             by_part.setdefault(round(part, 2), function)
-    whole = {function for part, function in by_part.items() if part > SETTINGS.nearly_all}
+    whole = {function for part, function in by_part.items() if part > 1 - SETTINGS.notable_share}
     callers = (by_part[part] for part in sorted(by_part, reverse=True) if by_part[part] not in whole)
     return list(dict.fromkeys(callers))[: SETTINGS.most_callers]
 

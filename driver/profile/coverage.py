@@ -87,7 +87,7 @@ class GcovProfiler:
             return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
 
         ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
-        hot = SETTINGS.hot_unit * sum(counts.lines.total() for _, counts in ran)
+        hot = SETTINGS.slight_share * sum(counts.lines.total() for _, counts in ran)
         weighed = in_parallel(lambda each: _weigh(*each, is_hot=each[1].lines.total() >= hot), ran, jobs, runner.cancel)
         return weighed if counted else None, defined_functions(compiled), notes
 
@@ -103,7 +103,7 @@ class GcovProfiler:
         return units, link(host, units, flags), notes
 
     def _run(self, built: Built, given: Input) -> None:
-        limits = self._host.limits(given, SETTINGS.coverage_slowdown, grace=10)
+        limits = self._host.limits(given, SETTINGS.valgrind_slowdown, grace=10)
         with self._host.run_dirs.borrow() as run_dir:
             counts = [self._host.workspace.out.work / LAYOUTS]
             if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}, also_writes=counts).failure:

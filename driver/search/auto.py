@@ -12,6 +12,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.chain import chain_gains
 from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Outcome, Racer, Variant
 from looppunch.driver.search.probing import next_probes
@@ -106,7 +107,7 @@ class Auto:
 
     def _propose(self, *, refit: bool) -> list[Variant]:
         """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried."""
-        for _ in range(SETTINGS.most_solves):
+        while True:
             wanted = self._leader.variant.union(*self._at_each_budget(self._solve()))
             if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
                 break
@@ -115,7 +116,7 @@ class Auto:
     def _challenge(self, variants: Sequence[Variant]) -> bool:
         """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""
         waiting = [each for each in variants if each and each not in self._raced]
-        while batch := waiting[: max(1, self._racer.width // SETTINGS.workers_a_race)]:
+        while batch := waiting[: max(1, self._racer.width // SETTINGS.hard_inputs)]:
             del waiting[: len(batch)]
             if fitting := [each for each in self._race(batch) if self._rule.risk(each.errors) < 1]:
                 return self._take_lead(fitting[0])
@@ -141,7 +142,7 @@ class Auto:
         return True
 
     def _add_safer_variants(self) -> None:
-        """Add milder forms of the leader, at each of the chain's shares of its value. Each holds the one before it.
+        """Add milder forms of the leader, at each of the gains that a chain aims at. Each holds the one before it.
 
         They run on the hardest inputs alone, and are taken to err on the others in proportion to the leader.
         """
@@ -152,7 +153,7 @@ class Auto:
         rungs = [self._effects.estimates(ladder) for ladder in ladders]
         *path, origin = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
         gains = {each.variant: each.value - origin.value for each in reversed(path)}
-        least = [share * max(gains.values(), default=0) for share in SETTINGS.chain_gains[:-1]]
+        least = chain_gains(max(gains.values(), default=0))
         found = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
         wanted = [each for each in found if each and each not in self._raced]
         outcomes = iter(self._racer.run([(variant, given) for variant in wanted for given in hardest]))
@@ -219,7 +220,7 @@ class Auto:
     def _at_each_budget(self, proposals: Sequence[Proposal]) -> list[Variant]:
         """Return the best new variant for each of the budgets of error, the boldest first."""
         risk = min(1, float(self._rule.risk(self._leader.errors)))
-        least = self._value(self._leader) + self._racer.price * SETTINGS.least_progress
+        least = self._value(self._leader) + SETTINGS.slight_share
         better = [each for each in proposals if each.value > least and each.variant not in self._raced]
         limits = (
             risk + (1 - risk) * share if share <= 1 else share for share in sorted(SETTINGS.budgets, reverse=True)

@@ -12,8 +12,14 @@ from looppunch.driver.model.settings import SETTINGS
 T = TypeVar("T")
 
 
+def chain_gains(most: float) -> list[float]:
+    """Return the gains that a chain aims at on its way to the greatest, in rising order and without that one."""
+    start = SETTINGS.chain_start * most
+    return [start, *sorted(most - loss for loss in SETTINGS.chain_losses if most - loss > 3 / 2 * start)]
+
+
 def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:
-    """Return the safest item for each of `chain_gains`, the shares of the greatest gain; the safest first.
+    """Return the safest item for each of `chain_gains`, and for the greatest gain; the safest first.
 
     An item's risk is raised for its gain, since a rare input can punish what no training input did. Items that leave no
     room under the bound count only where there is no other.
@@ -22,6 +28,7 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
     fitting = [each for each in gaining if risk(each) < 1] or gaining[:1]
     most = max(map(gain, fitting), default=0)
     fitting.sort(key=lambda each: risk(each) + SETTINGS.risk_of_gain * gain(each) / most)
-    parts = (SETTINGS.chain_gains[0] / 2, *SETTINGS.chain_gains)  # the first may have gained less than was aimed at
-    places = {next(n for n, each in enumerate(fitting) if gain(each) >= part * most) for part in parts if most}
+    start, *others = chain_gains(most)
+    aims = (start / 2, *others, most)  # the first may have gained less than was aimed at
+    places = {next(n for n, each in enumerate(fitting) if gain(each) >= aim) for aim in aims if most}
     return [fitting[place] for place in sorted(places)]

@@ -73,7 +73,7 @@ def _pair(evaluator: Oracle, perforation: Perforation, seen: Screened, speed: Sp
 
 def _speedup(speed: Speed | None, seen: Screened, min_gain: float) -> float:
     """Return the timed speedup where that is clear, and else the counted one unless the timing contradicts it."""
-    counted = 1 / seen.work if seen.work and 1 / seen.work >= SETTINGS.least_counted_speedup else 1
+    counted = 1 / seen.work if seen.work and 1 / seen.work >= 1 + SETTINGS.slight_share else 1
     if not speed:
         return counted
     if not speed.pairs or speed.likely > 1 + min_gain:

@@ -37,7 +37,7 @@ def greedy(evaluator: Oracle, pairs: Sequence[Pair], start: Variant = NOTHING) -
         seen, work = evaluator.screen([larger])[0], variant and evaluator.screen([variant])[0].work
         if not seen.within:
             reason = "the whole would pass the bound, or fail"
-        elif work and seen.work and work / seen.work < SETTINGS.least_counted_speedup:
+        elif work and seen.work and work / seen.work < 1 + SETTINGS.slight_share:
             reason = "the loops before it leave it nothing to save"
         elif any(_outscores(evaluator, each, pair) for each in earlier):
             settled.add(pair.target)
@@ -85,7 +85,7 @@ def exhaustive(evaluator: Evaluator, pairs: Sequence[Pair]) -> list[Variant]:
     evaluator.announce(math.prod(map(len, choices)) - 1, len(choices))
     combinations = filter(None, (NOTHING.union(*parts) for parts in itertools.product(*reversed(choices))))
     figures: dict[Variant, tuple[float, float]] = {}
-    while batch := list(itertools.islice(combinations, max(SETTINGS.exhaustive_batch, 4 * evaluator.width))):
+    while batch := list(itertools.islice(combinations, max(SETTINGS.affordable_combinations, 4 * evaluator.width))):
         within = [variant for variant, seen in zip(batch, evaluator.screen(batch), strict=True) if seen.within]
         for variant, speed, seen in zip(within, evaluator.time(within), evaluator.screen(within), strict=True):
             if speed and speed.likely > 1 + evaluator.min_gain:

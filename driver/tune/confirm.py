@@ -136,7 +136,7 @@ class Confirmer:
         waiting = [each for each in front if not each.retimed and each not in (*tried, *chosen)]
         gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
         if not whole:
-            wide = (each for each in gaps if gaps[each] >= math.log(SETTINGS.front_gap))
+            wide = (each for each in gaps if gaps[each] >= math.log1p(SETTINGS.timeable_gains * self.criteria.min_gain))
             gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.front_points}
         return max(gaps, key=gaps.__getitem__, default=None)
 
@@ -202,7 +202,7 @@ class Confirmer:
             self._time(record, record.train, self._project.train, "best" if is_best else "confirmation")
             record.retimed = True
             if holds and record.test and self.criteria.verdict(record) == "ok":
-                self._time(record, record.test, self._project.test, "test")
+                self._time(record, record.test, self._project.test, "confirmation")
         is_faster = not record.test or bool(record.test.speed and record.test.speed.low > 1)
         return holds and is_faster and self.criteria.verdict(record) == "ok"
 

@@ -59,7 +59,7 @@ def _hot_together(targets: Targets, binary: SwitchableBinary, bound: float) -> l
     def is_hot() -> bool:
         return sum(loops[each].share for each in chosen) >= SETTINGS.hot_work
 
-    for name in (e for e in targets.searchable if SETTINGS.sure_share <= loops[e].share < SETTINGS.hot_work):
+    for name in (e for e in targets.searchable if SETTINGS.notable_share <= loops[e].share < SETTINGS.hot_work):
         if all(max(loops[name].inside.get(e, 0), loops[e].inside.get(name, 0)) < 1 / 2 for e in chosen):
             errors = _errors_without(targets, binary, [*chosen, name], given)
             chosen += [name] * bool(errors and (errors[0] < bound or not is_hot()))
@@ -83,8 +83,8 @@ def _errors_without(
 
 
 def says_little(bound: float, omitted: float) -> bool:
-    """Return whether doing nothing meets a bound, or nearly does."""
-    return SETTINGS.lax_bound * omitted < bound
+    """Return whether doing nothing meets a bound, or nearly: the bound is twice what a search would be held to."""
+    return 2 * SETTINGS.held_share * omitted < bound
 
 
 def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> str | None:

@@ -124,7 +124,7 @@ class Measurer:
         if self.original.is_threaded:  # threads that spin execute as much as they happen to be allowed
             repeat = CountJob(ORIGINAL, inputs[0].under(against), 1)
             first, again = before[0].instructions, self._cache.get(repeat, anew=anew).instructions
-            if not math.isclose(first, again, rel_tol=SETTINGS.count_tolerance):
+            if not math.isclose(first, again, rel_tol=SETTINGS.slight_share):
                 raise UsageError(
                     f"two runs of the original execute {first:,} and {again:,} instructions{inputs[0].on}, so that "
                     'count does not measure its work. Set clock = "auto" under [measure], or run it on one thread'

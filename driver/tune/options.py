@@ -31,7 +31,7 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
             if speed and speed.likely > 1 + evaluator.min_gain and not evaluator.objection(record, is_finalist=False):
                 record.expected, found[record.choices] = speed.speedup, (speed.speedup, evaluator.risk(record))
                 if evaluator.risk(record) <= SAFE:
-                    enough = min(enough, (1 + SETTINGS.noisy_jitter) * seconds + SETTINGS.short_run)
+                    enough = min(enough, (1 + SETTINGS.noise) * seconds + SETTINGS.short_run)
         leaders = [max((c for c in found if found[c][1] <= most), key=lambda c: found[c][0]) for most in (1, SAFE)]
     leaders.sort(key=lambda each: -math.log(found[each][0]) - SETTINGS.spare_bound * (1 - found[each][1]))
     return {each: found[each][0] for each in leaders}

@@ -135,7 +135,7 @@ class Original:
                 f"The original runs for only {1000 * shortest:.1f} ms, so start-up and noise blur its time. "
                 f"Use inputs that take 0.1 s or more, or {USE_INSTRUCTIONS}."
             )
-        elif clock != "instructions" and baselines[0].jitter > SETTINGS.noisy_jitter:
+        elif clock != "instructions" and baselines[0].jitter > SETTINGS.noise:
             self.warn(
                 f"The machine is noisy: the original's time varies by {baselines[0].jitter:.0%}, so intervals are "
                 f"wide and small gains go unseen. Stop other work, or {USE_INSTRUCTIONS}."

@@ -93,6 +93,7 @@ class ResultBuilder:
         self._original, self._session = original, original.session
         self._findings = WinnerFindings(self._confirmer)
         self._pictured = self._session.project.train[0]
+        self._shown: set[Record] = set()
 
     def explain_best(self) -> None:
         self._findings.measure(timed=not self._empty.paper)
@@ -102,7 +103,8 @@ class ResultBuilder:
     def take_pictures(self) -> None:
         shown = [*self._confirmer.criteria.front(self._confirmer.records), *filter(None, [self._confirmer.best])]
         with self._session.phase("screening", "looking at the outputs"):
-            self._session.each(self._take_pictures, list(dict.fromkeys(shown)))
+            self._session.each(self._take_pictures, list(dict.fromkeys(e for e in shown if e not in self._shown)))
+        self._shown.update(shown)
 
     def _take_pictures(self, record: Record) -> None:
         name, store = self._save(record).id, self._session.store

@@ -62,6 +62,7 @@ def find_result(
             builders.append(ResultBuilder(original, tuning, results[number]))
             tuning.run()
             builders[-1].explain_best()
+            builders[-1].take_pictures()
             tuning.confirm_others()
             builders[-1].take_pictures()
 

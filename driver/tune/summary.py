@@ -200,7 +200,7 @@ def advice(
         ]
     if all(original.refusal(each.loop) for each in candidates):
         return ["Every hot loop is refused, for the reasons listed. Rewriting one in a plainer form would let it in."]
-    if failed := next(filter(wording.failed_test, variants), None):
+    if failed := min(filter(wording.failed_test, variants), key=lambda each: each.worst_error or 0, default=None):
         assert failed.test
         return [
             f"The safest variant that held in training, {failed.id}, failed on the test inputs: {failed.test.reason}. "

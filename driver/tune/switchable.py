@@ -41,7 +41,7 @@ class SwitchableBinary:
         slowdown = self.slowdown if variant else SETTINGS.instrumented_slowdown
         if self.profile:
             guarded = sum(self.profile.loops[each.target].iterations for each in variant)
-            slowdown += SETTINGS.switch_instructions * guarded / self.profile.instructions
+            slowdown += SETTINGS.short_body * guarded / self.profile.instructions
         job = TrialJob(self.spec, given.under(self.choices), tuple(sorted(switches.items())), slowdown)
         return replace(job, imitates=tuple(map(str, edits)), tags=tuple(self.source.tags.values()))
 
@@ -69,7 +69,7 @@ class SwitchableBinary:
     def looks_slower(self, runs: Mapping[Input, TrialResult]) -> bool:
         """Return whether the runs took clearly longer than idle ones, as work outside the counted loops may."""
         idle = sum(self.idle(given)[0].cpu for given in runs)
-        return sum(run.cpu for run in runs.values()) > SETTINGS.slower_than_counted * idle
+        return sum(run.cpu for run in runs.values()) > (1 + 2 * SETTINGS.noise) * idle
 
 
 def switchable_for_search(targets: Targets, steered: Variant) -> SwitchableBinary | None:

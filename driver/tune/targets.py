@@ -142,7 +142,12 @@ class Targets:
         profile = self.profile
         for name in self.wanted(profile):
             value, share = profile.branches.get(name), profile.loops[name].share
-            if value is None or share < SETTINGS.sure_share or name in profile.watched or self.original.refusal(name):
+            if (
+                value is None
+                or share < SETTINGS.notable_share
+                or name in profile.watched
+                or self.original.refusal(name)
+            ):
                 continue
             if self._changing(name, profile.branches):
                 condition, function = self._catalog.branch(name).condition.text, self._catalog.targets[name].function

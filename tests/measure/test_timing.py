@@ -93,4 +93,4 @@ def misses(inputs, purpose, trials):
 @pytest.mark.parametrize("noise", NOISE)
 def test_the_interval_holds_99_percent_under_the_stopping_rules_whatever_the_noise(noise):
     """A rate of 1% gives 16 misses in these 1,600 timings, and over 26 less than once in a hundred seeds."""
-    assert sum(misses(NOISE[noise], purpose, 400) for purpose in ("search", "test", "confirmation", "best")) <= 26
+    assert sum(misses(NOISE[noise], purpose, 400) for purpose in ("search", "confirmation", "best")) <= 20
