@@ -16,15 +16,12 @@ from string import ascii_lowercase
 from typing import Any, Generic, TypeVar
 
 from looppunch.driver.base.errors import Cancelled
+from looppunch.driver.base.machine import cores as cores
 
 T = TypeVar("T")
 U = TypeVar("U")
 _PR_SET_PDEATHSIG = 1
 _work: list[Callable[[Any], Any]] = []  # in a worker process, its one function
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def in_parallel(work: Callable[[T], U], items: Sequence[T], width: int, abort: Callable[[], None]) -> list[U]:

@@ -41,6 +41,9 @@ class Finished:
     cpu: float
     memory: int
     threads: int
+    processes: int = 1
+    waited: float = 0  # seconds in which it neither ran nor was ready to
+    loses_cpu: bool = False  # `cpu` may leave out children, as one of its processes does not wait for them
 
     @property
     def ok(self) -> bool:

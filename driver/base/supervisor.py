@@ -22,14 +22,13 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import psutil
-
 LANDLOCK = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
 PR_SET_CHILD_SUBREAPER = 36
 ADDR_NO_RANDOMIZE = 0x40000
 FIRST_POLL = 0.02
 POLL_EVERY = 0.05
 SHUTDOWN = 0.3
+TICK, PAGE = 1 / os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 
 
 def end_descendants() -> None:
@@ -39,36 +38,50 @@ def end_descendants() -> None:
                 pass
         except ChildProcessError:
             return
-        family = psutil.Process().children(recursive=True)
+        family = descendants(os.getpid())
         for number in (signal.SIGSTOP, signal.SIGKILL):  # stopped first, so that none forks a successor
-            for process in family:
-                with contextlib.suppress(psutil.Error):
-                    process.send_signal(number)
+            for pid in family:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, number)
         time.sleep(0.001)
 
 
-def descendants(pid: int) -> list[psutil.Process]:
+def descendants(pid: int) -> list[int]:
     """Return all descendants from the kernel's lists; psutil would disturb a timing by reading every process."""
     if not os.path.exists("/proc/thread-self/children"):
-        return psutil.Process(pid).children(recursive=True)
+        import psutil
+
+        return [process.pid for process in psutil.Process(pid).children(recursive=True)]
     family = []
     for path in glob.glob(f"/proc/{pid}/task/*/children"):
         with contextlib.suppress(OSError), open(path) as file:
             for child in map(int, file.read().split()):
-                with contextlib.suppress(psutil.Error):
-                    family += [psutil.Process(child), *descendants(child)]
+                family += [child, *descendants(child)]
     return family
 
 
-def usage() -> tuple[int, int, int]:
-    """Return the descendants' resident bytes, their number, and the most threads in any one."""
-    memory = count = threads = 0
-    for process in descendants(os.getpid()):
-        with contextlib.suppress(psutil.Error), process.oneshot():
-            memory += process.memory_info().rss
-            threads = max(threads, process.num_threads())
-            count += 1
-    return memory, count, threads
+class Usage:
+    """The most that samples have seen of a command's processes."""
+
+    def __init__(self) -> None:
+        self.memory, self.processes, self.threads, self.ignores_children = 0, 0, 1, False
+        self.cpu: dict[int, float] = {}  # by process
+        self.queued: dict[int, float] = {}  # the seconds in which each was ready, and had no core
+
+    def sample(self, family: list[int]) -> None:
+        memory = alive = 0
+        for pid in family:
+            with contextlib.suppress(OSError, IndexError):
+                with open(f"/proc/{pid}/stat", "rb") as file:
+                    fields = [b"", b"", b"", *file.read().rpartition(b")")[2].split()]  # numbered as in proc(5)
+                memory += int(fields[24]) * PAGE
+                alive += fields[3] != b"Z" or int(fields[20]) > 1
+                self.threads = max(self.threads, int(fields[20]))
+                self.ignores_children |= bool(int(fields[33]) >> signal.SIGCHLD - 1 & 1)
+                self.cpu[pid] = (int(fields[14]) + int(fields[15])) * TICK
+                with open(f"/proc/{pid}/schedstat", "rb") as file:
+                    self.queued[pid] = int(file.read().split()[1]) / 1e9
+        self.memory, self.processes = max(self.memory, memory), max(self.processes, alive)
 
 
 def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
@@ -80,6 +93,9 @@ def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
     ):
         if request["writable"] is not None:
             LANDLOCK["restrict_thread"](request["writable"])
+            request["env"]["LOOPPUNCH_WRITABLE"] = "".join(
+                f"{os.path.realpath(path)}\n" for path in request["writable"]
+            )
         if request["fixed_addresses"]:
             ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
         soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -108,18 +124,15 @@ def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, An
             child, began = thread.submit(start, request).result()
     except OSError as error:
         return {"errno": error.errno, "filename": error.filename}
-    stopped, peak, threads, next_poll = None, 0, 1, FIRST_POLL
-    while child.poll() is None and not stopped:
+    stopped, usage, next_poll = None, Usage(), FIRST_POLL
+    while not stopped and not os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         elapsed = time.perf_counter() - began
         if elapsed >= request["seconds"]:
             stopped = "time"
         elif elapsed >= next_poll:
-            memory, count, most = usage()
-            peak, threads, next_poll = max(peak, memory), max(threads, most), elapsed + POLL_EVERY
-            if request["memory"] and memory > request["memory"]:
-                stopped = "memory"
-            elif request["processes"] and count > request["processes"]:
-                stopped = "processes"
+            usage.sample(descendants(os.getpid()))
+            next_poll = elapsed + POLL_EVERY
+            stopped = next((name for name in ("memory", "processes") if 0 < request[name] < getattr(usage, name)), None)
         else:
             ready = select.select([wakeup, 0], [], [], min(next_poll, request["seconds"]) - elapsed)[0]
             if 0 in ready or os.getppid() != parent:
@@ -127,7 +140,8 @@ def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, An
             if ready:
                 os.read(wakeup, 4096)
     wall = time.perf_counter() - began
-    if child.returncode in (-signal.SIGTERM, -signal.SIGKILL):
+    usage.sample([child.pid])
+    if child.poll() in (-signal.SIGTERM, -signal.SIGKILL):
         time.sleep(SHUTDOWN)  # if all of a batch job is being ended, we are next, and the command is not to blame
     if stopped:
         with contextlib.suppress(OSError):
@@ -138,13 +152,17 @@ def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, An
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     if child.returncode == -signal.SIGXFSZ:
         stopped = "output"
+    seen = sum(usage.cpu.values())  # the kernel adds up only the children that were waited for
     return {
         "status": child.returncode,
         "stopped": stopped,
         "wall": wall,
-        "cpu": cpu,
-        "memory": peak,
-        "threads": threads,
+        "cpu": max(cpu, seen),
+        "memory": usage.memory,
+        "threads": usage.threads,
+        "processes": usage.processes,
+        "waited": max(0, wall - cpu - sum(usage.queued.values())),
+        "loses_cpu": usage.ignores_children or seen > cpu + TICK,
     }
 
 

@@ -75,7 +75,8 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
             raise OriginalError(
                 f"the build compiled no C file:\n  $ {project.config.build}\n{built.log_end(5)}"
                 "`build` must compile the program from its sources, with a compiler called cc, gcc or clang. "
-                "If it finds everything up to date, make it clean first."
+                "If it finds everything up to date, make it clean first. Compilers are seen through LD_PRELOAD, which "
+                "does not reach into a container or a static program."
             )
         seen = (step for step in readable if step["unit"] in units and "size" in step)
         found = discover(

@@ -21,6 +21,7 @@ from looppunch.driver.model.config import Config
 from looppunch.driver.storage.output_dir import OutputDir
 
 DENIED = ".denied"
+NOT_PASSED_ON = ("LOOPPUNCH_", "GCOV_")  # they would send a profile's counts elsewhere
 
 
 class Image(NamedTuple):
@@ -74,7 +75,7 @@ class Workspace:
         """Return the user's variables, for a command in the copy at `folder`."""
         root, inherited = self.project.snapshot.root, {**os.environ, **self.project.variables}
         moved = {name: into_copy(value, root, folder) for name, value in inherited.items() if value is not None}
-        return {name: value for name, value in moved.items() if not name.startswith("LOOPPUNCH_")} | {
+        return {name: value for name, value in moved.items() if not name.startswith(NOT_PASSED_ON)} | {
             "PWD": str(folder)
         }
 

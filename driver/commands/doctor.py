@@ -1,6 +1,6 @@
 """`doctor`: goes through what a tune needs, in the order that it needs it, and reports on each part.
 
-Every check does the real thing, with nothing taken from the store. One that fails stops only those that depend on it.
+Every check does the real thing, with nothing taken from the store. Cheap ones come first, and a failure stops the slow.
 """
 
 import filecmp
@@ -13,7 +13,9 @@ from typing import Literal
 
 from looppunch.driver.base.errors import LooppunchError, UsageError
 from looppunch.driver.base.files import PathLike, head
+from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.workspace import host_compiler
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, Session, open_session
@@ -39,10 +41,11 @@ CHECKS = {  # each with those that it needs
     "gcov": ("build",),
     "run": ("build",),
     "output": ("run",),
-    "repeats": ("output",),
+    "inputs": ("output",),
+    "repeats": ("inputs",),
     "length": ("repeats",),
-    "valgrind": ("run",),
-    "loops": ("run", "gcov"),
+    "valgrind": ("inputs",),
+    "loops": ("inputs", "gcov"),
     "edits": ("loops",),
     "memory": ("edits", "valgrind"),
     "tests": ("valgrind",),
@@ -83,9 +86,11 @@ def doctor(*, root: PathLike = ".", progress: Progress | None = None) -> Diagnos
         checks = _Checks(lambda: stack.enter_context(open_session(root, Options(fresh=True, progress=progress))))
         for name, needs in CHECKS.items():
             is_ready = all(outcomes[each].state in ("ok", "warning") for each in needs)
-            outcomes[name] = (
-                checks.perform(name) if is_ready else Outcome(name, "skipped", "it needs a check that failed")
-            )
+            outcome = checks.perform(name) if is_ready else Outcome(name, "skipped", "it needs a check that failed")
+            outcomes[name] = outcome
+            if progress and is_ready:
+                gist = "" if outcome.state == "ok" else ": " + outcome.message.partition("\n")[0]
+                progress.say(f"{name}: {outcome.state}{gist}")
     return Diagnosis(list(outcomes.values()))
 
 
@@ -115,6 +120,7 @@ class _Checks:
         return counts if self._project.config.inputs.has_training else "the program takes no input"
 
     def build(self) -> str:
+        self._session.survey(for_profile=True)
         self._original = Original(self._session)
         self._targets, self._warnings = Targets(self._original), self._original.warnings
         versions = dict.fromkeys(map(self._version, self._session.survey().compilers))
@@ -133,27 +139,36 @@ class _Checks:
         return ", ".join(dict.fromkeys(" ".join(tool.argv) for tool in tools))
 
     def run(self) -> str:
-        inputs = self._project.inputs
         self._session.progress.stage("Running the original")
-        self._seconds = {given: self._host.reference(given).finished.wall for given in inputs}
-        return shell_line(self._project.config, inputs[0]) + f" (and {len(inputs) - 1} more)" * (len(inputs) > 1)
+        self._host.reference(self._project.train[0])
+        return shell_line(self._project.config, self._project.train[0])
 
     def output(self) -> str:
-        config, accuracy = self._project.config, self._project.config.accuracy
-        outputs = {given: self._host.reference(given).output.files for given in self._project.inputs}
-        for given, text in ((given, head(path)) for given, paths in outputs.items() for path in paths):
+        accuracy, reads = self._project.config.accuracy, self._read(self._project.train[0])
+        metric = "" if accuracy.measure or accuracy.compare else f" {accuracy.metric},"
+        return f"{reads};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}"
+
+    def inputs(self) -> str:
+        inputs = self._project.inputs
+        in_parallel(self._read, inputs[1:], self._session.jobs, self._session.cancel)
+        self._seconds = {given: self._host.reference(given).finished.wall for given in inputs}
+        first, *others = (self._host.reference(given).output.files for given in inputs)
+        if others and all(filecmp.cmp(*pair, False) for paths in others for pair in zip(first, paths, strict=True)):
+            self._warnings.append(
+                "the output is the same for every input. Check that `run` hands the program its input."
+            )
+        return f"the original runs, and its output can be measured, on {counted(len(inputs), 'input')}"
+
+    def _read(self, given: Input) -> str:
+        """Return what is measured of the original's output."""
+        for text in map(head, self._host.reference(given).output.files):
             if b"\0" not in text and (found := USAGE_MESSAGE.search(text)):  # many programs exit with 0 after one
                 line = text[found.start() :].strip().splitlines()[0].decode(errors="replace")
                 raise UsageError(
-                    f"it is a usage message, not a result:\n  $ {shell_line(config, given)}\n    {line}\n"
+                    f"it is a usage message, not a result:\n  $ {shell_line(self._project.config, given)}\n    {line}\n"
                     "Give the program its arguments in `run`."
                 )
-        reads = [describe_output(self._host, given) for given in outputs]
-        first, *others = outputs.values()
-        if others and all(filecmp.cmp(*pair, False) for paths in others for pair in zip(first, paths, strict=True)):
-            self._warnings.append("it is the same for every input. Check that `run` hands the program its input.")
-        metric = "" if accuracy.measure or accuracy.compare else f" {accuracy.metric},"
-        return f"{reads[0]};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}"
+        return describe_output(self._host, given)
 
     def repeats(self) -> str:
         return f"runs on the same input agree, on {counted(len(self._original.baselines), 'input')}"

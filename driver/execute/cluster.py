@@ -199,9 +199,13 @@ class DaskScheduler:
             raise ClusterError(f"the scheduler at {self._dask.address} has gone away. {RESUME}")
 
     def _watch(self) -> None:
-        was_empty = False
+        was_empty, paused = False, set[str]()
         while not self._cancelled.is_set() and not self._disconnected:
-            present = self._dask.workers()
+            listed = self._dask.workers()
+            present = listed and {address: threads for address, threads in listed.items() if threads}
+            for address in {*(listed or ())} - {*(present or ())} - paused:
+                self._progress.say(f"Dask has paused worker {address}, which is near its --memory-limit.")
+                paused.add(address)
             with self._changed:
                 self._disconnected, self._has_looked = present is None, True
                 for worker in [w for w in self._workers.values() if w.address not in (present or ())]:
@@ -212,7 +216,7 @@ class DaskScheduler:
                         threading.Thread(target=self._prepare, args=(worker,), daemon=True).start()
                 self._changed.notify_all()
             if present == {} and not was_empty:
-                self._progress.say(f"The scheduler has no workers; waiting up to {MOST_WAIT} s for one.")
+                self._progress.say(f"The scheduler has no workers that take jobs; waiting up to {MOST_WAIT} s for one.")
             was_empty = not present
             self._cancelled.wait(WATCH_EVERY)
 

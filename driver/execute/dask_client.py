@@ -63,9 +63,13 @@ class DaskClient:
             ) from None
 
     def workers(self) -> dict[str, int] | None:
-        """Return each worker's threads, by address. None if the scheduler is gone."""
+        """Return each worker's threads, by address: 0 while Dask has paused it. None if the scheduler is gone."""
         try:
-            return dict(self._client.nthreads()) if self._client.status == "running" else None
+            threads = self._client.nthreads() if self._client.status == "running" else None
+            known = self._client.scheduler_info(n_workers=-1).get("workers", {}) if threads else {}
+            return threads and {
+                name: n * (known.get(name, {}).get("status") != "paused") for name, n in threads.items()
+            }
         except (OSError, RuntimeError, AttributeError, concurrent.futures.CancelledError):
             return None
 

@@ -12,8 +12,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
-import psutil
-
 from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.errors import OriginalError, UsageError
 from looppunch.driver.base.host_lock import HostLock
@@ -23,7 +21,7 @@ from looppunch.driver.build.builder import Builder
 from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.snapshot import JUDGE_DIRS, RUN_DIRS
 from looppunch.driver.build.workspace import Workspace
-from looppunch.driver.measure.run_dir import Run, RunDir, shell_line
+from looppunch.driver.measure.run_dir import Run, RunDir, most_memory, shell_line
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.quality.output import Output
 
@@ -50,10 +48,15 @@ class Host:
         self.project = workspace.project
         self.lock = lock
         self.builder = Builder(workspace, cores=cores)
-        self.run_dirs = FolderPool(workspace.out.work / RUN_DIRS, partial(RunDir, workspace))
+        self.run_dirs = FolderPool(
+            workspace.out.work / RUN_DIRS, partial(RunDir, workspace, file_limit=self._file_limit)
+        )
         self._judge_dirs = FolderPool(workspace.out.work / JUDGE_DIRS, partial(RunDir, workspace))
         self._locks: defaultdict[Input, threading.Lock] = defaultdict(threading.Lock)
         self._references: dict[Input, Reference] = {}
+        self._file_limits: dict[Input, int] = {}  # those that the original is known to keep to
+        self._trying_limits = threading.RLock()
+        self._least_memory = min(1 << 30, most_memory() // cores)
         self._errors: dict[tuple[Input, str | None], float] = {}  # by the digest of an output
 
     @cached_property
@@ -69,7 +72,7 @@ class Host:
             seconds = self.limits(self.project.train[0], SETTINGS.instrumented_slowdown).seconds
         limits = Limits(
             max(seconds, config.limits.time or 0),
-            config.limits.memory or psutil.virtual_memory().total * 3 // 4,
+            config.limits.memory or most_memory(),
             config.limits.output or SETTINGS.original_output,
         )
         run = run_dir.run(self.builder.build(), given, limits)
@@ -97,7 +100,9 @@ class Host:
                             f"limits.time is {limit:g} s, but the original itself takes {run.finished.wall:.2f} s"
                             f"{given.on}, so every variant would time out. Raise that limit, or leave it out"
                         )
-                    kept = run.keep_output(self.workspace.out.work / "references" / digest_of(given))
+                    output = run.output.with_others(run_dir.written(), run_dir.tree)
+                    kept = output.keep(self.workspace.out.work / "references" / digest_of(given))
+                    kept = replace(kept, input_path=self._among_neighbours(given))
                     self._references[given] = Reference(
                         kept, run.finished, run_dir.largest_written(), run_dir.digest(run.output), run.denied
                     )
@@ -125,13 +130,32 @@ class Host:
         seconds = (chosen.time or SETTINGS.time_allowance * reference.finished.wall) * slowdown
         return Limits(
             seconds=seconds if chosen.time and grace <= 1 else seconds + grace,
-            memory=chosen.memory or max(1 << 30, 4 * reference.finished.memory),
-            output=chosen.output or max(16 << 20, 10 * reference.written),
-            processes=256,
+            memory=chosen.memory or max(self._least_memory, 4 * reference.finished.memory),
+            output=chosen.output or self._file_limits.get(given.under(())) or max(16 << 20, 10 * reference.written),
+            processes=max(256, 4 * reference.finished.processes),
         )
+
+    def _file_limit(self, given: Input) -> int:
+        """Return a limit on files that the original keeps to. It may need more than it leaves behind, for scratch."""
+        if (given := given.under(())) not in self._references or self.project.config.limits.output:
+            return 0
+        with self._trying_limits:
+            if given not in self._file_limits:
+                limits, self._file_limits[given] = self.limits(given, SETTINGS.instrumented_slowdown), 0
+                with self.run_dirs.borrow() as run_dir:
+                    while (
+                        limits.output < SETTINGS.original_output
+                        and run_dir.run(self.builder.build(), given, limits).failure
+                    ):
+                        limits = replace(limits, output=10 * limits.output)
+                self._file_limits[given] = limits.output
+            return self._file_limits[given]
+
+    def _among_neighbours(self, given: Input) -> str:
+        """Return where a command that runs in a copy's root finds an input, with the files that lie beside it."""
+        own = self.project.snapshot.root / given.name
+        return "" if not given.path else given.path if given.path == given.name else str(own) * own.exists()
 
     def _run_for_judge(self, argv: Sequence[str]) -> tuple[int, str, str]:
         with self._judge_dirs.borrow() as run_dir:
-            run_dir.restore(self.builder.build())
-            limits = Limits(SETTINGS.original_seconds, output=1 << 30)
-            return self.workspace.runner.capture(argv, run_dir.tree, run_dir.environment(), limits)
+            return run_dir.capture(argv, self.builder.build(), Limits(SETTINGS.original_seconds, output=1 << 30))

@@ -67,6 +67,7 @@ class MemcheckJob(RunJob[MemcheckResult]):
     def _valgrind(self, host: Host, run_dir: RunDir, built: Built, tree: Tree, env: dict[str, str]) -> MemcheckResult:
         kinds = f"--show-leak-kinds={'all' if self.lists_unfreed else 'definite'}"
         options = [*MEMCHECK, kinds, *STOP_AT_FIRST * self.stop_at_first]
+        env = env | {"LOOPPUNCH_REPORTS": str(run_dir.scratch)}
         run = under_valgrind(host, run_dir, built, self.given, options, seconds=self.seconds, env=env)
         reports = [path.read_bytes() for path in sorted(run_dir.scratch.glob("*.xml"))]
         try:

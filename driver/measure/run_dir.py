@@ -11,10 +11,11 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from looppunch.driver.base import machine
 from looppunch.driver.base.blobs import digest_of, file_digest
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.files import head, remove, tail
@@ -62,6 +63,11 @@ class Run:
         return replace(output, files=copies, stdout=stdout, input=source, stderr=stderr)
 
 
+def most_memory() -> int:
+    """Return what any one run may have, unless the config says otherwise."""
+    return machine.memory() * 3 // 4
+
+
 def command_line(config: Config, given: Input, tree: str, outdir: str) -> tuple[list[str], str | None, dict[str, str]]:
     """Return the words, the stdin file and the variables of a run. Placeholders are filled after splitting.
 
@@ -93,7 +99,10 @@ def shell_line(config: Config, given: Input) -> str:
 
 
 class RunDir:
-    def __init__(self, workspace: Workspace, folder: Path) -> None:
+    """After a failure, `file_limit` is asked how large a file the original needs on that input."""
+
+    def __init__(self, workspace: Workspace, folder: Path, file_limit: Callable[[Input], int] = lambda _: 0) -> None:
+        self._file_limit = file_limit
         self.tree = folder
         self.workdir = Path(os.path.normpath(folder / workspace.project.config.workdir))
         self.scratch = folder.with_suffix(".tmp")  # for tools; empty before each run
@@ -141,7 +150,11 @@ class RunDir:
         stdout, stderr = self.scratch / "stdout", self.scratch / "stderr"
         environment = self.environment() | self._preloading(self.workdir / words[0]) | variables | dict(env or {})
         limits = self._workspace.confined(limits, self.tree, self.scratch, self._outdir, *also_writes)
+        limits = limits if config.limits.memory else replace(limits, memory=min(limits.memory, most_memory()))
         finished = self._start([*prefix, *words], environment, stdin, stdout, stderr, limits)
+        if finished.status and finished.stopped in (None, "output") and 0 < limits.output < self._file_limit(given):
+            roomy = replace(limits, output=self._file_limit(given))
+            return self.run(built, given, roomy, prefix=prefix, env=env, counts_as=counts_as, also_writes=also_writes)
         names = config.output or ("stdout",)
         files = tuple(map(self._find, config.output)) or (stdout,)
         source = self.tree / given.path if given.path else None
@@ -153,6 +166,20 @@ class RunDir:
             verdict = VERDICTS.get(finished.stopped, "crash")
             failure = Failure(verdict, f"it {finished.describe()}{given.on}", f"{said}\n{denied}".strip())
         return Run(finished, failure, Output(files, names, stdout, source, stderr, given.args), stderr, denied)
+
+    def capture(self, argv: Sequence[str], built: Built, limits: Limits) -> tuple[int, str, str]:
+        """Return the status, stdout and stderr of one of the user's tools. It may write anywhere in the work folder."""
+        self.restore(built)
+        remove(self.scratch)
+        self.scratch.mkdir()
+        workspace, environment = self._workspace, self.environment() | self._workspace.intercepting(self.scratch)
+        limits = workspace.confined(limits, workspace.out.work)
+        status, stdout, stderr = workspace.runner.capture(argv, self.tree, environment, limits)
+        return (
+            status,
+            stdout,
+            f"{stderr}\n{workspace.denied(self.tree, self.scratch, stderr)}".strip() if status else stderr,
+        )
 
     def digest(self, output: Output) -> str | None:
         """Return a digest of all that a measure may read of the last run; None if that may be anywhere in the tree."""

@@ -18,6 +18,11 @@ from looppunch.driver.model.accuracy import Accuracy
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]+\d*)\}")
 SHELL_OPERATOR = re.compile(r"(?<!\S)(?:[12&]?>+|<|\|\|?|&&|;(?!\S))")
 QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+MOST_CHARACTERS, MOST_KEY_PARTS = 1_000_000, 16
+TEXT_OR_COMMENT = re.compile(
+    r"""#.*|"{3}(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?(?:'{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?"""
+)
+DEEP_KEY = re.compile(rf"(?:\.[ \t]*+[\w-]++[ \t]*+){{{MOST_KEY_PARTS}}}")
 PLAIN_WORDS = {
     "string_too_short": "a command",
     "string_type": "one string",
@@ -226,6 +231,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise UsageError(f"{CONFIG_NAME} is not UTF-8, which TOML requires; save it as UTF-8") from None
     except OSError as error:
         raise UsageError(f"{CONFIG_NAME} cannot be read: {error.strerror}") from None
+    if len(text) > MOST_CHARACTERS:
+        raise UsageError(f"{CONFIG_NAME} is over {MOST_CHARACTERS:,} characters long. List inputs by a glob")
+    if DEEP_KEY.search(TEXT_OR_COMMENT.sub("_", text)):  # tomllib's memory grows with the square of a key's depth
+        raise UsageError(f"{CONFIG_NAME} has a key of more than {MOST_KEY_PARTS} dotted parts; no real one has over 3")
     try:
         return tomllib.loads(text)
     except RecursionError:
@@ -246,7 +255,9 @@ def _read(path: Path) -> dict[str, Any]:
             r"=\s*[A-Za-z./]": 'Text needs "quotes".',
         }
         hint = next((hint for pattern, hint in hints.items() if re.search(pattern, line)), "")
-        raise UsageError(f"{CONFIG_NAME}: {error}\n    {line}\n{hint}".rstrip()) from None
+        raise UsageError(f"{CONFIG_NAME}: {error}\n    {line[:200]}\n{hint}".rstrip()) from None
+    except ValueError:
+        raise UsageError(f"{CONFIG_NAME} holds a number with too many digits") from None
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

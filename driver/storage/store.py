@@ -11,6 +11,8 @@ It uses a rollback journal, because a write-ahead log (WAL) works neither on NFS
 wrote stores in WAL mode; they are converted when first opened for writing.
 """
 
+import errno
+import fcntl
 import os
 import shutil
 import sqlite3
@@ -40,6 +42,16 @@ def no_locks(folder: Path) -> StoreError:
     )
 
 
+def _require_locks(folder: Path) -> None:
+    """SQLite takes a missing lock for a busy one, and waits. Closing the store itself would drop our locks on it."""
+    try:
+        with (folder / ".gitignore").open("rb") as file:
+            fcntl.lockf(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise no_locks(folder) from None
+
+
 class Store:
     """Thread-safe. A file that is damaged, foreign or too new is refused before anything is written to it."""
 
@@ -47,6 +59,7 @@ class Store:
         """A store opened for `reading` needs no write access, and keeps its journal mode."""
         self._path = path
         self._lock = threading.Lock()
+        _require_locks(path.parent)
         with self._explained():
             try:
                 self._open(path, reading)

@@ -1,4 +1,4 @@
-/* Preloaded into the user's builds, runs and tests. It has three jobs.
+/* Preloaded into the user's builds, runs and tests. It has four jobs.
  *
  * While LOOPPUNCH_SERVER has a value, whoever starts a C compiler starts client.c instead, however the compiler is
  * named: through PATH, hard-coded in a Makefile, or by the absolute path in a CMake cache. A command that is given
@@ -7,7 +7,10 @@
  * The kernel denies writes outside the command's own folders, and does not say which. So each path that is refused
  * is added to the file LOOPPUNCH_DENIED, for a message. And tmpfile() is made to use TMPDIR, which glibc's does not.
  *
- * It also gives gcc's UndefinedBehaviorSanitizer its log, which beside AddressSanitizer it would not open. */
+ * The kernel does not confine changes to a file's mode, owner or times, so they are refused here.
+ *
+ * It looks after the checkers' reports: gcc's UndefinedBehaviorSanitizer would not open its log beside
+ * AddressSanitizer, and Valgrind would overwrite a process's report at each exec. */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
 #undef _FILE_OFFSET_BITS
@@ -15,13 +18,17 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/time.h>
+#include <time.h>
 #include <unistd.h>
+#include <utime.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 
@@ -52,7 +59,8 @@ static size_t count(char *const words[]) {
 }
 
 static const char *const our_names[] = {"LOOPPUNCH_SERVER=", "LOOPPUNCH_CLIENT=", "LOOPPUNCH_DENIED=", "LD_PRELOAD=",
-                                        "TMPDIR=", "SOURCE_DATE_EPOCH=", "CCACHE_DISABLE=", "ASAN_OPTIONS="};
+                                        "LOOPPUNCH_WRITABLE=", "TMPDIR=", "SOURCE_DATE_EPOCH=", "CCACHE_DISABLE=",
+                                        "ASAN_OPTIONS="};
 enum { OURS = sizeof our_names / sizeof *our_names };
 static char *our_variables[OURS];
 
@@ -163,6 +171,38 @@ CHANGE(truncate, AT_FDCWD, (const char *path, off_t size), path, size)
 CHANGE(unlink, AT_FDCWD, (const char *path), path)
 CHANGE(unlinkat, at, (int at, const char *path, int flags), at, path, flags)
 
+/* Whether a file lies outside every line of LOOPPUNCH_WRITABLE. With no `path`, it is the open file `at`. */
+static int is_protected(int at, const char *path, int flags) {
+    char link[32], real[PATH_MAX];
+    const char *line = lookup(environ, "LOOPPUNCH_WRITABLE="), *end;
+    int opens = path && *path;
+    int file = opens ? REAL(openat)(at, path, O_PATH | O_CLOEXEC | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0)) : at;
+    snprintf(link, sizeof link, "/proc/self/fd/%d", file);
+    ssize_t size = file < 0 ? -1 : readlink(link, real, PATH_MAX - 1);
+    if (opens && file >= 0) close(file);
+    if (!line || size <= 0 || *real != '/') return 0;
+    real[size] = 0;
+    if (!strncmp(real, "/dev/pts/", 9) || !strncmp(real, "/memfd:", 7)) return 0;
+    for (; (end = strchr(line, '\n')); line = end + 1)
+        if (!strncmp(real, line, end - line) && (end - line == 1 || !real[end - line] || real[end - line] == '/')) return 0;
+    errno = EACCES;
+    note_denied(at, opens ? path : real);
+    return 1;
+}
+
+#define GUARD(name, at, path, flags, parameters, ...)                                             \
+    int name parameters { return is_protected(at, path, flags) ? -1 : REAL(name)(__VA_ARGS__); }
+GUARD(chmod, AT_FDCWD, path, 0, (const char *path, mode_t mode), path, mode)
+GUARD(fchmod, at, NULL, 0, (int at, mode_t mode), at, mode)
+GUARD(fchmodat, at, path, flags, (int at, const char *path, mode_t mode, int flags), at, path, mode, flags)
+GUARD(chown, AT_FDCWD, path, 0, (const char *path, uid_t user, gid_t group), path, user, group)
+GUARD(fchown, at, NULL, 0, (int at, uid_t user, gid_t group), at, user, group)
+GUARD(fchownat, at, path, flags, (int at, const char *path, uid_t u, gid_t g, int flags), at, path, u, g, flags)
+GUARD(utime, AT_FDCWD, path, 0, (const char *path, const struct utimbuf *times), path, times)
+GUARD(utimes, AT_FDCWD, path, 0, (const char *path, const struct timeval times[2]), path, times)
+GUARD(futimens, at, NULL, 0, (int at, const struct timespec times[2]), at, times)
+GUARD(utimensat, at, path, flags, (int at, const char *path, const struct timespec t[2], int flags), at, path, t, flags)
+
 FILE *tmpfile(void) {
     char path[PATH_MAX];
     const char *folder = lookup(environ, "TMPDIR=");
@@ -181,7 +221,20 @@ FOPEN(freopen64, (const char *path, const char *mode, FILE *file), path, mode, f
 FILE *tmpfile64(void) { return tmpfile(); }
 #endif
 
-__attribute__((constructor)) static void open_sanitizer_log(void) {
+static void rename_valgrind_report(void) {
+    char from[PATH_MAX], to[PATH_MAX];
+    const char *folder = lookup(environ, "LOOPPUNCH_REPORTS=");
+    struct timespec now;
+    int error = errno;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    snprintf(from, sizeof from, "%s/%d.xml", folder ? folder : "", getpid());
+    snprintf(to, sizeof to, "%s/%d-%012ld%09ld.xml", folder ? folder : "", getpid(), (long)now.tv_sec, now.tv_nsec);
+    if (folder) renameat(AT_FDCWD, from, AT_FDCWD, to);
+    errno = error;
+}
+
+__attribute__((constructor)) static void keep_reports(void) {
+    if (lookup(environ, "LOOPPUNCH_REPORTS=")) rename_valgrind_report(), pthread_atfork(0, 0, rename_valgrind_report);
     const char *log = lookup(environ, "LOOPPUNCH_SANITIZER_LOG=");
     void *runtime = log ? dlopen("libubsan.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
     void (*set_path)(const char *) = runtime ? dlsym(runtime, "__sanitizer_set_report_path") : NULL;
