@@ -23,9 +23,9 @@ from looppunch.driver.guess.builds import UNOPTIMISED, is_optimised
 from looppunch.driver.measure.baseline import describe_output
 from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.measure.valgrind import under_valgrind
-from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.gcov import find_gcov
 from looppunch.driver.report.text import counted
+from looppunch.driver.tune.budget import forecast
 from looppunch.driver.tune.gates.comparison import Unusable
 from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.original import Original
@@ -151,7 +151,6 @@ class _Checks:
     def inputs(self) -> str:
         inputs = self._project.inputs
         in_parallel(self._read, inputs[1:], self._session.jobs, self._session.cancel)
-        self._seconds = {given: self._host.reference(given).finished.wall for given in inputs}
         first, *others = (self._host.reference(given).output.files for given in inputs)
         if others and all(filecmp.cmp(*pair, False) for paths in others for pair in zip(first, paths, strict=True)):
             self._warnings.append(
@@ -174,13 +173,10 @@ class _Checks:
         return f"runs on the same input agree, on {counted(len(self._original.baselines), 'input')}"
 
     def length(self) -> str:
-        slowest = max(self._seconds, key=self._seconds.__getitem__)
-        if self._seconds[slowest] > SETTINGS.long_run:
-            self._warnings.append(
-                f"a run takes {self._seconds[slowest]:.0f} s{slowest.on}. A tune makes hundreds, and some under "
-                "Valgrind, which is 20 to 80 times slower. Use inputs that take 0.1 to 2 s."
-            )
-        span = dict.fromkeys(f"{each:.3f} s" for each in (min(self._seconds.values()), self._seconds[slowest]))
+        if estimate := forecast(self._original, None):
+            self._warnings.append(estimate)
+        seconds = [self._host.reference(given).finished.wall for given in self._project.inputs]
+        span = dict.fromkeys(f"{each:.3f} s" for each in (min(seconds), max(seconds)))
         return f"{' to '.join(span)}; the clock is {self._original.clock}"
 
     def valgrind(self) -> str:
