@@ -88,6 +88,7 @@ class Runner:
         supervisor = self._take()
         assert supervisor.stdin and supervisor.stdout
         try:
+            os.sched_setaffinity(supervisor.pid, os.sched_getaffinity(0))  # the calling thread's cores
             supervisor.stdin.write(json.dumps(request | asdict(limits), default=os.fspath).encode() + b"\n")
             supervisor.stdin.flush()
             answer = json.loads(supervisor.stdout.readline())

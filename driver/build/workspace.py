@@ -3,7 +3,9 @@
 import copy
 import os
 import shutil
+import tempfile
 import threading
+import weakref
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -102,9 +104,12 @@ class Workspace:
     @cached_property
     def _interceptor(self) -> str:
         library = self._compiled("intercept", "-shared", "-fPIC", "-ldl")
-        if " " in library or ":" in library:  # LD_PRELOAD has no way to quote these
-            return f"/proc/{os.getpid()}/fd/{os.open(library, os.O_RDONLY)}"
-        return library
+        if " " not in library and ":" not in library:  # LD_PRELOAD has no way to quote these
+            return library
+        folder = tempfile.mkdtemp(prefix="looppunch-", dir="/tmp")
+        weakref.finalize(self.runner, shutil.rmtree, folder, ignore_errors=True)
+        os.symlink(library, f"{folder}/intercept.so")
+        return f"{folder}/intercept.so"
 
     def client(self) -> str:
         """Return the program that takes the compiler's place in a build."""
