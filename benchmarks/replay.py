@@ -52,9 +52,11 @@ def changed(settings: Mapping[str, object]) -> Iterator[None]:
     vars(SETTINGS).update(before)
 
 
-def replay(root: Path, workers: int, plan: Plan, trace: Path | None = None, ban: tuple[str, ...] = ()) -> Replay:
+def replay(
+    root: Path, workers: int, plan: Plan, trace: Path | None = None, ban: tuple[str, ...] = (), cluster: bool = False
+) -> Replay:
     with open_session(root.resolve(), Options({"loops": {"ban": ban}} if ban else {})) as session:
-        cache = simulate(session, workers)
+        cache = simulate(session, workers, cluster=cluster)
         result, _ = find_result(session, plan, 0, cache)
         if trace:
             session.trace.write(trace, 0)
@@ -66,6 +68,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="+", type=Path)
     parser.add_argument("--workers", nargs="+", type=int, default=[2], help="one replay for each number")
+    parser.add_argument("--cluster", action="store_true", help="two workers a host, and not all on one machine")
     parser.add_argument("--paper", action="store_true")
     parser.add_argument("--budget", type=float, help="simulated seconds, without the survey and the profile")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change a field of Settings")
@@ -78,7 +81,8 @@ def main() -> int:
     with changed(settings):
         for root in arguments.projects:
             for workers in arguments.workers:
-                print(f"{root.name}, {workers} workers: {replay(root, workers, plan, arguments.trace)}", flush=True)
+                replayed = replay(root, workers, plan, arguments.trace, cluster=arguments.cluster)
+                print(f"{root.name}, {workers} workers: {replayed}", flush=True)
     return 0
 
 

@@ -11,29 +11,27 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, TypeVar
 
 from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
 from looppunch.driver.execute.cache import Answer, ResultCache
+from looppunch.driver.execute.cores import CORES_A_TIMING
 from looppunch.driver.execute.queue import JobQueue, Places, Wait
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.job import Job
 
 T = TypeVar("T")
 
-CORES_A_HOST = 2
+CORES_A_HOST = 2  # of a simulated cluster
 
 
-@dataclass
+@dataclass(frozen=True)
 class Workers:
     capacity: int
-    hosts: int = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.hosts = max(1, self.capacity // CORES_A_HOST)
+    hosts: int
 
 
 class SimulatedQueue(JobQueue):
@@ -86,14 +84,19 @@ class SimulatedQueue(JobQueue):
 class ReplayCache(ResultCache):
     """`tally` counts the jobs that were replayed, those that were measured, and the early jobs that had no answer."""
 
-    def __init__(self, session: Session, queue: SimulatedQueue) -> None:
+    def __init__(self, session: Session, queue: SimulatedQueue, timing_cores: int) -> None:
         super().__init__(session)
+        self._timings = [0.0] * timing_cores  # when each is free
         self.tally: Counter[str] = Counter()
         self._queue = queue
         self._answered: set[str] = set()
         self._costs: defaultdict[object, list[float]] = defaultdict(list)  # by the kind of job
         self._free = [queue.capacity // queue.hosts] * queue.hosts  # cores, by host
         self._built: dict[tuple[int, BuildSpec], float] = {}  # when each host has each build
+
+    @property
+    def _timing_cores(self) -> int:
+        return len(self._timings)
 
     def _known(self, job: Job[T], key: str) -> Answer[T] | None:
         return self._stored(key, job.result_type) if key in self._answered else None
@@ -110,6 +113,10 @@ class ReplayCache(ResultCache):
                 for each in range(len(self._free)) if job.is_screening else [host]:
                     self._built.setdefault((each, job.spec), self._queue.now() + build_seconds)
                 seconds += max(0, self._built[host, job.spec] - self._queue.now())
+            if self._gets_own_core(job):
+                end = max(self._timings[0], self._queue.now()) + seconds
+                heapq.heapreplace(self._timings, end)
+                seconds = end - self._queue.now()
             self._queue.sleep(seconds)
         answer = answer or self._measured(job, key)
         self.tally["replayed" if stored else "measured" if answer else "unanswered"] += 1
@@ -142,7 +149,8 @@ class ReplayCache(ResultCache):
             self._free[host] += 1
 
 
-def simulate(session: Session, workers: int) -> ReplayCache:
-    """Make a session replay on so many workers, and return the cache that a tune must then use."""
-    session.queue = queue = SimulatedQueue(Workers(workers))
-    return ReplayCache(session, queue)
+def simulate(session: Session, workers: int, *, cluster: bool = False) -> ReplayCache:
+    """Make a session replay on one machine of so many cores, or on a cluster. Return the cache for its tune."""
+    timing_cores, hosts = (0, max(1, workers // CORES_A_HOST)) if cluster else (workers // CORES_A_TIMING, 1)
+    session.queue = queue = SimulatedQueue(Workers(workers - timing_cores, hosts))
+    return ReplayCache(session, queue, timing_cores)

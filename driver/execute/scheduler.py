@@ -3,12 +3,17 @@
 import platform
 import shutil
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, cast
 
 from looppunch.driver.build.build_dir import BuildSpec
+from looppunch.driver.execute.cores import Cores, divide, physical_cores, pinned
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
+from looppunch.driver.measure.pairs import TimeJob
 
 T = TypeVar("T")
 
@@ -39,19 +44,37 @@ def machine_name() -> str:
 
 
 class LocalScheduler:
+    """On a large machine, `timing_cores` are set aside for the timings of programs that run on one thread."""
+
     hosts = 1
 
     def __init__(self, host: Host, capacity: int) -> None:
-        self.capacity = capacity
+        self._working, self._idle = divide(physical_cores())
+        self.timing_cores = len(self._idle)
+        self.capacity = min(capacity, len(self._working)) if self._idle else capacity
         self.machine = machine_name()
         self.has_valgrind = shutil.which("valgrind") is not None
         self.cancel = host.workspace.runner.cancel
         self._host = host
-        self._places = threading.Semaphore(capacity)
+        self._places, self._timings = threading.Semaphore(self.capacity), threading.Semaphore(self.timing_cores)
 
     def run(self, job: Job[T]) -> T:
-        with self._places:
+        if self.timing_cores and isinstance(job, TimeJob) and job.is_serial:
+            with pinned(self._working):
+                self._host.builder.build(job.spec)
+            with self._timing_core() as core, pinned(core):
+                return cast(T, replace(job, has_own_core=True).perform(self._host))
+        with self._places, nullcontext() if job.is_timed else pinned(self._working):
             return job.perform(self._host)
+
+    @contextmanager
+    def _timing_core(self) -> Iterator[Cores]:
+        with self._timings:
+            core = self._idle.pop()
+            try:
+                yield core
+            finally:
+                self._idle.append(core)
 
     def spread(self, spec: BuildSpec) -> None:
         """The one host builds it for the first job."""

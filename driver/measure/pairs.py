@@ -23,7 +23,8 @@ class TimeResult:
 class TimeJob(Job[TimeResult]):
     """Times pairs until `goal` is met. Jobs that differ in `purpose` share no samples.
 
-    The variant runs with the options that `inputs` carry, and the original with those in `against`.
+    The variant runs with the options that `inputs` carry, and the original with those in `against`. A program that
+    `is_serial` may be given a core of its own, and then other work goes on beside it.
     """
 
     inputs: tuple[Input, ...]
@@ -31,6 +32,8 @@ class TimeJob(Job[TimeResult]):
     goal: Goal
     purpose: str
     against: Choices = ()
+    is_serial: bool = field(default=False, compare=False)
+    has_own_core: bool = field(default=False, compare=False)
 
     result_type = TimeResult
 
@@ -43,7 +46,7 @@ class TimeJob(Job[TimeResult]):
             built = host.builder.build(self.spec)
         if built.failure:
             return TimeResult(built.failure)
-        with host.lock.take(alone=True):
+        with host.lock.take(alone=not self.has_own_core):
             if self.timed_out(result := self._sample(host, built)):
                 for given in self.inputs:
                     host.time_original_again(given)
