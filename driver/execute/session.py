@@ -91,7 +91,7 @@ class Session:
     def analyse(self, targets: Iterable[str]) -> None:
         """Analyse targets that will be wanted, side by side, and keep the results."""
         with self.phase("survey"):
-            if analyse(self.survey().catalog, targets, self.jobs):
+            if analyse(self.survey().catalog, targets, self.jobs, self.workspace.runner.check):
                 keep_survey(self.workspace, self.survey())
 
     def layouts(self) -> list[UnitLayout]:

@@ -105,8 +105,8 @@ class GcovProfiler:
     def _run(self, built: Built, given: Input) -> None:
         limits = self._host.limits(given, SETTINGS.valgrind_slowdown, grace=10)
         with self._host.run_dirs.borrow() as run_dir:
-            counts = [self._host.workspace.out.work / LAYOUTS]
-            if failure := run_dir.run(built, given, limits, env={"GCOV_PREFIX": ""}, also_writes=counts).failure:
+            counts, env = [self._host.workspace.out.work / LAYOUTS], {"GCOV_PREFIX": "", "GCOV_PREFIX_STRIP": "0"}
+            if failure := run_dir.run(built, given, limits, env=env, also_writes=counts).failure:
                 raise OriginalError(
                     f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
                     "That often means undefined behaviour; try the program under Valgrind."
