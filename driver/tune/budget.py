@@ -1,7 +1,7 @@
 """How much of a tune's time is left, and how much of it confirming a result will take."""
 
 import math
-from statistics import fmean, median
+from statistics import fmean
 
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.report.text import duration
@@ -53,11 +53,10 @@ class Budget:
         return on_all + (self._gates.seconds or self._session.phases.get("survey", 0) / 2 + self._gates.tests_seconds)
 
     def _usual(self, job: str, guess: float) -> float:
-        """Return the workers' mean time for the latest jobs of a kind. Those that waited for a build count less."""
+        """Return the workers' mean time for the latest jobs of a kind. A wait for a build counts little."""
         entries = list(self._session.trace.entries.values())
-        seconds = [each.seconds for each in entries if each.job == job and each.cpu][-200:] or [guess]
-        most = 2 * median(seconds)
-        return fmean(min(each, most) for each in seconds) / self._session.queue.capacity
+        seconds = [min(e.seconds, 2 * max(e.cpu, guess)) for e in entries if e.job == job and e.cpu][-200:] or [guess]
+        return fmean(seconds) / self._session.queue.capacity
 
     def a_timing(self) -> float:
         return TIMED_RUNS * self.one_run

@@ -127,7 +127,7 @@ class RecordingRacer:
 
     def spare_runs(self) -> float:
         has_result = any(each.expected for each in self._evaluator.records.values()) or self._speedup > 1
-        spare = self._budget.spare() if has_result else self._budget.left() - self._budget.a_finalist()
+        spare = max(self._budget.spare(), -math.inf if has_result else self._budget.left() - self._budget.a_finalist())
         self._budget.was_spent |= spare <= 0
         return spare if math.isinf(spare) else spare / self._budget.a_run()
 
