@@ -137,6 +137,14 @@ class Session:
         return self.queue.each(work, items)
 
     @contextmanager
+    def early(self, why: str, works: Iterable[Callable[[], object]]) -> Iterator[None]:
+        """While the context lasts, let idle places begin the jobs of these calls, which are traced under `why`."""
+        with ExitStack() as stack:
+            with because(why):
+                stack.enter_context(self.queue.early(works))
+            yield
+
+    @contextmanager
     def phase(self, name: str, why: str = "") -> Iterator[None]:
         """Trace the jobs under `why`. In the main task, charge the time to `name`, less that of the phases inside."""
         with because(why or name), self._timed(name) if is_main() else nullcontext():

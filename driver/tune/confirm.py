@@ -74,7 +74,7 @@ class Confirmer:
             partial(self._of(each).measurer.errors, each.variant, self.criteria, self._project.test, own=False)
             for each in chain
         )
-        return self._original.session.queue.early(tests if self._project.test else ())
+        return self._original.session.early("trying the test inputs", tests if self._project.test else ())
 
     def milestone(self, record: Record) -> None:
         """Now and then confirm a search's leader, so that a tune that is stopped has a result.

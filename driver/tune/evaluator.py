@@ -125,7 +125,8 @@ class RecordingEvaluator:
     def gating(self, variants: Sequence[Variant], *, is_finalist: bool) -> AbstractContextManager[None]:
         """Return a context in which idle workers begin on the gates that `objection` would ask for."""
         inputs = self.original.training if is_finalist else None
-        return self.session.queue.early(partial(self.gates.check, self.measurer, each, inputs) for each in variants)
+        checks = (partial(self.gates.check, self.measurer, each, inputs) for each in variants)
+        return self.session.early("checking memory", checks)
 
     def objection(self, record: Record, *, is_finalist: bool) -> Objection | None:
         """Put a variant through the gates, and record the outcome."""

@@ -63,7 +63,8 @@ class Tuning:
         self.confirmer = Confirmer(self._original, self._evaluators, criteria, self.budget, price)
 
     def run(self) -> None:
-        with because("searching"), self._original.session.queue.early([self._shared.gates.sanitizers.prepare]):
+        preparing = self._original.session.early("checking memory", [self._shared.gates.sanitizers.prepare])
+        with because("searching"), preparing:
             for choices, speedup in self._options().items():
                 if not self.searched or self.budget.spare() > self.budget.confirming():
                     self._search(self._evaluator_for(choices), speedup)
