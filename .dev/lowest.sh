@@ -12,10 +12,10 @@ import tomllib
 
 with open("pyproject.toml", "rb") as file:
     project = tomllib.load(file)["project"]
-for requirement in project["dependencies"] + project["optional-dependencies"]["dask"]:
+for requirement in project["dependencies"] + sum((project["optional-dependencies"][each] for each in ("dask", "media")), []):
     print(requirement.replace(">=", "=="))
 END
-"$venv/bin/pip" install -q -r "$venv/lowest.txt" -e . pytest hypothesis scikit-image
+"$venv/bin/pip" install -q -r "$venv/lowest.txt" -e . pytest pypng hypothesis scikit-image
 
 [ $# -gt 0 ] || set -- tests/quality tests/release tests/commands/test_arguments.py tests/measure/test_timing.py \
     tests/report/test_diffs.py tests/report/test_formats.py tests/report/test_show.py \

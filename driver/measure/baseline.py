@@ -16,6 +16,9 @@ from looppunch.driver.measure.timing import SHORTEST
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.quality.output import BadOutput
 
+SHORTEST_WAIT = 0.003  # seconds, which starting and ending a process may take
+WAITING, WAITING_AMONG_OTHERS = 0.03, 0.3  # shares of a run, alone on the host or not, that CPU time must not leave out
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -29,6 +32,7 @@ class Baseline:
     variation: str | None  # what differs between its runs, in words
     noise: float  # the largest error between two of its runs
     denied: str = ""  # a sentence on the writes that it was not allowed
+    misses_time: bool = False  # its CPU time leaves out waiting, or children that it does not wait for
 
 
 @dataclass(frozen=True)
@@ -68,8 +72,7 @@ class BaselineJob(Job[Baseline]):
                     time.sleep(max(0, second + 1.02 - time.time()))
                 run = host.run_original(run_dir, self.given)
                 runs.append(run.finished)
-                if self.wait or not reference.digest or run_dir.digest(run.output) != reference.digest:
-                    outputs.append(run.keep_output(folder / str(number)))
+                outputs.append(run.output.with_others(run_dir.written(), run_dir.tree).keep(folder / str(number)))
             variation = host.judge.variation(outputs) if len(outputs) > 1 else None
             try:
                 noise = max(host.judge.error(outputs[0], other) for other in outputs[1:]) if variation else 0.0
@@ -78,9 +81,11 @@ class BaselineJob(Job[Baseline]):
             remove(folder)
         wall, cpu = median(run.wall for run in runs), median(run.cpu for run in runs)
         threaded = any(run.threads > 1 for run in runs) or cpu > SETTINGS.parallel_cpu * wall
-        times = [run.wall if threaded else run.cpu for run in runs]
+        waited = min(run.waited for run in runs) - SHORTEST_WAIT
+        misses_time = waited > (WAITING if self.wait else WAITING_AMONG_OTHERS) * wall or any(r.loses_cpu for r in runs)
+        times = [run.wall if threaded or misses_time else run.cpu for run in runs]
         jitter = stdev(times) / max(fmean(times), SHORTEST)
-        return Baseline(wall, cpu, threaded, jitter, reads, variation, noise, reference.denied)
+        return Baseline(wall, cpu, threaded, jitter, reads, variation, noise, reference.denied, misses_time)
 
 
 def describe_output(host: Host, given: Input) -> str:

@@ -1,14 +1,16 @@
 """The `[accuracy]` table, checked as it is read.
 
-A `Measure` says how to read an output and how to compare what was read. `Accuracy` is one measure, or a weighted
+A `Measure` says how to read an output and how to compare what was read. `Accuracy` is one measure, or a
 list of them, plus the bounds. Bounds are written in the metric's natural unit (dB for PSNR); everything past this
-module works with an error that is never negative and is better when lower.
+module works with an error that is never negative and is better when lower. Where measures have limits of
+their own, that error is the greatest share of its limit that any of them uses.
 """
 
 import difflib
 import math
 import re
 import shlex
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -22,18 +24,37 @@ from pydantic import (
     model_validator,
 )
 
-Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "wav", "size", "command"]
-Metric = Literal["distortion", "nrmse", "max", "max-relative", "mismatch", "top-k", "psnr", "ssim"]
+Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "audio", "wav", "video", "size", "command"]
+Metric = Literal[
+    "distortion",
+    "nrmse",
+    "max",
+    "max-relative",
+    "mismatch",
+    "top-k",
+    "psnr",
+    "ssim",
+    "ssimulacra2",
+    "zimtohrli",
+    "vmaf",
+]
 Over = Literal["each", "mean"]
 Unit = Literal["ratio", "absolute", "dB", "similarity"]
 
 REGION_METRICS = ("distortion", "nrmse", "mismatch", "psnr", "ssim")
 DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
 
-_UNITS: dict[str, Unit] = {"max": "absolute", "psnr": "dB", "ssim": "similarity", "top-k": "similarity"}
-_DEFAULT_BOUNDS: dict[Unit, float] = {"ratio": 0.10, "dB": 30.0, "similarity": 0.90}
+PERCEPTUAL: dict[str, Read] = {"ssimulacra2": "image", "zimtohrli": "audio", "vmaf": "video"}
+TITLES = {"psnr": "PSNR", "ssim": "SSIM", "ssimulacra2": "SSIMULACRA 2", "zimtohrli": "Zimtohrli", "vmaf": "VMAF"}
+
+_FULL_SCORES = {"ssim": 1, "top-k": 1, "ssimulacra2": 100, "vmaf": 100}
+_UNITS: dict[str, Unit] = {"max": "absolute", "zimtohrli": "absolute", "psnr": "dB"}
+_UNITS |= dict.fromkeys(_FULL_SCORES, "similarity")
+_DEFAULT_BOUNDS = {"psnr": 30.0, "ssim": 0.90, "top-k": 0.90, "ssimulacra2": 90.0, "zimtohrli": 0.001, "vmaf": 95.0}
 _SYNONYMS = {
-    "read": {"text": "numbers", "tsv": "csv", "raw": "binary", "numpy": "npy", "audio": "wav", "bytes": "size"}
+    "read": {"text": "numbers", "tsv": "csv", "raw": "binary", "numpy": "npy", "bytes": "size"}
+    | dict.fromkeys(("sound", "mp3", "flac", "ogg"), "audio")
+    | dict.fromkeys(("y4m", "mp4", "mkv", "h264"), "video")
     | dict.fromkeys(("png", "pgm", "ppm", "jpeg", "jpg", "bmp"), "image"),
     "metric": {"rmse": "nrmse", "mse": "nrmse", "l2": "nrmse", "relative": "distortion", "recall": "top-k"},
     "dtype": {"float": "float32", "double": "float64", "int": "int32", "short": "int16", "unsigned char": "uint8"},
@@ -87,6 +108,25 @@ def _check_command(command: str) -> str:
 Command = Annotated[str, AfterValidator(_check_command)]
 
 
+@dataclass(frozen=True)
+class Figure:
+    """What one measure found on one input. `value` and `limit` are in its own unit; an infinite value is None."""
+
+    name: str
+    error: float
+    value: float | None
+    limit: float | None
+    text: str
+    input: str = ""
+
+
+def _usual_bound(table: dict[str, Any]) -> float:
+    metric = str(table.get("metric")) if table.get("against") != "input" else ""
+    if metric == "max":
+        raise ValueError('metric = "max" is in the output\'s own unit, so it needs a bound, such as bound = 0.5')
+    return _DEFAULT_BOUNDS.get(metric, 0.10)
+
+
 class Measure(BaseModel):
     """One way to read an output and compare it with the original's. docs/quality.md describes each key."""
 
@@ -117,18 +157,21 @@ class Measure(BaseModel):
     k: int | None = Field(default=None, gt=0)
     peak: float | None = Field(default=None, gt=0)
     tolerance: float = Field(default=0.0, ge=0)
+    loss: float | None = Field(default=None, gt=0)
+    bound: float | None = None
 
     @model_validator(mode="before")
     @classmethod
     def _imply_the_reader(cls, table: Any) -> Any:
-        """Choose the reader from a key that only one reader takes, or from a metric made for images."""
+        """Choose the reader from a key that only one reader takes, or from a metric made for one."""
         if not isinstance(table, dict) or "read" in table or "compare" in table:
             return table
         for key, reads in _READS_OF_KEY.items():
             if table.get(key) and len(reads) == 1:
                 return {**table, "read": reads[0]}
-        if table.get("metric") in ("psnr", "ssim") and not table.keys() & _READS_OF_KEY.keys():
-            return {**table, "read": "image"}
+        read = (PERCEPTUAL | {"psnr": "image", "ssim": "image"}).get(str(table.get("metric")))
+        if read and not table.keys() & _READS_OF_KEY.keys():
+            return {**table, "read": read}
         return table
 
     @field_validator("read", "metric", "dtype", mode="before")
@@ -198,13 +241,17 @@ class Measure(BaseModel):
             raise ValueError('read = "binary" needs the type of the elements, such as dtype = "float32"')
         if self.read == "command" and self.command is None:
             raise ValueError('read = "command" needs the command, such as command = "./score {output}"')
-        if self.metric == "ssim" and self.read not in ("image", "npy"):
-            raise ValueError('metric = "ssim" compares pictures; it goes with read = "image" or "npy"')
-        if self.metric == "ssim" and self.ignore_numbers:
-            raise ValueError('metric = "ssim" needs whole pictures; remove `ignore_numbers`')
+        if self.metric == "ssim" and self.read not in ("image", "npy", "video"):
+            raise ValueError('metric = "ssim" compares pictures; it goes with read = "image", "video" or "npy"')
+        if self.metric in PERCEPTUAL and PERCEPTUAL[self.metric] != ("audio" if self.is_sound else self.read):
+            raise ValueError(f'metric = "{self.metric}" goes with read = "{PERCEPTUAL[self.metric]}"')
+        if self.ignore_numbers and (self.metric in ("ssim", *PERCEPTUAL) or self.read == "video"):
+            raise ValueError(f'metric = "{self.metric}" needs the whole output; remove `ignore_numbers`')
+        if self.loss and self.against != "input":
+            raise ValueError('`loss` goes with against = "input"; against the original, the limit is `bound`')
         if self.metric == "top-k" and self.better and self.k is None:
             raise ValueError("to rank scores, say how many of the best matter, such as k = 10")
-        if self.better and (self.against == "input" or self.metric in ("psnr", "ssim")):
+        if self.better and (self.against == "input" or self.metric in TITLES):
             raise ValueError("`better` has no effect here, since this measure knows which way is better; remove it")
         if self.against == "input" and self.read in ("size", "command"):
             raise ValueError(f'against = "input" compares contents, so it does not go with read = "{self.read}"')
@@ -214,31 +261,9 @@ class Measure(BaseModel):
         return self
 
     def _changed_keys(self) -> set[str]:
-        return {key for key, field in Measure.model_fields.items() if getattr(self, key) != field.default}
+        return {key for key, field in Measure.model_fields.items() if getattr(self, key) != field.default} - {"bound"}
 
-
-class Accuracy(Measure):
-    """The whole table: its own measure, or those under `[[accuracy.measure]]`, and what error is acceptable."""
-
-    bound: float = 0.10
-    over: Over | None = None
-    share: float = Field(default=1, gt=0, le=1)
-    worst: float | None = None
-    region: float | None = None
-    check: Command | None = None
-    measure: tuple[Measure, ...] = ()
-
-    @model_validator(mode="before")
-    @classmethod
-    def _default_bound(cls, table: Any) -> Any:
-        if not isinstance(table, dict) or "bound" in table or table.get("against") == "input":
-            return table
-        unit = _UNITS.get(str(table.get("metric")), "ratio")
-        if unit == "absolute":
-            raise ValueError('metric = "max" is in the output\'s own unit, so it needs a bound, such as bound = 0.5')
-        return {**table, "bound": _DEFAULT_BOUNDS[unit]}
-
-    @field_validator("bound", "worst", "region", mode="before")
+    @field_validator("bound", "worst", "region", mode="before", check_fields=False)
     @classmethod
     def _written_with_a_unit(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, bool):
@@ -250,10 +275,118 @@ class Accuracy(Measure):
             raise ValueError(f'"{value}" is not a bound; write a number such as 0.05, or "5%"')
         unit = _UNITS.get(info.data.get("metric", "")) if info.data.get("against") != "input" else None
         if written[2] == "%" and unit == "absolute":
-            raise ValueError('metric = "max" is in the output\'s own unit; for a share, set metric = "max-relative"')
+            raise ValueError('this metric is in a unit of its own; for a share, set metric = "max-relative"')
         if written[2] not in (None, "%") and unit != "dB":
             raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
         return float(written[1]) / (100 if written[2] == "%" else 1)
+
+    @property
+    def is_sound(self) -> bool:
+        return self.read in ("audio", "wav")
+
+    @property
+    def title(self) -> str:
+        return "compare" if self.compare else self.read if self.read in ("size", "command") else self.metric
+
+    @property
+    def limit(self) -> float | None:
+        """The measure's own limit, as an error."""
+        return self.loss or (None if self.bound is None else self.to_error(self.bound))
+
+    @property
+    def unit(self) -> Unit:
+        """The unit of `bound`. A loss against the input is a ratio, unless `loss` limits it."""
+        if self.against == "input":
+            return "absolute" if self.loss else "ratio"
+        if self.compare:
+            return "ratio" if (self.bound or 0) <= 1 else "absolute"
+        return _UNITS.get(self.metric, "ratio")
+
+    @property
+    def _may_pass_one(self) -> bool:
+        return bool(self.compare)
+
+    def to_error(self, natural: float) -> float:
+        """Convert a bound in the metric's own unit to an error. Raise ValueError if it is out of range."""
+        if not math.isfinite(natural):
+            raise ValueError(f"a bound is a finite number, not {natural}")
+        if self.unit == "dB":
+            if not 1 < natural <= 1000:
+                raise ValueError(f"a PSNR bound is the lowest acceptable figure in dB, such as 30, not {natural:g}")
+            return math.pow(10, -natural / 20)
+        if self.unit == "similarity":
+            full = _FULL_SCORES[self.metric]
+            if not (full > 1) < natural < full:
+                raise ValueError(
+                    f"a {self.metric} bound is the lowest acceptable similarity, between {full > 1:d} and {full},"
+                    f" such as {0.95 * full:g}, not {natural:g}"
+                )
+            return 1 - natural / full
+        if natural <= 0:
+            raise ValueError(f"an error must stay below its bound, so {natural:g} allows nothing; 0.01 is 1%")
+        if self.metric == "zimtohrli" and self.unit == "absolute" and natural >= 0.5:
+            raise ValueError(f"Zimtohrli is a distance, such as 0.001, so {natural:g} would allow anything")
+        if self.unit == "ratio" and natural > 1 and not self._may_pass_one:
+            points = f"; for {natural:g} in the metric's own unit, write loss = {natural:g}" * (self.against == "input")
+            raise ValueError(
+                f"{natural:g} would allow an error of {natural:.0%}; for {natural:g}%, write {natural / 100:g}{points}"
+            )
+        return natural
+
+    def from_error(self, error: float) -> float:
+        """Turn an error into the metric's own unit. The PSNR of an exact output is infinite."""
+        if self.unit == "dB":
+            return -20 * math.log10(error) if error > 0 else math.inf
+        return _FULL_SCORES[self.metric] * (1 - error) if self.unit == "similarity" else error
+
+    def describe(self, error: float) -> str:
+        natural = self.from_error(error)
+        if self.loss:
+            return f"{natural:.3g}{' dB' * (self.metric == 'psnr')} lost"
+        if self.unit == "dB":
+            return f"{natural:.1f} dB" if error > 0 else "exact"
+        if self.unit == "similarity":
+            digits = 3 if self.metric == "ssim" else 1
+            return f"{natural:.1%} overlap" if self.metric == "top-k" else f"{TITLES[self.metric]} {natural:.{digits}f}"
+        if self.unit == "absolute":
+            return f"{natural:.3g}"
+        if 0 < error < 0.001:
+            return f"{100 * error:.2g}%" if error >= min(1e-6, (self.bound or 1) / 10) else "<0.0001%"
+        return f"{error:.1%}" if error < 100 else ">10000%"
+
+    def as_score(self) -> "Measure":
+        """Return the measure whose unit is that of one output's own score against the input."""
+        return self.model_copy(update={"against": "original", "loss": None, "bound": None})
+
+
+class Accuracy(Measure):
+    """The whole table: its own measure, or those under `[[accuracy.measure]]`, and what error is acceptable."""
+
+    bound: float = 0.10
+    over: Over | None = None
+    share: float = Field(default=1, gt=0, le=1)
+    worst: float | None = None
+    region: float | None = None
+    check: Command | None = None
+    may_change: Strings = ()
+    measure: tuple[Measure, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_bound(cls, table: Any) -> Any:
+        """Once one measure has a limit, those without take the table's bound, which becomes a share of the limits."""
+        if not isinstance(table, dict):
+            return table
+        listed = table.get("measure")
+        if isinstance(listed, list | tuple) and all(isinstance(each, dict) for each in listed):
+            has_limit = [bool(each.get("loss")) or each.get("bound") is not None for each in listed]
+            if any(has_limit):
+                filled = [
+                    each if has else each | {"bound": table.get("bound") or _usual_bound(each)}
+                    for each, has in zip(listed, has_limit, strict=True)
+                ]
+                return table | {"measure": filled, "bound": table.get("bound", 1.0) if all(has_limit) else 1.0}
+        return table if "bound" in table else table | {"bound": table.get("loss") or _usual_bound(table)}
 
     @field_validator("share", mode="before")
     @classmethod
@@ -279,10 +412,19 @@ class Accuracy(Measure):
             raise ValueError('`share` counts the inputs within the bound, so it does not go with over = "mean"')
         if "weight" in changed:
             raise ValueError("`weight` weighs one [[accuracy.measure]] against the others; did you mean `weights`?")
+        for number, each in enumerate(self.measure, 1):
+            if each.loss and each.bound is not None:
+                raise ValueError(f"measure {number} has both `bound` and `loss`; keep one")
+            if self.has_limits and each.weight != 1:
+                raise ValueError("each measure is held to its own limit, so `weight` has no effect; remove it")
+            try:
+                _ = each.limit
+            except ValueError as error:
+                raise ValueError(f"`bound` of measure {number}: {error}") from None
         if self.region is not None and not self.has_regions:
             raise ValueError(
                 "`region` needs one measure that reads an image, an array or a sound, against the original, with "
-                f"one of the metrics {', '.join(REGION_METRICS)}"
+                f"one of the metrics {', '.join(REGION_METRICS)}; or else a video"
             )
         for key, natural in (("bound", self.bound), ("worst", self.worst), ("region", self.region)):
             try:
@@ -297,57 +439,28 @@ class Accuracy(Measure):
         return self.measure or (self,)
 
     @property
+    def has_limits(self) -> bool:
+        """Whether each measure has a limit of its own, so that `bound` is a share of those."""
+        return any(each.loss or each.bound is not None for each in self.measure)
+
+    @property
     def has_regions(self) -> bool:
         """Whether the error is a mean over places in the output, so that a part of the output has one of its own."""
+        if any(each.read == "video" for each in self.measures):
+            return self.has_limits or not self.measure
         is_plain = not (self.measure or self.compare or self.ignore_numbers or self.weights) and self.against != "input"
-        return is_plain and self.read in ("image", "npy", "wav", "binary") and self.metric in REGION_METRICS
+        return is_plain and (self.is_sound or self.read in ("image", "npy", "binary")) and self.metric in REGION_METRICS
 
     @property
     def unit(self) -> Unit:
-        """The unit of `bound`. Several measures, and a loss against the input, give a plain ratio."""
-        if any(measure.compare for measure in self.measures) or any(m.metric == "max" for m in self.measure):
-            return "ratio" if self.bound <= 1 else "absolute"
-        if self.measure or self.against == "input":
-            return "ratio"
-        return _UNITS.get(self.metric, "ratio")
+        if not self.measure:
+            return super().unit
+        is_open = not self.has_limits and any(each.compare or each.metric == "max" for each in self.measure)
+        return "absolute" if is_open and self.bound > 1 else "ratio"
 
-    def to_error(self, natural: float) -> float:
-        """Convert a bound in the metric's own unit to an error. Raise ValueError if it is out of range."""
-        if not math.isfinite(natural):
-            raise ValueError(f"a bound is a finite number, not {natural}")
-        if self.unit == "dB":
-            if not 1 < natural <= 1000:
-                raise ValueError(f"a PSNR bound is the lowest acceptable figure in dB, such as 30, not {natural:g}")
-            return math.pow(10, -natural / 20)
-        if self.unit == "similarity":
-            if not 0 < natural < 1:
-                raise ValueError(
-                    f"a {self.metric} bound is the lowest acceptable similarity, between 0 and 1, such as 0.95,"
-                    f" not {natural:g}"
-                )
-            return 1 - natural
-        if natural <= 0:
-            raise ValueError(f"an error must stay below its bound, so {natural:g} allows nothing; 0.01 is 1%")
-        if self.unit == "ratio" and natural > 1 and not any(measure.compare for measure in self.measures):
-            raise ValueError(
-                f"{natural:g} would allow an error of {natural:.0%}; for {natural:g}%, write {natural / 100:g}"
-            )
-        return natural
-
-    def from_error(self, error: float) -> float:
-        """Turn an error into the metric's own unit. The PSNR of an exact output is infinite."""
-        if self.unit == "dB":
-            return -20 * math.log10(error) if error > 0 else math.inf
-        return 1 - error if self.unit == "similarity" else error
+    @property
+    def _may_pass_one(self) -> bool:
+        return self.has_limits or any(each.compare for each in self.measures)
 
     def describe(self, error: float) -> str:
-        natural = self.from_error(error)
-        if self.unit == "dB":
-            return f"{natural:.1f} dB" if error > 0 else "exact"
-        if self.unit == "similarity":
-            return f"SSIM {natural:.3f}" if self.metric == "ssim" else f"{natural:.1%} overlap"
-        if self.unit == "absolute":
-            return f"{natural:.3g}"
-        if 0 < error < 0.001:
-            return f"{100 * error:.2g}%" if error >= min(1e-6, self.bound / 10) else "<0.0001%"
-        return f"{error:.1%}" if error < 100 else ">10000%"
+        return super().describe(error) + " of the limit" * self.has_limits

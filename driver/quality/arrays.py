@@ -1,18 +1,19 @@
-"""Read raw binary, `.npy` and WAV. Values keep their stored type, so that cached readings stay small."""
+"""Read raw binary, `.npy` and sound. Values keep their stored type, so that cached readings stay small."""
 
 import io
-import math
 import re
 from pathlib import Path
 
 import numpy as np
 
 from looppunch.driver.model.accuracy import Measure
+from looppunch.driver.quality import video
 from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.quality.reading import Parts, Reading, check_count, counted, full_scale
 
 _WAV_START = re.compile(rb"RIFF....WAVE", re.DOTALL)
-_STREAMED = 0x7FFF0000  # A writer that cannot seek back declares at least this many bytes.
+_COMPRESSED = ("FLAC", "OGG", "MP3")  # their decoders read ahead, and check the framing themselves
+_BLOCK = 1 << 20
 
 
 def read_binary(path: Path, measure: Measure) -> Reading:
@@ -30,41 +31,51 @@ def read_binary(path: Path, measure: Measure) -> Reading:
 
 
 def decode_npy(content: bytes, start: int) -> Parts:
-    file, npy = io.BytesIO(content), np.lib.format
+    file = io.BytesIO(content)
     file.seek(start)
-    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, is_fortran, dtype = read_header(file)
-    if dtype.kind not in "biufc":
-        raise BadOutput(f"holds elements of type {dtype}, which are not plain numbers; use `compare`")
-    if math.prod(shape) <= 0:
+    try:
+        values = np.atleast_1d(np.lib.format.read_array(file))
+    except ValueError as error:
+        if "pickle" not in str(error):
+            raise
+        values = np.empty(1, object)
+    if values.dtype.kind not in "biufc":
+        raise BadOutput(f"holds elements of type {values.dtype}, which are not plain numbers; use `compare`")
+    if not values.size:
         raise BadOutput("holds an empty array")
-    stored = np.frombuffer(content, dtype, math.prod(shape), file.tell())
-    values = np.ascontiguousarray(stored.reshape(shape, order="F" if is_fortran else "C"))
-    if dtype.kind == "c":
+    if values.dtype.kind == "c":
         values = np.stack([values.real, values.imag], axis=-1)
     description = f"{'×'.join(map(str, values.shape))} array"
-    return [Reading(values, description, peak=full_scale(values))], file.tell() + stored.nbytes
+    return [Reading(np.ascontiguousarray(values), description, peak=full_scale(values))], file.tell()
 
 
-def decode_wav(content: bytes, start: int) -> Parts:
-    """Return the samples as frames × channels, from -1 to 1."""
+def decode_sound(content: bytes, start: int) -> Parts:
+    """Return the samples as frames × channels, from -1 to 1. PyAV, if installed, reads what libsndfile cannot."""
     import soundfile
 
-    if not _WAV_START.match(content, start):
-        raise BadOutput('is not a WAV file; for bare samples, set read = "binary"')
-    following = _WAV_START.search(content, start + 1)
-    wav = content[start : following.start() if following else None]
-    file = io.BytesIO(wav)
-    with soundfile.SoundFile(file) as sound:
-        first = file.tell()
-        check_count(sound.frames * sound.channels)
-        values = sound.read(sound.frames, "float64" if sound.subtype in ("PCM_32", "DOUBLE") else "float32", True)
-    # libsndfile says nothing where the samples are fewer or more than the header declares.
-    declared = int.from_bytes(wav[first - 4 : first], "little")
-    if not values.size or len(wav) - first < declared < _STREAMED:
-        raise BadOutput("is a WAV file that is cut short, or whose header declares no samples")
-    end = min(first + declared + declared % 2, len(wav))
-    if re.match(rb"[\w ]{4}", wav[end : end + 4]):  # further chunks, such as a title
-        end = max(end, min(8 + int.from_bytes(wav[4:8], "little"), len(wav)))
-    description = f"{counted(len(values), 'sample')} at {sound.samplerate} Hz in {counted(sound.channels, 'channel')}"
-    return [Reading(values, description, peak=1.0)], start + end
+    following = _WAV_START.search(content, start + 1) if _WAV_START.match(content, start) else None
+    whole = content[start : following.start() if following else None]
+    file, blocks = io.BytesIO(whole), list[np.ndarray]()
+    try:
+        sound = soundfile.SoundFile(file)
+    except soundfile.LibsndfileError as error:
+        if start or not (decoded := video.read_sound(whole)):
+            raise BadOutput(
+                f'is no sound that libsndfile reads: {error.error_string} For bare samples, set read = "binary"'
+            ) from None
+        return [_sound(*decoded)], len(content)
+    with sound:
+        dtype = "float64" if sound.subtype in ("PCM_32", "DOUBLE") else "float32"
+        while (block := sound.read(_BLOCK // sound.channels, dtype, True)).size:  # a stream may declare no length
+            blocks.append(block)
+            check_count(len(blocks) * _BLOCK)
+        if not blocks:
+            raise BadOutput("holds no samples, or its header declares none")
+        end = len(whole) if sound.format in _COMPRESSED else min(file.tell() + file.tell() % 2, len(whole))
+        tags = "".join(f"{name}: {text}\n" for name, text in sound.copy_metadata().items())
+    return [_sound(np.concatenate(blocks), sound.samplerate, tags)], start + end
+
+
+def _sound(values: np.ndarray, rate: int, tags: str = "") -> Reading:
+    description = f"{counted(len(values), 'sample')} at {rate} Hz in {counted(values.shape[1], 'channel')}"
+    return Reading(values, description, peak=1.0, rest=tags, rate=rate)

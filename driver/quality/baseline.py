@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from looppunch.driver.model.accuracy import Measure
-from looppunch.driver.quality import metrics
+from looppunch.driver.model.accuracy import PERCEPTUAL, REGION_METRICS, TITLES, Measure
+from looppunch.driver.quality import images, labels, metrics, perceptual, video
 from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.quality.reading import Floats, Reading, counted
 
@@ -20,39 +22,46 @@ class Baseline:
     peak: float
     typical: float  # the scale for a change from zero
     list_length: int  # of each ranked list, for top-k
-    is_opaque: bool  # an image whose alpha channel was left out, since it would only dilute the error
+    labels: labels.Columns
 
-    def comparable(self, other: Reading) -> Reading:
-        """Return `other` as it is compared, or raise BadOutput if it cannot be."""
-        if self.is_opaque and other.description == self.reading.description:
-            other = self._without_alpha(other)
-        if other.values.shape != self.reading.values.shape or other.description != self.reading.description:
-            raise BadOutput(f"holds {other.description}, not {self.reading.description}")
-        if other.layout != self.reading.layout:
-            raise BadOutput("has its numbers under other keys than the original's")
-        self._refuse_new_specials(other)
-        return other
+    def aligned(self, other: Reading) -> tuple[Reading, Reading]:
+        """Return both readings as they are compared, or raise BadOutput if they cannot be."""
+        original, measure = self.reading, self.measure
+        is_alike = original.values.shape[:2] == other.values.shape[:2] and original.frames == other.frames
+        if original.is_picture and other.is_picture and is_alike and not measure.weights:
+            original, other = images.as_seen(original, other)
+        elif measure.metric == "zimtohrli" and measure.against == "input":  # an encoder may resample, pad and downmix
+            return original, other
+        if other.values.shape != original.values.shape or other.description != original.description:
+            raise BadOutput(f"holds {other.description}, not {original.description}")
+        self._refuse_new_specials(original.values, other)
+        return original, other
 
-    def error(self, other: Reading) -> float:
-        other = self.comparable(other)
-        if ((self.reading.values == other.values) | (other.values != other.values)).all():
-            return 0.0
+    def errors(self, other: Reading) -> tuple[float, ...]:
+        """Return the error of the whole, and after it that of each frame of a video."""
+        original, other = self.aligned(other)
+        before, after, metric = original.values, other.values, self.measure.metric
+        if before.shape == after.shape and ((before == after) | (after != after)).all():
+            return (0.0,) * (1 + len(before) * bool(original.planes))
         with np.errstate(all="ignore"):
-            error = self._apply_metric(other)
-        return min(max(error, 0.0), LARGEST_ERROR) if math.isfinite(error) else LARGEST_ERROR
+            if metric in PERCEPTUAL:
+                parts = perceptual.errors(metric, replace(original, peak=self.peak), other)
+                found = [max(parts) if metric == "zimtohrli" else float(np.mean(parts)), *parts * (metric == "vmaf")]
+            elif original.planes:
+                parts = [self._apply_metric(*pair) for pair in zip(before, after, strict=True)]
+                found = [float(np.mean(parts)) if metric == "ssim" else self._apply_metric(before, after), *parts]
+            else:
+                found = [self._apply_metric(*self._without_labels(before, after))]
+        return tuple(min(max(each, 0.0), LARGEST_ERROR) if math.isfinite(each) else LARGEST_ERROR for each in found)
 
-    def _without_alpha(self, other: Reading) -> Reading:
-        """Show the image against black or white, whichever takes each sample farther from the original's."""
-        colour, alpha, peak = other.values[..., :-1], other.values[..., -1:], other.peak or 1.0
-        if (alpha != peak).any():
-            on_black = colour * (alpha.astype(np.float32) / peak)
-            on_white = on_black + peak - alpha
-            colour = np.where(on_black + on_white > 2.0 * self.reading.values, on_white, on_black)
-        return replace(other, values=colour)
+    def _without_labels(self, original: NDArray[Any], variant: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        if not (kept := [each for each in self.labels if (original.flat[each] == variant.flat[each]).all()]):
+            return original, variant
+        return np.delete(original, np.concatenate(kept)), np.delete(variant, np.concatenate(kept))
 
-    def _refuse_new_specials(self, other: Reading) -> None:
+    def _refuse_new_specials(self, original: NDArray[Any], other: Reading) -> None:
         """Refuse a NaN or an infinity that only one of the two outputs has."""
-        original, variant = self.reading.values, other.values
+        variant = other.values
         special = ~(np.isfinite(original) & np.isfinite(variant))
         if special.any():
             changed = special & (original != variant) & ~(np.isnan(original) & np.isnan(variant))
@@ -63,8 +72,8 @@ class Baseline:
                     f" where the original has {original.flat[index]:g}"
                 )
 
-    def _apply_metric(self, other: Reading) -> float:
-        measure, original, variant = self.measure, self.reading.values, other.values
+    def _apply_metric(self, original: NDArray[Any], variant: NDArray[Any]) -> float:
+        measure = self.measure
         if measure.metric == "top-k":
             return metrics.missed_share(self._best(metrics.finite(original)), self._best(metrics.finite(variant)))
         if measure.better:
@@ -84,8 +93,10 @@ class Baseline:
                 return metrics.mismatch(pieces, original.size, measure.tolerance)
             case "psnr":
                 return metrics.noise(pieces, original.size, self.peak)
-            case "ssim":
-                return metrics.dissimilarity(original, variant, self.peak)
+        if shapes := self.reading.planes:
+            planes = zip(video.split_planes(original, shapes), video.split_planes(variant, shapes), strict=True)
+            return sum(x.size * metrics.dissimilarity(x, y, self.peak) for x, y in planes) / original.size
+        return metrics.dissimilarity(original, variant, self.peak)
 
     def _best(self, values: Floats) -> Floats:
         """Return each list's first k items or, where the numbers are scores, the positions of its k best."""
@@ -97,11 +108,6 @@ class Baseline:
 
 def prepare(reading: Reading, measure: Measure) -> Baseline:
     """Return the baseline for an original's reading. Raise BadOutput, with the fix, if the measure does not fit."""
-    is_opaque = (
-        reading.has_alpha and not measure.weights and bool((reading.values[..., -1] == (reading.peak or 1)).all())
-    )
-    if is_opaque:
-        reading = replace(reading, values=np.ascontiguousarray(reading.values[..., :-1]))
     values = reading.values
     if not np.isfinite(values).any():
         raise BadOutput("holds only NaN or infinity" if values.size else "has no number left after `ignore_numbers`")
@@ -110,13 +116,25 @@ def prepare(reading: Reading, measure: Measure) -> Baseline:
             f"holds {reading.description}, but `weights` has {len(measure.weights)}; give one weight for each number,"
             " or one for each number of a row if all rows are alike"
         )
-    if measure.metric == "ssim" and (values.ndim not in (2, 3) or min(values.shape[:2]) < metrics.SSIM_WINDOW):
-        raise BadOutput(f'holds {reading.description}, but SSIM needs a picture of 7×7 or more; try metric = "psnr"')
+    if measure.metric in PERCEPTUAL:
+        video.require_media(perceptual.PACKAGES[measure.metric])
+    if side := {"ssim": metrics.SSIM_WINDOW, **perceptual.SMALLEST_SIDE}.get(measure.metric):
+        shape = reading.planes[-(measure.metric == "ssim")] if reading.planes else values.shape
+        is_fit = reading.is_picture if measure.metric == "ssimulacra2" else len(shape) in (2, 3)
+        if not is_fit or min(shape[:2]) < side:
+            raise BadOutput(
+                f"holds {reading.description}, but {TITLES[measure.metric]} needs a picture of {side}×{side} or more;"
+                ' try metric = "psnr"'
+            )
     peak = measure.peak or reading.peak
     if peak is None and measure.metric in ("psnr", "ssim"):
-        peak = max(float(np.abs(piece).max()) for piece in metrics.in_pieces(values))
+        low, high = (float(pick(values[np.isfinite(values)])) for pick in (np.min, np.max))
+        peak = min(high - low or math.inf, math.inf if measure.metric == "ssim" and high > low else max(high, -low))
     list_length = _list_length(reading, measure) if measure.metric == "top-k" else 0
-    return Baseline(reading, measure, peak or 1.0, metrics.typical_size(values), list_length, is_opaque)
+    has_labels = reading.places and measure.metric in REGION_METRICS and not (measure.weights or measure.columns)
+    columns = labels.label_columns(reading) if has_labels else []
+    typical = metrics.typical_size(values) if measure.metric in ("distortion", "max-relative") else 0
+    return Baseline(reading, measure, peak or 1.0, typical, list_length, columns)
 
 
 def _list_length(reading: Reading, measure: Measure) -> int:
@@ -132,18 +150,19 @@ def _list_length(reading: Reading, measure: Measure) -> int:
 
 
 def quality_lost(measure: Measure, original: float, variant: float) -> float:
-    """Return the relative loss in the metric's own unit, from each output's error against the input. A gain is 0."""
+    """Return the loss, from each output's error against the input: relative, or with `loss` in the metric's unit."""
     if variant <= original:
         return 0.0
-    if measure.metric == "psnr":
-        return 1 - math.log(variant) / math.log(original)
-    scale = 1 - original if measure.metric in ("ssim", "top-k") else original
-    return min((variant - original) / scale, LARGEST_ERROR)
+    before, after = map(measure.as_score().from_error, (original, variant))
+    lost = abs(after - before) / (1 if measure.loss else before or math.ulp(0))
+    return min(abs(lost), LARGEST_ERROR) if math.isfinite(lost) else LARGEST_ERROR
 
 
 def check_quality(measure: Measure, original: float) -> None:
-    """Refuse an original whose own error against the input gives a relative loss no meaning."""
-    bounded = measure.metric in ("ssim", "top-k")
+    """Refuse an original whose own error against the input gives a loss no meaning."""
+    bounded = measure.as_score().unit == "similarity"
+    if measure.loss and (original or measure.metric != "psnr"):
+        return
     if original == 0 and not bounded:
         raise BadOutput('equals the input exactly, so a relative loss has no meaning; remove against = "input"')
     if original >= 1 and (bounded or measure.metric == "psnr"):

@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 
-from looppunch.driver.quality.numerals import numbers_in
+from looppunch.driver.quality.numerals import split
 from looppunch.driver.quality.output import BadOutput, Output
 from looppunch.driver.quality.reading import excerpt
 
@@ -41,7 +41,7 @@ def run_command(run: Run, key: str, command: str, name: str, reference: Output, 
 def printed_error(stdout: str) -> float:
     """Return the one number on the last line that `compare` printed. A negative one counts as 0."""
     line = stdout.strip().rpartition("\n")[2]
-    numbers = numbers_in(line)
+    numbers, _ = split(line)
     if numbers.size != 1:
         printed = f'"{excerpt(line)}"' if line else "nothing"
         raise BadOutput(f"`compare` printed {printed}; its last line must hold one number, the error, such as 0.021")

@@ -16,7 +16,7 @@ from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.model.jsonpaths import MAX_DEPTH, Location, select
 from looppunch.driver.quality import numerals
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Place, Reading, check_count, counted, excerpt
+from looppunch.driver.quality.reading import NUMBER, Place, Reading, check_count, counted, excerpt
 from looppunch.driver.quality.text import Opener
 
 _TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep, the limit"
@@ -26,10 +26,10 @@ _SPACE = re.compile(r"\s*")
 
 def read_document(open_text: Opener, measure: Measure) -> Reading:
     values: list[float] = []
-    keys: list[str] = []
+    rest: list[str] = []
     try:
-        for _, node in _chosen(open_text, measure):
-            _collect(node, measure, values, keys, 0)
+        for location, node in _chosen(open_text, measure):
+            _collect(node, _name(tuple(key for key in location if isinstance(key, str))), measure, values, rest, 0)
     except (RecursionError, JSONPathRecursionError):
         raise BadOutput(_TOO_DEEP) from None
     check_count(len(values))
@@ -40,7 +40,7 @@ def read_document(open_text: Opener, measure: Measure) -> Reading:
         for location, node in _chosen(open_text, measure):
             yield from _places(location, node, measure)
 
-    return Reading(np.array(values, dtype=np.float64), counted(len(values)), places, layout=hash(tuple(keys)))
+    return Reading(np.array(values, dtype=np.float64), counted(len(values)), places, rest="\n".join(rest))
 
 
 def _chosen(open_text: Opener, measure: Measure) -> list[tuple[Location, object]]:
@@ -89,23 +89,22 @@ def _ignored(key: str | int, measure: Measure) -> bool:
     return isinstance(key, str) and any(re.search(expression, key) for expression in measure.ignore)
 
 
-def _collect(node: object, measure: Measure, values: list[float], keys: list[str], depth: int) -> None:
+def _collect(node: object, name: str, measure: Measure, values: list[float], rest: list[str], depth: int) -> None:
+    """Add the numbers under `node` to `values`, and a line for each leaf to `rest`."""
     if depth > MAX_DEPTH:
         raise BadOutput(_TOO_DEEP)
-    if isinstance(node, dict):
-        for key in sorted(node):
-            before = len(values)
-            if not _ignored(key, measure):
-                _collect(node[key], measure, values, keys, depth + 1)
-            if len(values) > before:
-                keys.append(key)
-    elif isinstance(node, list) and set(map(type, node)) == {float}:
+    if isinstance(node, list) and set(map(type, node)) == {float}:
         values += node
-    elif isinstance(node, list):
-        for member in node:
-            _collect(member, measure, values, keys, depth + 1)
+        rest.append(f"{name}: {NUMBER * len(node)}")
+    elif node and isinstance(node, dict | list):
+        for key, member in _members(node):
+            if not _ignored(key, measure):
+                _collect(member, f"{name}.{key}" if isinstance(key, str) else name, measure, values, rest, depth + 1)
     elif (value := _leaf(node)) is not None:
         values.append(value)
+        rest.append(f"{name}: {numerals.split(node)[1] if isinstance(node, str) else NUMBER}")
+    else:
+        rest.append(f"{name}: {json.dumps(node, ensure_ascii=False)}")
 
 
 def _members(node: object) -> Iterable[tuple[str | int, object]]:

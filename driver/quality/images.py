@@ -1,14 +1,18 @@
-"""Read images as rows × columns × channels, at their full depth. Frames are stacked one below the other.
+"""Read images as rows × columns × channels, at their full depth, and bring two pictures to one form.
 
 A file may hold several images in a row. Each decoder takes the bytes from an offset on, and returns the frames that it
-found and the offset at which they end. Netpbm is parsed here, because Pillow rescales its samples to 8 bits.
+found and the offset at which they end. Pillow opens all but TIFF; imagecodecs decodes what it would narrow.
 """
 
 import io
+import logging
 import re
 import warnings
+import zlib
+from dataclasses import replace
 from typing import Any
 
+import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageSequence, UnidentifiedImageError
@@ -16,156 +20,158 @@ from PIL import Image, ImageSequence, UnidentifiedImageError
 from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale, too_many_numbers
 
-_GAP = rb"(?:\s|#[^\r\n]*+)++"
-_NETPBM = re.compile(rb"P([1-6fF])%b(\d+)%b(\d+)" % (_GAP, _GAP))
-_MAXVAL = re.compile(_GAP + rb"([-+]?[\d.]+)")
-_HEADER_END = re.compile(rb"(?:#[^\r\n]*+)?\s")
 _PLAIN_SAMPLES = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
 _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
-_TIFF_PADDING = re.compile(rb"\0{0,15}")
-_LONGEST_FOOTER = 26  # bytes after the last pixel, as in TGA
-_PCX_PALETTE = 769
-_MORE_THAN_8_BITS = {  # headers of images that Pillow would narrow
-    "SGI": re.compile(rb"\A...\x02", re.DOTALL),
-    "JPEG2000": re.compile(rb"\xff\x4f\xff\x51.{36}\0[\x02-\x04][\x08-\x25]", re.DOTALL),
-    "AVIF": re.compile(rb"av1C..[\x40-\x7f\xc0-\xff]", re.DOTALL),
-}
+_SIGNATURE = re.compile(rb"(RIFF)....(WEBP)|(GIF8.a....|qoif.{10}|.{0,18})", re.DOTALL)
+_METADATA = ("gamma", "srgb", "chromaticity", "icc_profile", "exif", "dpi", "comment", "duration", "loop")
+_DEEP = {"PNG": "png_decode", "JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode"}
+
+for _library in ("imagecodecs", "tifffile"):
+    logging.getLogger(_library).setLevel(logging.CRITICAL)
 
 
 def decode_image(content: bytes, start: int) -> Parts:
-    if header := _NETPBM.match(content, start):
-        return _netpbm(content, header)
-    if content.startswith(b"\x89PNG", start):
-        end = _png_end(content, start)
-        is_deep_colour = content[start + 24] == 16 and content[start + 25] != 0
-        return (_deep_png if is_deep_colour else _by_pillow)(content[start:end]), end
-    if content.startswith(b"\xff\xd8\xff", start):
-        end = _jpeg_end(content, start)
-        return _by_pillow(content[start:end]), end
     if content.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"), start):
-        frames, size = _tiff(content[start:])
-        return frames, next(_TIFF_PADDING.finditer(content, start + size)).end()
-    return _whole_file(content[start:]), len(content)
+        return _tiff(content, start)
+    if re.match(rb"P[1-6fF]\s", content[start : start + 3]):
+        return _netpbm(content, start)
+    file = io.BytesIO(content[start:])
+    image = _open(file)
+    if image.format == "PNG":
+        image.verify()  # every checksum, up to the last chunk's
+        end = start + file.tell() + 4
+    else:
+        end = _end(image, content, start)
+    return _frames(content[start:end]), end
 
 
-def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "") -> Reading:
-    """Describe one frame. Without Pillow's `mode`, the channels are grey or RGB, perhaps with alpha."""
+def _open(file: Any) -> Any:
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `check_count` is the limit here
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError:
+        raise BadOutput('is no whole image in a known format; for bare pixels, set read = "binary"') from None
+    except Image.DecompressionBombError:
+        raise too_many_numbers() from None
+
+
+def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "", rest: str = "") -> Reading:
+    """Describe one frame. Without a `mode`, the channels are grey or RGB, perhaps with alpha."""
     values, peak = np.atleast_3d(samples), peak or full_scale(samples)
     height, width, channels = values.shape
-    mode = mode or {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}.get(channels, f"{channels}-channel")
+    mode = mode or ("L", "LA", "RGB", "RGBA")[channels - 1]
     kind = "grey " if channels == 1 else {"LA": "grey and alpha ", "RGB": ""}.get(mode, f"{mode} ")
     depth = "" if peak in (None, 255) else "16-bit " if peak == 65535 else f"maxval {peak:g} "
-    return Reading(values, f"{width}×{height} {depth}{kind}image", peak=peak, has_alpha=mode in ("LA", "RGBA"))
+    is_picture = channels == 1 or mode in ("LA", "RGB", "RGBA")
+    return Reading(values, f"{width}×{height} {depth}{kind}image", peak=peak, rest=rest, is_picture=is_picture)
 
 
-def _netpbm(content: bytes, header: re.Match[bytes]) -> Parts:
-    kind, width, height = header[1].decode(), int(header[2]), int(header[3])
-    count = width * height * (3 if kind in "36F" else 1)
+def _frames(content: bytes) -> list[Reading]:
+    image = _open(io.BytesIO(content))
+    is_animated = getattr(image, "is_animated", False)
+    check_count(image.width * image.height * len(image.getbands()) * getattr(image, "n_frames", 1))
+    if image.format in _DEEP and not is_animated:
+        return [_frame(getattr(imagecodecs, _DEEP[image.format])(content), rest=_metadata(image))]
+    if re.search("SGI16|(RGBA?|LA);16B", str(image.tile)):
+        raise BadOutput(f"is a {image.format} with over 8 bits a sample, which cannot be read whole; use `compare`")
+    frames = []
+    for frame in ImageSequence.Iterator(image):
+        is_keyed = "transparency" in frame.info or (is_animated and image.format == "GIF")  # its frames change mode
+        mode = "RGBA" if is_keyed else {"1": "L", "P": "RGB", "PA": "RGBA"}.get(frame.mode, frame.mode)
+        frames.append(_frame(np.asarray(frame.convert(mode)), mode=mode, rest=_metadata(frame)))
+    return frames
+
+
+def _metadata(image: Any) -> str:
+    kept = {key: each for key, each in image.info.items() if key in _METADATA or isinstance(each, str)}
+    return "".join(f"{k}: {f'CRC {zlib.crc32(v):08x}' if isinstance(v, bytes) else v}\n" for k, v in kept.items())
+
+
+def _end(image: Any, content: bytes, start: int) -> int:
+    """Return where an image ends, which Pillow does not say: by its markers, its size, or the next one's signature."""
+    if image.format == "JPEG":
+        while (marker := _JPEG_MARKER.search(content, start)) and marker[0] != b"\xff\xd9":
+            start = marker.end() + int.from_bytes(content[marker.end() : marker.end() + 2])
+        return marker.end() if marker else len(content)
+    if image.format in ("BMP", "TGA") and image.tile[0].codec_name == "raw":
+        tile = image.tile[0]
+        return int(start + tile.offset + (tile.args[1] or image.width * len(image.getbands())) * image.height)
+    own = next(_SIGNATURE.finditer(content, start)).groups()
+    following = re.compile(b"....".join(map(re.escape, filter(None, own))), re.DOTALL).search(content, start + 18)
+    return following.start() if following else len(content)
+
+
+def _netpbm(content: bytes, start: int) -> Parts:
+    """Take the samples as stored, since Pillow would rescale them to 8 bits. It reads the header."""
+    kind = chr(content[start + 1])
+    image = _open(io.BytesIO(f"P{kind.lower()}".encode() + content[start + 2 : start + (1 << 16)]))
+    tile, shape = image.tile[0], (image.height, image.width, 3 if kind in "36F" else 1)
+    start, count = start + tile.offset, int(np.prod(shape))
     check_count(count)
-    is_bitmap = kind in "14"
-    last = header if is_bitmap else _MAXVAL.match(content, header.end())
-    if not (count and last and (gap := _HEADER_END.match(content, last.end()))):
-        raise ValueError("its header is not whole")
-    maxval, start = 255 if is_bitmap else float(last[1]), gap.end()
-    if kind in "fF":  # The rows go from the bottom up, and the scale's sign gives the byte order.
-        floats = np.frombuffer(content, "<f4" if maxval < 0 else ">f4", count, start)
-        return [_frame(floats.reshape(height, width, -1)[::-1])], start + floats.nbytes
-    if not 1 <= maxval <= 65535:
-        raise ValueError(f"its maxval is {maxval:g}")
+    if kind in "fF":  # the rows go from the bottom up
+        floats = np.frombuffer(content, ">f4" if "BF" in tile.args[0] else "<f4", count, start)
+        return [_frame(floats.reshape(shape)[::-1])], start + floats.nbytes
+    maxval = tile.args[-1] if tile.codec_name != "raw" and kind != "1" else 65535 if image.mode == "I" else 255
     samples: NDArray[Any]
     if kind in "123":
         text = next(_PLAIN_SAMPLES.finditer(content, start))[0]
         digits = re.sub(rb"#[^\r\n]*", b"", text).decode()
-        samples, size = np.fromstring(" ".join(digits) if is_bitmap else digits, np.int32, sep=" "), len(text)
-        if digits.isspace() or samples.size != count:
-            raise ValueError(f"it does not have the {count:,} samples that its header declares")
-    elif is_bitmap:
-        packed = np.frombuffer(content, np.uint8, -(-width // 8) * height, start)
-        samples, size = np.unpackbits(packed.reshape(height, -1), axis=1, count=width), packed.size
+        samples, size = np.array(re.findall(r"\d" if kind == "1" else r"\d+", digits), np.int32), len(text)
+    elif kind == "4":
+        packed = np.frombuffer(content, np.uint8, -(-image.width // 8) * image.height, start)
+        samples, size = np.unpackbits(packed.reshape(image.height, -1), axis=1, count=image.width), packed.size
     else:
         samples = np.frombuffer(content, ">u2" if maxval > 255 else "u1", count, start)
         size = samples.nbytes
-    samples = np.uint8(255) * (samples == 0) if is_bitmap else samples
-    return [_frame(samples.reshape(height, width, -1), maxval)], start + size
+    samples = np.uint8(255) * (samples == 0) if kind in "14" else samples
+    return [_frame(samples.reshape(shape), maxval, rest=f"maxval {maxval}\n" * (kind not in "14"))], start + size
 
 
-def _png_end(content: bytes, start: int) -> int:
-    end, name = start + 8, b""
-    while name != b"IEND" and end < len(content):
-        name = content[end + 4 : end + 8]
-        end += 12 + int.from_bytes(content[end : end + 4])
-    return end
-
-
-def _deep_png(content: bytes) -> list[Reading]:
-    import png
-
-    if any(name == b"acTL" for name, _ in png.Reader(bytes=content).chunks()):
-        raise BadOutput("is an animated PNG in 16-bit colour, which cannot be read whole; use `compare`")
-    width, height, rows, info = png.Reader(bytes=content).read()
-    check_count(width * height * info["planes"])
-    return [_frame(np.array(list(rows), np.uint16).reshape(height, width, info["planes"]))]
-
-
-def _jpeg_end(content: bytes, start: int) -> int:
-    while marker := _JPEG_MARKER.search(content, start):
-        if marker[0] == b"\xff\xd9":
-            return marker.end()
-        start = marker.end() + int.from_bytes(content[marker.end() : marker.end() + 2])
-    return len(content)
-
-
-def _tiff(content: bytes) -> tuple[list[Reading], int]:
+def _tiff(content: bytes, start: int) -> Parts:
     import tifffile
 
-    with tifffile.TiffFile(io.BytesIO(content)) as file:
-        pages = [page.aspage() for page in file.pages]
-        check_count(sum(page.size for page in pages))
-        ends = [sum(strip) for page in pages for strip in zip(page.dataoffsets, page.databytecounts, strict=True)]
-        for tag in (tag for page in pages for tag in page.tags):
-            ends += [tag.valueoffset + tag.valuebytecount, tag.offset + file.tiff.tagsize + file.tiff.offsetsize]
-        if all(page.samplesperpixel == 1 or page.dtype == np.uint8 for page in pages):
-            return _by_pillow(content), max(ends)
-        return [_frame(np.moveaxis(page.asarray(), page.axes.find("S"), -1)) for page in pages], max(ends)
+    frames, ends = [], [0]
+    with tifffile.TiffFile(io.BytesIO(content), offset=start) as file:
+        for page in (each.aspage() for each in file.pages):
+            check_count(page.size)
+            ends += map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+            for tag in page.tags:
+                ends += [tag.valueoffset + tag.valuebytecount, tag.offset + file.tiff.tagsize + file.tiff.offsetsize]
+            stored = np.moveaxis(page.asarray(squeeze=False), 0, -1)  # planes and samples are both channels
+            values = stored.reshape(-1, page.imagewidth, page.samplesperpixel)
+            values = values.view(values.real.dtype) if values.dtype.kind == "c" else values
+            peak = 2**page.bitspersample - 1 if values.dtype.kind in "bu" and page.bitspersample <= 16 else None
+            if page.photometric == 3 and page.colormap is not None and values.shape[2] == 1:
+                values, peak = page.colormap.T[values[..., 0].astype(int)], 65535
+            colours = values.shape[2] - (page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
+            is_picture = colours == {0: 1, 1: 1, 2: 3, 3: 3, 6: 3}.get(page.photometric)
+            frames.append(_frame(values, peak, "" if is_picture else f"{values.shape[2]}-band"))
+    if not frames or start + max(ends) > len(content) + 8:
+        raise ValueError("it is cut short")
+    return frames, next(re.compile(rb"\0{0,15}").finditer(content, start + max(ends))).end()
 
 
-def _whole_file(content: bytes) -> list[Reading]:
-    """Read a format whose end is not known here. If a shorter file gives the same pixels, some bytes went unread."""
-    frames = _by_pillow(content)
-    declared = {b"BM": int.from_bytes(content[2:6], "little"), b"RI": 8 + int.from_bytes(content[4:8], "little")}
-    if declared.get(content[:2]) == len(content):  # BMP and WebP, which may end in metadata
-        return frames
-    footer = _PCX_PALETTE if content.startswith(b"\n\x05") else _LONGEST_FOOTER
-    try:
-        shorter = _by_pillow(content[: -footer - 1])
-    except MemoryError:
-        raise
-    except Exception:  # the last bytes are needed
-        return frames
-    if np.array_equal([each.values for each in shorter], [each.values for each in frames]):
-        raise BadOutput(
-            "has bytes after its first image, which would go unmeasured; a stream of images must be PNM, PNG, JPEG or"
-            " TIFF. Write it as one of those, or use `compare`"
-        )
-    return frames
+def as_seen(original: Reading, other: Reading) -> tuple[Reading, Reading]:
+    """Return two pictures of one size with the same channels and scale, in which only what can be seen differs.
+
+    Colours are weighed by their opacity. Where the original is opaque, alpha would only dilute the error, so the
+    other is shown against black or white, whichever takes each sample farther from the original's.
+    """
+    (colour, alpha), (seen, cover) = (_premultiplied(each, original.peak) for each in (original, other))
+    (colour, seen), peak = np.broadcast_arrays(colour, seen), original.peak or 1
+    if alpha is not None:
+        colour, seen = np.dstack([colour, alpha]), np.dstack([seen, 0 * alpha + peak if cover is None else cover])
+    elif cover is not None:
+        seen = np.where(2 * seen + peak - cover > 2.0 * colour, seen + peak - cover, seen)
+    return replace(original, values=colour), replace(original, values=seen)
 
 
-def _by_pillow(content: bytes) -> list[Reading]:
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # `check_count` is the limit here
-    try:
-        image = Image.open(io.BytesIO(content))
-    except UnidentifiedImageError:
-        raise BadOutput('is not an image in a known format; for bare pixels, set read = "binary"') from None
-    except Image.DecompressionBombError:
-        raise too_many_numbers() from None
-    if (deep := _MORE_THAN_8_BITS.get(image.format or "")) and deep.search(content):
-        raise BadOutput(f"is {image.format} with over 8 bits a sample, which cannot be read whole; use `compare`")
-    frames, count = [], 0
-    is_animated_gif = image.format == "GIF" and getattr(image, "is_animated", False)  # its frames change mode
-    for frame in ImageSequence.Iterator(image):
-        modes = {"1": "L", "P": "RGBA" if "transparency" in frame.info else "RGB", "PA": "RGBA"}
-        mode = "RGBA" if is_animated_gif else modes.get(frame.mode, frame.mode)
-        count += frame.width * frame.height * Image.getmodebands(mode)
-        check_count(count)
-        frames.append(_frame(np.asarray(frame if frame.mode == mode else frame.convert(mode)), mode=mode))
-    return frames
+def _premultiplied(picture: Reading, peak: float | None) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """Return the colours, and the opacity unless it is full throughout, on the scale of `peak`."""
+    values = picture.values
+    if peak and picture.peak and peak != picture.peak and values.min() >= 0:
+        values = values * np.float32(peak) / np.float32(picture.peak)
+    if values.shape[2] % 2 or (values[..., -1] == (peak or 1)).all():
+        return values[..., : 3 if values.shape[2] > 2 else 1], None
+    alpha = values[..., -1:].astype(np.float32)
+    return values[..., :-1] * (alpha / (peak or 1)), alpha

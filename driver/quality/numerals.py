@@ -1,43 +1,62 @@
 """Find and parse the numbers in a program's text output.
 
-One expression scans text into names and numbers, so the digits of `x264` are never taken for a number. Text that
-holds only plain numbers skips the scan.
+One expression scans text into names and numbers, so the digits of `x264` are never taken for a number. Dates and
+times of day are names too. Text that holds only plain numbers skips the scan.
 """
 
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Floats
+from looppunch.driver.quality.reading import NUMBER, Floats
 
 _NUMBER = r"""
     [-+]? (?: 0[xX] (?: [0-9a-fA-F]+ \.? [0-9a-fA-F]* | \.[0-9a-fA-F]+ ) (?: [pP][-+]?[0-9]+ )?
+            | [0-9]? \.[0-9]+ [-+][1-3][0-9][0-9] (?![\w.])    # Fortran drops the E of a long exponent
             | 1\.\#(?: INF | IND | [QS]NAN ) [0-9]*
             | (?: [0-9]+ (?: \.(?!\.) [0-9]* )? | (?<!\.) \.[0-9]+ ) (?: [eE][-+]?[0-9]+ | [dD][-+][0-9]+ )?
             | (?i: nan (?: \(\w*\) )? | inf (?: inity )? ) (?!\w) )
 """
+_MONTH = (
+    r"(?i: jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz] ) (?: [a-z]{0,4} (?:ry|ch|il|st|ber) | [ey] )?"
+)
+_TIME = r"[0-9]{1,2} : [0-5][0-9] : [0-6][0-9] (?: \.[0-9]++ )? (?: Z | [ ]?[-+][01][0-9]:?[0-5][05]\b )?"
+_YEAR = r"(?:19|20)[0-9][0-9] (?! \.?[0-9] )"
+_DATE = rf"""
+      [0-9]{{4}} [-/] [01]?[0-9] [-/] [0-3]?[0-9] (?! \.?[0-9] ) (?: T{_TIME} )?
+    | [0-3]?[0-9] [-/] [0-3]?[0-9] [-/] {_YEAR} | [0-3][0-9] / [0-3][0-9] / [0-9][0-9] (?! [./]?[0-9] )
+    | [0-3]?[0-9] \.? [-/ ] {_MONTH} [-/ ] {_YEAR}
+    | {_MONTH} [ ]+ [0-3]?[0-9] (?: ,? [ ] {_YEAR} | [ ] {_TIME} (?: (?:[ ][A-Z]{{3,4}})? [ ] {_YEAR} )? )
+    | {_TIME}
+"""
 _TOKEN = re.compile(
     rf"""
-      [0-9]++ (?: \.[0-9]++ ){{2,}}                                                   # a version, a date
+    ( (?= [0-9]{{1,4}} [-/:] | [0-9]{{1,2}} \.?[ ][A-Za-z] | [A-Za-z]{{3,9}} [ ]+ [0-9] ) (?: {_DATE} )
+    | [0-9]++ (?: \.[0-9]++ ){{2,}}                                                   # a version
     | (?= [0-9a-fA-F]{{7}} ) (?! [0-9]++ (?: [eE][0-9]++ | [eEdD][-+] )? \b )
       [0-9]++ [a-fA-F]++ [0-9] [0-9a-fA-F]*+ \b                                       # a checksum
-    | ({_NUMBER}) (?: (?! (?i:nan|inf) ) [^\W0-9] )*+                                 # a number, and its unit
-    | [^\W0-9] \w*+ (?: (?<=[0-9]) \.[0-9]\w*+ | [-.] [0-9]++ (?!\.[0-9]) \w*+ )*+    # a name: run1, v1.2, utf-8
+    | (?! [vV] ) [A-Za-z] (?= -?[0-9]++ \.[0-9]++ (?!\.[0-9]) )                        # an axis, as in X1.5
+    | (?! (?i: nan | inf | infinity ) \b )
+      [^\W0-9] \w*+ (?: (?<=[0-9]) \.[0-9]\w*+ | [-.] [0-9]++ (?!\.[0-9]) \w*+ )*+    # a name: run1, v1.2, utf-8
+    )
+    | ({_NUMBER}) ( (?: (?! (?i:nan|inf) ) [^\W0-9] )*+ )                             # a number, and its unit
     """,
     re.VERBOSE,
 )
 _CELL = re.compile(rf"([-+]?) \s* [$€£¥]? \s* ({_NUMBER}) \s* (?: [%$€£¥°] | [^\W0-9] | / ){{0,6}}", re.VERBOSE)
 _NOT_PLAIN = re.compile(r"[^0-9eE+\-.\s,;]")
-_BREAK = re.compile(r"[\s,;]")
+_PLAIN = re.compile(r"([^\s,;]+)")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
-_PIECE = 1 << 20
 
 _WITH_COMMAS = re.compile(r"(?<![\w.])[0-9][0-9.]*+(?:,[-+]?\.?[0-9][0-9.]*+)+")
-_COMMA_INSIDE = re.compile(r"[0-9]+,[0-9]+|[0-9]{1,3}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?|[0-9]{1,3}(\.[0-9]{3})+,[0-9]+")
+_COMMA_INSIDE = re.compile(
+    r"[0-9]+,[0-9]+|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?|[0-9]{1,3}(\.[0-9]{3})+,[0-9]+"
+)
 _GROUPED = re.compile(r"(?<![\w.])[1-9][0-9]{0,2}(?:(['’\u00a0\u202f])[0-9]{3}|(\.)[0-9]{3}\.[0-9]{3})(?![0-9])")
 _TWO_POINTS = re.compile(r"\.[0-9]{3}\.")
 _THOUSANDS = {"'": "['’]", " ": "[ \u00a0\u202f]", ".": r"\.", ",": ","}
@@ -67,33 +86,26 @@ def value(numeral: str) -> float:
     if "nan" in numeral or "#" in numeral:
         return infinity if "#inf" in numeral else math.nan
     try:
-        return float.fromhex(numeral) if "x" in numeral else float(numeral.replace("d", "e"))
+        return float.fromhex(numeral) if "x" in numeral else float(re.sub(r"d|(?<=\d)(?=[-+])", "e", numeral))
     except OverflowError:
         return infinity
 
 
-def numbers_in(text: str) -> Floats:
-    pieces, start = [np.empty(0)], 0
-    while start < len(text):
-        cut = _BREAK.search(text, start + _PIECE)
-        end = cut.end() if cut else len(text)
-        pieces.append(_numbers_in_piece(text[start:end]))
-        start = end
-    return np.concatenate(pieces)
-
-
-def _numbers_in_piece(text: str) -> Floats:
+def split(text: str) -> tuple[Floats, str]:
+    """Return the numbers, and the text with a mark in place of each."""
     if not _NOT_PLAIN.search(text):
-        try:
-            return np.fromiter(map(float, text.replace(",", " ").replace(";", " ").split()), np.float64)
-        except ValueError:
-            pass  # A rule of dashes or a date, which the scan can tell from numbers.
-    return np.fromiter(map(value, filter(None, _TOKEN.findall(text))), np.float64)
+        parts = _PLAIN.split(text)
+        with suppress(ValueError):  # a rule of dashes or a date, which the scan can tell from numbers
+            return np.fromiter(map(float, parts[1::2]), np.float64), NUMBER.join(parts[::2])
+    parts = _TOKEN.split(text)
+    numbers = np.fromiter(map(value, filter(None, parts[2::4])), np.float64)
+    parts[2::4] = [each and NUMBER for each in parts[2::4]]
+    return numbers, "".join(filter(None, parts))
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each number that `numbers_in` finds."""
-    return (token.span(1) for token in _TOKEN.finditer(text) if token[1])
+    """Yield the start and end of each number that `split` finds."""
+    return (token.span(2) for token in _TOKEN.finditer(text) if token[2])
 
 
 def cell_value(cell: str) -> float | None:
@@ -104,24 +116,32 @@ def cell_value(cell: str) -> float | None:
     return -value(found[2]) if found[1] == "-" else value(found[2])
 
 
-def commas_separate(text: str) -> bool:
-    """Return whether the text has a run that can only be a list, such as `1.5,2.5` or `1,2,3`."""
-    return "," in text and any(not _COMMA_INSIDE.fullmatch(run[0].rstrip(".")) for run in _WITH_COMMAS.finditer(text))
+def comma_runs(text: str) -> Iterator[tuple[int, str, str | None]]:
+    """Yield each line with a comma between digits: its index, its form, and a run that may be one number.
+
+    The run is None if the line has one that can only be a list, such as `1.5,2.5` or `1,2,3`.
+    """
+    for index, line in enumerate(text.split("\n") if "," in text else ()):
+        if runs := _WITH_COMMAS.findall(line):
+            form = re.sub(r"[^\W\d][\w ]*", "a", re.sub(r" *-?[\d.]+(e[-+]?\d+)?", "0", line.strip()))
+            yield index, form, runs[0] if all(_COMMA_INSIDE.fullmatch(run.rstrip(".")) for run in runs) else None
 
 
-def find_ambiguous(text: str, measure: Measure, *, commas: bool) -> tuple[int, str] | None:
-    """Return the first ambiguous numeral's offset, with advice. Commas are examined only if `commas` is set."""
-    undecided = commas and measure.decimal is None and measure.thousands is None
-    if undecided and "," in text and (run := _WITH_COMMAS.search(text)):
-        return run.start(), (
-            f'"{run[0][:40]}" is ambiguous. Under [accuracy], set decimal = "," if that is a decimal comma,'
-            ' thousands = "," if it groups digits, or decimal = "." if it separates numbers'
-        )
+def ambiguous_comma(line: int, run: str) -> BadOutput:
+    return error_at(
+        line,
+        f'"{run[:40]}" is ambiguous. Under [accuracy], set decimal = "," if that is a decimal comma,'
+        ' thousands = "," if it groups digits, or decimal = "." if it separates numbers',
+    )
+
+
+def refuse_grouped_digits(text: str, measure: Measure, line: int) -> None:
+    """Refuse a numeral that may have marks between its thousands. The text starts at `line`."""
     could_be_grouped = measure.thousands is None and (not text.isascii() or "'" in text or _TWO_POINTS.search(text))
     if could_be_grouped and (run := _GROUPED.search(text)):
         fix = 'thousands = "." and decimal = ","' if run[2] else f'''thousands = "{"'" if run[1] in "'’" else " "}"'''
-        return run.start(), f'"{run[0]}" is ambiguous. If it is one number, set {fix}; if not, `ignore` it'
-    return None
+        line += text.count("\n", 0, run.start())
+        raise error_at(line, f'"{run[0]}" is ambiguous. If it is one number, set {fix}; if not, `ignore` it')
 
 
 def error_at(line: int, reason: str) -> BadOutput:

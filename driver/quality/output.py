@@ -2,8 +2,10 @@
 
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from looppunch.driver.base.blobs import file_digest
 
 
 class BadOutput(Exception):
@@ -21,6 +23,11 @@ class Output:
     others: tuple[tuple[str, Path], ...] = ()  # the other files that it wrote, by name
     home: str = ""  # the folder that it ran in, which it may have printed
     input_path: str = ""  # where commands find the input among its neighbours
+    _digests: dict[object, str] = field(default_factory=dict, compare=False, init=False)
+
+    def digest(self, path: Path) -> str:
+        key = path, path.stat().st_size, path.stat().st_mtime_ns
+        return self._digests.get(key) or self._digests.setdefault(key, file_digest(path))
 
     def with_others(self, written: Mapping[str, Path], home: Path) -> "Output":
         others = sorted((name, path) for name, path in written.items() if path not in self.files)

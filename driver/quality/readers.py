@@ -1,6 +1,7 @@
 """Read an output file with the reader that a measure names."""
 
 import re
+import zlib
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,19 +11,21 @@ import numpy as np
 
 from looppunch.driver.base.files import head
 from looppunch.driver.model.accuracy import Measure, Read
-from looppunch.driver.quality import arrays, document, images, table, text
+from looppunch.driver.quality import arrays, document, images, table, text, video
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import MAX_BYTES, Parts, Reading, check_count, counted
+from looppunch.driver.quality.reading import MAX_BYTES, Parts, Reading, check_count, counted, excerpt
 
 _DECODERS: dict[str, tuple[Callable[[bytes, int], Parts], str]] = {
     "image": (images.decode_image, "image"),
     "npy": (arrays.decode_npy, ".npy array"),
-    "wav": (arrays.decode_wav, "WAV file"),
+    "audio": (arrays.decode_sound, "sound"),
+    "wav": (arrays.decode_sound, "sound"),
 }
 _SIGNATURES: dict[Read, bytes] = {
     "image": rb"\x89PNG|P[1-6fF]\s+[#0-9]|\xff\xd8\xff|GIF8|BM....\0\0|II\*\0|MM\0\*|qoif",
     "npy": rb"\x93NUMPY",
-    "wav": rb"RIFF....WAVE",
+    "audio": rb"R(IFF|F64)....WAVE",
+    "video": rb"YUV4MPEG2 |....ftyp(?!avif|M4A)|\x1aE\xdf\xa3|RIFF....AVI |DKIF|FLV\x01|\0\0\0\x01[\x27\x40\x47\x67]",
 }
 _SPACE = re.compile(rb"\s*")
 
@@ -46,6 +49,8 @@ def read_file(path: Path, measure: Measure, *, strict: bool = False) -> Reading:
         )
     if measure.read in _DECODERS:
         return _read_stream(path.read_bytes(), *_DECODERS[measure.read])
+    if measure.read == "video":
+        return video.read_video(path)
     if measure.read == "binary":
         return arrays.read_binary(path, measure)
     _require_text(path)
@@ -63,13 +68,14 @@ def is_readable(path: Path, measure: Measure) -> bool:
 
 
 def reader_for(path: Path) -> Read | None:
-    """Return the reader for an image, an array or a sound. Text can start like an image, as `Pf 0.5` does."""
+    """Return the reader for an image, an array, a sound or a video. Text can start like an image, as `Pf 0.5` does."""
     start = head(path)
     is_binary = re.search("[\0-\x06\ufffd]", start.decode(errors="replace")[:-1])
     for read, signature in _SIGNATURES.items():
         if re.match(signature, start, re.DOTALL) and (is_binary or is_readable(path, Measure(read=read))):
             return read
-    return None
+    others: tuple[Read, ...] = ("image", "audio") if is_binary else ()
+    return next((read for read in others if is_readable(path, Measure(read=read))), None)
 
 
 def _require_text(path: Path) -> None:
@@ -83,32 +89,32 @@ def _require_text(path: Path) -> None:
 
 
 def _read_stream(content: bytes, decode: Callable[[bytes, int], Parts], noun: str) -> Reading:
-    """Decode one image, array or sound after another, to the last byte, and join them along the first axis."""
+    """Decode one image, array or sound after another, and join them along the first axis."""
     parts: list[Reading] = []
-    position = count = 0
+    position, count, trailer = 0, 0, ""
     while position < len(content):
         try:
             found, end = decode(content, position)
         except MemoryError:
             raise
         except Exception as error:  # each decoder fails in its own way
-            reason = str(error) if isinstance(error, BadOutput) else f"is a damaged or incomplete {noun}: {error}"
-            if parts:
-                rest = counted(len(content) - position, "byte")
-                reason = f"has {rest} after its last whole {noun}; write them elsewhere. Read alone, that part {reason}"
-            raise BadOutput(reason) from None
+            if not parts:
+                raise (
+                    error if isinstance(error, BadOutput) else BadOutput(f"is no {noun} that can be read: {error}")
+                ) from None
+            after = content[position:]
+            shown = f'"{excerpt(after[:40].decode("ascii", "ignore"))}", CRC {zlib.crc32(after):08x}'
+            trailer = f"{counted(len(after), 'byte')} after the last {noun}: {shown}"
+            break
         parts += found
         count += sum(each.values.size for each in found)
         check_count(count)
         position = next(_SPACE.finditer(content, end)).end()
-    first = parts[0]
-    for number, part in enumerate(parts, 1):
-        if part.description != first.description:
-            raise BadOutput(
-                f"holds {first.description} in frame 1 and {part.description} in frame {number}; frames must be"
-                " alike. Write them to separate outputs, or use `compare`"
-            )
+    first, rest = parts[0], "".join(each.rest for each in parts) + trailer
     if len(parts) == 1:
-        return first
-    values = np.concatenate([each.values for each in parts])
-    return replace(first, values=values, description=f"{first.description} of {len(parts)} frames")
+        return replace(first, rest=rest)
+    if len(kinds := dict.fromkeys(each.description for each in parts)) > 1:
+        values = np.concatenate([each.values.ravel() for each in parts])
+        return Reading(values, f"{len(parts)} unlike frames ({', '.join(kinds)})", rest=rest)
+    values, description = np.concatenate([each.values for each in parts]), f"{first.description} of {len(parts)} frames"
+    return replace(first, values=values, description=description, rest=rest, frames=len(parts))

@@ -18,6 +18,7 @@ Floats = NDArray[np.float64]
 
 MAX_BYTES = 512 << 20
 MAX_NUMBERS = 1 << 27
+NUMBER = "\ue000"  # stands for a measured number in `Reading.rest`
 
 
 @dataclass(frozen=True)
@@ -31,11 +32,14 @@ class Place:
 @dataclass(frozen=True)
 class Reading:
     values: NDArray[Any]
-    description: str  # two readings are comparable only if they agree in this, in shape and in layout
+    description: str  # two readings are comparable only if they agree in this and in shape
     places: Callable[[], Iterator[Place]] | None = None
     peak: float | None = None  # the format's full scale
-    layout: int = 0  # a hash of the names that the numbers go by
-    has_alpha: bool = False  # the last channel of an image is its opacity
+    rest: str = ""  # all else that the output holds, as lines of text
+    is_picture: bool = False  # grey or RGB, and with 2 or 4 channels the last is opacity
+    frames: int = 1  # joined along the first axis
+    rate: int = 0  # of a sound
+    planes: tuple[tuple[int, int], ...] = ()  # the shapes of the planes in each row of a video
 
     def place(self, index: int) -> Place:
         found = next(islice(self.places(), index, None), None) if self.places else None
@@ -61,7 +65,8 @@ class Reading:
             values=np.delete(self.values, sorted(dropped)),
             description=counted(size - len(dropped)),
             places=(lambda: (place for i, place in enumerate(places()) if i not in dropped)) if places else None,
-            has_alpha=False,
+            rest="".join(text + NUMBER * (n not in dropped) for n, text in enumerate(self.rest.split(NUMBER)))[:-1],
+            is_picture=False,
         )
 
 
@@ -69,9 +74,11 @@ Parts = tuple[list[Reading], int]  # the frames decoded from a file, and the off
 
 
 def full_scale(values: NDArray[Any]) -> float | None:
-    """Return the largest value of an 8- or 16-bit integer type. Wider types say nothing about the scale."""
-    narrow = values.dtype.kind in "iu" and values.dtype.itemsize <= 2
-    return float(np.iinfo(values.dtype).max) if narrow else None
+    """Return the range of an 8- or 16-bit integer type, from 0 unless a value is below that. Wider types have none."""
+    if values.dtype.kind not in "iu" or values.dtype.itemsize > 2:
+        return None
+    limits = np.iinfo(values.dtype)
+    return float(limits.max - (limits.min if limits.min and values.min() < 0 else 0))
 
 
 def counted(count: int, noun: str = "number") -> str:

@@ -19,8 +19,8 @@ RUN = 1024  # samples
 
 def worst_region(baseline: Baseline, reading: Reading) -> Region:
     """Raise BadOutput if the reading cannot be compared with the baseline."""
-    measure, original, variant = baseline.measure, baseline.reading.values, baseline.comparable(reading).values
-    is_run = measure.read == "wav" or original.ndim < 2
+    measure, (original, variant) = baseline.measure, (each.values for each in baseline.aligned(reading))
+    is_run = measure.is_sound or original.ndim < 2
     if measure.better:
         variant = np.maximum(original, variant) if measure.better == "lower" else np.minimum(original, variant)
     shape = (len(np.atleast_1d(original)), 1, -1) if is_run else (*original.shape[:2], -1)
@@ -40,7 +40,7 @@ def worst_region(baseline: Baseline, reading: Reading) -> Region:
     error = math.sqrt(mean) if measure.metric in ("psnr", "nrmse") else mean
     error = min(error, LARGEST_ERROR) if math.isfinite(means[row, column]) else LARGEST_ERROR
     if is_run:
-        noun = "samples" if measure.read == "wav" else "elements"
+        noun = "samples" if measure.is_sound else "elements"
         return Region(error, ((top, bottom),), f"{noun} {top:,} to {bottom - 1:,}")
     return Region(error, ((top, bottom), (left, right)), f"rows {top} to {bottom - 1}, columns {left} to {right - 1}")
 
@@ -55,7 +55,7 @@ def _scale(baseline: Baseline) -> float:
     """Return what differences are divided by. For nrmse it is the whole's size, so that silence is not all error."""
     if baseline.measure.metric != "nrmse":
         return baseline.peak
-    values = baseline.reading.values
+    values = baseline.aligned(baseline.reading)[0].values
     return metrics.noise(((piece, 0 * piece) for piece in metrics.in_pieces(values)), values.size, 1) or 1
 
 

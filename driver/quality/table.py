@@ -1,105 +1,100 @@
 """Read columns of numbers from CSV and similar tables.
 
 The header is the first row that holds the wanted names, and a data row is any row with a number in a wanted column, so
-titles, blank rows, units and footers are skipped. An empty or non-numeric cell in a data row is NaN, which keeps the
-columns aligned and makes a newly missing value an error.
+titles, units and footers are not measured. An empty or non-numeric cell in a data row is NaN, which keeps the columns
+aligned and makes a newly missing value an error.
 """
 
 import csv
 import difflib
+import math
 import re
-from collections import Counter
+from array import array
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice, zip_longest
+from itertools import islice
 
 import numpy as np
-from numpy.typing import NDArray
 
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import numerals
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Floats, Place, Reading, check_count, counted, excerpt
+from looppunch.driver.quality.reading import NUMBER, Place, Reading, check_count, counted, excerpt
 from looppunch.driver.quality.text import Opener, blank_unread
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
-_DELIMITERS = "\t;|,"  # The comma comes last, because it also stands inside numbers.
-_QUOTED = re.compile(r""""[^"]*"|['"]""")
+_DELIMITERS = ",;\t|"
 _HEAD = 100
-_BATCH = 500  # rows converted at once; larger batches are slower
 
 
 def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     delimiter = measure.delimiter or _delimiter(open_text, measure)
     head = list(islice(_rows(open_text, delimiter, measure), _HEAD))
     header_line, names = _header(head, measure)
-    width = max((_filled_width(cells) for _, cells in head), default=0)
     if strict and delimiter == "," and measure.decimal is None:
         _refuse_split_numbers(head, header_line, names)
+    width = max((_filled_width(cells) for _, cells in head), default=0)
     chosen = [_column_index(column, names, width) for column in measure.columns]
-    rows = (row for row in _rows(open_text, delimiter, measure) if row[0] > header_line and row[1][0][:1] != "#")
-    batches, lines, numeric, count = [], [], set(), 0
-    unread: dict[int, BadOutput] = {}
-    while batch := list(islice(rows, _BATCH)):
-        cells = list(zip_longest(*(cells for _, cells in batch), fillvalue=""))
-        at = [line for line, _ in batch]
-        columns, is_number, is_data = {}, {}, np.zeros(len(batch), dtype=bool)
-        for index in chosen or range(len(cells)):
-            if index < len(cells):
-                columns[index], is_number[index] = _column(cells[index], at, measure, strict)
-                is_data |= is_number[index]
-                numeric |= {index} if is_number[index].any() else set()
-        for index in is_number.keys() - unread.keys() if strict else ():
-            if problem := _unread_number(cells[index], at, is_number[index], is_data):
-                unread[index] = problem
-        batches.append({index: values[is_data] for index, values in columns.items()})
-        lines.append(np.array(at)[is_data])
-        count += lines[-1].size * len(numeric)
-        check_count(count)
-    for index in sorted(unread.keys() & (chosen or numeric)):
-        raise unread[index]
-    for column, index in zip(measure.columns, chosen, strict=True):
+    numbers, widths, lines, rest = array("d"), array("q"), array("q"), list[str]()
+    numeric: set[int] = set()
+    for line, row in _rows(open_text, delimiter, measure):
+        cells = [row[index] if index < len(row) else "" for index in chosen] or row
+        is_body = line > header_line and row[0][:1] != "#"
+        found = _values(cells, line, measure, strict) if is_body else {}
+        if found:
+            numeric.update(found)
+            numbers.extend([found.get(index, math.nan) for index in range(len(cells))])
+            widths.append(len(cells))
+            lines.append(line)
+            check_count(len(numbers))
+        if is_body or not chosen:
+            rest += [""] * (line - 1 - len(rest))
+            rest.append(",".join([_marked(cell) if index in found else cell for index, cell in enumerate(cells)]))
+    for index, column in enumerate(measure.columns):
         if index not in numeric:
             raise BadOutput(f'has no numbers in the column "{column}"; check `columns` and `delimiter`')
     if not numeric:
         raise BadOutput(f"has no cell that is a number when split at {delimiter!r}; check `delimiter`")
-    kept = chosen or sorted(numeric)
-    table = np.concatenate(
-        [
-            np.column_stack([batch.get(index, np.full(at.size, np.nan)) for index in kept])
-            for batch, at in zip(batches, lines, strict=True)
-        ]
-    )
+    check_count(len(widths) * max(widths))
+    table = np.full((len(widths), max(widths)), np.nan)
+    table[np.arange(max(widths)) < np.array(widths)[:, None]] = numbers
+    table, kept = np.ascontiguousarray(table[:, sorted(numeric)]), chosen or sorted(numeric)
     labels = [names[index] if index < len(names) and names[index] else str(index + 1) for index in kept]
 
     def places() -> Iterator[Place]:
-        for line in map(int, np.concatenate(lines)):
+        for line in lines:
             yield from (Place(f"line {line}, column {excerpt(label)}", line, label=label) for label in labels)
 
-    return Reading(table, f"{counted(table.shape[0], 'row')} of {counted(table.shape[1])}", places)
+    return Reading(table, f"{counted(len(table), 'row')} of {counted(table.shape[1])}", places, rest="\n".join(rest))
+
+
+def _marked(cell: str) -> str:
+    """Return a number's mark, with its unit."""
+    return NUMBER if cell[-1].isdigit() else NUMBER + re.sub(r"(?i).*(\d\.?|nan|inf(inity)?)", "", cell)
 
 
 def _delimiter(open_text: Opener, measure: Measure) -> str:
-    """Return the delimiter of most rows. Each is sniffed alone and unquoted, as titles and quotes mislead Sniffer."""
-    sniffer, votes = csv.Sniffer(), Counter[str]()
-    sniffer.preferred = list(_DELIMITERS)
-    with open_text() as file:
-        lines = list(islice(filter(str.strip, (blank_unread(line, measure) for line in file)), _HEAD))
-    lines = [line for line in lines if not line.lstrip().startswith("#") and any(map(str.isdigit, line))] or lines
-    for line in lines:
-        with suppress(csv.Error):
-            votes[sniffer.sniff(_QUOTED.sub("_", line), _DELIMITERS).delimiter] += 1
-    delimiter = next((each for each in _DELIMITERS if votes[each] >= len(lines) / 2), " ")
-    if delimiter == measure.decimal:  # Commas can be both marks and delimiters only where numbers are quoted.
-        rows = islice(_rows(open_text, ",", measure), _HEAD)
-        return "," if any("," in cell for _, cells in rows for cell in cells if cells[0][:1] != "#") else " "
-    return delimiter
+    """Return the one delimiter that parts a number from its neighbours, or of several the one that fits a header."""
+    fitting, headed, unnumbered = [], [], []
+    for delimiter in _DELIMITERS:
+        rows = [cells for _, cells in islice(_rows(open_text, delimiter, measure), _HEAD) if cells[0][:1] != "#"]
+        data = [cells for cells in rows if len(cells) > 1 and _values(cells, 0, measure, strict=False)]
+        is_mark = delimiter in (measure.decimal, measure.thousands)  # then it also delimits only where cells are quoted
+        unnumbered += [delimiter] * (not is_mark and all(len(cells) > 1 for cells in rows))
+        if data and (not is_mark or any(delimiter in cell for cells in data for cell in cells)):
+            fitting.append(delimiter)
+            headed += [delimiter] * any(len(cells) == len(data[-1]) for cells in rows[: rows.index(data[0])])
+    if len(fitting) > 1 and len(headed) != 1:
+        keys = " or ".join(f'delimiter = "{each}"'.replace("\t", "\\t") for each in fitting)
+        decimal = ', with decimal = "," if those are decimal commas' * ("," in fitting)
+        raise BadOutput(f"is ambiguous: it splits into cells in more than one way. Set {keys}{decimal}")
+    return (headed or fitting or unnumbered or " ")[0]
 
 
 def _rows(open_text: Opener, delimiter: str, measure: Measure) -> Iterator[Row]:
     with open_text() as file:
-        lines = (blank_unread(line, measure) for line in file) if measure.ignore else file
+        lines = (blank_unread(numerals.uncoloured(line), measure) or "\n" for line in file)
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             yield from ((reader.line_num, cells) for cells in reader if any(cells))
@@ -143,7 +138,7 @@ def _refuse_split_numbers(head: list[Row], header_line: int, names: list[str]) -
     for line, cells in head:
         if names and line > header_line and _filled_width(cells) > len(names):
             text = ",".join(cells)
-            if not numerals.commas_separate(text) or len(names) > 1:
+            if len(names) > 1 or all(run for _, _, run in numerals.comma_runs(text)):
                 raise numerals.error_at(
                     line,
                     f'"{excerpt(text)}" has more cells than the header on line {header_line}, so its commas are'
@@ -166,46 +161,26 @@ def _column_index(column: int | str, names: list[str], width: int) -> int:
     return matches[0]
 
 
-def _column(
-    cells: tuple[str, ...], lines: list[int], measure: Measure, strict: bool
-) -> tuple[Floats, NDArray[np.bool_]]:
-    """Return the cells' values, and which of them were numbers."""
+def _values(cells: list[str], line: int, measure: Measure, strict: bool) -> dict[int, float]:
+    """Return the cells that are numbers, by position."""
     if measure.thousands is None and "_" not in "".join(cells):  # Python reads 1_2 as twelve
-        try:
-            return np.fromiter(map(float, cells), np.float64), np.ones(len(cells), dtype=bool)
-        except ValueError:
-            pass  # Some cell is not a plain number.
-    known = {cell: numerals.cell_value(numerals.normalise(cell, measure)) for cell in dict.fromkeys(cells)}
-    for cell, value in known.items():
-        if strict and value is None and _is_punctuated_number(cell):
+        with suppress(ValueError):
+            return dict(enumerate(map(float, cells)))
+    found = {}
+    for index, cell in enumerate(cells):
+        if (value := numerals.cell_value(numerals.normalise(cell, measure))) is not None:
+            found[index] = value
+        elif strict and _is_punctuated_number(cell):
             raise numerals.error_at(
-                lines[cells.index(cell)],
+                line,
                 f'"{excerpt(cell)}" is ambiguous. Under [accuracy], name its marks, such as decimal = ","'
                 ' or thousands = ",", or leave its column out of `columns`',
             )
-    values = [known[cell] for cell in cells]
-    return np.array(values, dtype=np.float64), np.array([value is not None for value in values])
-
-
-def _unread_number(
-    cells: tuple[str, ...], lines: list[int], is_number: NDArray[np.bool_], is_data: NDArray[np.bool_]
-) -> BadOutput | None:
-    """Return the error for a figure that would go unmeasured, such as (7.25) or 3±1. Prose in a footer is allowed."""
-    for row in np.flatnonzero(~is_number).tolist():
-        cell = cells[row]
-        if not any(map(str.isdigit, cell)):
-            continue
-        if not any(map(str.isalpha, cell)) or (is_data[row] and next(numerals.spans(cell), None)):
-            return numerals.error_at(
-                lines[row],
-                f'"{excerpt(cell)}" is not one plain number. Blank the rest of it with `ignore`, or leave its column'
-                " out of `columns`",
-            )
-    return None
+    return found
 
 
 def _is_punctuated_number(cell: str) -> bool:
     bare = cell.translate(str.maketrans("\N{MINUS SIGN}", "-", ",'’ \u00a0\u202f"))
     if cell.count(".") > 1 and all(len(group) == 3 for group in cell.split(",")[0].strip().split(".")[1:]):
         bare = bare.replace(".", "")
-    return numerals.cell_value(bare) is not None
+    return not any(map(str.isalpha, bare)) and numerals.cell_value(bare) is not None

@@ -22,25 +22,28 @@ _BLOCK = 1 << 20
 
 def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     """Read the numbers. `strict` refuses ambiguous numerals; it is set for the original, and not for variants."""
-    parts, count, line, has_list, comma_error = [np.empty(0)], 0, 1, False, None
+    parts, rest, line = [np.empty(0)], [], 1
+    lists: set[str] = set()  # the forms of lines in which commas surely separate numbers
+    doubts: dict[str, tuple[int, str]] = {}
     for block in _blocks(open_text):
         if measure.pattern or measure.ignore:
             block = "\n".join(blank_unread(printed, measure) for printed in block.split("\n"))
         if strict:
-            has_list = has_list or numerals.commas_separate(block)
-            if found := numerals.find_ambiguous(block, measure, commas=False):
-                raise numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
-            if not has_list and not comma_error and (found := numerals.find_ambiguous(block, measure, commas=True)):
-                comma_error = numerals.error_at(line + block.count("\n", 0, found[0]), found[1])
+            numerals.refuse_grouped_digits(block, measure, line)
+            for index, form, run in () if measure.decimal or measure.thousands else numerals.comma_runs(block):
+                doubts.setdefault(form, (line + index, run)) if run else lists.add(form)
             line += block.count("\n")
-        parts.append(numerals.numbers_in(numerals.normalise(block, measure)))
-        count += parts[-1].size
-        check_count(count)
-    if comma_error and not has_list:
-        raise comma_error
-    if not count:
+        numbers, words = numerals.split(numerals.normalise(block, measure))
+        parts.append(numbers)
+        rest.append(words)
+        check_count(sum(map(len, parts)))
+    for form, doubt in doubts.items():
+        if form not in lists:
+            raise numerals.ambiguous_comma(*doubt)
+    values = np.concatenate(parts)
+    if not values.size:
         raise BadOutput(_why_no_numbers(open_text, measure))
-    return Reading(np.concatenate(parts), counted(count), lambda: _places(open_text, measure))
+    return Reading(values, counted(values.size), lambda: _places(open_text, measure), rest="".join(rest))
 
 
 def _blocks(open_text: Opener) -> Iterator[str]:

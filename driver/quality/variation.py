@@ -22,6 +22,7 @@ MAKE_IT_REPEAT = "Make the program repeat: seed its random generator with a cons
 _SHOWN = 5
 _LISTED = 12
 _EXAMINED = 100_000
+_STAMP = re.compile(r"\d+(?:[-/:_T]\d+)+(?:[ .]\d+(?:[-/:]\d+)+)?")
 
 
 def explain(name: str, measure: Measure, read_all: ReadAll) -> str:
@@ -36,7 +37,7 @@ def explain(name: str, measure: Measure, read_all: ReadAll) -> str:
             )
     varying = _varying(readings)
     if not varying.size:
-        return f"{name} has its numbers under different keys from run to run of the original. {MAKE_IT_REPEAT}"
+        return f"{name} differs from run to run of the original. {MAKE_IT_REPEAT}"
     lines = [f"{name} differs between runs of the original, in {varying.size:,} of {counted(first.values.size)}:"]
     for index in map(int, varying[:_SHOWN]):
         place = first.place(index)
@@ -77,7 +78,7 @@ def _config_line(
             continue
         repeats = all(np.array_equal(tried[0].values, other.values, equal_nan=True) for other in tried)
         if repeats and (not exact or np.array_equal(tried[0].values.ravel(), steady, equal_nan=True)):
-            return f"{key} = [{', '.join(map(_toml, values))}]"
+            return f"{key} = {toml_list(values)}"
     if varying.size > _LISTED:
         return None
     everything = read_all(measure.model_copy(update={"ignore_numbers": ()}))
@@ -93,24 +94,31 @@ def _proposals(
         rest = [label for label in dict.fromkeys(place.label for place in places) if label not in labels]
         return [("columns", tuple(int(label) if label.isdigit() else label for label in rest), False)] if rest else []
     if measure.read == "json":
-        return [("ignore", (*measure.ignore, *(f"^{_literal(label)}$" for label in labels)), False)]
-    if len(labels) > _LISTED or not all(re.search(r"[^\W\d]", label) for label in labels):
+        return [("ignore", (*measure.ignore, *(f"^{literal(label)}$" for label in labels)), False)]
+    if len(labels) > _LISTED:
         return []
+    if not all(re.search(r"[^\W\d]", label) for label in labels):  # a part of a time stamp goes with the other parts
+        stamps = {found[0] for place in moving for found in _STAMP.finditer(place.text)}
+        forms = sorted({"(" + re.sub(r"\d+", r"\\d+", literal(stamp)) + ")" for stamp in stamps})
+        return [("ignore", (*measure.ignore, *forms), False)] if forms else []
     last_words = [re.split(r"[,;|(]\s*(?=.*[^\W\d])", label.strip())[-1] for label in labels]
     after = [
-        dict.fromkeys(rf"{_literal(words.strip())}\s*([-+.\w]+)" for words in each) for each in (last_words, labels)
+        dict.fromkeys(rf"{literal(words.strip())}\s*([-+.\w]+)" for words in each) for each in (last_words, labels)
     ]
     return [
-        ("ignore", (*measure.ignore, *(rf"^\s*{_literal(label.strip())}" for label in labels)), True),
+        ("ignore", (*measure.ignore, *(rf"^\s*{literal(label.strip())}" for label in labels)), True),
         *(("ignore", (*measure.ignore, *expressions), True) for expressions in after),
         ("ignore", (*measure.ignore, *after[0]), False),
     ]
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return re.sub(r"(?:\\\s){2,}|\\\t", r"\\s+", re.escape(text)).replace("\\ ", " ")
 
 
-def _toml(value: str | int) -> str:
-    literal = isinstance(value, str) and "'" not in value and value.isprintable()
-    return f"'{value}'" if literal else json.dumps(value, ensure_ascii=False)
+def toml_list(values: Sequence[str | int]) -> str:
+    plain = [isinstance(each, str) and "'" not in each and each.isprintable() for each in values]
+    items = (
+        f"'{v}'" if is_plain else json.dumps(v, ensure_ascii=False) for v, is_plain in zip(values, plain, strict=True)
+    )
+    return f"[{', '.join(items)}]"

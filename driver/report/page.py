@@ -24,6 +24,7 @@ from looppunch.rewriter.transforms.registry import STRATEGIES
 Documents = Callable[[str, str], bytes | None]
 
 TICKS = 5
+MEDIA_TYPES = {b"\x89PNG": "image/png", b"fLaC": "audio/flac", b"RIFF": "audio/wav"}
 
 
 def as_html(result: Result, document: Documents) -> str:
@@ -31,18 +32,26 @@ def as_html(result: Result, document: Documents) -> str:
     results = (result, *result.also)
     names = dict.fromkeys(variant.id for each in results for variant in each.variants)
     shown = dict.fromkeys(name for each in results for name in (*each.front, each.best) if name)
-    images: dict[bytes, int] = {}
-    pictures = {
-        name: [images.setdefault(image, len(images)) for image in found if image]
+    media: dict[bytes, int] = {}
+    previews = {
+        name: {
+            "caption": (document("picture/caption", name) or b"").decode(),
+            "files": [media.setdefault(each, len(media)) for each in found if each],
+        }
         for name in shown
         if all((found := [document(f"picture/{title}", name) for title in wording.PICTURES])[:3])
     }
+
+    def texts(kind: str) -> dict[str, str]:
+        return {n: printable(d.decode(errors="backslashreplace")) for n in names if (d := document(kind, n))}
+
     data = {
         "results": [_result(each) for each in results],
         "verdicts": {name: words for name, (_, words) in wording.VERDICTS.items()},
-        "diffs": {n: printable(d.decode(errors="backslashreplace")) for n in names if (d := document("diff", n))},
-        "pictures": pictures,
-        "images": [base64.b64encode(image).decode() for image in images],
+        "diffs": texts("diff"),
+        "plainDiffs": texts("plain diff"),
+        "previews": previews,
+        "media": [f"data:{MEDIA_TYPES[each[:4]]};base64,{base64.b64encode(each).decode()}" for each in media],
     }
     packed = gzip.compress(json.dumps(data, separators=(",", ":")).encode(), 6, mtime=0)
     folder = files("looppunch.templates") / "report"

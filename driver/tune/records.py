@@ -7,6 +7,7 @@ from statistics import fmean
 from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.timing import Pair, Speed
 from looppunch.driver.measure.trial import TrialResult
+from looppunch.driver.model.accuracy import Figure
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.region import Region
 from looppunch.driver.model.verdict import Checker, Failure
@@ -25,6 +26,7 @@ class Measurement:
     samples: dict[Input, list[Pair]] = field(default_factory=dict)
     load: float = 0  # the share of the machine that other work took during that timing
     regions: dict[Input, Region] = field(default_factory=dict)  # each input's worst, where regions were measured
+    figures: dict[Input, tuple[Figure, ...]] = field(default_factory=dict)
 
     @property
     def error(self) -> float:
@@ -36,8 +38,14 @@ class Measurement:
     def region(self) -> Region | None:
         return max(self.regions.values(), key=lambda region: region.error, default=None)
 
+    @property
+    def measures(self) -> list[Figure]:
+        """Each measure's figure on the input where it is worst."""
+        by_measure = zip(*filter(None, self.figures.values()), strict=False)
+        return [max(figures, key=lambda figure: figure.error) for figures in by_measure]
+
     def add(self, given: Input, run: TrialResult) -> None:
-        self.errors[given] = run.error
+        self.errors[given], self.figures[given] = run.error, run.figures
         self.regions |= {given: run.region} if run.region else {}
         self.failure = self.failure or run.failure
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from looppunch.driver.build.inputs import Input
 from looppunch.driver.model.region import Region
 from looppunch.driver.model.result import Contribution
 from looppunch.driver.model.settings import SETTINGS
@@ -25,6 +26,13 @@ class WinnerFindings:
     def worst_region(self) -> Region | None:
         best = self._confirmer.best
         return wording.worst_region_of(best.train.region, best.test.region if best.test else None) if best else None
+
+    @property
+    def worst_input(self) -> Input | None:
+        """The input to look at: that with the worst region, or else with the largest error."""
+        best, region = self._confirmer.best, self.worst_region
+        errors = best.train.errors | (best.test.errors if best.test else {}) if best else {}
+        return max(errors, key=lambda given: (bool(region and region.input == given.name), errors[given]), default=None)
 
     def measure(self, *, timed: bool) -> None:
         """Find the best variant's worst region, and measure it without each edit, as far as the budget allows."""

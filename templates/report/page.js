@@ -10,13 +10,28 @@ function fillDetail(children, reveal) {
   if (reveal && getComputedStyle(detail).position !== "sticky") detail.scrollIntoView();
 }
 
-function drawPictures(id) {
-  const titles = ["original", "variant", "difference, amplified", "original, worst region", "variant, worst region"];
-  const figures = page.data.pictures[id]?.map((image, place) => el("figure", {},
-    el("img", { src: `data:image/png;base64,${page.data.images[image]}`, alt: titles[place] }),
-    el("figcaption", {}, titles[place], !place && page.result.pictured && ` on ${page.result.pictured}`)));
+// Starting one player stops the other and takes over its position, so that two sounds can be compared as they play.
+function takeOver({ target }) {
+  for (const other of document.querySelectorAll("audio")) {
+    if (other === target || other.paused) continue;
+    other.pause();
+    target.currentTime = other.currentTime;
+  }
+}
+
+function drawPreviews(id) {
+  if (!page.data.previews[id]) return null;
+  const { caption, files } = page.data.previews[id], sources = files.map((file) => page.data.media[file]);
+  const titles = ["original", "variant", "difference, amplified 4×", "original, worst region", "variant, worst region"];
+  const isSound = sources[0].startsWith("data:audio");
+  const figures = sources.map((src, place) => el("figure", {},
+    isSound ? el("audio", { src, controls: true, onplay: takeOver }) : el("img", { src, alt: titles[place] }),
+    el("figcaption", {}, titles[place])));
   const onclick = (event) => event.currentTarget.classList.toggle("large");
-  return figures && el("div", { className: "pictures", onclick }, figures);
+  return [
+    el("h3", {}, [page.result.pictured ? `Output on ${page.result.pictured}` : "Output", caption].filter(Boolean).join(", ")),
+    el("div", isSound ? { className: "sounds" } : { className: "pictures", onclick }, figures),
+  ];
 }
 
 function showVariant(id, reveal = true) {
@@ -25,9 +40,11 @@ function showVariant(id, reveal = true) {
   fillDetail([
     el("h2", {}, `Variant ${id} `, el("span", { className: `chip ${variant.verdict}` }, standing(result, variant))),
     variant.findings.map(drawBlock),
-    drawPictures(id),
+    drawPreviews(id),
     el("h3", {}, "Diff"),
     !variant.edits ? el("p", {}, "No patch: it is the original program, with other options.") :
+    data.plainDiffs[id] ? el("div", {}, drawDiff(data.plainDiffs[id]), el("details", {},
+      el("summary", {}, "With macros, to try other rates and to undo it"), drawDiff(data.diffs[id]))) :
     data.diffs[id] ? drawDiff(data.diffs[id]) :
       el("p", { className: "faint" }, "No diff was stored for this variant. The first command below prints it."),
     el("h3", {}, "To generate it and run it"),

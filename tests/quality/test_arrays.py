@@ -178,8 +178,8 @@ def test_previews_show_both_images_and_where_they_differ(output):
     changed = PIXELS.copy()
     changed[2, 3, 1] += 10
     runs = [output({"log": "text", "picture": Image.fromarray(pixels)}) for pixels in (PIXELS, changed)]
-    shown = {name: np.asarray(Image.open(io.BytesIO(png))) for name, png in previews(Accuracy(), *runs).items()}
+    shown = {name: np.asarray(Image.open(io.BytesIO(png))) for name, png in previews(Accuracy(), *runs).items() if png}
     assert np.array_equal(shown["original"], PIXELS)
     assert np.array_equal(shown["variant"], changed)
-    assert shown["difference"][2, 3] == shown["difference"].sum() == 40
-    assert previews(Accuracy(), output("1"), output("2")) is None
+    assert shown["difference"][2, 3].sum() == shown["difference"].sum() == 3 * 40
+    assert previews(Accuracy(), output("1"), output("2")) == {}

@@ -26,7 +26,7 @@ def test_every_example_is_a_valid_table():
 
 
 def test_the_printed_forms_are_read_as_the_table_says(read):
-    rows = re.findall(r"^\| `([^`]+)` \| ((?:[-\d.]+|nan|-?inf|, )+) \|$", MANUAL, re.MULTILINE)
+    rows = re.findall(r"^\| `([^`]+)` \| ((?:[-\d.e]+|nan|-?inf|, )+) \|$", MANUAL, re.MULTILINE)
     assert len(rows) >= 4
     for printed, numbers in rows:
         assert read(printed) == pytest.approx([float(number) for number in numbers.split(",")], nan_ok=True)

@@ -46,13 +46,25 @@ def test_maximum_error_and_mismatch_rate_match_scipy(photos, pictured):
     assert pictured("mismatch") == pytest.approx(distance.hamming(*flat))
 
 
-def test_the_peak_is_the_largest_value_where_the_format_has_no_scale(error):
+def test_the_peak_is_from_the_data_where_the_format_has_no_scale(error):
     original = np.random.default_rng(1).normal(size=(20, 30))
     variant = original + 0.1
     for keys, peak in (({}, np.abs(original).max()), ({"peak": 9}, 9)):
         assert error(original, variant, read="npy", metric="psnr", **keys) == pytest.approx(0.1 / peak)
-        expected = oracle.structural_similarity(original, variant, data_range=peak)
+        expected = oracle.structural_similarity(original, variant, data_range=keys.get("peak", np.ptp(original)))
         assert 1 - error(original, variant, read="npy", metric="ssim", **keys) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("metric", ["psnr", "ssim"])
+def test_a_field_far_from_zero_that_goes_flat_is_no_small_error(error, metric):
+    field = 300 + np.random.default_rng(1).uniform(-1, 1, (20, 30))
+    assert error(field, np.full_like(field, 300), read="npy", metric=metric) > 0.25
+
+
+def test_psnr_of_signed_integers_matches_scikit_image(error):
+    for original in (np.array([-5, 900], np.int16), np.array([5, 900], np.int16)):
+        decibels = oracle.peak_signal_noise_ratio(original, original + 7)
+        assert error(original, original + 7, read="npy", metric="psnr") == pytest.approx(10 ** (-decibels / 20))
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,6 @@ from math import inf, nan
 
 import pytest
 
-from looppunch.driver.quality import table
 from looppunch.driver.quality.output import BadOutput
 
 CSV = "kind,unit price,n\ncall,10.5,3\nx264 put,-0.25,12\n"
@@ -58,10 +57,7 @@ def test_marks_inside_numbers_are_read_once_named(read):
         ("a,a\n1,2\n", ["a"], '2 columns named "a"'),
         ("a;b\n1,5;2\n", [], 'line 2: "1,5" is ambiguous'),
         ("price\n1,5\n", [], "commas are ambiguous"),
-        ("a,b\n1,2\n3,(7.25)\n", ["b"], 'line 3: "(7.25)" is not one plain number'),
-        ("a,b\n1,2\n3,7.25-\n", [], 'line 3: "7.25-" is not one plain number'),
-        ("a,b\n1,2\n3,about 7\n", [], 'line 3: "about 7" is not one plain number'),
-        ("a,b\n1,2\n3,1_2\n", [], 'line 3: "1_2" is not one plain number'),
+        ("1,2|3\n4,5|6\n", [], 'Set delimiter = "," or delimiter = "|"'),
     ],
 )
 def test_a_table_that_cannot_be_read_names_the_cause(read, content, columns, message):
@@ -78,9 +74,8 @@ def test_a_cell_that_a_variant_leaves_empty_is_a_bad_output(error):
         error(CSV, CSV.replace("-0.25", ""), read="csv")
 
 
-def test_rows_keep_their_order_across_batches(read, monkeypatch):
-    monkeypatch.setattr(table, "_BATCH", 7)
-    assert read("a,b\n" + "".join(f"{n},{n}.5\n" for n in range(40)), read="csv") == [[n, n + 0.5] for n in range(40)]
+def test_colour_codes_and_another_delimiter_within_a_cell_hide_no_column(read):
+    assert read("t,x,flags\n0.1,\x1b[32m5\x1b[0m,1|4\n0.2,6,2|4\n", read="csv") == [[0.1, 5], [0.2, 6]]
 
 
 JSON = '{"name": "run1", "ok": true, "time": 9, "runs": [{"price": 1.5, "n": 3}, {"price": "2.5", "unit cost": 4}]}'
@@ -106,10 +101,8 @@ def test_json_lines_and_the_special_values_of_printf_are_read(read):
     assert read(lines, path="x") == pytest.approx([1, nan, inf, nan], nan_ok=True)
 
 
-def test_the_order_of_keys_does_not_matter_but_their_names_do(error):
+def test_the_order_of_keys_does_not_matter(error):
     assert error('{"a": 1, "b": 2}', '{"b": 2, "a": 1}', read="json") == 0
-    with pytest.raises(BadOutput, match="other keys"):
-        error('{"a": 1, "b": 2}', '{"a": 1, "c": 2}', read="json")
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,10 @@ from looppunch.driver.quality.output import BadOutput
         ("x=-1 y:-2.5 a[3]=4", [-1, -2.5, 3, 4]),
         ("3.5ms 5% $4 640x480 m/s2", [3.5, 5, 4, 640, 480]),
         ("-1.000-2.000 1..5", [-1, -2, 1, 5]),
+        ("1.5000000-120 0.25+101 -1.0-100.5", [1.5e-120, 0.25e101, -1, -100.5]),
+        ("G1 X12.5 Y-3.25 M1.5,2.5L3.5", [12.5, -3.25, 1.5, 2.5, 3.5]),
+        ("2026-02-01T10:00:00Z, 1/2/2026, Jan 5, 2026, Fri Jan  1 05:24:53 UTC 2027: 4", [4]),
+        ("max 12 2026 mark 3", [12, 2026, 3]),
         ("The answer is 42.", [42]),
         ("\x1b[1;32m7\x1b[0m \N{MINUS SIGN}2", [7, -2]),
         (b"caf\xe9 3.5 \xb0C", [3.5]),
@@ -46,7 +50,7 @@ def test_numbers_are_read_as_programs_print_them(read, printed, numbers):
 )
 def test_any_double_survives_printing_and_reading(numbers, spell, between):
     between = " " + between if between[0].isalpha() else between
-    found = numerals.numbers_in(between.join(map(spell, numbers))).tolist()
+    found = numerals.split(between.join(map(spell, numbers)))[0].tolist()
     assert list(map(repr, found)) == list(map(repr, numbers))
 
 
@@ -68,6 +72,11 @@ def test_an_ambiguous_numeral_is_refused_until_the_config_settles_it(read, print
     with pytest.raises(BadOutput, match=r'line 2: ".*" is ambiguous.*(decimal|thousands) = '):
         read(f"Title\ntotal {printed}\n")
     assert read(f"Title\ntotal {printed}\n", **keys) == numbers
+
+
+def test_a_list_in_a_title_does_not_settle_the_commas_below_it(read):
+    with pytest.raises(BadOutput, match='line 2: "0,8" is ambiguous'):
+        read("channels 1,2,3\n0,8;0,9\n")
 
 
 LOG = "seed 7\nprice: 10.5 +- 0.1\ntime: 0.31 s\nprice: 11.5 +- 0.2\n"
@@ -96,7 +105,7 @@ def test_pattern_picks_and_ignore_leaves_out(read, keys, numbers, newline):
         ("all done\n", {}, "holds no numbers; print"),
         (LOG, {"pattern": "Price"}, "no number that `pattern` picks"),
         (b"P5\n2 2\n255\nabcd", {}, 'set read = "image"'),
-        (b"RIFF1234WAVEfmt \x10\0\0\0", {}, 'set read = "wav"'),
+        (b"RIFF1234WAVEfmt \x10\0\0\0", {}, 'set read = "audio"'),
         (b"\x93NUMPY\x01", {}, 'set read = "npy"'),
         ("1.5".encode("utf-16"), {}, "UTF-16"),
         (b"1\0\0\x002", {}, 'set read = "binary"'),
@@ -109,7 +118,6 @@ def test_text_that_cannot_be_read_names_the_fix(read, content, keys, message):
 
 def test_no_number_is_split_between_blocks(read, monkeypatch):
     monkeypatch.setattr(text, "_BLOCK", 50)
-    monkeypatch.setattr(numerals, "_PIECE", 7)
     numbers = [n * 1.001 for n in range(500)]
     assert read("".join(f"{x!r}{' x264 ' if n % 9 else chr(10)}" for n, x in enumerate(numbers))) == numbers
     with pytest.raises(BadOutput, match="line 301"):

@@ -1,7 +1,8 @@
-"""Every byte and every bit of an output counts, or the output is refused."""
+"""Every byte and every bit of an output is measured, or must not change."""
 
 import io
 import struct
+import zlib
 
 import numpy as np
 import png
@@ -61,23 +62,55 @@ def test_every_frame_of_a_stream_counts(read, error, name):
 
 @pytest.mark.parametrize("name", STREAMS)
 @pytest.mark.parametrize("rest", [b"mean 0.5\n", bytes(64)], ids=["text", "zeros"])
-def test_bytes_after_the_last_frame_are_refused(read, name, rest):
+def test_bytes_after_the_last_frame_must_not_change(judge, output, name, rest):
     encode, kind = STREAMS[name]
-    with pytest.raises(BadOutput, match="bytes after its last whole"):
-        read(encode(PIXELS) + rest, read=kind)
+    runs = [output(encode(PIXELS) + rest + last) for last in (b"1", b"2")]
+    assert "bytes after the last" in judge(read=kind).unmeasured_change(runs[:1], runs[1])
 
 
-@pytest.mark.parametrize("form", ["BMP", "GIF", "TGA", "WEBP", "PCX"])
-def test_a_stream_in_another_format_is_refused_and_a_single_image_is_not(read, form):
+@pytest.mark.parametrize("form", ["BMP", "GIF", "WEBP", "QOI"])
+def test_a_stream_in_another_format_is_read_whole(read, form):
     one = image(form)(PIXELS)
     assert np.shape(read(one, read="image")) == PIXELS.shape
-    with pytest.raises(BadOutput, match="bytes after its first image"):
-        read(one + one, read="image")
+    assert read(one + one, read="image") == 2 * read(one, read="image")
 
 
-def test_frames_that_are_not_alike_are_refused(read):
-    with pytest.raises(BadOutput, match="24×16 image in frame 1 and 24×8 image in frame 2"):
-        read(image("PPM")(PIXELS) + image("PPM")(PIXELS[:8]), read="image")
+def test_frames_that_are_not_alike_are_all_read(read):
+    assert read(image("PPM")(PIXELS) + image("PPM")(PIXELS[:8]), read="image") == [*PIXELS.flat, *PIXELS[:8].flat]
+
+
+@pytest.mark.parametrize(
+    ("samples", "options"),
+    [
+        (-PIXELS[..., :1].astype(np.int8), {}),
+        (PIXELS / np.float32(7), {"photometric": "rgb", "compression": "lzw", "predictor": True}),
+        (DEEP, {"photometric": "rgb", "compression": "lzw", "tile": (16, 16)}),
+        (PIXELS[..., :2], {"photometric": "minisblack", "planarconfig": 1, "extrasamples": [0]}),
+    ],
+    ids=["signed", "float", "deep tiles", "extra band"],
+)
+def test_a_tiff_is_read_as_it_was_written(read, samples, options):
+    assert read(written(lambda f: tifffile.imwrite(f, samples.squeeze(), **options)), read="image") == samples.tolist()
+
+
+@pytest.mark.parametrize("back", [13, 17], ids=["CRC", "Adler"])
+def test_a_png_with_a_wrong_checksum_is_refused(read, back):
+    content = bytearray(image("PNG")(PIXELS))
+    content[-back] ^= 1
+    if back == 17:
+        content[-16:-12] = zlib.crc32(content[content.index(b"IDAT") : -16]).to_bytes(4)
+    with pytest.raises(BadOutput, match=r"(?i)check"):
+        read(bytes(content), read="image")
+
+
+def test_a_picture_is_compared_by_what_can_be_seen(error):
+    grey, clear = PIXELS[..., 0], np.arange(24) % 2 * 255
+    for same in (np.dstack([grey] * 3), grey.astype(np.uint16) * 257, np.dstack([grey, 0 * grey + 255])):
+        assert error(image("PNG")(grey), image("PNG")(same), metric="psnr") == 0
+    hidden = np.where(clear[:, None], PIXELS, 0).astype(np.uint8)
+    assert error(with_alpha(PIXELS, clear), with_alpha(hidden, clear), metric="psnr") == 0
+    keyed = (image("PNG", transparency=(0, 0, 0))(each) for each in (0 * PIXELS + 1, 0 * PIXELS))
+    assert error(*keyed, metric="psnr") > 0.9
 
 
 @pytest.mark.parametrize("form", ["GIF", "PNG", "TIFF"])
@@ -116,11 +149,9 @@ def test_a_depth_that_would_be_narrowed_is_refused(read):
         read(image("SGI", bpc=2)(PIXELS), read="image")
 
 
-def test_netpbm_samples_are_read_as_stored_and_a_changed_maxval_is_refused(read, error):
+def test_netpbm_samples_are_read_as_stored(read, error):
     assert read(b"P5 2 1 100\n\x07\x64", read="image") == [[[7], [100]]]
     assert error(b"P5 1 1 1023\n\0\0", b"P5 1 1 1023\n\0\1", metric="psnr") == pytest.approx(1 / 1023)
-    with pytest.raises(BadOutput, match="maxval 100 grey image, not 1×1 maxval 200"):
-        error(b"P5 1 1 200\n\x64", b"P5 1 1 100\n\x32", read="image")
 
 
 def test_bitmaps_and_float_maps_are_read(read):
