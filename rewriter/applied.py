@@ -5,21 +5,28 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from fractions import Fraction
 from typing import Any
 
 from looppunch.rewriter.catalog import branch_id
 from looppunch.rewriter.emit.preamble import CLOSING, OPENING, default_values, preamble_checksum
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.text import NEWLINE, Text, unwrapped
-from looppunch.rewriter.emit.undo import LABEL, TOP_LABELS, Record, find_runs, parse_records, taken_out
+from looppunch.rewriter.emit.undo import (
+    LINE_DIRECTIVE,
+    TOP_LABELS,
+    Record,
+    find_runs,
+    parse_records,
+    setting_of,
+    taken_out,
+)
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.source import LOOP_WORDS, Source, read_source
 from looppunch.rewriter.transforms.registry import STRATEGIES
-from looppunch.rewriter.transforms.spec import THRESHOLD_STEPS, Perforation, parse_spec
+from looppunch.rewriter.transforms.spec import Perforation, parse_spec
 
 _LOOP_MACRO = re.compile(r"LOOPPUNCH_[A-Z]\w*_[0-9]+X*")
-_LINE_DIRECTIVE = re.compile(rf"[ \t]*#[ \t]*line [0-9]+\s*/\* as before looppunch added lines \*/[ \t]*{NEWLINE}")
+_FIRST_LINE = ["#", "ifdef", "LOOPPUNCH_OFF"]  # where the opening comment has no line of its own
 _BY_HAND = "put it back as looppunch wrote it, or revert the patch with your version control"
 
 
@@ -52,14 +59,14 @@ class _EditedFile:
     def __init__(self, path: str, text: str) -> None:
         self.path, self.directive_ends = path, list[int]()  # where a `#line` was taken out, in what is left
         removed = 0
-        for directive in _LINE_DIRECTIVE.finditer(text):
+        for directive in LINE_DIRECTIVE.finditer(text):
             removed += len(directive[0])
             self.directive_ends.append(directive.end() - removed)
-        text = _LINE_DIRECTIVE.sub("", text)
+        text = LINE_DIRECTIVE.sub("", text)
         self.source = read_source(path, text.encode("latin-1"))
         self.tokens = Text(text)
         comments = {t: unwrapped(word) for t, word in enumerate(self.tokens.words) if word.startswith("/*")}
-        self.labels = {token: label[1] for token, word in comments.items() if (label := LABEL.match(word))}
+        self.labels = {token: setting for token, word in comments.items() if (setting := setting_of(word))}
         self.closings = {token: match for token, word in comments.items() if (match := CLOSING.fullmatch(word))}
         self.openings = {
             token: match
@@ -120,6 +127,8 @@ class _EditedFile:
         records = parse_records(closing[2])
         if not records:
             raise self._refusal(last, f"looppunch's undo record was changed by hand; {_BY_HAND}")
+        if self.tokens.words[max(first - 3, 0) : first] == _FIRST_LINE:
+            first -= len(_FIRST_LINE)
         if preamble_checksum(self.tokens, range(first, last)) != closing[1]:
             problem = "more than a setting's number was changed in looppunch's block of macros"
             raise self._refusal(first, f"{problem}; {_BY_HAND}")
@@ -131,9 +140,10 @@ class _EditedFile:
         return re.split("[:+@]", self.labels[label])[0] in (*STRATEGIES, *TOP_LABELS)
 
     def _preamble_lines(self, preamble: range) -> tuple[int, int]:
-        """Return the offsets of the preamble's lines, with the blank one after them."""
+        """Return the offsets of the preamble's lines. One that opens with a comment has a blank line after it."""
         text, start = self.tokens.text, self.tokens.starts[preamble.start]
-        after = re.compile(rf"(?:[ \t]*{NEWLINE}){{0,2}}").match(text, self.tokens.ends[preamble[-1]])
+        breaks = 2 if preamble.start in self.openings else 1
+        after = re.compile(rf"(?:[ \t]*{NEWLINE}){{0,{breaks}}}").match(text, self.tokens.ends[preamble[-1]])
         assert after is not None
         return len(text[:start].rstrip(" \t")), after.end()
 
@@ -183,19 +193,15 @@ class _EditedFile:
         if self._defined_above("LOOPPUNCH_OFF", preamble):
             return None
         strategy = STRATEGIES[written.strategy]
-        if written.threshold is not None:
-            macro = render("repairs/threshold.c.j2", tag=tag, thousandths=written.thousandths).setting
-            with self._new_value(macro, "threshold", preamble) as value:
-                written = written if value is None else replace(written, threshold=Fraction(value, THRESHOLD_STEPS))
-        macro = render(strategy.template, tag=tag, rate=written.amount).setting
-        with self._new_value(macro, "rate", preamble) as value:
+        macro = render(strategy.template, tag=tag, rate=written.amount, plain=False).setting
+        with self._new_value(macro, preamble) as value:
             if value is None:
                 return written
             setting = strategy.with_macro_at(written.amount, value)
             return setting and replace(written, strategy=setting[0], rate=setting[1])
 
     @contextmanager
-    def _new_value(self, macro: Mapping[str, Any], kind: str, preamble: range) -> Iterator[int | None]:
+    def _new_value(self, macro: Mapping[str, Any], preamble: range) -> Iterator[int | None]:
         """Yield the value that a user has given a setting, if any. A SpecError about it becomes a refusal."""
         words, name, default = self.tokens.words, macro["name"], str(macro["value"])
         own = (token for token in default_values(self.tokens, preamble) if words[token - 1] == name)
@@ -209,7 +215,7 @@ class _EditedFile:
                 raise SpecError("it is not a plain number")
             yield int(words[value])
         except SpecError as error:
-            problem = f"the value of {name} cannot be read as a {kind}: {error}; set it to {default} again"
+            problem = f"the value of {name} cannot be read as a rate: {error}; set it to {default} again"
             raise self._refusal(value, problem) from None
 
     def _ends_line(self, token: int) -> bool:
@@ -222,7 +228,7 @@ class _EditedFile:
             if directive.macro == name and source.starts[directive.first] < self.tokens.starts[preamble.start]:
                 token = bisect_right(self.tokens.starts, source.starts[directive.first + 2])
                 if source.groups_of(directive.first) == source.groups_of(
-                    source.token_at(self.tokens.starts[preamble.start])
+                    source.token_at(self.tokens.starts[preamble.start] - 1)
                 ):
                     return token
                 raise self._refusal(token - 1, f"{name} is set under an #if, so the rate in force is not known; use -D")

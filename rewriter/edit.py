@@ -1,40 +1,45 @@
 """Turns perforations into edited files: each target's splices, and the macros that they use at the top of its file."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.emit.assembly import assemble, first_in_function, needs_block_to_declare, statements_braced
+from looppunch.rewriter.emit.assembly import assemble, first_in_function, is_block_item, statements_braced
 from looppunch.rewriter.emit.branches import overridden
-from looppunch.rewriter.emit.edited_file import edited_text
+from looppunch.rewriter.emit.edited_file import undoable_text
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.emit.preamble import with_records
-from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.emit.preamble import preamble_start, with_helpers, with_records
+from looppunch.rewriter.emit.splice import Splice, apply
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.undo import CALLER_LABEL, COUNTER_LABEL
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.frontend.definitions import opening_brace
-from looppunch.rewriter.frontend.source import Source, read_source
+from looppunch.rewriter.frontend.source import Source, is_name, read_source
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, emit_repairs
 from looppunch.rewriter.transforms.repair import Frame
 from looppunch.rewriter.transforms.spec import Perforation
 
-_MACRO = re.compile(r"LOOPPUNCH_[A-Z_]+")
-_LONG_LOOP = 12  # lines; a block indents them all, and so puts them all in the diff
+_BARE_DECLARATION = re.compile(r"(?:unsigned long|long|int) \w+(?:, \w+)*;")
 
 
 def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
     """Return the new bytes of each file that the perforations change."""
+    return edit_files(catalog, perforations, lambda path: FileEdit(catalog, path))
+
+
+def edit_files(
+    catalog: Catalog, perforations: Sequence[Perforation], open_file: Callable[[str], "FileEdit"]
+) -> dict[str, bytes]:
     edited, files = {}, by_file(catalog, perforations)
     callers = callers_by_file(catalog, (each.caller for each in perforations))
     for path in files | callers:
-        file, chosen = FileEdit(catalog, path), files.get(path, [])
+        file, chosen = open_file(path), files.get(path, [])
         edits = {each.target: file.static_parts(each) for each in chosen if not each.is_of_branch}
         tops = file.count_calls(callers.get(path, []))
-        tops += filter(None, (file.hoist_counters(target, parts) for target, parts in edits.items()))
+        tops += filter(None, (file.hoist_variables(target, parts) for target, parts in edits.items()))
         branches = [splice for each in chosen if each.is_of_branch for splice in file.static_branch(each)]
         tags = {catalog.keyword(each.target): catalog.targets[each.target].tag for each in chosen}
         edited[path] = file.finish(file.assemble_all(edits) + tops + branches, tags | {s.owner: "TOP" for s in tops})
@@ -55,6 +60,7 @@ def by_file(catalog: Catalog, perforations: Iterable[Perforation]) -> dict[str, 
     for perforation in map(catalog.check, perforations):
         if chosen.setdefault(perforation.target, perforation) != perforation:
             raise SpecError(f"{perforation.target} is given two settings; a variant has one for each loop")
+    catalog.check_together(chosen.values())
     files: dict[str, list[Perforation]] = {}
     for name in filter(chosen.__contains__, catalog.targets):
         files.setdefault(catalog.targets[name].file, []).append(chosen[name])
@@ -74,36 +80,62 @@ def callers_by_file(catalog: Catalog, callers: Iterable[str | None]) -> dict[str
 class FileEdit:
     """The making of one edited file. `preamble` collects the blocks for its top; equal ones are written once."""
 
+    plain = False  # the templates' macros will be replaced by their numbers
+
     def __init__(self, catalog: Catalog, path: str) -> None:
         self.catalog, self.preamble, self.settings = catalog, list[str](), dict[str, dict[str, Any]]()
         self.source, self.line_uses = _read(path, catalog.sources[path], catalog.line_macros)
 
+    def label(self, setting: str, words: str) -> str:
+        """Return an edit's comment."""
+        return str(render("block.c.j2").label(setting, commented(words)))
+
     def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
         """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
-        where = _where(target)
-        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount)
-        self.settings[rule.setting["name"]] = {**rule.setting, "where": where}
-        threshold = render(
-            "repairs/threshold.c.j2", tag=target.tag + suffix, thousandths=perforation.thousandths
-        ).setting
-        if perforation.threshold is not None:
-            self.settings[threshold["name"]] = {**threshold, "where": where}
-        parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"), threshold["name"])
-        words = re.sub(r"(?<=\*)/|(?<=/)\*", r" \g<0>", describe(self.catalog, perforation))
-        if any(REPAIRS[name].replaces_strategy for name in perforation.repairs):
-            return parts.labelled(perforation.setting, words)
+        shape, rate = self.catalog.shape(target.id), perforation.rate
+        given = {"plain": self.plain, "variable": "" if shape.parallel else target.variable("hash")}
+        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, **given)
+        self.settings[rule.setting["name"]] = {**rule.setting, "where": _where(target)}
+        parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
         calls = self.calls_of(perforation.caller) if perforation.caller else ""
-        form = strategy.form(self.catalog.shape(target.id), perforation.rate, guard=bool(parts.needs_guard or calls))
-        variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, **context(target)}
-        return parts.with_form(form, perforation.setting, words, calls=calls, **variables)
+        form = strategy.form(shape, rate, guard=bool(parts.needs_guard or calls))
+        if form != "guard" and (vector := strategy.vector_form(shape, rate)) and self._may_be_vectorised(target):
+            form = vector
+        variables = {"rule": rule, "rate": perforation.amount, "needs_count": strategy.needs_count, "calls": calls}
+        label = self.label(perforation.setting, describe(self.catalog, perforation))
+        return parts.with_form(form, label, **variables, **self.form_variables(target), **context(target))
+
+    def form_variables(self, target: Target) -> dict[str, Any]:
+        """Return what the forms ask of the written loop."""
+        shape, words = self.catalog.shape(target.id), self.body_words(target)
+        uses = [at for at, word in enumerate(words) if shape.count and word == shape.count.index]
+        may_be_hidden = any(is_name(words[at - 1]) or words[at + 1 : at + 2] in (["="], [","]) for at in uses)
+        is_braced = bool(shape.body and shape.body.inside and shape.body.end)
+        return {"plain": self.plain, "declares_in_body": is_braced and not may_be_hidden}
+
+    def body_words(self, target: Target) -> list[str]:
+        """Return the written tokens of a loop's body, or none if a macro hides its end."""
+        body, token_at = self.catalog.shape(target.id).body, self.source.token_at
+        return (
+            self.source.words[token_at(body.after_header - 1) + 1 : token_at(body.end - 1) + 1]
+            if body and body.end
+            else []
+        )
+
+    def _may_be_vectorised(self, target: Target) -> bool:
+        """Whether it has one exit, uses its index, and holds no loop but those that can be unrolled."""
+        shape = self.catalog.shape(target.id)
+        inner = (each.shape for each in self.catalog.loops.values() if each.parent == target.id)
+        uses_index = shape.count and {shape.count.index, shape.count.index.strip("()")} & {*self.body_words(target)}
+        return bool(uses_index) and not shape.exits and all(e and e.count and e.count.constant for e in inner)
 
     def static_branch(self, perforation: Perforation) -> list[Splice]:
         """Return the edit of an `if`."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         setting = render(strategy.template, tag=target.tag).setting
         self.settings[setting["name"]] = {**setting, "where": _where(target)}
-        label = render("block.c.j2").label(perforation.setting, strategy.description)
+        label = self.label(perforation.setting, strategy.description)
         return self.override(target.id, {bool(strategy.condition_value): setting["name"]}, label)
 
     def override(self, target: str, tests: Mapping[bool, str], label: str) -> list[Splice]:
@@ -124,27 +156,38 @@ class FileEdit:
         for name in functions:
             start = self.catalog.function_start(name)
             assert not isinstance(start, str)
-            lines = [render("block.c.j2").label(CALLER_LABEL, text.words), text.entry(name)]
+            lines = [self.label(CALLER_LABEL, text.words), text.entry(name)]
             splices.append(first_in_function(self.source, start[1], lines, owner=start[1] - 1))
             self.calls_of(name)
             self.preamble.append(text.counting)
         return splices
 
-    def hoist_counters(self, name: str, parts: Parts) -> Splice | None:
-        """Move a long loop's counters out of `parts` to its function's top, where they would need a block around it."""
+    def hoist_variables(self, name: str, parts: Parts) -> Splice | None:
+        """Move a loop's variables out of `parts` to its function's top, where they would need a block around it."""
         target, shape, text = self.catalog.targets[name], self.catalog.shape(name), render("block.c.j2")
-        is_long = target.end_line - target.line >= _LONG_LOOP and not target.macro
-        if not is_long or not parts.counters or parts.declarations or not needs_block_to_declare(self.source, shape):
+        source, keyword, init = self.source, target.mark[1], shape.clauses.init.text if shape.clauses else None
+        in_block = is_block_item(source, shape.keyword) and source.leads_line(shape.keyword)
+        is_bare = all(map(_BARE_DECLARATION.fullmatch, parts.declarations)) and (parts.counters or parts.declarations)
+        if not is_bare or target.macro or shape.opening != shape.keyword or shape.end is None:
             return None
-        source, keyword = self.source, target.mark[1]
+        moves_init = parts.takes_init or parts.before or parts.start or parts.init
+        in_header = init is not None and shape.kind != "do" and not shape.init_declares and not moves_init
+        if (in_block and shape.can_declare) or not (in_block or in_header):
+            return None
         brace = opening_brace(source, target.function, keyword)
         if brace is None or source.groups_of(brace) != source.groups_of(keyword):
             return None
         if shape.after_openmp or "pragma" in source.words[brace:keyword]:  # in this build, or in another
             return None
-        lines = [text.label(COUNTER_LABEL, text.hoisted), *map(text.counter, parts.counters)]
-        parts.counters, parts.before = [], [*map(text.reset, parts.counters), *parts.before]
-        return first_in_function(source, source.ends[brace], lines, owner=shape.keyword - 1)
+        label = [] if self.plain else [self.label(COUNTER_LABEL, "")]
+        line = " ".join([*label, *map(text.counter, parts.counters), *parts.declarations])
+        resets = [str(text.reset(counter)) for counter in parts.counters]
+        if in_header and resets:
+            parts.init = ", ".join([*filter(None, [init if shape.kind == "for" else ""]), *resets])
+        else:
+            parts.before = [*(f"{reset};" for reset in resets), *parts.before]
+        parts.counters, parts.declarations = [], []
+        return first_in_function(source, source.ends[brace], [line], owner=shape.keyword - 1)
 
     def repair_parts(
         self,
@@ -152,24 +195,15 @@ class FileEdit:
         repairs: tuple[str, ...],
         rule: Any,
         begun: str,
-        threshold: str,
+        threshold: str = "",
         *,
         switchable: bool = False,
     ) -> Parts:
-        """Return what repairs add to an edit, and put the macros that they use in the preamble."""
+        """Return what repairs add to an edit."""
         counts = context(target)["counts"] if target.counted else None
-        shape, macros = self.catalog.shape(target.id), render("repairs/macros.c.j2")
-        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, threshold, switchable)
-        parts = emit_repairs(frame, target.analysis.findings)
-        lines = [
-            *parts.declarations,
-            *parts.before,
-            *parts.top,
-            *parts.after,
-            *(splice.text for splice in parts.splices),
-        ]
-        self.preamble += [getattr(macros, name) for name in _MACRO.findall("\n".join(lines)) if hasattr(macros, name)]
-        return parts
+        shape = self.catalog.shape(target.id)
+        frame = Frame(repairs, shape, self.source, target.variable, rule, begun, counts, switchable=switchable)
+        return emit_repairs(frame, target.analysis.findings)
 
     def assemble(self, target: str, parts: Parts) -> list[Splice]:
         shape = self.catalog.shape(target)
@@ -191,15 +225,22 @@ class FileEdit:
 
         With the `tags` of the edited loops, by their keywords' offsets, the preamble ends in an undo record.
         """
-        source, top = self.source, _top(self.source)
+        source, top = self.source, preamble_start(self.source)
         lines = self.line_uses.directives([Splice(top, top, "\n"), *splices])
-        rest, records = edited_text(source, top, splices, lines, tags)
-        blocks = [block.strip("\n") for block in dict.fromkeys(self.preamble)]
-        used = set(_MACRO.findall("\n".join([*blocks, *(splice.text for splice in splices)])))
-        variables = {"used": used, "blocks": blocks, "settings": list(self.settings.values()), "undoable": bool(tags)}
-        preamble = str(render("preamble.c.j2", **variables)).rstrip("\n")
-        preamble = with_records(preamble, records) if tags else preamble
-        return (source.text[:top] + f"{preamble}\n\n".replace("\n", source.newline_at(top)) + rest).encode("latin-1")
+        blocks = with_helpers(self.preamble, (splice.text for splice in splices))
+        preamble = str(render("preamble.c.j2", blocks=blocks, settings=[*self.settings.values()], undoable=bool(tags)))
+        if tags:
+            rest, records = undoable_text(source, top, splices, lines, tags)
+            preamble = with_records(preamble.rstrip("\n"), records)
+        else:
+            rest = apply(source, [*splices, *lines], top)
+        preamble = preamble.rstrip("\n") + ("\n" if preamble.startswith("#") else "\n\n")
+        return (source.text[:top] + preamble.replace("\n", source.newline_at(top)) + rest).encode("latin-1")
+
+
+def commented(words: str) -> str:
+    """Return text that can stand in a comment."""
+    return re.sub(r"(?<=\*)/|(?<=/)\*", r" \g<0>", words)
 
 
 def context(target: Target) -> dict[str, Any]:
@@ -216,13 +257,3 @@ def _where(target: Target) -> str:
 def _read(path: str, data: bytes, macros: frozenset[str]) -> tuple[Source, LineUses]:
     source = read_source(path, data)
     return source, LineUses(source, macros)
-
-
-def _top(source: Source) -> int:
-    """Return where the preamble goes: after the comments that open the file, if a blank line sets them apart."""
-    top, first = source.line_starts[0], source.starts[0]
-    comments = [comment for comment in source.comments if comment.start < first]
-    for comment, after in zip(comments, [*(comment.start for comment in comments[1:]), first], strict=False):
-        if source.line_of(after) > source.line_of(comment.end) + 1:
-            top = source.line_start(after)
-    return top

@@ -3,6 +3,7 @@
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.edit import context
 from looppunch.rewriter.emit.parts import Parts
+from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -29,4 +30,4 @@ def runtime_parts(catalog: Catalog, target: Target, label: str, repairs: Parts, 
         "tally": tally,
         "needs_count": any(each.needs_count for each in strategies),
     }
-    return repairs.with_form("dynamic", label, "", **variables, **context(target))
+    return repairs.with_form("dynamic", render("block.c.j2").label(label, ""), **variables, **context(target))

@@ -10,6 +10,7 @@ from looppunch.rewriter.emit.indentation import unit_at
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice, apply, in_define
 from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.emit.text import Text
 from looppunch.rewriter.emit.wrapping import statement_lines
 from looppunch.rewriter.frontend.source import Source
 
@@ -24,20 +25,18 @@ def assemble(
     gap = "\n" if source.leads_line(shape.keyword) and not inline else " "
     body = _body(source, shape, parts, gap) if _changes_body(source, shape, parts, inline) else []
     splices = [*_header(shape, parts), *body[:1], *parts.splices, *body[1:]]
-    if parts.repeat and shape.end is not None:
-        first, last = _enclosing(source, shape.keyword, shape.end, *parts.repeat, inline=inline)
-        if shape.opening != shape.keyword:  # its pragmas are repeated with it
-            lines = statement_lines(parts.repeat[0], first.indents)
-            first = replace(_opening(source, shape, lines, gap), indents=first.indents)
-        splices = [first, *splices, last]
     if not (parts.counters or parts.declarations or parts.before or parts.after):
-        around = [Splice(shape.keyword, shape.keyword, parts.label + gap)]
+        around = [Splice(shape.keyword, shape.keyword, parts.label + gap * bool(parts.label))]
     elif shape.end is None:
         scope = parts.scope or render("block.c.j2").header_scope(parts.counters)
         around = [_opening(source, shape, [parts.label, scope], gap)]
     else:
         around = _around(source, shape, parts, gap, braced)
-    return [replace(s, owner=shape.keyword, wraps=not inline) for s in [around[0], *splices, *around[1:]]]
+    # After a broken header, a statement that follows the loop on its line would look like a part of it.
+    following = source.starts[min(source.token_at((shape.end or 1) - 1) + 1, len(source.starts) - 1)]
+    is_followed = source.line_of(following) == source.line_of(shape.keyword) and source.text[following] != "}"
+    wraps = not (inline or (shape.end and is_followed and not body))
+    return [replace(s, owner=shape.keyword, wraps=wraps) for s in [around[0], *splices, *around[1:]]]
 
 
 def statements_braced(source: Source, shape: Shape, parts: Parts, *, inline: bool) -> set[int]:
@@ -51,15 +50,12 @@ def statements_braced(source: Source, shape: Shape, parts: Parts, *, inline: boo
 
 def enclosing(source: Source, start: int, end: int, opening: list[str], closing: list[str]) -> tuple[Splice, Splice]:
     """Return the splices that put a statement in the block that some lines leave open and others close."""
-    first, last = _enclosing(source, start, end, opening, closing)
-    if _is_block_item(source, start):
-        return first, last
-    return replace(first, text="{ " + first.text), replace(last, text=last.text + " }")
-
-
-def preceding(source: Source, start: int, lines: list[str]) -> Splice:
-    """Return the splice that puts whole statements before one that stands in a block."""
-    return replace(_enclosing(source, start, start, lines, [])[0], indents="")
+    indent, is_own_line = source.indent_at(start), source.leads_line(start) and not in_define(source, start)
+    gap, unit = ("\n", unit_at(source, start)) if is_own_line else (" ", "")
+    before, after = gap.join([*statement_lines(opening, unit), ""]), gap.join(["", *closing])
+    if not is_block_item(source, start):
+        before, after = "{ " + before, after + " }"
+    return Splice(start, start, before, indents=unit), Splice(end, end, after, True, indent)
 
 
 def first_in_function(source: Source, start: int, lines: list[str], owner: int) -> Splice:
@@ -69,22 +65,7 @@ def first_in_function(source: Source, start: int, lines: list[str], owner: int) 
     return Splice(start, start, gap + gap.join(lines), indent=indent, owner=owner)
 
 
-def needs_block_to_declare(source: Source, shape: Shape) -> bool:
-    """Whether a statement can stand just before a loop, and a declaration cannot."""
-    is_plain = shape.opening == shape.keyword and shape.end is not None and source.leads_line(shape.keyword)
-    return is_plain and _is_block_item(source, shape.keyword) and not shape.can_declare
-
-
-def _enclosing(
-    source: Source, start: int, end: int, opening: list[str], closing: list[str], *, inline: bool = False
-) -> tuple[Splice, Splice]:
-    indent, is_own_line = source.indent_at(start), source.leads_line(start) and not in_define(source, start)
-    gap, unit = ("\n", unit_at(source, start)) if is_own_line and not inline else (" ", "")
-    before, after = gap.join([*statement_lines(opening, unit), ""]), gap.join(["", *closing])
-    return Splice(start, start, before, indents=unit), Splice(end, end, after, True, indent)
-
-
-def _is_block_item(source: Source, offset: int) -> bool:
+def is_block_item(source: Source, offset: int) -> bool:
     """Whether a statement stands directly in a block, in every build and every use."""
     token = source.token_at(offset)
     return token > 0 and source.words[token - 1] in (";", "{", "}") and not in_define(source, offset)
@@ -113,7 +94,7 @@ def _around(source: Source, shape: Shape, parts: Parts, gap: str, braced: Collec
     tail = "".join(gap + line for line in after)
     if braced is not None and gap == "\n" and shape.opening == shape.keyword:
         can_declare = (shape.can_declare or not declarations) and not (splices and shape.init_declares)
-        if can_declare and (shape.keyword in braced or _is_block_item(source, shape.keyword)):
+        if can_declare and (shape.keyword in braced or is_block_item(source, shape.keyword)):
             return [_opening(source, shape, lines, gap), *splices, Splice(end, end, tail, True, indent)]
         if shape.keyword not in braced and (header := _header_before(source, shape.keyword)):
             start, outer = header
@@ -127,10 +108,10 @@ def _around(source: Source, shape: Shape, parts: Parts, gap: str, braced: Collec
 def _initialised(declarations: list[str], statements: list[str]) -> list[str]:
     """Return declarations and then statements, with the leading assignments turned into initialisers."""
     declarations, statements = list(declarations), list(statements)
-    while statements and (assignment := re.fullmatch(r"(looppunch_\w+) = [^;]*;", statements[0])):
+    while statements and (assignment := re.fullmatch(r"(\w+) = [^;]*;", statements[0])):
         pattern = re.compile(rf"([\w *]+[ *]){assignment[1]}(?: = 0)?;")
         declaration = next(filter(None, map(pattern.fullmatch, declarations)), None)
-        if declaration is None or statements[0].count(assignment[1]) > 1:
+        if declaration is None or Text(statements[0]).words.count(assignment[1]) > 1:
             break
         declarations.remove(declaration[0])
         declarations.append(declaration[1] + statements.pop(0))
@@ -179,20 +160,22 @@ def _header(shape: Shape, parts: Parts) -> list[Splice]:
     count, clauses = shape.count, shape.clauses
     if clauses is None:
         return []
-    if shape.kind == "while" and parts.step:
-        text = render("block.c.j2").for_clauses(parts.condition or clauses.condition.text, parts.step)
+    if shape.kind == "while" and (parts.init or parts.step):
+        text = render("block.c.j2").for_clauses(parts.init, parts.condition or clauses.condition.text, parts.step)
         keyword = Splice(shape.keyword, shape.keyword + len(shape.kind), "for")
         return [keyword, Splice(clauses.condition.start, clauses.condition.end, text)]
     places = (*((count.start_at, count.bound_at) if count else (None, None)), clauses.condition, clauses.step)
     changes = zip(places, (parts.start, parts.bound, parts.condition, parts.step), strict=True)
-    return [_replaced(at, new) for at, new in changes if at and new]
+    return [_replaced(at, new, " ") for at, new in changes if at and new] + (
+        [_replaced(clauses.init, parts.init, "")] if parts.init else []
+    )
 
 
-def _replaced(clause: Excerpt, new: str) -> Splice:
+def _replaced(clause: Excerpt, new: str, gap: str) -> Splice:
     """Return the splice that gives a clause its new text. What is only added to stays as it is written."""
     if clause.text and new.startswith((clause.text + ",", clause.text + " ")):
         return Splice(clause.end, clause.end, new.removeprefix(clause.text), closes=True)
-    return Splice(clause.start, clause.end, new if clause.text else " " + new)
+    return Splice(clause.start, clause.end, new if clause.text else gap + new)
 
 
 def _body(source: Source, shape: Shape, parts: Parts, gap: str) -> list[Splice]:

@@ -8,6 +8,9 @@ from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 
 _REPAIR_SLOTS = ("declarations", "before", "top", "skipped", "after")
+# The slots of a whole edit.
+LINES = ("counters", "declarations", "before", "top", "after")
+CLAUSES = ("scope", "init", "start", "bound", "condition", "step", "guard")
 
 
 @dataclass
@@ -21,7 +24,6 @@ class Parts:
     # Only repairs set these.
     skipped: list[str] = field(default_factory=list)  # in each skipped iteration, before its bookkeeping
     splices: list[Splice] = field(default_factory=list)  # edits of the body
-    repeat: tuple[list[str], list[str]] | None = None  # lines that open and close a block around the loop alone
     counts_visits: bool = False  # each iteration must be counted as it passes
     flag: str = ""  # skip nothing, but set this variable to whether the iteration is skipped
     flag_enabled: str = ""  # in a switchable tree, the test of whether to do so
@@ -30,6 +32,7 @@ class Parts:
     counters: list[str] = field(default_factory=list)  # the names of `unsigned long`s that start at zero
     scope: str = ""  # declares them in a header, where the loop's end is not at hand to close a block
     takes_init: bool = False  # `before` and `after` use the index, so the `for`'s first clause must precede them
+    init: str = ""
     start: str = ""
     bound: str = ""
     condition: str = ""
@@ -47,21 +50,20 @@ class Parts:
             old, new = getattr(self, slot), _lines(rendered, slot)
             setattr(self, slot, new + old if first else old + new)
 
-    def labelled(self, label: str, words: str) -> "Parts":
-        """Return a whole edit that has only these repairs' parts."""
-        return replace(self, label=render("block.c.j2").label(label, words))
-
-    def with_form(self, form: str, label: str, words: str = "", **context: object) -> "Parts":
+    def with_form(self, form: str, label: str, **context: object) -> "Parts":
         """Return a whole edit: these repairs' parts, within those of `templates/c/forms/FORM.c.j2`."""
         rendered = render(f"forms/{form}.c.j2", repairs=self, **context)
-        whole = self.labelled(label, words)
-        whole.takes_init = self.takes_init or hasattr(rendered, "takes_init")
+        whole = replace(self, label=label, takes_init=hasattr(rendered, "takes_init"))
         whole.before = self.before + _lines(rendered, "before")
         for slot in ("counters", "declarations", "top", "after"):
             setattr(whole, slot, _lines(rendered, slot) + getattr(self, slot))
-        for clause in ("scope", "start", "bound", "condition", "step", "guard"):
+        for clause in CLAUSES:
             setattr(whole, clause, " ".join(map(str.strip, _lines(rendered, clause))))
         return whole
+
+    def texts(self) -> list[str]:
+        lines = [line for slot in LINES for line in getattr(self, slot)]
+        return [*lines, *(getattr(self, clause) for clause in CLAUSES), *(splice.text for splice in self.splices)]
 
 
 def _lines(rendered: Any, name: str) -> list[str]:

@@ -14,11 +14,12 @@ from itertools import islice, pairwise
 
 from looppunch.rewriter.emit.indentation import dedented
 from looppunch.rewriter.emit.splice import Change
-from looppunch.rewriter.emit.text import NEWLINE, Text
+from looppunch.rewriter.emit.text import NEWLINE, Text, unwrapped
 
-LABEL = re.compile(
+_LABEL = re.compile(
     r"/\*\s+looppunch ([a-z][a-z0-9-]*(?::[0-9./]+)?(?:\+[a-z0-9-]+(?::[0-9.]+)?)*(?:@\w+)?)(?=:\s|\s+\*/)"
 )
+LINE_DIRECTIVE = re.compile(rf"[ \t]*#[ \t]*line [0-9]+\s*/\* as before looppunch added lines \*/[ \t]*{NEWLINE}")
 # The labels of lines at the top of a function, which serve a perforation elsewhere.
 TOP_LABELS = CALLER_LABEL, COUNTER_LABEL = "caller", "counter"
 _OWN_NAME = re.compile(r"(?:looppunch|LOOPPUNCH)_(?!OFF$)\w+")
@@ -90,8 +91,14 @@ def _checksum_of(tokens: Text, runs: Sequence[Run], places: Sequence[range]) -> 
     return checksum([*(word for place in places for word in tokens.spelling(place)), *map(str, runs)])
 
 
+def setting_of(word: str) -> str | None:
+    """Return the setting that a token names, if it is an edit's comment, however that is wrapped."""
+    label = _LABEL.match(unwrapped(word)) if word.startswith("/*") else None
+    return label[1] if label else None
+
+
 def is_landmark(word: str) -> bool:
-    return bool(_OWN_NAME.fullmatch(word) or LABEL.match(word))
+    return bool(_OWN_NAME.fullmatch(word) or setting_of(word))
 
 
 def _landmarks(tokens: Text, earlier: Sequence[range], start: int, *, closers: bool) -> Iterator[int]:
@@ -159,7 +166,7 @@ class Recorder:
                 return number
         for number in range(1, len(places)):
             if self._placed(places, number) is None:
-                goes_right = number < len(gaps) and gaps[number] < gaps[number - 1]
+                goes_right = number < len(gaps) and (gaps[number] < gaps[number - 1] or self.spans[number - 1].indents)
                 return number if goes_right and not self.spans[number + 1].indents else number - 1
         return None
 
@@ -174,7 +181,8 @@ class Recorder:
                     break
         return None
 
-    def record(self, tags: Sequence[str]) -> Record:
+    def record(self, tags: Sequence[str]) -> Record | None:
+        """Return None if the first run has no landmark."""
         edited, places, runs = self.edited, [span.tokens(self.edited) for span in self.spans], []
         for number, (span, place) in enumerate(zip(self.spans, places, strict=True)):
             # Runs are taken out from the last to the first, so the original text follows each.
@@ -187,7 +195,8 @@ class Recorder:
             mark, old = min(_ways_back(wanted, left, right), key=lambda way: len(way[1]))
             old = re.sub(NEWLINE, lambda end: "\n" if end[0] == self.newline else _moved(end[0], 256), old)
             run = self._placed(places, number)
-            assert run is not None
+            if run is None:
+                return None
             runs.append(replace(run, blanks=mark, indents=span.indents, old=old))
         return Record(tuple(tags), tuple(runs), _checksum_of(edited, runs, places))
 
@@ -218,6 +227,14 @@ def find_runs(tokens: Text, label: int, record: Record) -> list[range] | None:
     return places if _checksum_of(tokens, record.runs, places) == record.checksum else None
 
 
+def undone(text: str, record: Record, newline: str) -> str | None:
+    """Return a stretch of text without the one nest that it holds, or None if that is not this record's."""
+    tokens = Text(text)
+    label = next((token for token, word in enumerate(tokens.words) if setting_of(word)), None)
+    places = None if label is None else find_runs(tokens, label, record)
+    return taken_out(text, record, places, newline)[0] if places else None
+
+
 def taken_out(text: str, record: Record, places: Sequence[range], newline: str) -> tuple[str, list[int]]:
     """Return a stretch of text without the runs at these places, and for each comment of theirs where it stood."""
     for run, place in reversed(list(zip(record.runs, places, strict=True))):
@@ -232,5 +249,5 @@ def taken_out(text: str, record: Record, places: Sequence[range], newline: str) 
         if place.start and tokens.words[place.start - 1][:2] == "//" and not re.search("[\r\n]", left + old + right):
             left = text[start:first]  # a comment that was added since must not swallow the code after the run
         text = text[:start] + left + old + right + text[end:]
-        from_end += [len(text) - start for token in place if LABEL.match(tokens.words[token])]
+        from_end += [len(text) - start for token in place if setting_of(tokens.words[token])]
     return text, [len(text) - distance for distance in reversed(from_end)]

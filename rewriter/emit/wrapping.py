@@ -19,13 +19,15 @@ _BREAKS = (*_AFTER, "?", ":", "||", "&&", "<", ">", "<=", ">=", "==", "!=", "+",
 
 def statement_lines(lines: Iterable[str], unit: str) -> list[str]:
     """Return lines of C, indented by their braces. One that starts with a space is the body of the one before."""
-    found, depth, unbraced = [], 0, 0
+    found, blocks, unbraced = [], [0], 0  # how far in the lines of each open block are
     for whole in lines:
-        unbraced = unbraced + 1 if whole.startswith(" ") else 0
+        unbraced, outer = unbraced + 1 if whole.startswith(" ") else 0, len(blocks)
         for line in _statements(whole.strip()) if len(whole) > SHORT else [whole.strip()]:
             words = Text(line).words
-            found.append(unit * (depth + unbraced - line.startswith("}")) + line)
-            depth += words.count("{") - words.count("}")
+            depth = blocks[-1] - 1 if line.startswith("}") else blocks[-1] + unbraced * (len(blocks) == outer)
+            found.append(unit * depth + line)
+            opened = words.count("{") - words.count("}")
+            blocks = blocks + [depth + 1] * opened if opened >= 0 else blocks[:opened] or [0]
     return found
 
 
@@ -41,7 +43,7 @@ def _statements(line: str) -> Iterator[str]:
     yield line[start:]
 
 
-def wrapped(source: Source, nest: Sequence[Change]) -> list[Change]:
+def wrapped(source: Source, nest: Sequence[Change], columns: int) -> list[Change]:
     """Return the changes of one nest of loops, with breaks in the lines that they would make too long."""
     text, done, depth, blocks = source.text, list[Change](), 0, list[tuple[int, str]]()
     for change, limit in zip(nest, [*(each.start for each in nest[1:]), len(text)], strict=True):
@@ -56,7 +58,7 @@ def wrapped(source: Source, nest: Sequence[Change]) -> list[Change]:
             before = re.split(NEWLINE, changed(text, done, source.line_start(nest[0].start), start))[-1]
             after = re.split(rf"{NEWLINE}|\s*(?:/[*/]|\\)", text[change.end : min(limit, change.end + COLUMNS)])[0]
             newline = " \\" * in_define(source, change.start) + source.newline_at(change.start)
-            room = COLUMNS - _width("".join(unit for _, unit in blocks)) - 2 * in_define(source, change.start)
+            room = columns - _width("".join(unit for _, unit in blocks)) - 2 * in_define(source, change.start)
             own = text[start : change.start] + change.text
             new = _broken(before, own, after, room, newline, unit_at(source, change.start))
             change = change if new == own else replace(change, start=start, text=new)

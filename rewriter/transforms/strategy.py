@@ -28,8 +28,7 @@ RuntimeRule = IntEnum(
 class Strategy:
     """The defaults suit a strategy whose rate is the share of iterations skipped, and whose edit is a guard.
 
-    Its template gets `rate` and `tag`. It sets `setting`, which describes the loop's C macro, and has a macro
-    `skips(k, total)`. `templates/c/strategy.c.j2` lists what else it may have.
+    `templates/c/strategy.c.j2` says what its template gets and sets.
     """
 
     name: str
@@ -104,6 +103,10 @@ class Strategy:
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         """Return a form that changes a counted loop's header, if one is right. A rate of None stands for any."""
+        return None
+
+    def vector_form(self, shape: Shape, rate: Rate) -> str | None:
+        """Return a form that is better than that of `form` for a loop that compilers may vectorise, if any is."""
         return None
 
     def runtime_rule_at(self, rate: Rate) -> RuntimeRule | None:

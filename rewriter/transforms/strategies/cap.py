@@ -45,7 +45,8 @@ class Cap(Strategy):
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         form = dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
         can_leave = count.alone and count.dead_after and shape.body and shape.body.end
-        return "leave" if form == "counter" and can_leave else form
+        is_shorter = form == "counter" or (shape.opening == shape.keyword and shape.enclosable and not count.trips)
+        return "leave" if form and can_leave and is_shorter and not shape.parallel else form
 
     def kept_share(self, rate: Fraction, trips: float) -> float:
         """Past the mean of trips that vary, guess that a little is cut. Screening then counts it."""

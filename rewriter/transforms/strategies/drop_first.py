@@ -1,7 +1,7 @@
 """`drop-first`: skip a share of the iterations at the start of a counted loop."""
 
 from looppunch.rewriter.analysis.shape import Count, Shape
-from looppunch.rewriter.transforms.strategies.drop_last import DropLast, dropping_form
+from looppunch.rewriter.transforms.strategies.drop_last import DropLast, dropping_form, is_steady_range
 from looppunch.rewriter.transforms.strategy import Rate, RuntimeRule
 
 
@@ -13,4 +13,6 @@ class DropFirst(DropLast):
     template = "strategies/drop_first.c.j2"
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
+        if is_steady_range(shape, count):
+            return "bounds"
         return dropping_form(shape, count, can_move=count.start_at is not None)

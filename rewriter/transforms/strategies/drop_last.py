@@ -18,12 +18,20 @@ class DropLast(ShareStrategy):
     needs_count = shortens_range = True
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
+        if is_steady_range(shape, count) and not shape.exits:
+            return "bounds"
         return dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
 
     def ladder(self, trips: float) -> Sequence[Rate]:
         if 1 <= trips == round(trips) <= FEW_TRIPS:
             return [Fraction(skipped, round(trips)) for skipped in range(1, round(trips))]
         return super().ladder(trips)
+
+
+def is_steady_range(shape: Shape, count: Count) -> bool:
+    """Whether it runs over a range of ints, and all else that advances can be moved over a part of that at once."""
+    can_add = shape.linear is not None and shape.enclosable and not shape.parallel
+    return can_add and count.is_int_range and count.dead_after
 
 
 def dropping_form(shape: Shape, count: Count, *, can_move: bool) -> str | None:

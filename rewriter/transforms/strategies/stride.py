@@ -33,14 +33,31 @@ class Stride(Strategy):
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         only_index = _runs_one(rate) and count.alone
-        if only_index and count.has_headroom and count.dead_after:
+        if only_index and _may_pass_bound(count):
             return "step"
         if shape.parallel or shape.kind == "do" or shape.linear is None:
             return None
         simple = count.proven and count.op == "<" and count.step == "1" and count.value == count.index
         if only_index and simple and not (count.pointer or count.cast):
-            return "step"
+            return "clamped"
         return "advance" if shape.enclosable or (_runs_one(rate) and not shape.linear) else None
+
+    def vector_form(self, shape: Shape, rate: Rate) -> str | None:
+        count = shape.count
+        if (
+            not (count and _runs_one(rate) and shape.enclosable)
+            or shape.parallel
+            or shape.guard_only
+            or not shape.clauses
+        ):
+            return None
+        if not (count.alone and count.dead_after and count.start and count.proven) or count.has_headroom:
+            return None
+        if count.index_type == "unsigned long":  # which may wrap round, for all that a compiler knows
+            return "wide" if _may_pass_bound(count) and count.type == count.index_type else None
+        compares_alike = count.from_zero_up or count.type == count.index_type or "unsigned" not in (count.type or "")
+        is_narrow = count.index_type in ("int", "unsigned", "unsigned int")
+        return "wide" if is_narrow and compares_alike and count.fixed_step and count.op != "!=" else None
 
     def runtime_rule_at(self, rate: Rate) -> RuntimeRule:
         return RuntimeRule.STRIDE if _runs_one(rate) else RuntimeRule.SKIP_EVERY
@@ -48,6 +65,13 @@ class Stride(Strategy):
     def ladder(self, trips: float) -> Sequence[Rate]:
         shares = [Fraction(7, 8), Fraction(3, 4), *(Fraction(1, period) for period in PERIODS)]
         return [1 - kept for kept in shares if kept * trips > 0.25]
+
+
+def _may_pass_bound(count: Count) -> bool:
+    """A 64-bit index that starts low would take years to reach the end of its range."""
+    starts_low = all(text.isdigit() and len(text) < 4 for text in (count.start or "", count.step))
+    is_long = "long" in (count.index_type or "") and count.op in ("<", "<=") and count.value == count.index
+    return count.dead_after and (count.has_headroom or (is_long and starts_low))
 
 
 def _runs_one(rate: Rate) -> bool:

@@ -229,3 +229,31 @@ def test_a_switchable_tree_is_recognised(bench):
 )
 def test_a_mention_of_looppunch_is_no_edit(text):
     assert read_applied("a.c", text) is None
+
+
+WIDE = "if (use_every_channel && have_loaded_image && number_of_channels > 1"
+LAYOUTS = [
+    "do /* note */\n        total += 1;\n    while (++i < n);",
+    "do\n\ttotal += 1; // note\n    while (++i < n);",
+    "if (n) do total += 1; while (++i < n); else total = 1;",
+    "for (int y = 0; y < n; y++) for (int x = 0; x < n; x++) /* note */\n        img[y][x] = 2;",
+    "for (int y = 0; y < n; y++) /* note */\n    for (int x = 0; x < n; x++) // note\n    total += img[y][x];",
+    *(f"{WIDE}{' ' * pad}) for (i = 0; i < n; i++)\n        total += 1;" for pad in range(4, 34, 3)),
+]
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_crowded_and_braceless_loops_are_taken_out_byte_for_byte(tmp_path, newline):
+    names = "int use_every_channel, int have_loaded_image, int number_of_channels, int i, int n, int img[9][9]"
+    functions = (
+        f"int f{n}({names}) {{\n    int total = 0;\n    {loop}\n    return total;\n}}\n"
+        for n, loop in enumerate(LAYOUTS)
+    )
+    original = "".join(functions).replace("\n", newline).encode()
+    catalog = Workbench(tmp_path, original).catalog
+    for repair in ("", "+scale", "+fill"):
+        wanted = (
+            parse_spec(f"{loop.id}=0.5{repair * (repair[1:] in loop.repairs)}") for loop in catalog.loops.values()
+        )
+        applied = read_applied("main.c", rewrite(catalog, edits := list(wanted))["main.c"])
+        assert (applied.original, list(applied.perforations)) == (original, edits)

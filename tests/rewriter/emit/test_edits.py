@@ -43,11 +43,14 @@ def test_bytes_outside_an_edit_stay_and_new_lines_follow_the_file(tmp_path, star
     bench = Workbench(tmp_path, original)
     edited = bench.edit("stride:0.5")["main.c"]
     assert set(re.findall(rb"\r\n|\r|\n", edited)) == {newline}
-    assert edited.startswith(start + b"/* A caf\xe9's licence. */" + newline * 2 + b"/* Loop perforation")
+    assert edited.startswith(
+        start + b"/* A caf\xe9's licence. */" + newline * 2 + b"#ifdef LOOPPUNCH_OFF /* Loop perforation"
+    )
     old, new = original.split(newline), edited.split(newline)
     kept = {line.lstrip(b"\t") for line in new}  # a new block indents its loop
-    assert [line for line in old if line.lstrip(b"\t") not in kept and b"case: macro" not in line] == []
-    assert not [line for line in new if line.startswith(b" ") and b" || " not in line]
+    assert [line for line in old if line.lstrip(b"\t") not in kept and b"case: " not in line] == []
+    assert b"{ // case: plain \xff\xfe" + newline in edited
+    assert not [line for line in new if line.startswith(b" ") and not line.startswith(b" * ")]
     bench.check("stride:0.5")
 
 

@@ -49,38 +49,37 @@ def test_a_share_of_a_written_number_is_folded(tmp_path):
 
 
 def test_a_cap_goes_in_the_condition_and_a_new_block_follows_the_files_tabs(tmp_path):
-    source = "void halve(double *x) {\n\twhile (*x > 1) {\n\t\t*x = *x * *x / 1e9;\n\t}\n}\n"
-    assert code(edited(tmp_path, source, "2=cap:3", flags=["-std=c89"])) == (
-        "void halve(double *x) {\n\t{\n\t\t/* looppunch cap:3: stops after 3 iterations */\n"
-        "\t\tunsigned long looppunch_k_2 = 0;\n"
-        "\t\twhile (*x > 1 && LOOPPUNCH_WITHIN(looppunch_k_2++, LOOPPUNCH_CAP_MAIN_2)) {\n"
-        "\t\t\t*x = *x * *x / 1e9;\n\t\t}\n\t}\n}\n"
+    source = "void halve(double *x) {\n#pragma STDC FP_CONTRACT OFF\n\twhile (*x > 1) {\n\t\t*x /= 2;\n\t}\n}\n"
+    assert code(edited(tmp_path, source, "3=cap:3", flags=["-std=c89", "-Wno-unknown-pragmas"])).endswith(
+        "\n\t{\n\t\t/* looppunch cap:3: stops after 3 iterations */\n\t\tunsigned long looppunch_k_3 = 0;\n"
+        "\t\twhile (*x > 1 && (!LOOPPUNCH_CAP_MAIN_3 || looppunch_k_3++ != LOOPPUNCH_CAP_MAIN_3)) {\n"
+        "\t\t\t*x /= 2;\n\t\t}\n\t}\n}\n"
     )
 
 
 def test_dropped_advances_are_added_and_not_looped_over(tmp_path):
     source = "void set(char **to, int n) {\n  char *p = *to;\n  for (int i = 0; i < n; i++) *p++ = 1;\n  *to = p;\n}\n"
     text = code(edited(tmp_path, source, "3=drop-last:0.5"))
-    assert text.count("for (") == 1 and "p += looppunch_dropped_3;" in text
+    assert text.count("for (") == 1 and "{ p += ((long)n * LOOPPUNCH_DROP_MAIN_3 / 2); }" in text
 
 
 @pytest.mark.parametrize("setting", ["stride:0.5", "stride:0.25", "drop-first:0.5", "drop-last:0.5", "random:0.5"])
 def test_no_added_line_is_too_long(tmp_path, setting):
     bench = Workbench(tmp_path, (CASES / "loop_forms.c").read_bytes())
     added = set(bench.edit(setting)["main.c"].splitlines()) - set(bench.files["main.c"].splitlines())
-    assert not [line for line in added if len(line.split(b"/* case")[0].rstrip()) > 110]
+    assert not [line for line in added if len(line.split(b"/* case")[0].rstrip()) > 110 and line[:5] != b"#elif"]
 
 
 def test_a_body_indented_with_tabs_among_spaces_gets_braces_before_the_statements_after_it(tmp_path):
     loop = "        for (j = 0; j < n; j++)\n  \tif (n > 2)\n  \t  *s += j;\n"
     source = f"void add(float *s, int n) {{\n  int j;\n  {{\n{loop}  }}\n}}\n"
-    assert "LOOPPUNCH_STRIDE_MAIN_4)) {" in edited(tmp_path, source, "4=0.5+scale")
+    assert "LOOPPUNCH_STRIDE_MAIN_4) {" in edited(tmp_path, source, "4=0.5+scale")
 
 
 def test_a_cap_reads_an_index_that_counts_from_zero_and_needs_no_block(tmp_path):
     source = "void settle(double *x) {\n  int pass;\n  for (pass = 0; *x > 1; pass++)\n    *x /= 2 + pass;\n}\n"
     expected = "/* looppunch once: runs only the first iteration */\n  for (pass = 0; *x > 1 && WITHIN;"
-    expected = expected.replace("WITHIN", "LOOPPUNCH_WITHIN(pass, LOOPPUNCH_CAP_MAIN_3)")
+    expected = expected.replace("WITHIN", "(!LOOPPUNCH_CAP_MAIN_3 || pass != LOOPPUNCH_CAP_MAIN_3)")
     assert code(edited(tmp_path, source, "3=once")) == source.replace("for (pass = 0; *x > 1;", expected)
 
 

@@ -42,7 +42,7 @@ def test_each_stride_macro_can_be_set_from_the_command_line(forms):
 
 
 def test_a_stride_of_zero_does_not_compile(forms):
-    with pytest.raises(AssertionError, match="must be within the limits"):
+    with pytest.raises(AssertionError, match=r"(?s)division by zero.*1 to 65536"):
         forms.build(forms.edit("stride:0.5"), f"-DLOOPPUNCH_STRIDE_MAIN_{forms.cases['upward'].line}=0")
 
 

@@ -1,0 +1,163 @@
+"""The plain form of a variant: the same edits, with their numbers in place and nothing of looppunch's around them."""
+
+import re
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from itertools import chain, count
+from typing import Any
+
+from looppunch.rewriter.analyses import UnitText
+from looppunch.rewriter.catalog import Catalog, Target
+from looppunch.rewriter.edit import FileEdit, commented, edit_files
+from looppunch.rewriter.emit.assembly import first_in_function
+from looppunch.rewriter.emit.edited_file import formatted_text
+from looppunch.rewriter.emit.inlining import LEVELS, POSTFIX, Inliner
+from looppunch.rewriter.emit.line_numbers import LineUses
+from looppunch.rewriter.emit.naming import Namer, Vocabulary
+from looppunch.rewriter.emit.parts import CLAUSES, LINES, Parts
+from looppunch.rewriter.emit.preamble import preamble_start, with_helpers
+from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.emit.text import Text
+from looppunch.rewriter.emit.wrapping import COLUMNS, SHORT
+from looppunch.rewriter.frontend.source import is_name
+from looppunch.rewriter.transforms.spec import Perforation
+
+_WRITES = {"++", "--", *(word for word, level in LEVELS.items() if level == LEVELS["="])}
+
+
+def rewrite_plainly(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
+    """Return the new bytes of each file that the perforations change."""
+    namer, users = Namer(), dict[str, set[str]]()
+    for each in map(catalog.check, perforations):
+        if each.caller:
+            users.setdefault(each.caller, set()).add(catalog.targets[each.target].file)
+    return edit_files(catalog, perforations, lambda path: _PlainFile(catalog, path, namer, users))
+
+
+@lru_cache(maxsize=16)
+def _vocabulary(unit: UnitText) -> Vocabulary:
+    return Vocabulary.of(zlib.decompress(unit.compressed).decode("latin-1"))
+
+
+class _PlainFile(FileEdit):
+    """`users` has, for each function whose calls are counted, the files whose edits read the count."""
+
+    plain = True
+
+    def __init__(self, catalog: Catalog, path: str, namer: Namer, users: Mapping[str, Collection[str]]) -> None:
+        super().__init__(catalog, path)
+        self.line_uses = LineUses(self.source, frozenset())  # `__LINE__` moves, as after any patch
+        self._namer, self._users, self._counted = namer, users, dict[str, bool]()
+        self._targets = [each for each in catalog.targets.values() if each.file == path]
+
+    @cached_property
+    def _vocabulary(self) -> Vocabulary:
+        """That of the file as it is written, and of each unit that compiles it."""
+        analyses = self.catalog.analyses
+        units = {unit for each in self._targets for unit, _ in analyses.sites[each.mark]}
+        found = [Vocabulary.of(" ".join(self.source.words)), *(_vocabulary(analyses.units[unit]) for unit in units)]
+        return Vocabulary(frozenset().union(*(e.names for e in found)), frozenset().union(*(e.loose for e in found)))
+
+    def label(self, setting: str, words: str) -> str:
+        return str(render("block.c.j2").plain_label(commented(words)))
+
+    def form_variables(self, target: Target) -> dict[str, Any]:
+        """A test is spared only if the body reads all its variables, since a compiler warns of one that is not read."""
+        shape, words = self.catalog.shape(target.id), ["", *self.body_words(target), ""]
+        threes = zip(words, words[1:], words[2:], strict=False)
+        read = {word for before, word, after in threes if before not in ("++", "--") and after not in _WRITES}
+        names = filter(is_name, Text(shape.clauses.condition.text).words) if shape.clauses else ()
+        is_idle = getattr(shape, "idle_condition", False)
+        return super().form_variables(target) | {
+            "spares_test": is_idle and all(n in read or n.isupper() for n in names)
+        }
+
+    def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
+        parts, target = super().static_parts(perforation), self.catalog.targets[perforation.target]
+        inliner, ending = self._inliner(target, parts.texts()), "_" * bool(target.macro)  # its users have names too
+
+        def plain(text: str, beside: int = 0) -> str:
+            text = inliner.plain(text, beside)
+            return self._namer.renamed(text, target.id, target.functions, self._vocabulary.names, ending)
+
+        for slot in LINES:
+            lines = (re.split(r"(?<=\))(?= for \()", plain(line)) for line in getattr(parts, slot))
+            setattr(parts, slot, list(chain(*lines)))
+        for clause in CLAUSES:
+            setattr(parts, clause, plain(getattr(parts, clause), LEVELS["<"] if clause == "bound" else 0))
+        parts.splices = [replace(splice, text=plain(splice.text, POSTFIX)) for splice in parts.splices]
+        return parts
+
+    def static_branch(self, perforation: Perforation) -> list[Splice]:
+        comment, *splices = super().static_branch(perforation)
+        inliner = self._inliner(self.catalog.targets[perforation.target], [])
+        return [comment, *(replace(splice, text=inliner.plain(splice.text)) for splice in splices)]
+
+    def _inliner(self, target: Target, code: Sequence[str]) -> Inliner:
+        settings = [f"#define {name} {setting['value']}" for name, setting in self.settings.items()]
+        define = self.source.directive_of(target.mark[1])
+        loose = self._vocabulary.loose.union(define.parameters if define else ())
+        return Inliner("\n".join([*settings, *with_helpers([], code)]), loose.__contains__)
+
+    def assemble_all(self, edits: Mapping[str, Parts]) -> list[Splice]:
+        """The comment of a `do` loop whose test alone changes goes beside that test."""
+        comments = []
+        for name, parts in edits.items():
+            shape = self.catalog.shape(name)
+            if (
+                shape.kind == "do"
+                and shape.clauses
+                and shape.end
+                and [*filter(None, parts.texts())] == [parts.condition]
+            ):
+                old = f"; was `{commented(shape.clauses.condition.text)}`" * (parts.condition == "0")
+                label, parts.label = parts.label.replace(". */", f"{old}. */"), ""
+                comments.append(Splice(shape.end, shape.end, " " + label, closes=True, owner=shape.keyword, wraps=True))
+        return super().assemble_all(edits) + comments
+
+    def calls_of(self, function: str) -> str:
+        """Its name is the same in every file, so it is one that none of them has."""
+        self._counted.setdefault(function, False)
+        names = (f"inside_{function}{number or ''}" for number in count())
+        return next(name for name in names if not any(name.encode() in text for text in self.catalog.sources.values()))
+
+    def count_calls(self, functions: Sequence[str]) -> list[Splice]:
+        splices = []
+        for name in functions:
+            start = self.catalog.function_start(name)
+            assert not isinstance(start, str)
+            entry = render("callers.c.j2").plain_entry(self.calls_of(name))
+            entry = self._namer.renamed(entry, name, [name], self._vocabulary.names, "")
+            splices.append(replace(first_in_function(self.source, start[1], [entry], owner=start[1] - 1), wraps=True))
+            self._counted[name] = True
+        return splices
+
+    def finish(self, splices: list[Splice], tags: Mapping[int, str] | None = None) -> bytes:
+        widths = sorted(len(line.expandtabs(4)) for line in self.source.text.splitlines())
+        columns = min(max(widths[len(widths) * 99 // 100], SHORT if len(widths) > 100 else COLUMNS), COLUMNS)
+        return formatted_text(self.source, [*self._counters_of_calls(), *splices], columns).encode("latin-1")
+
+    def _counters_of_calls(self) -> list[Splice]:
+        """Return their definitions. They are static where one source file has all their uses."""
+        source, words = self.source, self.source.words
+        code = next((token for token in range(len(words)) if not source.directive_of(token)), len(words))
+        includes = [e.last for e in source.directives_between(-1, code) if e.name == "include"]
+        includes = [source.line_of(source.ends[last]) for last in includes if not source.groups_of(last)]
+        is_unit = source.path.endswith((".c", ".cc", ".cpp")) and all(
+            e.macro or len(e.functions) == 1 for e in self._targets
+        )
+        # An `inline` function that is not static may not use what is.
+        may_be_static = is_unit and all(
+            "static" in words[max(t - 2, 0) : t + 2] for t, w in enumerate(words) if w == "inline"
+        )
+        at = source.line_starts[includes[-1]] if includes and is_unit else preamble_start(source)
+        splices = []
+        for function, is_counted in self._counted.items():
+            is_local = may_be_static and is_counted and set(self._users[function]) == {source.path}
+            text = render("callers.c.j2").plain_counter(function, self.calls_of(function), is_local, is_counted)
+            text = self._namer.renamed(text, function, [function], self._vocabulary.names, "")
+            splices.append(Splice(at, at, text, indent="", owner=-1))
+        return splices

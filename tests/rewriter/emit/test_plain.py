@@ -1,0 +1,264 @@
+"""The plain form: what it looks like, and that it does what the macro form does."""
+
+import re
+import subprocess
+
+import pytest
+from rewriter.workbench import CASES, SANITIZE, STRICT, Workbench, records, thinned
+
+from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.emit.inlining import LEVELS, Inliner
+from looppunch.rewriter.emit.patch import unified_diff
+from looppunch.rewriter.plain import rewrite_plainly
+from looppunch.rewriter.transforms.spec import parse_spec
+
+LOOPS = """\
+enum { MODES = 4 };
+void f(float *o, const float *a, int n, long m, int trials) {
+    int i;
+    for (i = 0; i < MODES; ++i) o[i] += 1;
+    for (long j = 0; j < m; j++) o[j] += a[j];
+    for (int j = 0; j < n; j++) {
+        o[j] *= a[j];
+    }
+    for (i = 0; i < n; i++) *o++ = 1;
+    while (*o > 1) *o /= 2;
+    do {
+        *o += (float)trials;
+        trials -= 2;
+    } while (trials > 0 && *o < 9);
+}
+int main(void) { return 0; }
+"""
+
+
+def added(bench, edited):
+    lines = unified_diff(bench.files, edited).decode().splitlines()
+    return [line[1:].strip() for line in lines if line.startswith("+") and not line.startswith("+++")]
+
+
+def plainly(bench, *specs):
+    return rewrite_plainly(bench.catalog, [parse_spec(spec if ".h:" in spec else f"main.c:{spec}") for spec in specs])
+
+
+@pytest.fixture(scope="module")
+def loops(tmp_path_factory):
+    return Workbench(tmp_path_factory.mktemp("plain"), LOOPS)
+
+
+@pytest.mark.parametrize(
+    ("spec", "lines"),
+    [
+        ("4=drop-first:0.75", ["for (i = MODES * 3L / 4; i < MODES; ++i) o[i] += 1;"]),
+        ("4=once", ["for (i = 0; i < MODES && i < 1; ++i) o[i] += 1;"]),
+        ("5=0.75", ["for (long j = 0; j < m; j += 4) o[j] += a[j];"]),
+        ("6=0.5", ["for (long k = 0; k < n; k += 2) {", "int j = (int)k;"]),
+        ("6=drop-last:0.25", ["for (int j = 0; j < n - n / 4; j++) {"]),
+        ("9=drop-last:0.5", ["for (i = 0; i < n - n / 2; i++) *o++ = 1;", "if (0 < n) { o += (long)n / 2; }"]),
+        ("10=cap:3", ["unsigned long iteration = 0;", "while (*o > 1 && iteration++ < 3) *o /= 2;"]),
+    ],
+)
+def test_an_edit_is_a_comment_and_a_line_or_two(loops, spec, lines):
+    comment, *code = added(loops, plainly(loops, spec))
+    assert re.fullmatch(r"/\* Approximation: [^*]*\. \*/", comment) and code == lines
+    assert len(added(loops, rewrite(loops.catalog, [parse_spec(f"main.c:{spec}")]))) <= 9
+
+
+def test_one_pass_of_a_do_loop_changes_one_line(loops):
+    (line,) = added(loops, plainly(loops, "11=once"))
+    assert re.match(r"} while \(.*0\); /\* Approximation: .*", line) and "trials > 0 && *o < 9" in line
+
+
+@pytest.mark.parametrize(
+    ("text", "plain"),
+    [
+        ("x = HALF(a + b) * HALF(c[i].d);", "x = (a + b) / 2 * (c[i].d / 2);"),
+        ("x = HALF(LOOSE) + HALF(f(a, b));", "x = (LOOSE) / 2 + f(a, b) / 2;"),
+        ("x = HALF((T)-a) - HALF(9) + (3 - 1);", "x = ((T)-a) / 2 - 4 + (3 - 1);"),
+        ("x = y / HALF(8) * 2 + y - N - 1;", "x = y / 4 * 2 + y - 3 - 1;"),
+        ("if (N && (!N || k % N == N - 1)) g(N);", "if (k % 3 == 2) g(3);"),
+        ("x = (double)HALF(n) + (long)N * n + sizeof(HALF(n));", "x = (double)(n / 2) + 3L * n + sizeof(n / 2);"),
+        ('x = HALF(n) << 1, s = "HALF(n)";', 'x = (n / 2) << 1, s = "HALF(n)";'),
+    ],
+)
+def test_inlining_keeps_the_meaning_and_the_users_own_text(text, plain):
+    inliner = Inliner("#define HALF(n) ((n) / 2)\n#define N 3", {"LOOSE"}.__contains__)
+    assert inliner.plain(text) == plain
+    assert inliner.plain("(a < N)", LEVELS["<"]) == "(a < 3)"
+
+
+NAMES = {
+    "names.h": """\
+#define iteration 7
+static int iter = 1;
+#define SPAN n - 1
+#define HALVE(x) while ((x) > 1) { (x) /= 2; }
+""",
+    "main.c": """\
+#include <stdio.h>
+#include "names.h"
+int main(void) {
+    int nth = 99, iteration_ = 64, n = 9, sum = 0, i;
+    while (nth > iter) { nth /= 2; HALVE(iteration_) }
+    for (i = 0; i < SPAN; i++) sum += i;
+    printf("%d %d %d %d\\n", nth, iteration_, sum, iteration);
+    return 0;
+}
+""",
+}
+
+
+def test_new_names_hide_nothing_and_a_macro_that_is_a_sum_keeps_its_parentheses(tmp_path):
+    bench = Workbench(tmp_path, NAMES, "-std=c89", "-Wshadow", *STRICT)
+    assert bench.output(plainly(bench, "5=cap:2", "names.h:4=cap:1", "6=trim:0.5")) == "24 16 14 7\n"
+
+
+CALLERS = {
+    "work.h": "static int work(int x) {\n    int n = 0;\n    while (x > 1) { x /= 2; n++; }\n    return n;\n}\n",
+    "main.c": """\
+#include <stdio.h>
+#include "work.h"
+static int own(int x) { int n = 0; while (x > 1) { x /= 2; n++; } return n; }
+static int search(void) {
+    int i, sum = 0;
+    for (i = 0; i < 2; i++) { if (i) return sum; sum += 100 * own(64) + work(64); }
+    return 0;
+}
+int main(void) {
+    int first = search();
+    printf("%d %d %d\\n", first, own(64), work(64));
+    return 0;
+}
+""",
+}
+
+
+@pytest.mark.parametrize(("place", "printed"), [("3", "206 6 6\n"), ("work.h:3", "602 6 6\n")])
+def test_an_edit_under_one_caller(tmp_path, place, printed):
+    bench = Workbench(tmp_path, CALLERS, "-std=c89", *STRICT)
+    edited = plainly(bench, f"{place}=cap:2@search")
+    assert bench.output(edited) == printed
+    assert b"looppunch" not in b"".join(edited.values()).lower()
+
+
+REPAIRS = CASES.parent / "transforms" / "repairs"
+
+
+@pytest.mark.parametrize(
+    ("file", "settings"),
+    [
+        (REPAIRS / "sums.c", ["stride:0.75+scale"]),
+        (REPAIRS / "costly.c", ["stride:0.5+reuse"]),
+        (CASES / "loop_forms.c", ["stride:0.5", "drop-first:0.75"]),
+        pytest.param(REPAIRS / "sums.c", ["random:0.5+scale", "trim2:0.5+scale", "once+scale"], marks=pytest.mark.slow),
+        pytest.param(
+            REPAIRS / "fills.c",
+            ["stride:0.75+fill", "stride:0.25+fill", "stride:0.5+fill-nearest", "random:0.5+fill"],
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            CASES / "hard_shapes.c",
+            [
+                "stride:0.5",
+                "stride:0.25",
+                "once",
+                "cap:3",
+                "drop-last:0.6",
+                "random:0.5",
+                "trim:0.5",
+                "trim2:0.4",
+                "centred:0.75",
+            ],
+            marks=pytest.mark.slow,
+        ),
+    ],
+    ids=lambda value: getattr(value, "name", ""),
+)
+def test_both_forms_print_the_same(tmp_path, file, settings):
+    bench = Workbench(tmp_path, file.read_bytes(), "-fopenmp", "-Wl,--no-as-needed", "-lm")
+    for setting in settings:
+        wanted = parse_spec(f"a.c:1={setting}")
+        takes = (wanted.strategy, wanted.repairs)
+        names = [n for n, loop in bench.cases.items() if takes in [(o.strategy, o.repairs) for o in loop.offers]]
+        edits = bench.perforations(setting, names)
+        plain = rewrite_plainly(bench.catalog, edits)
+        assert not re.search(rb"(?i)looppunch|\blp_|#line", plain["main.c"])
+        assert plain["main.c"].count(b"/* Approximation:") == len(edits)
+        assert (
+            bench.output(plain, *SANITIZE, *STRICT) == bench.output(rewrite(bench.catalog, edits)) != bench.output({})
+        )
+
+
+ENDS = """\
+#include <limits.h>
+#include <stdio.h>
+#define SHOW(i) printf(" %ld", (long)(i))
+static volatile int top = INT_MAX, low = INT_MIN, five = 5;
+int main(void) {
+    const int high = top, least = low, n = five, near = high - 5, above = least + 5;
+    const unsigned long size = (unsigned long)n;
+    const unsigned all = 2u * (unsigned)high + 1, most = all - 5;
+    int i;
+    printf("up:"); for (i = near; i < high; i++) SHOW(i); puts("|"); /* case: up */
+    printf("down:"); for (int j = above; j > least; j--) { SHOW(j); } puts("|"); /* case: down */
+    printf("natural:"); for (unsigned j = most; j < all; j++) SHOW(j); puts("|"); /* case: natural */
+    printf("sized:"); for (unsigned long j = 0; j < size; j++) { SHOW(j); } puts("|"); /* case: sized */
+    printf("mixed:"); for (i = 0; i <= (long)n; i += 2) SHOW(i); puts("|"); /* case: mixed */
+    printf("none:"); for (i = high; i < least; i++) SHOW(i); puts("|"); /* case: none */
+    printf("hidden:"); for (int j = 0; j < n; j++) { SHOW(j); int j = 0; (void)j; } puts("|"); /* case: hidden */
+    return 0;
+}
+"""
+
+
+@pytest.mark.parametrize("setting", ["stride:0.5", "stride:0.75", "drop-first:0.6", "drop-last:0.5"])
+def test_ranges_at_the_ends_of_their_types_do_not_overflow(tmp_path, setting):
+    bench = Workbench(tmp_path, ENDS)
+    expected = [(name, thinned(values, setting), "") for name, values, _ in records(bench.output({}))]
+    assert len(edits := bench.perforations(setting)) == len(expected)
+    assert records(bench.output(rewrite_plainly(bench.catalog, edits), *SANITIZE, *STRICT)) == expected
+
+
+RANGES = """\
+int declared(const int *a, int n) {
+    int s = 0;
+    for (int i = 0; i < n; i++) {
+        s += a[i] * a[i];
+    }
+    return s;
+}
+int bare(const int *a, int n) { int s = 0;
+    for (int i = 0; i < n; i++) s += a[i] * a[i];
+    return s; }
+int outside(const int *a, int from, int n) { int s = 0, i;
+    for (i = from; i <= n; i++) s += a[i] * a[i];
+    return s; }
+int sized(const int *a, unsigned long n) { int s = 0;
+    for (unsigned long i = 0; i < n; i++) s += a[i] * a[i];
+    return s; }
+int mixed(const int *a, unsigned long n) { int s = 0;
+    for (int i = 0; i < n; i++) s += a[i] * a[i];
+    return s; }
+int natural(const int *a, unsigned n) { int s = 0; unsigned i;
+    for (i = 0; i < n; i++) s += a[i] * a[i];
+    return s; }
+void scaled(float *restrict o, const float *restrict a, int n) {
+    for (int i = 0; i < n; i++) o[i] = a[i] * a[i] / (a[i] + 3);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "compiler", [["gcc", "-O3", "-fno-ipa-icf", "-fopt-info-vec-optimized"], ["clang", "-O2", "-Rpass=loop-vectorize"]]
+)
+def test_the_compiler_still_vectorises_a_stride_over_a_plain_range(tmp_path, compiler):
+    bench = Workbench(tmp_path, RANGES)
+    edits = [parse_spec(f"{loop}=0.5") for loop in bench.catalog.loops]
+
+    def vectorised(text):
+        command = [*compiler, "-w", "-x", "c", "-S", "-o", tmp_path / "out.s", "-"]
+        report = subprocess.run(command, input=text, capture_output=True, check=True).stderr
+        return len(set(re.findall(rb":([0-9]+):[0-9]+: .*vectorized", report)))
+
+    forms = [bench.files, rewrite(bench.catalog, edits), rewrite_plainly(bench.catalog, edits)]
+    assert [vectorised(files["main.c"]) for files in forms] == [len(edits)] * 3
