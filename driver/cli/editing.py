@@ -18,6 +18,8 @@ from looppunch.driver.cli.live import live_progress
 from looppunch.driver.cli.options import Cflags, Chosen, Json, Specs
 from looppunch.driver.report.text import printable
 
+Plain = Annotated[bool, Option("--plain", help="Write the edits with their numbers in place, and no macro.")]
+
 
 def loops(
     files: Annotated[list[str] | None, Argument(metavar="[FILE]...", show_default=False)] = None,
@@ -43,21 +45,30 @@ def diff(
     stat: Annotated[bool, Option("--stat", help="Print a line for each edit, with its gain and its error.")] = False,
     side_by_side: Annotated[bool, Option("-y", "--side-by-side", help="Show the two versions in columns.")] = False,
     reverse: Annotated[bool, Option("--reverse", help="Print the patch that takes the edits out.")] = False,
+    plain: Plain = False,
+    message: Annotated[bool, Option("--message", help="Start with a commit message, for `git am`.")] = False,
     cflags: Cflags = None,
     as_json: Json = False,
 ) -> None:
     """Print a variant's unified diff."""
-    if stat and (other or reverse or side_by_side):
-        raise UsageError("--stat describes one selection, and takes neither --reverse nor -y")
+    if stat and (other or reverse or side_by_side or message):
+        raise UsageError("--stat describes one selection, and takes none of --reverse, --message and -y")
     if stat:
         return _print_stat(selection, specs or [], cflags, as_json)
     with live_progress() as progress:
         patch = unwrap(looppunch.diff)(
-            selection, to=other, loops=specs or (), reverse=reverse, cflags=cflags, progress=progress
+            selection,
+            to=other,
+            loops=specs or (),
+            reverse=reverse,
+            plain=plain,
+            message=message,
+            cflags=cflags,
+            progress=progress,
         )
     if as_json:
         print(json.dumps({"schema": 1, "diff": patch.decode(errors="surrogateescape")}))
-    elif side_by_side or sys.stdout.isatty():
+    elif side_by_side or (sys.stdout.isatty() and not message):
         from looppunch.driver.report.diffs import print_diff
 
         print_diff(patch, side_by_side=side_by_side)
@@ -84,6 +95,7 @@ def generate(
     switchable: Annotated[
         bool, Option("--switchable", help="Hold the front's variants as levels, chosen at run time.")
     ] = False,
+    plain: Plain = False,
     force: Annotated[bool, Option("--force", help="Replace the files that looppunch wrote in DIR.")] = False,
     cflags: Cflags = None,
     as_json: Json = False,
@@ -96,6 +108,7 @@ def generate(
             loops=specs or (),
             front=front,
             switchable=switchable,
+            plain=plain,
             force=force,
             cflags=cflags,
             progress=progress,

@@ -39,7 +39,7 @@ for command in (
     measuring.build,
     results.show,
     results.report,
-    setup.check,
+    measuring.check,
 ):
     app.command()(command)
 

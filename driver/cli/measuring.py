@@ -1,4 +1,4 @@
-"""The commands that build and run the project: profile, tune and build."""
+"""The commands that build and run the project: profile, tune, build and check."""
 
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -159,3 +159,55 @@ def _parse_budget(text: str) -> float:
 
 def _given(**values: Any) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value}
+
+
+def check(
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[SELECTION]", help="`best` (the default), an id, or a saved file.", show_default=False),
+    ] = None,
+    specs: Specs = None,
+    patch: Annotated[str | None, Option(metavar="FILE", help="Measure this patch, or with - the one on stdin.")] = None,
+    reverse: Annotated[bool, Option("--reverse", help="The tree holds the patch already.")] = False,
+    inputs: Annotated[
+        list[str] | None, Option("--input", metavar="GLOB...", help="Inputs in place of the config's. Repeatable.")
+    ] = None,
+    bound: Annotated[str | None, Option(metavar="B", help="Default: the one that it was tuned for.")] = None,
+    save: Annotated[Path | None, Option(metavar="FILE", help="Write the variant to a file, if it holds.")] = None,
+    jobs: Jobs = None,
+    as_json: Json = False,
+) -> None:
+    """Measure a variant again, or a patch; fail if the bound does not hold."""
+    from looppunch.driver.cli.printing import print_check
+
+    selection, more = _split(words or [], bool(inputs), bool(specs))
+    with live_progress() as progress:
+        checked = looppunch.check(
+            selection,
+            loops=specs or (),
+            patch=patch,
+            reverse=reverse,
+            inputs=[*(inputs or ()), *more],
+            bound=None if bound is None else parse_bound(bound),
+            save=save,
+            jobs=jobs,
+            progress=progress,
+        )
+        if save and not checked.saved:
+            progress.say(f"{save} is not written, since the check fails.")
+    if patch and not as_json:
+        checked = checked.model_copy(update={"perforations": ["the patch" if patch == "-" else patch]})
+    print_outcome(checked, as_json, print_check)
+    raise Exit(0 if checked.holds else 1)
+
+
+def _split(words: list[str], has_inputs: bool, has_specs: bool) -> tuple[str | None, list[str]]:
+    """Tell the selection from inputs: of the words that `--input data/*` expands to, all but one arrive here."""
+    from looppunch.driver.storage.variant_file import is_saved_variant
+
+    more = [word for word in words if has_inputs and word != "best" and Path(word).exists()]
+    more = [word for word in more if has_specs or not is_saved_variant(Path(word))]
+    chosen = [word for word in words if word not in more]
+    if len(chosen) > 1:
+        raise UsageError(f"check takes one variant, not {' and '.join(chosen[:2])}; inputs go after --input")
+    return next(iter(chosen), None), more

@@ -5,17 +5,20 @@ gates. Speed is reported and never fails a check, since a shared CI machine cann
 """
 
 import math
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
 from pydantic import Field
 
+from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import CONFIG_NAME, PathLike
 from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.inputs import Input, fresh_inputs
 from looppunch.driver.commands.arguments import command
+from looppunch.driver.commands.check_patch import PATCH, use_patch
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.model.accuracy import Accuracy, Over
 from looppunch.driver.model.config import Choices, Config, merged
@@ -25,9 +28,10 @@ from looppunch.driver.model.verdict import Checker, Verdict
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.storage import variant_file
 from looppunch.driver.storage.output_dir import remembered_flags
-from looppunch.driver.storage.variants import in_order, stored_results
+from looppunch.driver.storage.variants import in_order, result_holding, stored_results
 from looppunch.driver.storage.variants import save as save_variant
-from looppunch.driver.trees.applied import APPLIED
+from looppunch.driver.trees.applied import APPLIED, texts_of
+from looppunch.driver.trees.patches import PatchedFiles, read_patch
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.confirm import promise_of
@@ -82,6 +86,8 @@ def check(
     variant: str | None = None,
     *,
     loops: Sequence[str] = (),
+    patch: PathLike | None = None,
+    reverse: bool = False,
     inputs: Sequence[str] = (),
     bound: float | None = None,
     save: PathLike | None = None,
@@ -91,43 +97,71 @@ def check(
 ) -> Check:
     """Measure `variant` (`"best"`, the default, `"applied"`, an id or a saved file), or the SPECs in `loops`, again.
 
-    `inputs` take the place of the config's. `bound` defaults to the one that the variant was tuned or saved for.
-    `save` names a file to write the variant to, if it holds.
+    Or measure the file `patch` (`"-"` for stdin), which with `reverse` the tree holds already; a `variant` then gives
+    only its bound and its options. `inputs` take the place of the config's. `bound` defaults to the one that the
+    variant was tuned or saved for. `save` names a file to write the variant to, if it holds.
     """
     root = Path(root).resolve()
+    if reverse and not patch:
+        raise UsageError("--reverse says that the tree holds a patch, so it needs --patch")
+    if patch and (loops or save or variant == APPLIED):
+        raise UsageError("--patch measures that file, so it takes none of --loop, --save and `applied`")
     selection = Selection(root, variant or (None if loops else "best"), loops)
-    texts = {name: each.text for name, each in selection.patched.items()} if variant == APPLIED else {}
-    known = variant_file.find_variant(root, selection.variant) if selection.variant and not texts else None
+    texts = texts_of(selection.patched) if variant == APPLIED else {}
+    known = selection.saved if variant or not patch else None
     flags = {} if (root / CONFIG_NAME).exists() else (known and known.config) or remembered_flags(root)
     overrides = merged(flags, {"inputs": {"train": list(inputs), "test": [], "all": []}} if inputs else {})
     if save:
         variant_file.require_free(root / save)
-    with open_session(root, Options(overrides, jobs, None, True, progress)) as session:
-        survey, accuracy = session.survey(for_profile=True), session.config.accuracy
-        if bound is None and known and known.metric not in (None, accuracy.metric):
-            raise UsageError(
-                f"{variant} was saved with a bound for {known.metric}, and the metric is now {accuracy.metric}. "
-                "Give --bound, and --save to keep it"
-            )
-        if bound is None:
-            bound = known.bound if known and known.bound is not None else accuracy.bound
-        perforations = selection.resolve(Sources(survey.catalog, survey.generated))
-        criteria, choices = (
-            Criteria.of(session.config, bound, known.over if known else None),
-            _choices(session.config, known),
-        )
+    files = _read_patch(root, patch, reverse) if patch else None
+    options = Options(overrides, jobs, None, True, progress, originals=files.without if files and reverse else {})
+    with open_session(root, options) as session:
+        survey, accuracy = session.survey(for_profile=not patch), session.config.accuracy
+        original, choices = Original(session), _choices(session.config, known)
+        bound = _bound(original, known) if bound is None else bound
+        criteria = Criteria.of(session.config, bound, known.over if known else None)
+        if files:
+            use_patch(original, files.patched)
+            name = digest_of([(name, (text or b"").hex()) for name, text in files.patched.items()])[:8]
+            return _check(original, name, PATCH, choices, criteria, bound)
+        perforations = frozenset(selection.resolve(Sources(survey.catalog, survey.generated)))
         current = save_variant(survey.catalog, perforations, bound, choices, criteria.over)
-        original = Original(session)
         if texts:
-            original.use_texts(frozenset(perforations), {n: t for n, t in texts.items() if n in survey.catalog.sources})
-        name = known.id if known else current.id
-        checked = _check(original, name, frozenset(perforations), choices, criteria, bound)
+            original.use_texts(perforations, {n: t for n, t in texts.items() if n in survey.catalog.sources})
+        checked = _check(original, (known or current).id, perforations, choices, criteria, bound)
     if not (save and checked.holds):
         return checked
     variant_file.write(
         root, root / save, variant_file.VariantFile(**dict(current), metric=accuracy.metric, config=flags)
     )
     return checked.model_copy(update={"saved": str(save)})
+
+
+def _read_patch(root: Path, patch: PathLike, reverse: bool) -> PatchedFiles:
+    if str(patch) == "-":
+        return read_patch(root, "the patch", sys.stdin.buffer.read(), reverse=reverse)
+    return read_patch(root, str(patch), (root / patch).read_bytes(), reverse=reverse)
+
+
+def _bound(original: Original, known: variant_file.VariantFile | None) -> float:
+    """Return the bound that a variant was tuned or saved for, and say so if the config's is another."""
+    accuracy = original.config.accuracy
+    if not known or known.bound is None:
+        return accuracy.bound
+    tune = result_holding(original.session.store, known.id)
+    metric = known.metric or (Accuracy.model_validate(tune.accuracy).metric if tune else accuracy.metric)
+    if metric != accuracy.metric:
+        raise UsageError(
+            f"variant {known.id} has a bound for {metric}, and the metric is now {accuracy.metric}. "
+            "Give --bound, and --save to keep it"
+        )
+    if known.bound != accuracy.bound:
+        now, then = (accuracy.describe(accuracy.to_error(each)) for each in (accuracy.bound, known.bound))
+        original.warn(
+            f"The config's bound is {now}, and this check used {then}, for which the variant was tuned or saved. "
+            f"To hold it to the config's, add --bound {accuracy.bound:g}, or tune again."
+        )
+    return known.bound
 
 
 def _choices(config: Config, known: variant_file.VariantFile | None) -> Choices:
@@ -152,7 +186,7 @@ def _check(
 
     session.progress.stage("Building and running the variant")
     measured, _ = measurer.errors(variant, criteria.unbounded(), inputs)
-    if not measured.failure or measured.failure.verdict != "build-failed":
+    if variant != PATCH and not (measured.failure and measured.failure.verdict == "build-failed"):
         measurer.binary = switchable_for_variant(original, variant, choices)
     errors = measured.errors
     sets = [_part(measured, each) for each in (project.train, project.test) if each and not measured.failure]
@@ -179,7 +213,7 @@ def _check(
     error = max((each.error for each in sets), default=None)
     return Check(
         id=name,
-        perforations=list(map(str, in_order(variant))),
+        perforations=list(map(str, in_order(variant - PATCH))),
         holds=not failure and not missed,
         verdict=verdict,
         reason=failure.reason if failure else missed,
@@ -197,7 +231,9 @@ def _check(
         worst_error=max(errors.values()) if sets else None,
         over=criteria.over,
         gates=[] if failure else list(clearance.gates),
-        promise=_promise(original, name, criteria, measured) if sets and not failure else None,
+        promise=_promise(original, None if variant == PATCH else name, criteria, measured)
+        if sets and not failure
+        else None,
         options=session.config.values(choices),
         warnings=original.warnings,
         accuracy=accuracy,
@@ -209,10 +245,13 @@ def _part(measured: Measurement, inputs: Sequence[Input]) -> Measurement:
     return Measurement({given: measured.errors[given] for given in inputs}, regions=regions)
 
 
-def _promise(original: Original, name: str, criteria: Criteria, measured: Measurement) -> Promise | None:
-    """Return what the test inputs show, less any on which a stored tune of this variant was trained."""
+def _promise(original: Original, name: str | None, criteria: Criteria, measured: Measurement) -> Promise | None:
+    """Return what the test inputs show, less any on which a stored tune of this variant was trained.
+
+    A patch has no `name`, and may have come from any tune.
+    """
     project, results = original.project, (each for each, _ in stored_results(original.session.store))
-    trained = {given for each in results if name in (each.best, *each.front) for given in each.train_inputs}
+    trained = {given for each in results if name in (None, each.best, *each.front) for given in each.train_inputs}
     fresh = fresh_inputs(project.test, [*project.train, *(each for each in project.test if each.name in trained)])
     within = sum(measured.errors[given] < criteria.bound for given in fresh)
     return promise_of(criteria, within, len(fresh), len(fresh)) if fresh else None

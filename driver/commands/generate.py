@@ -21,6 +21,7 @@ from looppunch.driver.trees.folders import replacing, require_replaceable
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import find_sources
 from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.plain import rewrite_plainly
 
 if TYPE_CHECKING:
     from looppunch.driver.model.result import Result
@@ -56,6 +57,7 @@ def generate(
     loops: Sequence[str] = (),
     front: bool = False,
     switchable: bool = False,
+    plain: bool = False,
     force: bool = False,
     root: PathLike = ".",
     cflags: str | None = None,
@@ -63,11 +65,17 @@ def generate(
 ) -> Generated:
     """Write a perforated tree. A `switchable` one has the front's variants as levels, or the selection as level 1.
 
-    With `front`, write a tree for each variant on the front, and an index of their figures.
+    With `front`, write a tree for each variant on the front, and an index of their figures. A `plain` tree has
+    numbers in place of macros.
     """
     root, target = Path(root).resolve(), Path(root, output).resolve()
     if front and (variant or loops or switchable):
         raise UsageError("--front writes the whole front, so it takes no selection and no --switchable")
+    if plain and switchable:
+        raise UsageError(
+            "a tree whose level is chosen at run time has no plain form; leave out --plain or --switchable"
+        )
+    write = rewrite_plainly if plain else rewrite
     result = (
         _front(root, holding=switchable) if front or (switchable and not loops and variant in (None, "best")) else None
     )
@@ -80,7 +88,7 @@ def generate(
     if front and result:
         from looppunch.driver.report.formats import as_csv
 
-        trees = {each.id: rewrite(catalog, edits) for each, edits in zip(measured, variants, strict=True)}
+        trees = {each.id: write(catalog, edits) for each, edits in zip(measured, variants, strict=True)}
         write_trees(root, target, trees, sources.program, index=as_csv(result))
         files = sorted(set().union(*trees.values()))
         return Generated(target, files, [], dict(zip(trees, specs, strict=True)), warnings=warnings)
@@ -89,7 +97,7 @@ def generate(
 
         edited = levels(catalog, variants, [(each.speedup or 0, each.error or 0) for each in measured])
     else:
-        edited = rewrite(catalog, variants[0])
+        edited = write(catalog, variants[0])
     write_trees(root, target, {"": edited}, sources.program)
     return Generated(target, sorted(edited), specs, {}, dict(selections[-1].choices), warnings)
 

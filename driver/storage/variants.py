@@ -12,16 +12,46 @@ from looppunch.driver.model.accuracy import Over
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Result
 from looppunch.driver.storage.store import Store
-from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.catalog import Catalog, Target
+from looppunch.rewriter.frontend.definitions import opening_brace
+from looppunch.rewriter.frontend.source import pair_brackets, read_source
 from looppunch.rewriter.transforms.spec import Perforation, parse_place, parse_spec
 
 SHORTEST_PREFIX = 4
 
 
 class SavedLoop(BaseModel):
+    """`twins` is what `twins_digest` gave. It is None where an earlier release saved the loop."""
+
     spec: str
     function: str | None
     anchor: str
+    twins: str | None = None
+
+    def locate(self, catalog: Catalog) -> Target | str:
+        """Return the loop as it is now, or what has become of it."""
+        if not (alike := loops_like(catalog, self.anchor)):
+            return "is gone or has been changed"
+        loop, line = (
+            next((e for e in alike if e.anchor == self.anchor), alike[0]),
+            parse_place(parse_spec(self.spec).target)[1],
+        )
+        if self.twins is not None:
+            is_sure, rivals = twins_digest(catalog, loop) == self.twins, alike
+        else:  # only its line can tell it from another
+            on_line = (e for e in catalog.targets.values() if (e.file, e.line, e.kind) == (loop.file, line, loop.kind))
+            apart = (
+                e
+                for e in on_line
+                if e.function == loop.function and not (e.line <= loop.end_line and loop.line <= e.end_line)
+            )
+            rivals = [*alike, *(each for each in apart if each not in alike)]
+            is_sure = loop.line == line or len(rivals) == 1
+        if is_sure and loop.anchor == self.anchor:
+            return loop
+        if len(rivals) > 1:
+            return f"could now be {' or '.join(each.id for each in rivals[:4])}"
+        return f"had a twin with the same text, so {loop.id} could be either"
 
 
 class SavedVariant(BaseModel):
@@ -45,18 +75,29 @@ class SavedVariant(BaseModel):
         found = []
         for saved in self.loops:
             perforation = parse_spec(saved.spec)
-            file = parse_place(perforation.target)[0]
-            same = [loop for loop in catalog.targets.values() if loop.anchor == saved.anchor]
-            same = [loop for loop in same if loop.file == file] or (same if file not in catalog.sources else [])
-            if len(same) != 1:
+            if isinstance(loop := saved.locate(catalog), str):
                 raise UsageError(
                     f"variant {self.id} perforates the loop that was at {perforation.target}"
                     + (f" in {saved.function}" if saved.function else "")
-                    + ", and that loop is gone or has been changed. "
-                    "Run `looppunch tune` again, or name loops with --loop"
+                    + f", and that loop {loop}. Run `looppunch tune` again, or name loops with --loop"
                 )
-            found.append(replace(perforation, target=same[0].id))
+            found.append(replace(perforation, target=loop.id))
         return found
+
+
+def loops_like(catalog: Catalog, anchor: str) -> list[Target]:
+    """Return the loops that have an anchor's file, function and text. Its last part only numbers them."""
+    return [each for each in catalog.targets.values() if each.anchor.partition(".")[0] == anchor.partition(".")[0]]
+
+
+def twins_digest(catalog: Catalog, loop: Target) -> str:
+    """Return nothing for a loop that has no twin, and else a digest of their function, which tells them apart."""
+    if len(loops_like(catalog, loop.anchor)) == 1:
+        return ""
+    source = read_source(loop.file, catalog.sources[loop.file])
+    brace = (not loop.macro and opening_brace(source, loop.function, loop.mark[1])) or 0
+    end = pair_brackets(source.words, "{", "}").get(brace, 0)
+    return digest_of(source.words[brace:end] if brace and end > loop.mark[1] else source.words)[:12]
 
 
 def in_order(perforations: Collection[Perforation]) -> list[Perforation]:
@@ -72,7 +113,7 @@ def save(
 ) -> SavedVariant:
     """Return the variant to store. Its id covers the loops' text, so an old id never comes to mean other loops."""
     loops = [
-        SavedLoop(spec=str(each), function=loop.function, anchor=loop.anchor)
+        SavedLoop(spec=str(each), function=loop.function, anchor=loop.anchor, twins=twins_digest(catalog, loop))
         for each in in_order(perforations)
         for loop in [catalog.find(each.target, branch=each.is_of_branch)]
     ]
@@ -104,6 +145,12 @@ def stored_results(store: Store | None) -> Iterator[tuple[Result, bool]]:
     """Yield the stored results, the newest first, each with whether a later tune has followed it."""
     for age, result in enumerate(stored_tunes(store)):
         yield from ((each, age > 0) for each in (result, *result.also))
+
+
+def result_holding(store: Store | None, name: str) -> Result | None:
+    """Return the newest result whose best has this id, or else the newest that tried it."""
+    results = [each for each, _ in stored_results(store) if any(variant.id == name for variant in each.variants)]
+    return next((each for each in results if each.best == name), next(iter(results), None))
 
 
 def tune_of_best(store: Store | None) -> Result:

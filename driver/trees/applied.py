@@ -54,15 +54,12 @@ def texts_of(patched: Mapping[str, Patched]) -> dict[str, bytes]:
     return {name: each.text for name, each in patched.items()}
 
 
-def patch_between(
-    patched: Mapping[str, Patched], sources: Texts, old: Texts, new: Texts, *, reverse: bool = False
-) -> bytes:
-    """Return the diff between two variants, given the files that each edits."""
+def states(patched: Mapping[str, Patched], sources: Texts, old: Texts, new: Texts) -> list[dict[str, bytes]]:
+    """Return the files that differ between two variants, as each has them, given the files that each edits."""
     exact = {**sources, **{name: each.edits.original for name, each in patched.items()}}
-    sides = [{name: side.get(name, exact[name]) for name in {*old, *new}} for side in (old, new)]
-    return unified_diff(*sides[:: -1 if reverse else 1])
+    return [{name: side.get(name, exact[name]) for name in {*old, *new}} for side in (old, new)]
 
 
-def patch_from_tree(patched: Mapping[str, Patched], sources: Texts, edited: Texts, *, reverse: bool = False) -> bytes:
+def patch_from_tree(patched: Mapping[str, Patched], sources: Texts, edited: Texts) -> bytes:
     """Return the diff that replaces the tree's edits with those of one variant."""
-    return patch_between(patched, sources, texts_of(patched), edited, reverse=reverse)
+    return unified_diff(*states(patched, sources, texts_of(patched), edited))

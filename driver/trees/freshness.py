@@ -8,17 +8,14 @@ from looppunch.driver.build.changes import changed_sources
 from looppunch.driver.model.result import Result
 from looppunch.driver.storage.output_dir import stored
 from looppunch.driver.storage.store import Store
-from looppunch.driver.storage.variant_file import find_variant
-from looppunch.driver.storage.variants import latest_result, result_name, stored_tunes, tune_of_best
+from looppunch.driver.storage.variants import SavedVariant, latest_result, result_name, stored_tunes, tune_of_best
 
 MOST_NAMED = 3
 
 
-def warnings_on_variant(root: Path, name: str) -> list[str]:
-    """Return the warnings about `best`, an id or a saved file."""
-    variant = find_variant(root, name)
+def warnings_on_variant(root: Path, variant: SavedVariant, *, is_best: bool) -> list[str]:
     with stored(root) as store:
-        warnings = list(warnings_on(root, store, variant.id, is_best=name == "best")) if store else []
+        warnings = list(warnings_on(root, store, variant.id, is_best=is_best)) if store else []
     if variant.options:
         options = ", ".join(f"{key} = {shlex.quote(value)}" for key, value in variant.options.items())
         edits = "Its figures hold only" if variant.loops else "It has no patch: it is the original program,"

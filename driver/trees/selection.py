@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import project_path
@@ -12,6 +13,9 @@ from looppunch.driver.trees.applied import APPLIED, Patched, patched_files
 from looppunch.driver.trees.sources import Sources
 from looppunch.rewriter.edit import callers_by_file
 from looppunch.rewriter.transforms.spec import Perforation, parse_place, parse_spec
+
+if TYPE_CHECKING:
+    from looppunch.driver.storage.variant_file import VariantFile
 
 
 @dataclass(frozen=True)
@@ -34,32 +38,33 @@ class Selection:
             return found
         raise UsageError(f"no file in {self.root} holds an edit of looppunch's, so `applied` selects nothing")
 
+    @cached_property
+    def saved(self) -> "VariantFile | None":
+        """The stored or saved variant, if it names one."""
+        if not self.variant or self.variant == APPLIED:
+            return None
+        from looppunch.driver.storage.variant_file import find_variant
+
+        return find_variant(self.root, self.variant)
+
     def warnings(self) -> list[str]:
         """Return what a user must know of a stored or saved variant."""
-        if not self.variant or self.variant == APPLIED:
+        if not self.saved:
             return []
         from looppunch.driver.trees.freshness import warnings_on_variant
 
-        return warnings_on_variant(self.root, self.variant)
+        return warnings_on_variant(self.root, self.saved, is_best=self.variant == "best")
 
     @property
     def choices(self) -> tuple[tuple[str, str], ...]:
         """The options of a stored or saved variant that are not at their first values."""
-        if not self.variant or self.variant == APPLIED:
-            return ()
-        from looppunch.driver.storage.variant_file import find_variant
-
-        return tuple(find_variant(self.root, self.variant).options.items())
+        return tuple(self.saved.options.items()) if self.saved else ()
 
     def files(self) -> set[str]:
         """Return the files to edit, or none if any may be. A wrong selection fails here, before any build."""
         if self.variant == APPLIED:
             return set(self.patched)
-        if self.variant:
-            from looppunch.driver.storage.variant_file import find_variant
-
-            return self._files_of([parse_spec(each.spec) for each in find_variant(self.root, self.variant).loops])
-        return self._files_of(self._parsed())
+        return self._files_of([parse_spec(each.spec) for each in self.saved.loops] if self.saved else self._parsed())
 
     def _files_of(self, edits: Sequence[Perforation]) -> set[str]:
         names = {parse_place(each.target)[0] for each in edits}
@@ -71,10 +76,8 @@ class Selection:
             built = (each for name, each in self.patched.items() if name in sources.catalog.sources)
             if not (wanted := [edit for each in built for edit in each.edits.perforations]):
                 raise UsageError(f"the edits in {', '.join(self.patched)} are switched off, or are not compiled")
-        elif self.variant:
-            from looppunch.driver.storage.variant_file import find_variant
-
-            wanted = find_variant(self.root, self.variant).locate(sources.catalog)
+        elif self.saved:
+            wanted = self.saved.locate(sources.catalog)
         else:
             wanted = self._parsed()
         chosen: dict[str, Perforation] = {}

@@ -113,7 +113,7 @@ def _database(root: Path) -> Iterator[Unit]:
             if source.suffix in UNITS and source.is_relative_to(root) and source.exists() and directory.is_dir():
                 yield Unit(
                     (words[0],),
-                    tuple(parse(list(words[1:])).flags),
+                    tuple(parse(list(words[1:]), words[0], str(directory)).flags),
                     directory,
                     source,
                     _language(source.name, words[0]),

@@ -7,7 +7,7 @@ from pathlib import Path
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.storage.output_dir import stored
-from looppunch.driver.storage.variants import in_order, save, stored_results
+from looppunch.driver.storage.variants import in_order, result_holding, save
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.edit import describe
 from looppunch.rewriter.transforms.spec import Perforation
@@ -31,7 +31,7 @@ class EditStat:
 def edit_stats(root: Path, catalog: Catalog, edits: Sequence[Perforation], choices: Choices = ()) -> list[EditStat]:
     name = save(catalog, edits, choices=choices).id
     with stored(root) as store:
-        result = next((each for each, _ in stored_results(store) if any(v.id == name for v in each.variants)), None)
+        result = result_holding(store, name)
     stats = []
     for edit in in_order(edits):
         stat = EditStat(str(edit), edit.target, catalog.targets[edit.target].function, describe(catalog, edit))

@@ -4,9 +4,12 @@ import json
 import shutil
 
 import pytest
+from rewriter.workbench import Workbench
 from support import COUNTED_CONFIG, MEAN_AND_SUM, looppunch, looppunch_json, small_project, write
 
 import looppunch as api
+from looppunch.driver.storage.variants import save
+from looppunch.rewriter.transforms.spec import parse_spec
 
 # Prints how many of 1 to n are odd, plus n. A stride of 2 sees only odd ones, so it is exact; for `once` the error is
 # known in closed form.
@@ -45,6 +48,7 @@ def test_a_saved_variant_follows_its_loop_through_edits_elsewhere(tmp_path, save
     printed = looppunch(root, "check", "fast.json").stdout
     assert "main.c:10=stride:0.75" in printed
     assert "bound of 0.1%" in printed
+    assert "config's bound is 10.0%, and this check used 0.1%" in " ".join(printed.split())
     assert api.diff("fast.json", root=root) == api.diff(loops=["main.c:10=0.75"], root=root)
 
 
@@ -56,7 +60,7 @@ def test_a_saved_variant_says_when_its_loop_is_gone(tmp_path, saved):
 
 def test_a_bound_for_another_metric_is_not_reused(tmp_path, saved):
     root = small_project(tmp_path, config=COUNTED_CONFIG + '[accuracy]\nmetric = "max"\nbound = 3\n')
-    with pytest.raises(api.UsageError, match="saved with a bound for distortion"):
+    with pytest.raises(api.UsageError, match="has a bound for distortion"):
         api.check("fast.json", root=write(root, {"fast.json": saved}))
 
 
@@ -140,3 +144,36 @@ def test_several_bounds_each_get_a_result(tmp_path):
     root = small_project(tmp_path, config=COUNTED_CONFIG.replace('test = ["b.txt"]', '[loops]\ninclude = "main.c:8"'))
     result = looppunch_json(root, "tune", "--paper", "--bound", "1e-12", "--bound", "5%")
     assert [(each["bound"], bool(each["best"])) for each in (result, *result["also"])] == [(1e-12, False), (0.05, True)]
+
+
+STEP = "    for (int i = 0; i < 500; i++) x = 0.9 * x + i;\n"
+TWINS = "double f(double x) {\n%s    x /= 2;\n%s    return x;\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "is_found"),
+    [
+        (TWINS % (STEP, STEP), "/* new */\n" + TWINS % (STEP, STEP) + "int g;\n", True),
+        (TWINS % (STEP, ""), "\n\n" + TWINS % (STEP, STEP.replace("500", "400")), True),
+        (TWINS % (STEP, STEP), TWINS % (STEP.replace("500", "400"), STEP), False),
+        (TWINS % (STEP, STEP), TWINS % ("", STEP), False),
+        (TWINS % (STEP, STEP), TWINS % ("", STEP + STEP), False),
+        (TWINS % (STEP, ""), TWINS % (STEP + "    x *= 3;\n" + STEP, ""), False),
+    ],
+    ids=["twins moved", "moved", "changed", "deleted", "replaced", "copied"],
+)
+def test_a_saved_edit_that_fits_two_loops_is_refused(tmp_path, then, now, is_found):
+    saved = save(Workbench(tmp_path / "then", then).catalog, [parse_spec("main.c:2=0.5")])
+    catalog = Workbench(tmp_path / "now", now).catalog
+    if is_found:
+        assert [each.target for each in saved.locate(catalog)] == [next(iter(catalog.loops))]
+    else:
+        with pytest.raises(api.UsageError, match=r"could now be|had a twin"):
+            saved.locate(catalog)
+
+
+def test_an_edit_that_an_earlier_release_saved_does_not_move_to_a_twin(tmp_path):
+    saved = save(Workbench(tmp_path / "then", TWINS % (STEP, STEP)).catalog, [parse_spec("main.c:2=0.5")])
+    saved.loops[0].twins = None
+    with pytest.raises(api.UsageError, match=r"could now be main\.c:4 or main\.c:2"):
+        saved.locate(Workbench(tmp_path / "now", TWINS % (STEP.replace("500", "400"), STEP)).catalog)
