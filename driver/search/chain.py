@@ -4,12 +4,14 @@ They are tested in turn, up to the first failure. That is fixed-sequence testing
 then chosen, the chance of a false pass is no more than that of one test.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
 from looppunch.driver.model.settings import SETTINGS
 
 T = TypeVar("T")
+
+SAFE = 0.5  # of the bound: options that take no more leave room for edits, and seldom fail on fresh inputs
 
 
 def chain_gains(most: float) -> list[float]:
@@ -32,3 +34,20 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
     aims = (start / 2, *others, most)  # the first may have gained less than was aimed at
     places = {next(n for n, each in enumerate(fitting) if gain(each) >= aim) for aim in aims if most}
     return [fitting[place] for place in sorted(places)]
+
+
+def chain_with_options(
+    items: Sequence[T], unedited: Sequence[T], gain: Callable[[T], float], risk: Callable[[T], float]
+) -> list[T]:
+    """Return the fastest safe options, and then a chain of gains over those. `unedited` are the items with no edit.
+
+    The fastest of those is in it too. Where a safer patch beats that one, it comes last, and so blocks none.
+    """
+    safe, fastest = (sorted((each for each in unedited if risk(each) <= most), key=gain)[-1:] for most in (SAFE, 1))
+    base = sum(map(gain, safe))
+    chain = chain_of(items, lambda each: gain(each) - base, risk)
+    for item in (each for each in fastest if each not in chain):
+        slower = sum(gain(each) < gain(item) for each in chain)
+        is_beaten = any(risk(each) <= risk(item) for each in chain[slower:])
+        chain.insert(len(chain) if is_beaten else slower, item)
+    return list(dict.fromkeys([*safe, *chain]))

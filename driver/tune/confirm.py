@@ -13,12 +13,11 @@ from looppunch.driver.measure.timing import Purpose
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import PatchGain, Promise
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.chain import chain_of
+from looppunch.driver.search.chain import chain_with_options
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.search.rule import share_within
 from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.evaluator import RecordingEvaluator
-from looppunch.driver.tune.options import SAFE
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Measurement, Record
 from looppunch.driver.tune.verdict import Criteria
@@ -53,20 +52,9 @@ class Confirmer:
             self.best = None
 
     def next_chain(self) -> list[Record]:
-        """Return the chain that the records give now: safe options, and then ever greater gains over those.
-
-        The fastest options with no edit are in it too. Where a safer patch beats them, they come last and block none.
-        """
+        """Return the chain that the records give now."""
         offered = self._offered()
-        plain = sorted((each for each in offered if not each.variant), key=self._gain)
-        safe, fastest = ([each for each in plain if self._risk(each) <= most][-1:] for most in (SAFE, 1))
-        base = sum(map(self._gain, safe))
-        chain = chain_of(offered, lambda each: self._gain(each) - base, self._risk)
-        for record in (each for each in fastest if each not in chain):
-            slower = sum(self._gain(each) < self._gain(record) for each in chain)
-            is_beaten = any(self._risk(each) <= self._risk(record) for each in chain[slower:])
-            chain.insert(len(chain) if is_beaten else slower, record)
-        return list(dict.fromkeys([*safe, *chain]))
+        return chain_with_options(offered, [each for each in offered if not each.variant], self._gain, self._risk)
 
     def expecting(self, chain: Sequence[Record]) -> AbstractContextManager[None]:
         """Return a context in which idle workers begin to run a chain on the test inputs. No answer is looked at."""

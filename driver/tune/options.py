@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from looppunch.driver.build.inputs import sample_of
 from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.search.chain import SAFE
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.records import Record
 
 NO_EDIT: Variant = frozenset()
-SAFE = 0.5  # of the bound: options that take no more leave room for edits, and seldom fail on fresh inputs
 
 
 def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:

@@ -100,3 +100,9 @@ def test_two_options_are_combined(tmp_path):
 )
 def test_wrong_options_are_a_usage_error(tmp_path, old, new, message):
     assert message in looppunch(project(tmp_path, 1, CONFIG.replace(old, new)), "tune", status=2).stderr
+
+
+def test_with_a_pin_no_winner_lacks_it(tmp_path):
+    config = CONFIG.replace('"-n 4000", "-n 100", "-n 4"', '"-n 100"') + 'loops.pin = "main.c:9=stride:0.5"\n'
+    best = best_of(looppunch_json(project(tmp_path, 2, config + "loops.min_share = 1\n"), "tune"))
+    assert (best["options"], best["perforations"]) == ({"effort": "-n 100"}, ["main.c:9=stride:0.5"])

@@ -1,0 +1,62 @@
+"""The test inputs' verdict on a chain, and the forecast of a tune's time, with the measurements given."""
+
+import math
+from contextlib import nullcontext
+from types import SimpleNamespace
+
+import pytest
+
+from looppunch.driver.tune.budget import forecast
+from looppunch.driver.tune.confirm import Confirmer
+from looppunch.driver.tune.records import Measurement, Record
+from looppunch.driver.tune.verdict import Criteria
+
+
+def judged(*members):
+    """A member is whether it has run on every training input, whether it holds there, and whether it holds in test."""
+    records = [
+        Record(frozenset({n}), (), Measurement(within=True), False, partial=not is_raced, expected=2 + n)
+        for n, (is_raced, _, _) in enumerate(members)
+    ]
+
+    def errors(variant, _criteria, inputs, **_):
+        return Measurement(within=members[min(variant)][2 if inputs == ["test"] else 1]), {}
+
+    evaluator = SimpleNamespace(
+        measurer=SimpleNamespace(errors=errors),
+        stage=lambda *_: nullcontext(),
+        criteria=None,
+        order=["train"],
+        targets=SimpleNamespace(pins=frozenset()),
+    )
+    session = SimpleNamespace(queue=SimpleNamespace(now=lambda: 0))
+    original = SimpleNamespace(project=SimpleNamespace(test=["test"]), session=session)
+    budget = SimpleNamespace(left=lambda: math.inf, a_finalist=lambda: 0, a_run=lambda: 0)
+    confirmer = Confirmer(original, {(): evaluator}, Criteria(0.1), budget, 0)
+    confirmer._confirm = lambda record, is_best: members[min(record.variant)][1]
+    confirmer.judge(records)
+    return confirmer.best and records.index(confirmer.best), [*map(records.index, confirmer.chain)]
+
+
+def test_a_member_that_fits_the_training_inputs_and_fails_ends_the_chain():
+    assert judged((False, True, True), (False, True, False), (True, True, True)) == (0, [0, 1, 2])
+    assert judged((True, True, False), (True, True, True)) == (None, [0, 1])
+
+
+def test_a_member_that_fails_both_was_never_in_the_chain():
+    assert judged((False, False, False), (True, True, True)) == (1, [1])
+
+
+def test_a_member_that_passes_the_test_and_fails_in_training_does_not_win():
+    assert judged((False, True, True), (False, False, True), (True, True, False))[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("seconds", "budget", "said"),
+    [(0.2, None, ""), (30, None, "about 4 hours"), (8, None, "minutes"), (30, 600, "past the budget"), (2, 600, "")],
+)
+def test_a_long_tune_is_forecast_after_one_run(seconds, budget, said):
+    host = SimpleNamespace(reference=lambda _: SimpleNamespace(finished=SimpleNamespace(wall=seconds)))
+    session = SimpleNamespace(host=host, queue=SimpleNamespace(capacity=2))
+    line = forecast(SimpleNamespace(session=session, project=SimpleNamespace(train=[1], inputs=[1, 2])), budget)
+    assert said in line if said else line is None
