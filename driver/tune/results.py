@@ -30,6 +30,7 @@ from looppunch.driver.tune.winner import WinnerFindings
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.emit.patch import unified_diff
 from looppunch.rewriter.errors import Refused
+from looppunch.rewriter.plain import rewrite_plainly
 
 Stopped = Literal["budget", "interrupted"] | None
 
@@ -213,3 +214,6 @@ class ResultBuilder:
             if record.train.speed or record.test or len(record.variant) == 1:
                 with suppress(Refused):
                     yield "diff", saved.id, unified_diff(catalog.sources, rewrite(catalog, in_order(record.variant)))
+                    if record.train.speed or record.test:
+                        plain = rewrite_plainly(catalog, in_order(record.variant))
+                        yield "plain diff", saved.id, unified_diff(catalog.sources, plain)
