@@ -16,7 +16,7 @@ import shlex
 import stat
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -109,6 +109,10 @@ class Built:
         return "".join(f"    {line}\n" for line in self.log.splitlines()[-lines:])
 
 
+def _read_by(steps: Iterable[Step]) -> set[str]:
+    return {path for step in steps for path in step.get("reads", ())}
+
+
 class BuildDir:
     """`steps` holds what the compiler wrapper logged, by output file."""
 
@@ -168,7 +172,8 @@ class BuildDir:
             self.mirror.sync(self._snapshot.with_files(spec.others).entries)
             add_repository(self._snapshot.root, self.folder)
             self.steps = {}
-        stale = self._invalidate(spec, last or ORIGINAL)
+        stale, known = self._invalidate(spec, last or ORIGINAL), _read_by(self.steps.values())
+        added = set(spec.edits) - set(last.edits if last and last.canary == spec.canary else ())
         edited = {str(self.folder / name) for name, _ in spec.edits}
         new = [s for s in stale if s["kind"] == "compile" and (spec.mode != "plain" or edited.intersection(s["reads"]))]
         ahead = self._compile_ahead(new, spec, cores)
@@ -184,8 +189,9 @@ class BuildDir:
         if spec == ORIGINAL and not last:
             self._workspace.first_build = Image(self.folder, self._image(), json.dumps(self.steps))
         linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
-        if forgotten := [step["output"] for step in stale if step["output"] not in steps]:
-            problem: str | None = f"the build did not make {os.path.relpath(forgotten[0], self.folder)} again"
+        unread = known.intersection(str(self.folder / name) for name, _ in added) - _read_by(steps.values())
+        if forgotten := [step["output"] for step in stale if step["output"] not in steps] + sorted(unread):
+            problem: str | None = f"the build did not make or read {os.path.relpath(forgotten[0], self.folder)} again"
         else:
             problem = self._wrong_marks(spec, linked)
         reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]

@@ -34,6 +34,7 @@ _OUTPUT_OPTIONS = re.compile(
 )
 _SECONDS = 300
 _FUNCTIONS_A_TASK = 20  # so that a large unit, such as a single-header library, is shared among the workers
+_TASKS_A_WORKER = 5  # of one unit; each starts with a pass over all its marks
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,10 @@ def discover(
 
 def analyse(catalog: Catalog, targets: Iterable[str], jobs: int, check: Callable[[], None] | None = None) -> bool:
     """Analyse these targets now, side by side, and not one by one when asked. Return whether any needed it."""
-    analyses, size = catalog.analyses, _FUNCTIONS_A_TASK
-    whole = analyses.tasks(catalog.targets[name].mark for name in targets if name in catalog.targets)
-    tasks = [Task(unit, braces[at : at + size]) for unit, braces in whole for at in range(0, len(braces), size)]
+    analyses, tasks = catalog.analyses, []
+    for unit, braces in analyses.tasks(catalog.targets[name].mark for name in targets if name in catalog.targets):
+        size = max(_FUNCTIONS_A_TASK, len(braces) // (_TASKS_A_WORKER * jobs))
+        tasks += [Task(unit, braces[at : at + size]) for at in range(0, len(braces), size)]
     for task, surveys in zip(tasks, in_processes(analyses.perform, tasks, jobs, check), strict=True):
         analyses.accept(task, surveys)
     return bool(tasks)
@@ -276,6 +278,6 @@ def _second_run(work: _Work, unit: Unit, plain: Plain) -> _Result | str:
     if work.layouts:
         name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
         loops = {each.position: str(each.mark) for each in outline.occurrences if each.brace >= 0}
-        layout = lay_out(stream, loops, name)
+        layout = lay_out(stream, program.outline, loops, name)
     fragments = frozenset(_path(unit, name).resolve() for name in stream.nested_files)
     return _Result(kept, outline, layout, line_macros(stream.macros), fragments)

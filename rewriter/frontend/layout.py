@@ -15,11 +15,12 @@ from looppunch.rewriter.frontend.linkage import function_ids, never_returning
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, parallel_depth
 from looppunch.rewriter.frontend.source import HEADER_WORDS
 from looppunch.rewriter.frontend.stream import Stream, statement_end
-from looppunch.rewriter.frontend.toplevel import outline
+from looppunch.rewriter.frontend.toplevel import Outline
 
 PROBE = b'__asm__ __volatile__("");'
 
 _ENDS_LINE = frozenset((";", "{", "}", "else", "do", ":", "?", "&&", "||"))
+_MAY_END_LINE = _ENDS_LINE | {")"}
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Layout:
     noreturn: frozenset[str] = frozenset()
 
 
-def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
+def lay_out(stream: Stream, found: Outline, loops: Mapping[int, str], name: str) -> Layout:
     """Lay the unit out as the file `name`. `loops` gives the name of the loop or `if` that starts at each position."""
     words, probe = stream.words, PROBE.decode()
     extents = _extents(stream, loops)
@@ -75,7 +76,12 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
         line.clear()
         return len(lines)
 
+    is_special = {*bodies, *starts, *closing, *stream.pragmas, *stream.glued}.__contains__
     for position, word in enumerate(words):
+        if word not in _MAY_END_LINE and not is_special(position) and "\n" not in word and word[0] != "#":
+            line_of.append(len(lines) + 1)
+            line.append(word)
+            continue
         pragmas = stream.pragmas.get(position, [])
         if position in bodies:
             body_lines[position] = add("{", probe)
@@ -103,13 +109,12 @@ def lay_out(stream: Stream, loops: Mapping[int, str], name: str) -> Layout:
         spans[words[keyword] == "if"].append(span)
     language = "c++-cpp-output" if stream.is_cpp else "cpp-output"
     layout = Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
-    return layout if stream.is_cpp else _with_names(layout, stream, line_of)
+    return layout if stream.is_cpp else _with_names(layout, stream, found, line_of)
 
 
-def _with_names(layout: Layout, stream: Stream, line_of: Sequence[int]) -> Layout:
+def _with_names(layout: Layout, stream: Stream, found: Outline, line_of: Sequence[int]) -> Layout:
     """Add what a C unit defines and declares. `line_of` gives each token's line."""
-    found, functions = outline(stream), []
-    ids = function_ids(stream, found)
+    ids, functions = function_ids(stream, found), []
     for each in (each for each in found.functions if each.name in ids):
         head = list(takewhile(each.name.__ne__, stream.words[each.tokens.start : each.brace]))
         lines = range(line_of[each.tokens.start], line_of[each.tokens[-1]] + 1)
