@@ -65,7 +65,9 @@ def measure(root: Path, arguments: str, until: Callable[[str], object] = lambda 
     """Run looppunch. Once `until` holds for what it has said, note the time and interrupt it."""
     log, began, peak, used = root.with_suffix(".log"), time.monotonic(), 0, {}
     with log.open("wb") as file:
-        child = psutil.Popen([sys.executable, "-m", "looppunch", *arguments.split()], cwd=root, stdout=file, stderr=file)
+        child = psutil.Popen(
+            [sys.executable, "-m", "looppunch", *arguments.split()], cwd=root, stdout=file, stderr=file
+        )
     while child.poll() is None and not until(log.read_text(errors="replace")[-10_000:]):
         with suppress(psutil.Error):
             ours = [each for each in [child, *child.children(recursive=True)] if each.name().startswith("python")]
@@ -106,7 +108,9 @@ def loops(root: Path, scale: int, sqlite: Path) -> Iterator[str]:
 
 def budget(root: Path, scale: int, sqlite: Path) -> Iterator[str]:
     name, library = with_sqlite(root, scale, sqlite), "" if scale > 1 else " -l:libsqlite3.so.0"
-    (root / "looppunch.toml").write_text(CONFIG.replace("-lm", "-lm" + library).replace("./prog", f"./prog :memory: '{QUERY}'"))
+    (root / "looppunch.toml").write_text(
+        CONFIG.replace("-lm", "-lm" + library).replace("./prog", f"./prog :memory: '{QUERY}'")
+    )
     done = measure(root, "tune --budget 20s")
     yield f"{name}, --budget 20s: {done}; it says: {re.findall(r'took [^,;:]*? s', done.said)}"
 

@@ -28,6 +28,7 @@ ADDR_NO_RANDOMIZE = 0x40000
 FIRST_POLL = 0.02
 POLL_EVERY = 0.05
 SHUTDOWN = 0.3
+ENDED = 16  # so many ended processes count as one, since each holds an id until it is waited for
 TICK, PAGE = 1 / os.sysconf("SC_CLK_TCK"), os.sysconf("SC_PAGE_SIZE")
 
 
@@ -52,12 +53,12 @@ def descendants(pid: int) -> list[int]:
         import psutil
 
         return [process.pid for process in psutil.Process(pid).children(recursive=True)]
-    family = []
-    for path in glob.glob(f"/proc/{pid}/task/*/children"):
-        with contextlib.suppress(OSError), open(path) as file:
-            for child in map(int, file.read().split()):
-                family += [child, *descendants(child)]
-    return family
+    family = [pid]
+    for parent in family:
+        for path in glob.glob(f"/proc/{parent}/task/*/children"):
+            with contextlib.suppress(OSError), open(path) as file:
+                family += map(int, file.read().split())
+    return family[1:]
 
 
 class Usage:
@@ -81,7 +82,7 @@ class Usage:
                 self.cpu[pid] = (int(fields[14]) + int(fields[15])) * TICK
                 with open(f"/proc/{pid}/schedstat", "rb") as file:
                     self.queued[pid] = int(file.read().split()[1]) / 1e9
-        self.memory, self.processes = max(self.memory, memory), max(self.processes, alive)
+        self.memory, self.processes = max(self.memory, memory), max(self.processes, alive, len(family) // ENDED)
 
 
 def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:

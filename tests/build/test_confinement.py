@@ -30,14 +30,16 @@ def program(root, statement, build=BUILD, config=""):
         'failed = unlink("PATH");',
         'fclose(fopen("new", "w")); failed = rename("new", "PATH");',
         'symlink("PATH", "link"); failed = !fopen("link", "w");',
+        'symlink("PATH", "link"); failed = chmod("link", 0);',
+        'failed = futimens(open("PATH", O_RDONLY), 0);',
     ],
 )
 def test_a_run_cannot_change_a_users_file_and_the_message_names_it(tmp_path, statement):
     kept = write(tmp_path / "home", {"state": "precious"}) / "state"
-    root = program(tmp_path / "project", statement.replace("PATH", str(kept)))
+    root, before = program(tmp_path / "project", statement.replace("PATH", str(kept))), fingerprint(kept.parent)
     with pytest.raises(looppunch.OriginalError, match=rf'{kept}.*writable = \["{kept.parent}"\] under \[tree\]'):
         looppunch.check(loops=SPEC, root=root)
-    assert kept.read_text() == "precious"
+    assert fingerprint(kept.parent) == before
 
 
 @confined
@@ -80,6 +82,13 @@ def test_neither_a_build_nor_the_tests_can_install_a_variant(tmp_path, monkeypat
     with pytest.raises(looppunch.OriginalError, match=f"not allowed to write {installed}"):
         looppunch.check(loops=SPEC, root=program(tmp_path / "project", "", **settings))
     assert installed.read_text() == "exact"
+
+
+@confined
+def test_the_comparer_is_confined_too(tmp_path):
+    root = program(tmp_path / "project", "", config=f'accuracy.compare = "cp {{output}} {tmp_path}/kept"')
+    assert f"not allowed to write {tmp_path}/kept" in str(looppunch.doctor(root=root).checks)
+    assert not (tmp_path / "kept").exists()
 
 
 def saving_through_a_link(root, config=""):

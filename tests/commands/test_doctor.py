@@ -22,7 +22,7 @@ def test_an_unoptimised_build_gives_a_warning_and_exits_with_0(tmp_path):
     assert list(checks) == list(CHECKS)
     assert {each["state"] for each in checks.values()} == {"ok", "warning"}
     assert "main.c is compiled without optimisation" in checks["optimisation"]["message"]
-    assert checks["output"]["message"].startswith("it is the same for every input")
+    assert checks["inputs"]["message"].startswith("the output is the same for every input")
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_a_failure_has_its_status_and_skips_what_depends_on_it(tmp_path, old, ne
     diagnosis = api.doctor(root=small_project(tmp_path, config=TIMED_CONFIG.replace(old, new)))
     found = findings(diagnosis)
     assert [each.check for each in diagnosis.checks if each.state == "failed"] == [check]
-    assert (diagnosis.status, found["repeats"].state) == (status, "skipped")
+    assert (diagnosis.status, found["repeats"].state, found["loops"].state) == (status, "skipped", "skipped")
     for words in said:
         assert words in found[check].message
 
@@ -69,11 +69,11 @@ def test_without_a_compiler_the_status_is_4(tmp_path):
     [
         ("Usage: main [-q 1..9] FILE", "failed"),
         ("main 3.1: try main --help", "failed"),
-        ("memory usage: 12", "warning"),
+        ("memory usage: 12", "ok"),
     ],
 )
 def test_a_usage_message_is_not_taken_for_the_output(tmp_path, printed, state):
     source = f'#include <stdio.h>\nint main(void) {{ puts("{printed}"); }}\n'
     found = findings(api.doctor(root=small_project(tmp_path, source)))["output"]
     assert found.state == state
-    assert ("usage message" if state == "failed" else "the same for every input") in found.message
+    assert ("usage message" in found.message) == (state == "failed")

@@ -52,9 +52,9 @@ class Dask:
         self._stack.callback(process.kill)
         return process
 
-    def worker(self, name, **env):
+    def worker(self, name, *more, **env):
         options = [self.address, "--no-nanny", "--nthreads", "1", "--local-directory", str(self.folder / name)]
-        process = self._start(name, "worker", *options, **env)
+        process = self._start(name, "worker", *options, *more, **env)
         eventually(lambda: "Registered to" in (self.folder / name / "log").read_text())
         return process
 
@@ -177,3 +177,14 @@ def test_without_dask_the_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(looppunch.MissingToolError, match=r"looppunch\[dask\]"):
         looppunch.tune(root=holding_project(tmp_path), scheduler=str(tmp_path / "scheduler.json"))
+
+
+@pytest.mark.slow
+def test_a_paused_worker_is_named_and_not_waited_for_without_end(dask, tmp_path, monkeypatch):
+    dask.worker("one", "--memory-limit", "20MB")
+    eventually(lambda: "Pausing worker" in (tmp_path / "one/log").read_text())
+    monkeypatch.setattr(cluster, "MOST_WAIT", 1)
+    notes = Notes()
+    with pytest.raises(looppunch.LooppunchError, match="has had no worker"):
+        looppunch.tune(root=holding_project(tmp_path / "project"), scheduler=dask.address, progress=notes)
+    assert "Dask has paused worker" in notes.text

@@ -22,6 +22,7 @@ def load(root, text):
         "\ufeff" + CLEAN.replace("\n", " \t\r\n").rstrip(),
         CLEAN.replace('["a.pgm"]', '"a.pgm"'),
         CLEAN.replace("0.05", '"5%"'),
+        CLEAN + "# " + "a." * 99,
     ],
 )
 def test_another_spelling_gives_the_same_config(tmp_path, text):
@@ -54,6 +55,11 @@ def test_another_spelling_gives_the_same_config(tmp_path, text):
         ("./blur", "N=1 ./blur", "[env]"),
         (" {input}", "", "never used"),
         ("[inputs]", "[inputs]\n[inputs]", "twice"),
+        ("bound", "a." * 17 + "b", "more than 16 dotted parts"),
+        ("[inputs]", "[" + "'#' . " * 17 + "b]", "more than 16 dotted parts"),
+        ("0.05", "{" + '"\\"".' * 17 + "b = 1}", "more than 16 dotted parts"),
+        pytest.param("0.05", "1" * 5000, "too many digits", id="digits"),
+        pytest.param("0.05", "0.05" + " " * 1_000_000, "over 1,000,000 characters", id="long"),
     ],
 )
 def test_a_mistake_is_explained(tmp_path, old, new, said):

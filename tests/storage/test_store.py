@@ -88,3 +88,13 @@ def test_a_file_system_without_locks_is_named_with_the_remedy(store, tmp_path, m
     monkeypatch.setattr(fcntl, "flock", no_locks)
     with pytest.raises(looppunch.StoreError, match="gives no file locks"):
         looppunch.tune(root=tmp_path)
+
+
+def test_missing_locks_are_named_also_to_a_reader(store, tmp_path, monkeypatch):
+    def no_locks(*_):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    (store.parent / ".gitignore").touch()
+    monkeypatch.setattr(fcntl, "lockf", no_locks)
+    with pytest.raises(looppunch.StoreError, match="gives no file locks"):
+        looppunch.report(root=tmp_path)

@@ -1,0 +1,62 @@
+"""Compiler calls of unusual forms are followed, and do what they would have done."""
+
+import subprocess
+
+import pytest
+from support import work_project, write
+
+import looppunch
+from looppunch.driver.build.build_dir import BuildSpec
+from looppunch.driver.build.wrapper.arguments import parse
+from looppunch.driver.execute.session import Options, open_session
+
+FILES = "main.c work.c"
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        f"env -i PATH=/usr/bin:/bin cc {FILES} -o prog",
+        f"env -i /bin/sh -c 'PATH=/usr/bin cc {FILES} -o prog'",
+        f"cc --include work.h --std c99 --compile {FILES} && cc main.o work.o --output=prog",
+        f"cc -MMD -MF new.tmp {FILES} -o prog && grep '^prog: work.c work.h' new.tmp",
+        f"cc -MD {FILES} -o prog && test -f prog.d",
+        f"cc -O1 -fprofile-generate {FILES} -o prog && ./prog && cc -O1 -Werror -fprofile-use {FILES} -o prog",
+        "mkdir -p sub && cd sub && echo '-c ../main.c ../work.c' > list && cc @list && cc *.o -o ../prog",
+    ],
+)
+def test_the_edit_reaches_the_program(tmp_path, build):
+    batch = looppunch.build(loops=["work.c:5=once"], root=work_project(tmp_path, build), jobs=1)
+    assert subprocess.check_output(batch.folder / batch.variants[0].binaries[0]) == b"1.000000000\n"
+
+
+def test_long_options_mean_what_the_short_ones_do():
+    long = "--define-macro A=1 --include-directory=x --language c --write-dependencies --compile a --output b"
+    short = "-D A=1 -I x -x c -MD -c a -o b"
+    assert vars(parse(long.split())) == vars(parse(short.split()))
+    assert parse(["-o", "--compile", "a.c"]).links
+
+
+def test_a_response_file_is_found_from_the_calls_folder(tmp_path):
+    write(tmp_path, {"outer": "@inner", "inner": "-DFAST"})
+    assert parse(["@outer", "a.c"], "cc", str(tmp_path)).flags == ["-DFAST"]
+
+
+def test_another_build_directory_neither_configures_nor_compiles_again(tmp_path):
+    log = write(tmp_path, {"configured": ""}) / "configured"
+    rules = "prog: main.o work.o\n\ttest $(HERE) = $(CURDIR) && $(CC) -o $@ $^\n"
+    files = {"configure": f"echo once >> {log}; (echo HERE = $PWD; cat rules) > Makefile", "rules": rules}
+    root = work_project(tmp_path / "project", "sh ./configure && make", files, config=f'tree.writable = "{log}"')
+    with open_session(root, Options()) as session:
+        edited = {"work.c": session.survey().catalog.sources["work.c"] + b"\n"}
+        with session.host.builder.dirs.borrow(), session.host.builder.dirs.borrow() as second:
+            built = second.build(BuildSpec.of(edited, session.workspace.blobs))
+    assert (built.problem, built.compiled, built.reused, log.read_text()) == (None, 1, 0, "once\n")
+
+
+def test_a_canary_is_built_also_by_a_rule_without_prerequisites(tmp_path):
+    root = work_project(tmp_path, "make", {"Makefile": f"prog:\n\tcc {FILES} -o prog\n"})
+    with open_session(root, Options()) as session:
+        edited = {"work.c": session.survey().catalog.sources["work.c"] + b"\n"}
+        built = session.host.builder.build(BuildSpec(BuildSpec.of(edited, session.workspace.blobs).edits, canary=True))
+        assert b"LOOPPUNCH_PLANT_ERRORS" in next(session.host.builder.binaries(built))
