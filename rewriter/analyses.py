@@ -118,7 +118,7 @@ def _merge(sites: Sequence[Occurrence]) -> Analysis:
     if any(site.branch for site in sites):
         return _of_branch(refused or agreed(site.branch for site in sites) or "its uses differ")
     shape = None if refused else merge([site.shape for site in sites if site.shape])
-    outcomes = {repair: _agreed_finding(repair, [site.findings.get(repair) for site in sites]) for repair in REPAIRS}
+    outcomes = {repair: _agreed_finding([site.findings.get(repair) for site in sites]) for repair in REPAIRS}
     findings = {repair: found for repair, found in outcomes.items() if found and not isinstance(found, str)}
     offers = tuple(offers_for(shape, findings)) if shape else ()
     if shape and not offers:
@@ -138,8 +138,7 @@ def _of_branch(branch: Branch | str) -> Analysis:
     return Analysis(refused, offers, None, {}, misfits, branch)
 
 
-def _agreed_finding(repair: str, findings: list[Any]) -> Any:
+def _agreed_finding(findings: list[Any]) -> Any:
     """Return what a repair found at all of a loop's sites, or a reason why it does not fit them all."""
     reason = next((found for found in findings if isinstance(found, str)), None)
-    merged = not reason and all(findings) and REPAIRS[repair].merge(findings)
-    return reason or merged or ("its uses call for different code" if any(findings) else None)
+    return reason or agreed(findings) or ("its uses call for different code" if any(findings) else None)

@@ -179,11 +179,21 @@ class Catalog:
     def check_together(self, perforations: Iterable[Perforation]) -> None:
         """Raise Refused if one of some checked perforations changes code that another one's edit relies on."""
         for outer, inner in permutations(perforations, 2):
-            shape, target = self.targets[outer.target].shape, self.targets[inner.target]
-            is_inside = shape and target.file == self.targets[outer.target].file
-            is_inside = shape and is_inside and shape.keyword < self.keyword(target.id) < (shape.end or 0)
-            if shape and is_inside and target.is_branch and shape.guard_only:
-                raise Refused(f"{outer} cannot go with {inner}: its skipped iterations repeat that code as written")
+            if reason := self._conflict(outer, inner):
+                raise Refused(f"{outer} cannot go with {inner}: {reason}")
+
+    def _conflict(self, outer: Perforation, inner: Perforation) -> str | None:
+        shape, target = self.targets[outer.target].shape, self.targets[inner.target]
+        if shape is None or STRATEGIES[outer.strategy].leaves_loop(shape):
+            return None
+        is_whole = target.shape and not STRATEGIES[inner.strategy].leaves_loop(target.shape)
+        kept = target.shape.keeps if target.shape and is_whole else frozenset()
+        if names := sorted(name for mark, name in shape.repeats if mark == target.mark and name not in kept):
+            return f"its skipped iterations repeat that code as it is written, for `{readable(names[0])}`"
+        if outer.repairs and target.is_branch and target.file == self.targets[outer.target].file:
+            is_inside = shape.keyword < self.keyword(target.id) < (shape.end or 0)
+            return "its repair is for the body as it is written" if is_inside else None
+        return None
 
     def caller_refusal(self, target: Target, strategy: str, caller: str) -> str | None:
         """Return why an edit cannot be limited to the time in which a function runs, or None if it can."""
@@ -193,6 +203,9 @@ class Catalog:
             return "it is an OpenMP loop, whose threads have no caller"
         if target.file in self.fragments:
             return "its file is included inside a function, and so has no place for the count of calls"
+        loops = (each for each in self.loops.values() if each is target or caller in each.functions)
+        if any(each.shape and each.shape.hides_calls for each in loops):
+            return "its unit has `const` or `pure` functions or a `longjmp`, with which calls cannot be counted"
         start = self.function_start(caller)
         return start if isinstance(start, str) else STRATEGIES[strategy].refusal(self.shape(target.id), guard=True)
 

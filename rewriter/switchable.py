@@ -18,6 +18,7 @@ from looppunch.rewriter.emit.branches import around_condition, is_inside
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.runtime import runtime_parts, runtime_setting, runtime_strategies
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation
@@ -26,6 +27,7 @@ from looppunch.rewriter.transforms.strategy import RuntimeRule
 
 @dataclass(frozen=True)
 class Switchable:
+    catalog: Catalog
     files: dict[str, bytes]
     tags: dict[str, str]  # by target; one that cannot take a guard is left out, and stays as written
     strategies: dict[str, list[str]]  # that each of those can imitate
@@ -44,6 +46,10 @@ class Switchable:
                 return None
             numbers = (*setting, bits, *filter(None, [callers.index(perforation.caller)]))
             variables[f"LOOPPUNCH_LOOP_{self.tags[perforation.target]}"] = " ".join(map(str, numbers))
+        try:
+            self.catalog.check_together(perforations)
+        except Refused:
+            return None
         return variables
 
     def without(self, target: str) -> dict[str, str] | None:
@@ -78,7 +84,7 @@ def switchable(
         )
         for path in dict.fromkeys([*(each.file for each in targets), *counted])
     }
-    return Switchable(files, {target.id: target.tag for target in targets}, strategies, callers)
+    return Switchable(catalog, files, {target.id: target.tag for target in targets}, strategies, callers)
 
 
 def _repair_bits() -> dict[str, int]:

@@ -6,6 +6,7 @@ repeated; a cursor is never left half moved. Only one that moves with the work a
 skipped with the work.
 """
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -29,6 +30,7 @@ from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.slicing import Slice, slice_body
+from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.tree import (
     Node,
@@ -87,6 +89,9 @@ def _hidden_change(body: Cursors) -> str | None:
         name = readable(body.site.text(advance.target))
         if not body.site.is_in_every_build(advance.node):
             return at(advance.node, f"the advance of `{name}` stands under an #if, so it differs between builds")
+        constructs = filter(is_openmp, body.site.inner_pragmas)
+        if any(not joins_threads(text) or name in re.findall(r"\w+", text) for text in constructs):
+            return at(advance.node, f"an OpenMP construct in the body has a say in how `{name}` advances")
         if body.may_be_set_unseen(advance.target):
             return at(advance.node, f"the body advances `{name}`, and a call or another pointer may set it too")
         for branch in body.branches:

@@ -1,28 +1,38 @@
-"""Finds whether an `if` tests a setting, and which of its branches the program could do without."""
+"""Finds whether an `if` tests a setting, and which of its branches the program could do without.
 
+One branch can stand for the other if both only compute, if it needs nothing that the condition might guard, and if
+whatever the other one writes has a value without it.
+"""
+
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis import callees, idioms
+from looppunch.rewriter.analysis.effects import effects_of, path
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Excerpt, Site
-from looppunch.rewriter.analysis.unset import first_unset_read, part_of
+from looppunch.rewriter.analysis.touches import Touch, touches_of
+from looppunch.rewriter.analysis.unset import Part, part_of, unset_reads
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import (
     LOOPS,
     Node,
+    children,
     find_all,
     is_binary,
-    is_lvalue,
     is_unary,
+    jumps_in,
     labels_in,
     walk,
     written,
 )
+
+_COMPUTES = Does.STORES | Does.GLOBALS | Does.UPDATES
 
 
 @dataclass(frozen=True)
@@ -41,7 +51,7 @@ def find_branch(site: Site) -> Branch | str:
     if all(function.constant(name) is not None for name in find_all(node.cond, c_ast.ID)):
         return "its condition is settled when it is compiled"
     if not _tests_settings(function, node.cond):
-        return "its condition does more than compare integer variables with constants, so it may guard the data"
+        return "its condition does more than compare integer settings with constants, so it may guard the data"
     first, last = site.keyword + 2, source.partner[site.keyword + 1] - 1
     close = site.stream.partner[site.positions.start + 1]
     if close not in site.alignment.literal or site.alignment.lasts[close] != last + 1:
@@ -61,29 +71,98 @@ def _tests_settings(function: Function, node: Node) -> bool:
         sides = node.left, node.right
         is_plain = node.op in ("&&", "||") or any(function.constant(side) is not None for side in sides)
         return is_plain and all(_tests_settings(function, side) for side in sides)
-    kind, is_named = function.type_of(node), all(map(is_lvalue, walk(node))) and not find_all(node, c_ast.ArrayRef)
-    return is_named and kind.kind == "int" and not kind.volatile
+    return function.type_of(node).kind == "int" and _is_setting(function, node)
+
+
+def _is_setting(function: Function, node: Node) -> bool:
+    """Whether an lvalue is a variable or a member that the function never changes, or a first copy of one."""
+    if function.type_of(node).volatile or path(function, node) in effects_of(function, function.node.body).writes:
+        return False
+    if isinstance(node, c_ast.StructRef) or is_unary(node, "&"):
+        return _is_setting(function, children(node)[0])
+    symbol = function.symbols.get(node)
+    if not symbol or symbol.storage != "local" or symbol.declaration is None:
+        return symbol is not None
+    value = symbol.declaration.init
+    is_copy = value is not None and symbol.is_private and function.symbols.get(value) is not symbol
+    return is_copy and (_tests_settings(function, value) if symbol.type.kind == "int" else _is_setting(function, value))
 
 
 def _why_needed(site: Site, branch: Node | None, other: Node | None) -> str | None:
     """Return why the `other` branch cannot always run in place of this one; None if it can."""
-    function = site.function
     if branch is None or not find_all(branch, c_ast.FuncCall, *LOOPS):
         return "that would leave out no call and no loop"
-    if does := callees.of_code(function, branch).does & (Does.IO | Does.THREADS):
-        return at_line(site, callees.culprit(function, branch, does), f"the branch that would be left out {does.words}")
-    body, inside = function.node.body, set(walk(branch))
-    for symbol in sorted(_first_set_by(function, branch) - _first_set_by(function, other), key=lambda each: each.name):
-        is_used = not inside.issuperset(function.uses[symbol])
-        if is_used and (labels_in(body) or first_unset_read(function, body, [(symbol, ())], without=branch)):
-            return at_line(
-                site, branch, f"the branch that would be left out may be all that sets `{readable(symbol.name)}`"
-            )
-    return None
+    return next((at_line(site, node, reason) for node, reason in _obstacles(site, branch, other)), None)
 
 
-def _first_set_by(function: Function, code: Node | None) -> set[Symbol]:
-    """Return the local variables with no initialiser that some code assigns, or takes the address of."""
+def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[Node, str]]:
+    function, left, forced = site.function, "the branch that would be left out", "the branch that would always run"
+    for arm, name, allowed in ((branch, left, _COMPUTES), (other, forced, _COMPUTES | Does.UNKNOWN)):
+        if arm is not None and (does := callees.of_code(function, arm).does & ~allowed):
+            yield callees.culprit(function, arm, does), f"{name} {does.words}"
+        if (jumps_in(arm) or labels_in(arm)) and not (_returns(branch) and _returns(other)):
+            yield site.node, f"{name} has a jump, so the condition may guard what follows"
+    tested, own, others = (touches_of(function, each) for each in (site.node.cond, branch, other))
+    settings = [each for each in tested if each.type.kind == "int"]
+    for touch in others:
+        is_shared = touch.variable or any(not touch.objects.isdisjoint(each.objects) for each in own)
+        if not is_shared or (touch.reads and any(map(touch.overlaps, settings)) and touch.type.kind == "int"):
+            yield touch.at, f"{forced} uses what the condition may guard"
+    yield from _unset_variables(site, branch, other)
+    for number, write in enumerate(own):
+        is_plain = idioms.number_members(function, write.type) or (write.is_private and _is_set_by(write, others))
+        if write.writes and (any(map(write.overlaps, tested)) or not is_plain):
+            yield write.at, f"{left} sets more than numbers, or what the condition tests, so it may set something up"
+        if write.kind == "set" and not _has_value(write, own[:number], others, site.node):
+            yield write.at, f"{left} may be all that sets some memory"
+
+
+def _is_set_by(write: Touch, others: list[Touch]) -> bool:
+    return any(each.kind == "set" and each.overlaps(write) for each in others)
+
+
+def _returns(arm: Node | None) -> bool:
+    last = children(arm)[-1] if isinstance(arm, c_ast.Compound) and children(arm) else arm
+    return isinstance(last, c_ast.Return) and not labels_in(arm) and jumps_in(arm) == [last]
+
+
+def _unset_variables(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[Node, str]]:
+    """Yield the reads of local variables that may have no value once the other branch always runs."""
+    function, body = site.function, site.function.node.body
+    parts = {part for part in _changed_in(function, body) if _starts_unset(part[0])}
+    found = walk(body) if labels_in(body) else unset_reads(function, parts, body, without=branch)
+    inside, changed = set(walk(branch)), {symbol for symbol, _ in _changed_in(function, branch)}
+    for node in found:
+        symbol = function.variable(node)
+        if symbol and _starts_unset(symbol) and node not in inside and (symbol in changed or node in walk(other)):
+            yield site.node, f"`{readable(symbol.name)}` may then be read before it is set"
+
+
+def _changed_in(function: Function, code: Node) -> Iterator[Part]:
     places = (node.expr if is_unary(node, "&") else written(node) for node in walk(code))
-    symbols = (part[0] for place in places if place is not None and (part := part_of(function, place)))
-    return {each for each in symbols if each.storage == "local" and not (each.declaration and each.declaration.init)}
+    return filter(None, (part_of(function, place) for place in places if place is not None))
+
+
+def _starts_unset(symbol: Symbol) -> bool:
+    return symbol.storage == "local" and getattr(symbol.declaration, "init", None) is None
+
+
+def _has_value(write: Touch, earlier: list[Touch], others: list[Touch], statement: Node) -> bool:
+    """Whether what a branch assigns has a value without it: it has one before, or the other branch sets it alike."""
+    if write.is_own and part_of(write.function, write.node):
+        return True  # `_unset_variables` sees to these
+    if all(isinstance(each, Symbol) and each.storage == "local" and not _starts_unset(each) for each in write.objects):
+        return True
+    if next((each.reads for each in earlier if each.overlaps(write)), False):
+        return True
+    alike = (each for each in others if each.writes and each.overlaps(write))
+    return any(each.is_argument or _spelling(each, statement) == _spelling(write, statement) for each in alike)
+
+
+def _spelling(write: Touch, statement: Node) -> list[Hashable]:
+    """Return the words of a write's place, and of the loops' and branches' headers around it within a statement."""
+    function, node, parts = write.function, write.node, [write.node]
+    while (node := function.parents.get(node)) not in (None, statement):
+        parts += filter(None, (getattr(node, name, None) for name in ("init", "cond", "next")))
+    extents = map(function.syntax.extent, parts)
+    return [tuple(function.program.stream.words[each.start : each.stop]) for each in extents]

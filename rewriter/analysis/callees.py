@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.effects import is_pure_call, is_reset, path, root_of
+from looppunch.rewriter.analysis.effects import is_pure_call, root_of
 from looppunch.rewriter.analysis.library import Behaviour, Does, behaviour_of
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.scopes import Function
@@ -132,7 +132,7 @@ def _own(function: Function, root: Node, only_call: bool) -> tuple[Summary, froz
         elif is_lvalue(node) and function.type_of(node).volatile:
             does |= Does.THREADS
     if not only_call:
-        does |= _of_text(function, root) | (Does.UPDATES if _keeps_state(function, root) else Does.NOTHING)
+        does |= _of_text(function, root)
     return Summary(does, frozenset(changes)), frozenset(reached)
 
 
@@ -239,21 +239,3 @@ def _follows_failed_allocation(function: Function, call: Node, owned: set[Symbol
     return (
         is_null_test and bool(names) and names <= owned and not find_all(parent.cond, c_ast.ArrayRef, c_ast.StructRef)
     )
-
-
-def _keeps_state(function: Function, root: Node) -> bool:
-    """Whether the code reads a fixed place behind a pointer before it sets it, and then writes it."""
-    first: dict[object, Node] = {}
-    writes = set()
-    for node in walk(root):
-        if is_lvalue(node) and not function.variable(function.whole_array(node)):
-            subscripts = [part.subscript for part in find_all(node, c_ast.ArrayRef)]
-            if all(function.constant(subscript) is not None for subscript in subscripts):
-                first.setdefault(path(function, node), node)
-        elif (target := written(node)) is not None:
-            writes.add(path(function, target))
-    for key in writes & first.keys():
-        parent = function.parents[first[key]]
-        if written(parent) is not first[key] or not is_reset(function, parent):
-            return True
-    return False

@@ -109,7 +109,7 @@ class Effects:
         if is_const and kind.kind == "int":
             return False
         stores = self.stored if symbol and not symbol.is_reference else self.stored | self.shared
-        return bool(self.calls) or any(_may_alias(kind, store) for store in stores)
+        return bool(self.calls) or any(may_alias(kind, store) for store in stores)
 
     def sets_through_pointer(self, variable: Node) -> bool:
         """Whether a hidden write is likely: the function takes the address, and the code stores to such a `*p`."""
@@ -160,7 +160,7 @@ def _in_union(function: Function, lvalue: Node) -> bool:
     return False
 
 
-def _may_alias(read: Type, stored: Type) -> bool:
+def may_alias(read: Type, stored: Type) -> bool:
     if {read.kind, stored.kind} & {"unknown", "struct"} or 8 in (read.bits, stored.bits):
         return True
     return read.kind == stored.kind and read.bits == stored.bits

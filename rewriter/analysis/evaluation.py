@@ -2,20 +2,30 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
-from looppunch.rewriter.analysis.effects import is_pure_call, path
-from looppunch.rewriter.analysis.library import COPIES
+from looppunch.rewriter.analysis.effects import Stability, effects_of, path
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.analysis.terms import LONG, ONE, ORDINALS, Term, arithmetic, literal, make, unknown
-from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.symbols import INT, UNKNOWN, Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, jumps_in, walk, whole_struct
+from looppunch.rewriter.analysis.terms import ONE, ZERO, Term, arithmetic, literal, make, unknown
+from looppunch.rewriter.analysis.touches import touches_of
+from looppunch.rewriter.frontend.symbols import INT, Symbol, Type
+from looppunch.rewriter.frontend.tree import (
+    Node,
+    arguments,
+    children,
+    find_all,
+    is_lvalue,
+    jumps_in,
+    labels_in,
+    walk,
+    written,
+)
 
 BUDGET = 5000  # expressions
-BYTE = Type("int", "unsigned char", 8, signed=False)
 
 
 class TooComplex(Exception):
@@ -23,60 +33,30 @@ class TooComplex(Exception):
 
 
 @dataclass(frozen=True)
-class Access:
-    """`kind` is read, set, add, update (any other compound assignment) or escape (a call is given its address)."""
-
-    kind: str
-    place: Term
-    node: Node
-    at: Node  # the loop's own text that makes it: the node, or the call that leads to it
-
-    @property
-    def inlined(self) -> bool:
-        """Whether it is in a callee."""
-        return self.at is not self.node
-
-    def is_wider_than(self, place: Term) -> bool:
-        """Whether it is to a struct or an array of which an overlapping place is only a part."""
-        return len(self.place.region or ()) < len(place.region or ())
-
-
-@dataclass(frozen=True)
-class Call:
-    """A call in `function` that was not followed. `at` is as in `Access`."""
-
-    function: Function
-    node: Node
-    at: Node
-
-
-@dataclass(frozen=True)
 class Control:
-    """What a store is nested in: the condition `term`, or with `ordinal` a loop that runs `term` times."""
+    """What an access is nested in: the condition `term`, or with `ordinal` a loop that runs `term` times."""
 
     term: Term
     ordinal: Term | None = None
 
 
 @dataclass(frozen=True)
-class Store:
-    """A write to a place under its controls. It is `plain` if it assigns, and `packed` if its bytes are channels."""
+class Access:
+    """A use of the lvalue `node`. A store's `controls` are all that it is nested in; any other's, only the loops."""
 
     place: Term
-    at: Node  # as in `Access`
+    node: Node
     controls: tuple[Control, ...] = ()
-    plain: bool = True
-    packed: bool = False
 
     @property
     def key(self) -> Hashable:
         return self.place.key, *((control.term.key, control.ordinal) for control in self.controls)
 
-    def substitute(self, values: Mapping[Term, Term]) -> "Store":
+    def substitute(self, values: Mapping[Term, Term]) -> "Access":
         controls = tuple(replace(control, term=control.term.substitute(values)) for control in self.controls)
-        return replace(self, place=self.place.substitute(values), controls=controls)
+        return Access(self.place.substitute(values), self.node, controls)
 
-    def under(self, control: Control) -> "Store":
+    def under(self, control: Control) -> "Access":
         return replace(self, controls=(control, *self.controls))
 
 
@@ -85,7 +65,7 @@ class State:
     """The values of the variables that the code has set, and the stores that every path so far has made."""
 
     values: dict[Hashable, Term] = field(default_factory=dict)
-    stores: list[Store] = field(default_factory=list)
+    stores: list[Access] = field(default_factory=list)
 
 
 class Evaluator:
@@ -95,15 +75,8 @@ class Evaluator:
         self.inside = set(walk(site.node.stmt))
         self.state = State()
         self.accesses: list[Access] = []
-        self.changes: set[Hashable] = set()  # what the calls that were not followed are seen to write
-        self.unfollowed: list[Call] = []
-        self.depth = 0  # of loops
-        self.callers: list[Function] = []
-        self.outer_call: Node = None  # the loop's own call that is being followed
         self._rewritten = 0  # rises whenever a term stops matching the written text
-
-    def inline(self, call: Node, values: list[Term]) -> Term | None:
-        raise NotImplementedError
+        self._names: dict[Symbol, Term] = {}
 
     def branch(self, condition: Term, chosen: Node | None, other: Node | None) -> Term:
         raise NotImplementedError
@@ -114,105 +87,79 @@ class Evaluator:
     def slot(self, node: Node) -> Hashable:
         """Return the key under which a variable's value is followed; None if it is read from memory each time."""
         symbol = self.function.symbols.get(node) if isinstance(node, c_ast.ID | c_ast.Decl) else None
-        if symbol and symbol.is_private and not symbol.type.volatile:
+        if symbol and symbol.is_private and not symbol.type.volatile and symbol.type.kind != "struct":
             return symbol
-        if self.followed and not self.callers and is_lvalue(node) and path(self.function, node) in self.followed:
-            return path(self.function, node)
-        return None
+        is_followed = self.followed and is_lvalue(node) and path(self.function, node) in self.followed
+        return path(self.function, node) if is_followed else None
 
-    def log(self, kind: str, place: Term, node: Node) -> None:
-        if place.region:
-            self.accesses.append(Access(kind, place, node, self._at(node)))
-
-    def _at(self, node: Node) -> Node:
-        return self.outer_call if self.callers else node
-
-    def value(self, node: Node, *, used: bool = True) -> Term:
+    def value(self, node: Node) -> Term:
         self.budget -= 1
         if self.budget < 0:
             raise TooComplex
         before = self._rewritten
-        term = self._value(node, used)
-        if before == self._rewritten and not self.callers and not term.open and term.type.kind != "struct":
-            # A macro's value is kept as its name and not folded, since the macro may be changed.
-            named = term.number is not None and term.origin is None and not self.site.text(node)[0].isdigit()
-            return replace(term, origin=node, text=self.site.operand(node) if named else term.text)
-        return term
+        term = self._value(node)
+        if before != self._rewritten or term.open or term.type.kind == "struct":
+            return term
+        if term.number is not None and term.origin is None and not self.site.text(node)[0].isdigit():
+            term = replace(term, text=self.site.operand(node))  # a macro's value keeps its name
+        if term.number is None and (constant := self.function.constant(node)) is not None:
+            term = replace(term, equals=arithmetic("-" if constant < 0 else "+", ZERO, literal(abs(constant))))
+        return replace(term, origin=node)
 
     def place(self, node: Node) -> Term:
-        function, kind = self.function, self.function.type_of(node)
+        kind = self.function.type_of(node)
         match node:
             case c_ast.ID():
-                return self._variable(function.symbols[node])
+                return self._variable(self.function.symbols[node])
             case c_ast.ArrayRef():
                 base, subscript = self.value(node.name), self.value(node.subscript)
                 return base.element(subscript) if base.type.is_pointer else unknown(kind)
             case c_ast.UnaryOp(op="*"):
                 return self.value(node.expr).element()
             case c_ast.StructRef():
-                holder = self.value(node.name).element() if node.type == "->" else self._struct(node.name)
-                visible = self._is_visible(holder.type.name)
-                return make(".", kind, holder, text=node.field.name) if visible else unknown(kind)
+                holder = self.value(node.name).element() if node.type == "->" else self.place(node.name)
+                return make(".", kind, holder, text=node.field.name)
         self.value(node)
         return unknown(kind)
 
-    def assign(self, slot: Hashable, kind: Type, value: Term) -> None:
-        self.state.values[slot] = value.converted(kind)
-
-    def _struct(self, node: Node) -> Term:
-        copied = self.state.values.get(self.slot(node)) if self._is_local(self.function.symbols.get(node)) else None
-        self._rewritten += copied is not None
-        return copied or self.place(node)
-
     def _is_local(self, symbol: Symbol | None) -> bool:
-        if symbol is None or symbol.storage == "global":
-            return False
-        if self.callers:
-            return symbol is not self.function.program.symbols.get(symbol.name)
-        return symbol.declaration in self.inside
-
-    def _is_visible(self, name: str) -> bool:
-        """Whether the loop can name something that a callee does. The callee may be defined further down."""
-        own = self.site.function.definition.tokens.start
-        if self.function.definition.tokens.start <= own:
-            return True
-        declared = self.function.program.outline.declarations.get(name)
-        if declared is None and name.startswith("struct @"):
-            return int(name.removeprefix("struct @")) < own
-        return declared is not None and declared.start < own
+        return symbol is not None and symbol.declaration in self.inside
 
     def _variable(self, symbol: Symbol) -> Term:
-        own = self.site.function
-        names = (each.name for each in (*own.parameters, *own.symbols.values()) if each is not symbol)
-        hidden = self.callers and symbol.name in names
-        if self._is_local(symbol) or hidden or not self._is_visible(symbol.name):
+        if self._is_local(symbol) or idioms.needs_namespace(self.function, symbol.name):
             self._rewritten += 1
-            return unknown(symbol.type) if symbol.value is None or symbol.value < 0 else literal(symbol.value)
-        return Term("name", symbol.type, text=symbol.name, root=symbol)
+            return unknown(symbol.type)
+        if symbol not in self._names:
+            self._names[symbol] = name = Term("name", symbol.type, text=symbol.name, root=symbol)
+            if (value := _definition(self.site, symbol)) is not None:
+                state, self.state, rewritten = self.state, State(), self._rewritten
+                given = self.value(value).converted(symbol.type)
+                self._names[symbol] = replace(name, equals=given if given.known else None)
+                self.state, self._rewritten = state, rewritten
+        return self._names[symbol]
 
-    def _value(self, node: Node, used: bool) -> Term:
-        function = self.function
+    def _value(self, node: Node) -> Term:
+        function, kind = self.function, self.function.type_of(node)
         if is_lvalue(node):
-            slot = self.slot(node)
-            if slot is not None and slot in self.state.values:
+            if (slot := self.slot(node)) is not None and slot in self.state.values:
                 self._rewritten += 1
-                if isinstance(slot, Symbol) and not self._is_local(slot):
-                    self.log("read", self._variable(slot), node)
                 return self.state.values[slot]
             place = self.place(node)
-            if place.type.kind != "array":
-                self.log("read", place, node)
-            return place
-        kind = function.type_of(node)
+            self.accesses.append(Access(place, node))
+            return replace(place, load=node) if kind.kind != "array" and place.op != "unknown" else place
         match node:
             case c_ast.Constant():
                 number = function.constant(node)
                 spelled = str(number) if kind == INT and number is not None else node.value
                 return unknown(kind) if node.type == "string" else Term("fixed", kind, text=spelled)
             case c_ast.Assignment() | c_ast.UnaryOp(op="++" | "--" | "p++" | "p--"):
-                return self._assignment(node, children(node)[0], used)
-            case c_ast.UnaryOp():
-                return self._unary(node, kind)
+                return self._assignment(node, children(node)[0])
+            case c_ast.UnaryOp(op="&"):
+                return self.place(node.expr).address()
+            case c_ast.UnaryOp(op="-" | "+" | "~" | "!"):
+                return make("prefix", kind, self.value(node.expr), text=node.op)
+            case c_ast.UnaryOp() if not any(self._is_local(function.symbols.get(part)) for part in walk(node)):
+                return Term("fixed", kind, text=self.site.operand(node))
             case c_ast.BinaryOp(op="&&" | "||"):
                 left = self.value(node.left)
                 sides = (node.right, None) if node.op == "&&" else (None, node.right)
@@ -222,132 +169,69 @@ class Evaluator:
             case c_ast.TernaryOp():
                 return self.branch(self.value(node.cond), node.iftrue, node.iffalse).converted(kind)
             case c_ast.Cast():
-                return self._cast(node, kind, self.value(node.expr, used=kind.kind != "void"))
+                return self.value(node.expr).converted(kind)
             case c_ast.FuncCall():
                 self._rewritten += 1
-                return self._call(node, kind)
+                values = [self.value(argument) for argument in arguments(node)]
+                return values[0] if values and callees.name_of(function, node) == "expect" else unknown(kind)
             case c_ast.ExprList():
                 self._rewritten += 1
-                return [self.value(part, used=used and part is node.exprs[-1]) for part in node.exprs][-1]
+                return [self.value(part) for part in node.exprs][-1]
             case c_ast.Compound():
                 if jumps_in(node):
                     raise TooComplex
                 self.run([node])
+            case c_ast.GenericSelection():
+                raise TooComplex
             case c_ast.CompoundLiteral() | c_ast.NamedInitializer() | c_ast.InitList():
                 for part in children(node):
                     self.value(part)
         return unknown(kind)
 
-    def _unary(self, node: Node, kind: Type) -> Term:
-        if node.op == "&":
-            return self.place(node.expr).address()
-        if node.op in ("-", "+", "~", "!"):
-            return make("prefix", kind, self.value(node.expr), text=node.op)
-        if not self.callers and not any(self._is_local(self.function.symbols.get(part)) for part in walk(node)):
-            return Term("fixed", kind, text=self.site.operand(node))
-        self._rewritten += 1
-        size = idioms.size_of(self.function, node.expr)
-        return unknown(kind) if size is None else literal(size).cast(kind)
-
-    def _cast(self, node: Node, kind: Type, value: Term) -> Term:
-        if kind.kind != "pointer" or not value.type.is_pointer or kind.target == value.type.target:
-            return value.converted(kind)
-        spelled = idioms.declaration(self.function, node.to_type.type, "")
-        if self.callers and kind.target and kind.target.is_number:
-            return value.converted(kind)
-        later = self.function.definition.tokens.start > self.site.function.definition.tokens.start
-        return make("cast", kind, value, text=spelled) if spelled and not later else unknown(kind)
-
-    def _assignment(self, node: Node, target: Node, used: bool) -> Term:
+    def _assignment(self, node: Node, target: Node) -> Term:
         function, slot, kind = self.function, self.slot(target), self.function.type_of(target)
         self._rewritten += 1
         added = idioms.addends(function, node)
-        how = "add" if added is not None else "set" if node.op == "=" else "update"
         if added is None:
             value = self.value(node.rvalue)
         amounts = [(sign, ONE if part is None else self.value(part)) for sign, part in added or ()]
-        if (holder := whole_struct(target)) is not target:
-            self.state.values.pop(self.slot(holder), None)  # it is no longer a copy of anything
-        place = self.place(target)
-        self.log(how, place, node)
-        if used and how != "set":
-            self.log("read", place, node)
+        self.accesses.append(Access(self.place(target), target))
         if slot is None:
-            packed = how == "set" and kind.bits == 32 and idioms.packs_bytes(function, node.rvalue)
-            self.state.stores += [Store(place, self._at(node), (), how == "set", packed)] if place.region else []
+            self.state.stores.append(self.accesses[-1])
             return unknown(kind)
         old = new = self.state.values.get(slot) or unknown(kind)
         for sign, amount in amounts:
             common = kind if kind.is_pointer else function.common_type(kind, amount.type)
             new = _binary("+" if sign > 0 else "-", common, new, amount)
-        if how == "add":
+        if added is not None:
             narrowed = kind.kind == new.type.kind == "int" and kind != new.type
             new = make("wrap", kind, new, text=kind.name) if narrowed else new
-        elif how == "update":
+        elif node.op == "=":
+            new = value
+        else:
             common = function.common_type(kind, INT if node.op in ("<<=", ">>=") else value.type)
             new = _binary(node.op[:-1], common, old, value)
-        self.assign(slot, kind, value if how == "set" else new)
+        self.state.values[slot] = new.converted(kind)
         return old if node.op in ("p++", "p--") else self.state.values[slot]
 
-    def _call(self, node: Node, kind: Type) -> Term:
-        function, name = self.function, callees.name_of(self.function, node)
-        values = [self.value(argument) for argument in arguments(node)]
-        if is_pure_call(function, node):
-            return values[0] if name == "expect" and values else unknown(kind)
-        if name in COPIES and len(values) == 3 and callees.library_behaviour(function, node):
-            self._copy(node, *values)
-            values = values[1:2]
-        elif (result := self.inline(node, values)) is not None:
-            return result
-        else:
-            self.changes |= callees.of_call(function, node).changes
-            self.unfollowed.append(Call(function, node, self._at(node)))
-        for value in values:
-            if value.type.is_pointer:
-                self.log("escape", value.element(), node)
-        return unknown(kind)
 
-    def _copy(self, node: Node, target: Term, source: Term, size: Term) -> None:
-        """Log a `memcpy`, `memmove` or `memset` as a loop over the elements that its target points to."""
-        while target.op == "cast":
-            target = target.args[0]
-        if not target.type.is_pointer or self.depth + 1 >= len(ORDINALS):
-            return
-        while target.type.target and target.type.target.kind == "array":
-            target = target.element()
-        kind, ordinal = target.type.target, ORDINALS[self.depth + 1]
-        sized = (
-            self.function.type_of(size.origin.expr)
-            if size.origin and getattr(size.origin, "op", "") == "sizeof"
-            else None
-        )
-        if kind and kind.kind == "struct" and kind == sized:
-            store = Store(target.element(), self._at(node))
-        elif _mixes_types(target, source):
-            self.log("set", target.element(unknown(LONG)), node)
-            return
-        else:
-            if kind is None or not kind.is_number:
-                target, kind = target.converted(Type("pointer", target=BYTE)), BYTE
-            count = arithmetic("/", size.cast(LONG), ONE if kind.bits == 8 else literal(kind.bits // 8))
-            store = Store(target.element(ordinal), self._at(node), (Control(count, ordinal),))
-        self.log("set", store.place, node)
-        self.state.stores.append(store)
-
-
-def _mixes_types(*pointers: Term) -> bool:
-    """Whether a copy moves structs, or numbers of one type as another, so that its elements cannot be blended."""
-    kinds = set()
-    for pointer in pointers:
-        while pointer.type.is_pointer:
-            kind = pointer.type.target or UNKNOWN
-            while kind.kind == "array" and kind.target:
-                kind = kind.target
-            kinds.add((kind.kind, kind.bits))
-            inner = [arg for arg in pointer.args if arg.type.is_pointer]
-            pointer = inner[0] if inner and pointer.op in ("cast", "+", "-") else ONE
-    kinds.discard(("void", 0))
-    return len(kinds) > 1 or any(kind not in ("int", "float") for kind, _ in kinds)
+def _definition(site: Site, symbol: Symbol) -> Node | None:
+    """Return the only value that a local integer is given, if that expression still has it while the loop runs."""
+    function = site.function
+    if not symbol.is_private or symbol.storage != "local" or symbol.type.kind != "int" or labels_in(function.node.body):
+        return None
+    setters = [function.parents[use] for use in function.uses[symbol] if written(function.parents[use]) is use]
+    setters += [symbol.declaration] if symbol.declaration is not None and symbol.declaration.init is not None else []
+    block = function.parents.get(setters[0]) if len(setters) == 1 else None
+    if not isinstance(block, c_ast.Compound) or getattr(setters[0], "op", "=") != "=" or find_all(block, c_ast.Case):
+        return None
+    value, rest = children(setters[0])[-1], children(block)[children(block).index(setters[0]) + 1 :]
+    later = next((rest[: n + 1] for n, each in enumerate(rest) if site.node in walk(each)), ())
+    stability = effects_of(function, *later).stability(value) if later else Stability.CHANGES
+    if stability == Stability.LIKELY and not any(callees.of_code(function, each).does & Does.UNKNOWN for each in later):
+        pairs = product(touches_of(function, value), touches_of(function, *later))
+        stability = Stability.CHANGES if any(b.writes and a.overlaps(b) for a, b in pairs) else Stability.PROVEN
+    return value if stability == Stability.PROVEN and site.is_in_every_build(setters[0]) else None
 
 
 def _binary(op: str, kind: Type, left: Term, right: Term) -> Term:

@@ -1,7 +1,11 @@
 """Extracts a shape from one site of a loop and the results of its analyses."""
 
 import re
+from bisect import bisect_left
+from collections.abc import Hashable, Iterable, Iterator
+from functools import lru_cache
 from itertools import takewhile
+from typing import cast
 
 from pycparser import c_ast
 
@@ -16,11 +20,14 @@ from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Co
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.windows import is_window
 from looppunch.rewriter.frontend.dialect import LABEL_ADDRESS
+from looppunch.rewriter.frontend.marking import Mark
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
-from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
+from looppunch.rewriter.frontend.scopes import COMPARISONS, Function, Unit
+from looppunch.rewriter.frontend.source import word_set
 from looppunch.rewriter.frontend.stream import split_at
 from looppunch.rewriter.frontend.symbols import INT, Type
 from looppunch.rewriter.frontend.tree import (
+    LOOPS,
     Node,
     calls,
     find_all,
@@ -30,9 +37,11 @@ from looppunch.rewriter.frontend.tree import (
     labels_in,
     operands,
     walk,
+    written,
 )
 
 _LOOK_BACK = 5000  # tokens
+_HIDING = word_set("const pure unsequenced reproducible longjmp siglongjmp builtin_longjmp swapcontext setcontext")
 _LOOSE = (c_ast.TernaryOp, c_ast.Assignment, c_ast.ExprList)
 _DECLARATIONS = (c_ast.Decl, c_ast.Typedef)
 
@@ -89,8 +98,49 @@ def extract_shape(
         ordinal=_ordinal(site),
         always_true=node.cond is None or site.text(node.cond) in ("1", "true"),
         loose_condition=is_binary(node.cond, "||") or isinstance(node.cond, _LOOSE),
+        idle_condition=is_pure(function, node.cond),
+        keeps=_moved(site, [*walk(node.cond, site.step), *bookkeeping.writes]),
+        repeats=frozenset(_repeated(site, bookkeeping)),
+        hides_calls=_hides_calls(cast(Hashable, function.program)),
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
+
+
+def _moved(site: Site, nodes: Iterable[Node]) -> frozenset[str]:
+    return frozenset(_name(site, target) for target in map(written, nodes) if target is not None)
+
+
+def _name(site: Site, node: Node) -> str:
+    positions = site.function.syntax.extent(node)
+    return "".join(site.stream.words[positions.start : positions.stop])
+
+
+def _repeated(site: Site, bookkeeping: Bookkeeping) -> Iterator[tuple[Mark, str]]:
+    """Yield each inner loop and `if` with what the bookkeeping takes it to move. A slice repeats jumps too."""
+    marks = site.stream.marks
+    for inner in find_all(site.node.stmt, c_ast.If, *LOOPS) if bookkeeping.statements else ():
+        names = _moved(
+            site, bookkeeping.writes.intersection(walk(inner)).difference(walk(getattr(inner, "init", None)))
+        )
+        names |= {"a jump"} if bookkeeping.is_sliced and jumps_in(inner) else set()
+        at = site.function.syntax.position(inner)
+        for _, mark in marks[bisect_left(marks, (at,)) : bisect_left(marks, (at + 1,))]:
+            yield from ((mark, name) for name in names)
+
+
+@lru_cache(maxsize=4)
+def _hides_calls(program: Unit) -> bool:
+    stream = program.stream
+    found = (at for at, word in enumerate(stream.words) if word.strip("_") in _HIDING and not stream.is_system(at))
+    return any(
+        "jmp" in stream.words[at] or "context" in stream.words[at] or _is_attribute(stream.words, at) for at in found
+    )
+
+
+def _is_attribute(words: list[str], at: int) -> bool:
+    """Whether a word is an item of a list, as in `__attribute__((noinline, pure))` or `[[gnu::const]]`."""
+    is_item = words[at - 1] in ("(", ",", ":", "[") and words[at + 1] in (")", ",", "]")
+    return is_item and any(word.startswith("__attribute") or word == "[" for word in words[max(at - 24, 0) : at])
 
 
 def _ordinal(site: Site) -> str | None:

@@ -10,15 +10,13 @@ from looppunch.rewriter.analysis.effects import is_pure, path
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, TYPEOF, UNKNOWN_TYPE
 from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.symbols import Symbol
+from looppunch.rewriter.frontend.symbols import Symbol, Type
 from looppunch.rewriter.frontend.tree import (
     INCREMENTS,
     LOOPS,
     Node,
-    arguments,
     find_all,
     is_binary,
-    is_unary,
     uncast,
     walk,
 )
@@ -32,42 +30,24 @@ def addends(function: Function, node: Node) -> Addends | None:
     """Return the terms that an assignment adds to its target, with their signs (a term of None is 1); or None."""
     if isinstance(node, c_ast.UnaryOp):
         return [(INCREMENTS[node.op], None)]
-    if node.op != "=":
-        return [(1 if node.op == "+=" else -1, node.rvalue)] if node.op in ("+=", "-=") else None
-    value = node.rvalue
-    if is_binary(value, "+", "-"):
-        terms = _terms(value, 1)
-    elif isinstance(value, c_ast.FuncCall) and function.type_of(value).kind == "struct" and _adds(function, value):
-        terms = [(1, given.expr if is_unary(given, "&") else given) for given in arguments(value)]
-    else:
+    if node.op in ("+=", "-="):
+        return [(1 if node.op == "+=" else -1, node.rvalue)]
+    own = own_term(function, node)
+    return None if own is None else [term for term in _terms(node.rvalue, 1) if term[1] is not own]
+
+
+def own_term(function: Function, node: Node) -> Node | None:
+    """Return the second `s` of `s = s + x`."""
+    if not is_binary(node, "=") or not is_binary(node.rvalue, "+", "-") or not is_pure(function, node.lvalue):
         return None
-    key = path(function, node.lvalue)
-    own = [term for term in terms if term[0] > 0 and path(function, term[1]) == key]
-    return [term for term in terms if term is not own[0]] if own and is_pure(function, node.lvalue) else None
+    added = (term for sign, term in _terms(node.rvalue, 1) if sign > 0)
+    return next((term for term in added if path(function, term) == path(function, node.lvalue)), None)
 
 
 def _terms(node: Node, sign: int) -> Addends:
     if is_binary(node, "+", "-"):
         return [*_terms(node.left, sign), (sign if node.op == "+" else -sign, node.right)]
     return [(sign, node)]
-
-
-def _adds(function: Function, call: Node) -> bool:
-    """Whether a function does nothing but add two structs, given by value or by address, member by member."""
-    callee = callees.definition_of(function, call)
-    given = [(each.type.target or each.type).name for each in callee.parameters] if callee else []
-    if callee is None or given != [function.type_of(call).name] * 2:
-        return False
-    members = []
-    for node in walk(callee.node.body):
-        if isinstance(node, c_ast.BinaryOp) or getattr(node, "op", "=") != "=":
-            sides = list(node)
-            if node.op not in ("+", "+=") or not all(isinstance(side, c_ast.StructRef) for side in sides):
-                return False
-            if {callee.symbols.get(side.name) for side in sides} != set(callee.parameters):
-                return False
-            members.append({side.field.name for side in sides})
-    return members == [{name} for name in function.members(function.type_of(call))]
 
 
 def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
@@ -79,15 +59,17 @@ def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
     return is_binary(value, "|", "+") and {8, 16} <= shifts <= {0, 8, 16, 24}
 
 
-def size_of(function: Function, node: Node) -> int | None:
-    """Return the size of a number, or of a declared array of numbers."""
-    kind, count = function.type_of(node), 1
-    symbol = function.symbols.get(node) if isinstance(node, c_ast.ID) else None
-    declared = getattr(symbol and symbol.declaration, "type", None)
-    while kind.kind == "array" and kind.target and isinstance(declared, c_ast.ArrayDecl):
-        count *= (function.constant(declared.dim) if declared.dim else 0) or 0
-        kind, declared = kind.target, declared.type
-    return count * kind.bits // 8 if kind.is_number and count else None
+def number_members(function: Function, kind: Type) -> list[tuple[str, ...]] | None:
+    """Return the members that lead to each number in a type; None unless it is a number, or a struct of only those."""
+    if kind.is_number:
+        return None if kind.volatile else [()]
+    tag = function.program.lookup(kind.name) if kind.kind == "struct" and not kind.volatile else None
+    if not tag or tag.overlapping or not tag.members or tag.declaration is None:
+        return None
+    if any(is_const(function, member.type) for member in tag.declaration.decls if isinstance(member, c_ast.Decl)):
+        return None
+    inner = {name: number_members(function, each) for name, each in tag.members.items()}
+    return [(name, *way) for name, ways in inner.items() for way in ways or ()] if all(inner.values()) else None
 
 
 def declaration(function: Function, declared: Node, name: str) -> str | None:
@@ -98,7 +80,8 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
             return None
         if isinstance(part, c_ast.ArrayDecl) and (part.dim is None or function.constant(part.dim) is None):
             return None
-        if any(name in local or name.startswith(_STAND_INS) for name in getattr(part, "names", ())):
+        names = [part.name or ""] if isinstance(part, c_ast.Struct | c_ast.Enum) else getattr(part, "names", ())
+        if any(name in local or name.startswith(_STAND_INS) or needs_namespace(function, name) for name in names):
             return None
     copy = inner = deepcopy(declared)
     while isinstance(inner, c_ast.ArrayDecl):
@@ -111,15 +94,10 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     return text.replace("_Bool ", "bool ") if function.program.stream.is_cpp else text
 
 
-def type_name(function: Function, lvalue: Node) -> str | None:
-    """Return a type that a variable's name may follow to declare a copy of a number or of a named pointer."""
-    kind, symbol = function.type_of(lvalue), function.symbols.get(lvalue)
-    if kind.is_number:
-        return kind.name
-    declared = getattr(symbol and symbol.declaration, "type", None)
-    is_named = kind.kind == "pointer" and isinstance(declared, c_ast.PtrDecl | c_ast.TypeDecl)
-    text = declaration(function, declared, "") if is_named else None
-    return text if text and "(" not in text else None
+def needs_namespace(function: Function, name: str) -> bool:
+    """Whether a name of a C++ unit may mean nothing in a function, if it is written alone."""
+    outer = getattr(function.program.outline, "namespaces", {}).get(name, ())
+    return bool(function.definition.namespace[: len(outer)] != outer)
 
 
 def is_const(function: Function, declared: Node) -> bool:

@@ -8,13 +8,11 @@ from looppunch.rewriter.analysis.terms import LONG, ONE, ZERO, Term, arithmetic,
 from looppunch.rewriter.frontend.symbols import INT, Type
 
 Amounts = list[tuple[str, Term]]
+_WIDEST = Type("int", "unsigned long long", 64, signed=False)
 
 
 def count_trips(condition: Term, inductions: dict[Term, tuple[Term, Amounts]], entries: set[Term]) -> Term:
     """Return how often a condition holds (zero or less if never), given each induction variable's start and amounts."""
-    if condition.op == "&&":
-        one, other = (count_trips(side, inductions, entries) for side in condition.args)
-        return make("?:", LONG, make("<", INT, one, other), one, other)
     op, (left, right) = (condition.op, condition.args) if condition.op in MIRRORED else ("!=", (condition, ZERO))
     if left.open.isdisjoint(entries):
         op, left, right = MIRRORED[op], right, left
@@ -32,8 +30,6 @@ def count_trips(condition: Term, inductions: dict[Term, tuple[Term, Amounts]], e
     low, high = (first, right) if upward else (right, first)
     span = arithmetic("-", high, _plain(low))
     if left.type.kind == "int" and (wrapping := _wrapping_type(moving[0].type, left.type, right.type)):
-        if op == "!=" and step is ONE:
-            return span.cast(wrapping).cast(LONG) if wrapping.bits < 64 else span
         if op == "!=":
             return unknown(LONG)
         if any(side.type.signed and _plain_number(side) is None for side in (low, high)):
@@ -85,5 +81,8 @@ def value_after(start: Term, amounts: Amounts, times: Term) -> Term:
         sign, amount = group[0]
         amount = amount if len(group) == 1 else arithmetic("*", amount, literal(len(group)))
         step = arithmetic("+" if sign == direction else "-", step, amount)
+    if start.type.bits == 64 and any(part.type.bits == 64 and _plain_number(part) is None for part in (start, step)):
+        moved = make("*", _WIDEST, times.cast(_WIDEST), step)  # a `long` could overflow where the variable does not
+        return make("wrap", start.type, make(direction, _WIDEST, start.cast(_WIDEST), moved), text=start.type.name)
     value = arithmetic(direction, value, arithmetic("*", times, step))
     return value if value.type.is_pointer else make("wrap", start.type, value, text=start.type.name)

@@ -6,7 +6,7 @@ from enum import Flag, auto
 
 from looppunch.rewriter.frontend.source import word_set
 
-COPIES = word_set("memcpy memmove memset")
+OVERWRITES = word_set("memcpy memmove memset bzero strcpy sprintf snprintf")  # they do not read what they write
 
 
 class Does(Flag):
@@ -14,7 +14,7 @@ class Does(Flag):
 
     NOTHING = 0
     STORES = auto()  # it writes through a pointer
-    UPDATES = auto()  # it writes through a pointer what depends on the old value there
+    UPDATES = auto()  # it moves on a random generator whose state it is given
     GLOBALS = auto()  # it writes a global or static variable, or state that the library keeps
     IO = auto()
     STOPS = auto()  # it may not return; a failed assertion or allocation does not count
@@ -38,7 +38,7 @@ _WORDS = {
     Does.STOPS: "may not return",
     Does.ALLOCATES: "allocates memory",
     Does.STORES: "writes through a pointer",
-    Does.UPDATES: "updates what a pointer points to",
+    Does.UPDATES: "draws random numbers",
 }
 
 

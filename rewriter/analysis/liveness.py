@@ -58,7 +58,11 @@ class _Scan:
             first = self._sequence(rest)
             if first is _First.MAY_READ:
                 return True
-            if parent is None or (first is _First.SETS and not _may_skip(passed)):
+            if (
+                parent is None
+                or self.symbol.declaration in siblings
+                or (first is _First.SETS and not _may_skip(passed))
+            ):
                 return False
             if isinstance(parent, LOOPS):
                 again = (parent.cond, getattr(parent, "next", None), parent.stmt)

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, TypeVar
 
 from looppunch.rewriter.analysis.site import Excerpt
+from looppunch.rewriter.frontend.marking import Mark
 
 T = TypeVar("T")
 _HEADER_FLAGS = ("init_declares", "loose_condition")
@@ -117,6 +118,10 @@ class Shape:
     ordinal: str | None  # a variable that holds the iteration's number whenever the condition is tested
     always_true: bool  # its condition is missing, or a number that is not zero
     loose_condition: bool  # its condition needs parentheses before `&&`
+    idle_condition: bool  # evaluating its condition changes nothing: no write, call or volatile read
+    keeps: frozenset[str]  # what its header and its bookkeeping move
+    repeats: frozenset[tuple[Mark, str]]  # the loops and `if`s in it that skipped iterations repeat, and what they move
+    hides_calls: bool  # its unit lets the compiler merge calls, or leaves them without returning
     labels: tuple[str, ...] | None  # those in its body; None if the loop cannot be written out twice
 
     @property
@@ -141,8 +146,10 @@ class Shape:
 def merge(shapes: Sequence[Shape]) -> Shape:
     """Return the shape that holds at all of a loop's sites."""
     threads = "parallel", "threaded", "after_openmp"
-    merged = _merged(shapes, "exits", "endless", "under_if", "guard_only", *threads, *_HEADER_FLAGS)
+    merged = _merged(shapes, "exits", "endless", "under_if", "guard_only", "hides_calls", *threads, *_HEADER_FLAGS)
     merged["unskippable"] = next((shape.unskippable for shape in shapes if shape.unskippable), None)
+    merged["keeps"] = frozenset.intersection(*(shape.keeps for shape in shapes))
+    merged["repeats"] = frozenset.union(*(shape.repeats for shape in shapes))
     merged["count"] = _merge_counts([shape.count for shape in shapes])
     if merged["bookkeeping"] is None:
         reason = "its body advances different things in different uses, so no one edit keeps them all right"

@@ -64,8 +64,11 @@ class Site:
 
     @property
     def inner_pragmas(self) -> list[str]:
-        inside = self.positions[1:]
-        return [text for at, texts in self.stream.pragmas.items() if at in inside for text in texts]
+        """Those in its body, whether or not the build enables them."""
+        inside, source = self.positions[1:], self.source
+        lines = source.directives_between(self.keyword, self.alignment.lasts.get(inside[-1], self.keyword))
+        written = [source.one_line(each.first, each.last) for each in lines if each.name == "pragma"]
+        return written + [text for at, texts in self.stream.pragmas.items() if at in inside for text in texts]
 
     @cached_property
     def jumps(self) -> list[Node]:

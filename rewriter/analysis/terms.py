@@ -1,8 +1,7 @@
 """Symbolic values and places: expressions with a body's locals replaced by what they were computed from.
 
 A term keeps the shape and the types of the code that it came from, so its text computes the same value. Its `key` is
-a polynomial, which tells whether two differently written places are one. Its `region` leaves the subscripts
-out, and tells whether two places may be one.
+a polynomial, which tells whether two differently written places are one.
 """
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -14,7 +13,6 @@ from looppunch.rewriter.frontend.tree import Node
 
 LONG = Type("int", "long", 64)
 MAX_SIZE = 200
-Region = tuple[Hashable, ...]
 Polynomial = dict[frozenset[tuple[Hashable, int]], int]
 
 
@@ -35,7 +33,8 @@ class Term:
     | wrap    | the same, of a counter to its own type                                        |
     | ?:      | a choice                                                                      |
 
-    `origin` is a node whose written text means the same, macros and all.
+    `origin` is a node whose written text means the same, macros and all. `load` is the lvalue that it was read from.
+    `equals` is what a named constant, or a variable that is set once, is known to hold.
     """
 
     op: str
@@ -44,6 +43,8 @@ class Term:
     text: str = ""
     root: Hashable = None
     origin: Node | None = None
+    load: Node | None = None
+    equals: "Term | None" = None
 
     @cached_property
     def size(self) -> int:
@@ -64,14 +65,32 @@ class Term:
     def number(self) -> int | None:
         return int(self.text) if self.op == "fixed" and self.text.isascii() and self.text.isdigit() else None
 
+    @property
+    def is_arithmetic(self) -> bool:
+        """Whether it is a polynomial of its operands. A conversion to less than an int may wrap round, and is not."""
+        if self.op in ("cast", "wrap"):
+            return self.type.bits >= 32 and self.args[0].type.kind == "int"
+        is_shift = self.op == "<<" and (self.args[1].number or 31) < 31
+        return is_shift or self.op in ("+", "-", "*") or (self.op == "prefix" and self.text == "-")
+
+    @property
+    def is_clamp(self) -> bool:
+        """Whether `at_least_zero` made it."""
+        return self.op == "?:" and self.args[2] is ZERO and self.args[0].args[0].key == self.args[1].key
+
     @cached_property
     def polynomial(self) -> Polynomial:
+        if self.equals:
+            return self.equals.polynomial
         if self.number is not None:
             return {frozenset(): self.number} if self.number else {}
-        if self.op == "wrap" or (self.op == "cast" and self.type.bits >= 32 and self.args[0].type.kind == "int"):
-            return self.args[0].polynomial
-        if self.op in ("+", "-", "*"):
-            return _combined(self.op, self.args[0].polynomial, self.args[1].polynomial)
+        if self.is_arithmetic:
+            first, last = self.args[0].polynomial, self.args[-1].polynomial
+            if self.op == "<<":
+                return _combined("*", first, {frozenset(): 1 << last[frozenset()]})
+            if len(self.args) == 1:
+                return _combined("-", {}, first) if self.op == "prefix" else first
+            return _combined(self.op, first, last)
         if self.op == "[]":
             atom: Hashable = ("[]", frozenset(_combined("+", *(arg.polynomial for arg in self.args)).items()))
         elif self.op in ("entry", "unknown"):
@@ -84,20 +103,12 @@ class Term:
     def key(self) -> Hashable:
         return frozenset(self.polynomial.items())
 
-    @cached_property
-    def region(self) -> Region | None:
-        """The variable, then each step to the place: a member, "*" through a pointer, or "[]" within an array."""
-        if self.op in ("name", "fixed", "entry"):
-            return None if self.root is None else (self.root,)
-        if self.op in ("[]", "."):
-            base = self.args[0].region
-            if base and base[-1] == "&":
-                return base[:-1]
-            return base and (*base, self.text or ("[]" if _array_in(self.args[0]) else "*"))
-        if self.op == "&":
-            return self.args[0].region and (*self.args[0].region, "&")
-        pointers = [arg for arg in self.args if arg.type.is_pointer]
-        return pointers[-1].region if pointers and self.type.is_pointer else None
+    @property
+    def route(self) -> Hashable:
+        """The variable and the members that lead to a place, without the subscripts."""
+        if self.op in ("[]", ".", "+", "-", "&"):
+            return self.op, self.text, next((arg.route for arg in self.args if arg.type.kind != "int"), None)
+        return self.key
 
     def parts(self) -> "Iterator[Term]":
         yield self
@@ -108,9 +119,6 @@ class Term:
         if self.op == "&" and (subscript or ZERO).number == 0:
             return self.args[0]
         return make("[]", self.type.target or UNKNOWN, self, subscript or ZERO)
-
-    def members(self, types: Mapping[str, Type]) -> "list[Term]":
-        return [make(".", kind, self, text=name) for name, kind in types.items()]
 
     def address(self) -> "Term":
         kind = Type("pointer", target=self.type)
@@ -129,7 +137,8 @@ class Term:
         return self.cast(kind) if kind.kind == self.type.kind == "int" else unknown(kind)
 
     def at_least_zero(self) -> "Term":
-        return self if self.number is not None else make("?:", LONG, make(">", INT, self, ZERO), self, ZERO)
+        is_constant = self.polynomial.keys() <= {frozenset()} and sum(self.polynomial.values()) >= 0
+        return self if is_constant else make("?:", LONG, make(">", INT, self, ZERO), self, ZERO)
 
     def substitute(self, values: "Mapping[Term, Term]") -> "Term":
         if self.open.isdisjoint(values):
@@ -139,24 +148,17 @@ class Term:
         new = replace(self, args=tuple(arg.substitute(values) for arg in self.args))
         return new if new.size <= MAX_SIZE else unknown(self.type)
 
-    def overlaps(self, other: "Term") -> bool:
-        """Whether two places may share memory, going by their regions."""
-        shorter, longer = sorted((self.region or (), other.region or ()), key=len)
-        return bool(shorter) and longer[: len(shorter)] == shorter and "*" not in longer[len(shorter) :]
-
-    def loads(self, *, place: bool = False) -> "Iterator[Term]":
-        """Yield the places that are read to find this value, or with `place` to find where this place is."""
-        if self.op in ("name", "[]", ".") and not place and self.type.kind != "array":
-            yield self
+    def loads(self, *, place: bool = False) -> "Iterator[Node]":
+        """Yield the lvalues that are read to find this value, or with `place` to find where this place is."""
+        if self.load is not None and not place:
+            yield self.load
         for arg in self.args:
-            yield from arg.loads(place=self.op in (".", "&"))
+            yield from arg.loads(place=self.op == "&")
 
     @property
-    def steps_with_k(self) -> bool:
-        """Whether it moves by arithmetic on k, so that each iteration of the perforated loop has its own."""
-        if self.op in ("[]", ".", "&", "+", "-", "*", "<<", "cast", "wrap"):
-            return any(arg.steps_with_k for arg in self.args if arg.type.kind != "int" or arg.op not in ("[]", "."))
-        return self is K
+    def moves_with_k(self) -> bool:
+        """Whether k chooses it by arithmetic, and not through data that are read."""
+        return self is K or any(arg.moves_with_k for arg in self.args if arg.load is None)
 
     def spell(self, own_text: Callable[[Node], str | None]) -> str:
         """Return the term as C. `own_text` gives a node's own text as an operand, if it has one."""
@@ -239,12 +241,6 @@ def arithmetic(op: str, left: Term, right: Term) -> Term:
     left = left if right.type == LONG and left.type.bits < 64 else left.cast(LONG)
     fits = right.type.kind == "int" and (right.type.bits < 64 or right.type.signed)
     return make(op, LONG, left, right if fits else right.cast(LONG))
-
-
-def _array_in(pointer: Term) -> bool:
-    while pointer.op in ("+", "-", "cast"):
-        pointer = next((arg for arg in pointer.args if arg.type.is_pointer), ZERO)
-    return pointer.type.kind == "array"
 
 
 def _combined(op: str, left: Polynomial, right: Polynomial) -> Polynomial:

@@ -2,43 +2,36 @@
 
 At the top of a loop each variable that the loop writes becomes an `entry` term. If the body then leaves it at that
 entry plus a fixed amount, it is its first value plus k times that amount; otherwise it is unknown. Branches are both
-taken and then merged, and small callees are followed like any other code.
+taken and then merged. A call's value is unknown, and `touches` has what it reads and writes.
 """
 
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
+from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import path
-from looppunch.rewriter.analysis.evaluation import Access, Call, Control, Evaluator, State, Store, TooComplex
+from looppunch.rewriter.analysis.evaluation import Access, Control, Evaluator, State, TooComplex
 from looppunch.rewriter.analysis.induction import Amounts, count_trips, value_after
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.terms import (
     LONG,
-    ONE,
     ORDINALS,
     K,
     Term,
     arithmetic,
-    literal,
     make,
     placeholder,
     unknown,
 )
-from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.symbols import INT, Symbol
-from looppunch.rewriter.frontend.tree import LOOPS, Node, find_all, jumps_in, labels_in, operands, walk, written
-
-SMALL, LARGE = 200, 2000  # tokens: any callee is followed, and one that may store somewhere new each time
-MAX_CALLS = 3
-UNROLLED = 4
-_RESULT = "result"
+from looppunch.rewriter.analysis.touches import Touch, touches_of
+from looppunch.rewriter.frontend.symbols import INT
+from looppunch.rewriter.frontend.tree import Node, find_all, jumps_in, operands, walk, written
 
 
 @dataclass(frozen=True)
@@ -52,19 +45,36 @@ class Start:
 
 @dataclass(frozen=True)
 class Trace:
-    site: Site
-    bookkeeping: Bookkeeping
-    accesses: list[Access]
-    stores: list[Store]
-    starts: list[Start]
-    changes: set[Hashable]
-    unfollowed: list[Call]
-    counted: Counted | None
+    """Its terms hold after the loop."""
 
-    @property
-    def trips(self) -> int | None:
-        """The iterations of a loop whose count is a constant."""
-        return self.counted.trips if self.counted else None
+    site: Site
+    control: set[Node]  # what a skipped iteration does too, under a fill or a scale
+    accesses: dict[Node, list[Access]]  # by lvalue
+    stores: list[Access]  # those that are made whenever their controls, which are all known, hold
+    starts: list[Start]
+
+    @cached_property
+    def touches(self) -> list[Touch]:
+        return touches_of(self.site.function, self.site.node.cond, self.site.node.stmt, self.site.step)
+
+    @cached_property
+    def work(self) -> list[Touch]:
+        """The writes that a skipped iteration leaves out, to memory that outlives an iteration."""
+        writes, parents = (each for each in self.touches if each.writes), self.site.function.parents
+        return [each for each in writes if (parents[each.at] if each.is_own else each.at) not in self.control]
+
+    @cached_property
+    def _changed(self) -> set[Node]:
+        writes = list(
+            {
+                (each.objects, each.members, each.type, each.is_argument): each for each in self.touches if each.writes
+            }.values()
+        )
+        return {each.at for each in self.touches if each.type.volatile or any(map(each.overlaps, writes))}
+
+    def near(self, touch: Touch) -> list[Touch]:
+        """Return the touches that may be of the same memory."""
+        return list(filter(touch.overlaps, self.touches))
 
     def text(self, term: Term) -> str:
         return term.spell(lambda node: self.site.operand(node) if self.site.excerpt(node) else None)
@@ -75,41 +85,25 @@ class Trace:
 
     def is_reproducible(self, term: Term, *, place: bool = False) -> bool:
         """Whether a value, or where a place is, can be worked out again outside the loop."""
-        return term.known and not any(map(self._changed, term.loads(place=place)))
-
-    def is_changed_by_calls(self, place: Term) -> bool:
-        if place.op == ".":
-            return (place.args[0].type.name, place.text) in self.changes or self.is_changed_by_calls(place.args[0])
-        return isinstance(place.root, Symbol) and place.root.storage == "global" and place.text in self.changes
-
-    def _changed(self, place: Term) -> bool:
-        if place.type.volatile or self.is_changed_by_calls(place):
-            return True
-        changes = (access for access in self.accesses if access.kind != "read")
-        return any(a.place.key == place.key if a.kind == "escape" else a.place.overlaps(place) for a in changes)
+        return term.known and self._changed.isdisjoint(term.loads(place=place))
 
 
-def trace_loop(site: Site, bookkeeping: Bookkeeping, counted: Counted | None, *, inside: bool = False) -> Trace | None:
-    """Return the trace of one iteration, or None if the body is too complex even with no call followed.
-
-    Its terms hold after the loop, or with `inside` while it runs.
-    """
-    for most_calls in (MAX_CALLS, 0):
-        with suppress(TooComplex):
-            return _Tracer(site, bookkeeping, most_calls).perforated_loop(counted, inside)
+def trace_loop(site: Site, bookkeeping: Bookkeeping, counted: Counted | None) -> Trace | None:
+    """Return the trace of one iteration, or None if the body is too complex."""
+    with suppress(TooComplex):
+        return _Tracer(site, bookkeeping).perforated_loop(counted)
     return None
 
 
 class _Tracer(Evaluator):
-    def __init__(self, site: Site, bookkeeping: Bookkeeping, most_calls: int) -> None:
+    def __init__(self, site: Site, bookkeeping: Bookkeeping) -> None:
         super().__init__(site)
-        self.bookkeeping, self.most_calls = bookkeeping, most_calls
-        # What a skipped iteration does too.
-        self.kept = {*walk(site.node.cond, site.step), *bookkeeping.writes}
+        self.bookkeeping, self.depth = bookkeeping, 0  # of loops
+        self.kept = {*walk(site.node.cond, site.step), *bookkeeping.writes}  # what a skipped iteration does too
         targets = filter(None, map(written, self.kept))
         self.followed = {path(site.function, target) for target in targets if self.slot(target) is None}
 
-    def perforated_loop(self, counted: Counted | None, inside: bool) -> Trace:
+    def perforated_loop(self, counted: Counted | None) -> Trace:
         site = self.site
         if find_all(site.node.stmt, c_ast.Label, c_ast.Typedef):
             raise TooComplex
@@ -122,22 +116,24 @@ class _Tracer(Evaluator):
             writes = site.effects.writes.get(path(site.function, target), [])
             if amounts is None or not self.kept.issuperset(writes):
                 continue
-            if counted and first and entry.root == self.slot(counted.index):
-                values[entry] = value_after(first.converted(entry.type), amounts, K)
-            elif (inside or entry.type.kind == "int") and (kind := idioms.type_name(site.function, target)):
-                starts.append(Start(f"{'entry' if inside else 'first'}{len(starts) + 1}", kind, site.text(target)))
-                root = entry.root if entry.type.is_pointer else None
-                noted = Term("fixed", entry.type, text=placeholder(starts[-1].word), root=root)
-                values[entry] = value_after(noted, amounts, K)
-            elif not inside and set(walk(site.node.cond)).isdisjoint(writes):  # a pointer is found from where it ends
-                last = Term("fixed", entry.type, text=site.operand(target), root=entry.root)
-                back = arithmetic("-", K, Term("fixed", LONG, text=placeholder("count")))
-                values[entry] = value_after(last, amounts, back)
-        self._resolve(values, 0)
-        accesses = [access for access in self.accesses if access.place.region]
-        return Trace(
-            site, self.bookkeeping, accesses, self.state.stores, starts, self.changes, self.unfollowed, counted
-        )
+            is_index = counted is not None and entry.root == self.slot(counted.index)
+            if is_index and first:
+                start, times = first.converted(entry.type), K
+            elif entry.type.kind == "int":
+                starts.append(Start(f"first{len(starts) + 1}", entry.type.name, site.text(target)))
+                start, times = Term("fixed", entry.type, text=placeholder(starts[-1].word)), K
+            elif set(walk(site.node.cond)).isdisjoint(writes):  # a pointer is found from where it ends
+                start = Term("fixed", entry.type, text=site.operand(target))
+                times = arithmetic("-", K, Term("fixed", LONG, text=placeholder("count")))
+            else:
+                continue
+            is_narrow_index = is_index and 0 < entry.type.bits < 32  # a counted loop's cannot wrap round
+            values[entry] = value_after(start.cast(INT) if is_narrow_index else start, amounts, times)
+        accesses: dict[Node, list[Access]] = {}
+        for access in self.accesses:
+            accesses.setdefault(access.node, []).append(access.substitute(values))
+        control = self.kept.union(walk(*find_carried(site, self.bookkeeping)))
+        return Trace(site, control, accesses, [store.substitute(values) for store in self.state.stores], starts)
 
     def branch(self, condition: Term, chosen: Node | None, other: Node | None) -> Term:
         results: list[Term] = []
@@ -145,41 +141,8 @@ class _Tracer(Evaluator):
         def evaluate(node: Node | None) -> Callable[[], None]:
             return lambda: results.append(self.value(node)) if node is not None else None
 
-        self._either(condition, evaluate(chosen), evaluate(other), fold=False)
+        self._either(condition, evaluate(chosen), evaluate(other))
         return results[0] if len(results) == 1 else _choice(condition, results[0], results[1])
-
-    def inline(self, call: Node, values: list[Term]) -> Term | None:
-        """Run the callee and return its result, or return None if it is not to be followed."""
-        caller, program = self.function, self.function.program
-        definition = program.definitions.get(call.name.name) if callees.name_of(caller, call) else None
-        if not definition or len(self.callers) >= self.most_calls:
-            return None
-        moving = any(
-            value.type.is_pointer and value.open and value.known and callees.may_write_argument(caller, call, position)
-            for position, value in enumerate(values)
-        )
-        if caller.type_of(call).kind == "void":  # it is called for its stores
-            moving = moving or any(value.open and value.known for value in values)
-        if len(definition.tokens) > (LARGE if moving else SMALL):
-            return None
-        callee = callees.definition_of(caller, call)
-        if not callee or callee in (caller, *self.callers):
-            return None
-        if len(callee.parameters) != len(values) or not _is_structured(callee):
-            return None
-        saved, self.state.values = self.state.values, {}
-        self.outer_call = self._at(call)
-        self.callers.append(caller)
-        self.function = callee
-        for parameter, value in zip(callee.parameters, values, strict=True):
-            if parameter.is_private:
-                self.assign(parameter, parameter.type, value)
-            elif value.type.is_pointer:
-                self.changes |= callees.of_code(callee, callee.node.body).changes
-        self.run([callee.node.body])
-        result, self.state.values = self.state.values.get(_RESULT), saved
-        self.function = self.callers.pop()
-        return result.converted(caller.type_of(call)) if result else unknown(caller.type_of(call))
 
     def run(self, statements: Sequence[Node]) -> None:
         """Run statements up to the first jump. What follows a branch that may jump is run as part of each arm."""
@@ -193,7 +156,7 @@ class _Tracer(Evaluator):
                     value = self.value(node.init) if node.init is not None else None
                     if (slot := self.slot(node)) is not None:
                         kind = self.function.symbols[node].type
-                        self.assign(slot, kind, value or unknown(kind))
+                        self.state.values[slot] = (value or unknown(kind)).converted(kind)
                 case c_ast.If():
                     after = rest[::-1] if jumps_in(node) else []
                     arms = (partial(self.run, [arm, *after]) for arm in (node.iftrue, node.iffalse))
@@ -203,24 +166,23 @@ class _Tracer(Evaluator):
                 case c_ast.Switch():
                     self._switch(node)
                 case c_ast.DoWhile() if self.function.constant(node.cond) == 0:
+                    if jumps_in(node.stmt):
+                        raise TooComplex
                     self.run([node.stmt])
                 case c_ast.For() | c_ast.While() | c_ast.DoWhile():
                     self._inner_loop(node)
                 case c_ast.Return() if node.expr is not None:
-                    self.state.values[_RESULT] = self.value(node.expr)
+                    self.value(node.expr)
                     return
                 case c_ast.Return() | c_ast.Break() | c_ast.Continue() | c_ast.Goto():
                     return
                 case None | c_ast.EmptyStatement() | c_ast.Typedef():
                     pass
                 case _:
-                    self.value(node, used=False)
+                    self.value(node)
 
-    def _either(self, condition: Term, *arms: Callable[[], None], fold: bool = True) -> None:
-        """Run a branch's two arms and merge their states. With `fold`, a constant condition runs only its own."""
-        if fold and condition.number is not None:
-            arms[not condition.number]()
-            return
+    def _either(self, condition: Term, *arms: Callable[[], None]) -> None:
+        """Run a branch's two arms and merge their states."""
         before, outcomes = self.state, []
         for arm in arms:
             self.state = State(dict(before.values))
@@ -291,36 +253,21 @@ class _Tracer(Evaluator):
         moves = {entry: self._amounts(entry, entries) for entry in entries if entry.root in outer.values}
         inductions = {e: (outer.values[e.root], amounts) for e, amounts in moves.items() if amounts is not None}
         leaves = jumps_in(loop.stmt, c_ast.Break, c_ast.Return, c_ast.Goto)
-        trips = unknown(LONG) if leaves else count_trips(condition, inductions, set(entries))
-        if isinstance(loop, c_ast.DoWhile) and trips.known:
-            trips = arithmetic("+", trips.at_least_zero(), ONE)
+        trips = (
+            unknown(LONG)
+            if leaves or isinstance(loop, c_ast.DoWhile)
+            else count_trips(condition, inductions, set(entries))
+        )
         ran, tested = trips.at_least_zero(), {self.slot(target) for target in map(written, walk(loop.cond)) if target}
         values = {}
         for entry in entries:
             induction, exact = inductions.get(entry), trips.known and entry.root not in tested
             values[entry] = value_after(*induction, ordinal) if induction else unknown(entry.type)
             outer.values[entry.root] = value_after(*induction, ran) if induction and exact else unknown(entry.type)
-        for slot in outer.values.keys() - self.state.values.keys():
-            del outer.values[slot]
-        self._resolve(values, logged)
+        control = Control(trips, ordinal)
+        self.accesses[logged:] = [access.substitute(values).under(control) for access in self.accesses[logged:]]
         stores, self.state = self.state.stores, outer
-        if trips.number is not None and trips.number <= UNROLLED:
-            outer.stores += [s.substitute({ordinal: literal(n)}) for n in range(trips.number) for s in stores]
-        elif trips.known:
-            outer.stores += [store.under(Control(trips, ordinal)) for store in stores]
-
-    def _resolve(self, values: dict[Term, Term], logged: int) -> None:
-        self.state.stores = [store.substitute(values) for store in self.state.stores]
-        for index, access in enumerate(self.accesses[logged:], logged):
-            if access.place.open:
-                self.accesses[index] = replace(access, place=access.place.substitute(values))
-
-
-def _is_structured(callee: Function) -> bool:
-    """Whether all its jumps can be followed: it has no label, and returns from no loop or switch."""
-    nested = find_all(callee.node.body, *LOOPS, c_ast.Switch)
-    jumps = (jumps_in(node, c_ast.Return, c_ast.Goto, c_ast.Continue) for node in nested)
-    return not labels_in(callee.node.body) and not any(jumps)
+        outer.stores += [store.substitute(values).under(control) for store in stores if trips.known]
 
 
 def _choice(condition: Term, one: Term, other: Term) -> Term:

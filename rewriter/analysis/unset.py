@@ -6,7 +6,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
-from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_unary, jumps_in, walk
+from looppunch.rewriter.frontend.tree import Node, children, is_binary, is_unary, jumps_in
 
 Part = tuple[Symbol, tuple[str, ...]]  # a variable, and the members that lead to a part of it
 
@@ -19,16 +19,16 @@ def part_of(function: Function, lvalue: Node) -> Part | None:
     return (function.symbols[lvalue], members) if isinstance(lvalue, c_ast.ID) else None
 
 
-def first_unset_read(
-    function: Function, statement: Node, parts: Collection[Part], *, without: Node = None, spoiled_by: Node = None
-) -> Node | None:
-    """Return the first use of one of these parts that an assignment may not precede. The code must have no label.
+def unset_reads(function: Function, parts: Collection[Part], *code: Node | None, without: Node = None) -> list[Node]:
+    """Return the uses of these parts that an assignment may not precede, if the statement `without` never runs.
 
-    It is read as if it lacked the statement `without`, and as if the statement `spoiled_by` left all parts unset.
+    The code must have no label.
     """
-    scan = _Scan(function, parts, without, spoiled_by)
-    scan.run(statement, frozenset())
-    return next(iter(scan.found), None)
+    scan, known = _Scan(function, parts, without), frozenset[Part]()
+    for node in code:
+        after = scan.run(node, known)
+        known = known if jumps_in(node, c_ast.Continue) else after
+    return scan.found
 
 
 def _holds(whole: Part, part: Part) -> bool:
@@ -36,16 +36,15 @@ def _holds(whole: Part, part: Part) -> bool:
 
 
 class _Scan:
-    def __init__(self, function: Function, parts: Collection[Part], without: Node, spoiled_by: Node) -> None:
-        self.without, self.spoiled_by = without, spoiled_by
-        self.function, self.parts, self.found = function, frozenset(parts), list[Node]()
+    def __init__(self, function: Function, parts: Collection[Part], without: Node) -> None:
+        self.function, self.parts, self.without, self.found = function, frozenset(parts), without, list[Node]()
 
     def run(self, node: Node | None, known: frozenset[Part]) -> frozenset[Part]:
         """Return the parts that are surely assigned once control has passed the end of a node."""
-        if node is None or node is self.without or is_unary(node, "sizeof"):
+        if node is None or is_unary(node, "sizeof"):
             return known
-        if node is self.spoiled_by:
-            return frozenset()
+        if node is self.without:
+            return known | self.parts
         if part := part_of(self.function, node):
             self._read(node, part, known)
             return known
@@ -66,13 +65,13 @@ class _Scan:
             case c_ast.Switch():
                 known = self.run(node.cond, known)
                 for case in children(node.stmt) if isinstance(node.stmt, c_ast.Compound) else [node.stmt]:
-                    known &= self.run(case, known) - (self.parts if self.spoiled_by in walk(case) else set())
+                    self.run(case, known)
                 return known
             case c_ast.Decl() if node.init is not None and "static" not in node.storage:
                 declared = self.function.symbols.get(node)
                 return self.run(node.init, known) | {each for each in self.parts if each[0] is declared}
-            case c_ast.Break() | c_ast.Continue():
-                return known | self.parts  # control does not pass it
+            case c_ast.Break() | c_ast.Continue() | c_ast.Return():
+                return self.run(getattr(node, "expr", None), known) | self.parts  # control does not pass it
         if is_binary(node, "&&", "||"):
             known = self.run(node.left, known)
             self.run(node.right, known)

@@ -5,13 +5,15 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
+from looppunch.rewriter.frontend.pragmas import has_plain_clauses, is_openmp
 from looppunch.rewriter.transforms import repairs, strategies
-from looppunch.rewriter.transforms.repair import Frame, Repair
+from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair
 from looppunch.rewriter.transforms.strategy import Strategy
 
 STRATEGIES: dict[str, Strategy] = {}
@@ -38,8 +40,16 @@ def register(*transformations: Strategy | Repair) -> None:
 
 
 def find_repairs(site: Site, trace: Trace | None) -> dict[str, Any]:
-    """Return each repair's findings at one site. Repairs that share a `find` share its result."""
-    found = {find: find(site, trace) for find in dict.fromkeys(repair.find for repair in REPAIRS.values())}
+    """Return each repair's findings at one site, or why it does not fit. Those that share a `find` share its result."""
+    if not all(map(has_plain_clauses, site.pragmas)) or any(map(is_openmp, site.inner_pragmas)):
+        reason = "it has an OpenMP clause or an inner construct that gives its variables another meaning"
+        return dict.fromkeys(REPAIRS, at_line(site, site.node, reason))
+    found = {}
+    for find in dict.fromkeys(repair.find for repair in REPAIRS.values()):
+        try:
+            found[find] = find(site, trace)
+        except Misfit as misfit:
+            found[find] = at_line(site, misfit.node, misfit.reason)
     return {name: found[repair.find] for name, repair in REPAIRS.items()}
 
 

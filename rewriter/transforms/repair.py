@@ -1,28 +1,49 @@
 """What a repair is: an addition to an edit that makes up for the skipped iterations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from pycparser import c_ast
-
-from looppunch.rewriter.analysis.lines import at_line
-from looppunch.rewriter.analysis.shape import Shape, agreed
+from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis.footprints import handed_on
+from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.analysis.site import Site
+from looppunch.rewriter.analysis.touches import Touch
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.frontend.source import Source
-from looppunch.rewriter.frontend.tree import find_all
+from looppunch.rewriter.frontend.tree import Node
 
 
-def untraced(site: Site) -> str:
-    """Return why a loop has no trace."""
-    for node in find_all(site.node.stmt, c_ast.Label, c_ast.Typedef):
-        return at_line(site, node, f"its body has a {'label' if isinstance(node, c_ast.Label) else 'typedef'}")
-    return at_line(site, site.node, "its body is too large or too tangled to follow")
+class Misfit(Exception):
+    """Why a repair does not fit a loop, and the node that stands in its way."""
+
+    def __init__(self, node: Node, reason: str) -> None:
+        super().__init__(reason)
+        self.node, self.reason = node, reason
+
+
+def traced(site: Site, trace: Trace | None) -> Trace:
+    if trace is None:
+        raise Misfit(site.node, "its body has a label or a typedef, or is too large or too tangled to follow")
+    return trace
+
+
+def require_effects(site: Site, code: Node, allowed: Does) -> None:
+    """Require that some code does no more than this, besides computing. Of the loop itself, what repeats counts."""
+    for part in filter(None, (code.cond, site.step, code.stmt) if code is site.node else [code]):
+        if does := callees.of_code(site.function, part).does & ~allowed:
+            raise Misfit(callees.culprit(site.function, part, does), f"it {does.words}")
+
+
+def require_no_state(trace: Trace, writes: Iterable[Touch]) -> None:
+    """Require that no iteration reads what these writes of an earlier one left, since that may have been skipped."""
+    if (read := handed_on(trace, writes)) is not None:
+        raise Misfit(read, "an iteration may read what an earlier one wrote")
 
 
 @dataclass(frozen=True)
@@ -70,7 +91,7 @@ class Repair(ABC):
     @staticmethod
     @abstractmethod
     def find(site: Site, trace: Trace | None) -> Any:
-        """Return what the edit needs, as data that can be pickled and compared; or a string: why it does not fit."""
+        """Return what the edit needs, as data that can be pickled and compared; or raise Misfit."""
 
     def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
         """Whether it is offered with a strategy that fits the loop, and that `leaves` it early or not."""
@@ -79,10 +100,6 @@ class Repair(ABC):
     def ladder(self, trips: float) -> Sequence[tuple[Fraction, Fraction]]:
         """Return the rates and thresholds that the searches may try, if it takes a threshold."""
         return ()
-
-    def merge(self, findings: Sequence[Any]) -> Any:
-        """Return a finding that serves all the sites of a loop, given each one's own; None if there is none."""
-        return agreed(findings)
 
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:

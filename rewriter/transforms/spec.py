@@ -16,7 +16,7 @@ from looppunch.rewriter.transforms.strategy import Strategy
 
 THRESHOLD_STEPS = 1000
 # Repairs that stored results and patched trees may name, with the upgrade step. No edit is made with one.
-_WITHDRAWN = {"adapt": "write +fill in its place, or run `looppunch tune` again"}
+WITHDRAWN = {"adapt": "write +fill in its place, or run `looppunch tune` again"}
 _PLACE = re.compile(r"(.+?):([0-9]+)(?::([0-9]+))?", re.DOTALL)
 _NUMBER = re.compile(r"[0-9]{1,18}/[0-9]{1,18}|[0-9]{0,18}\.?[0-9]{1,18}")
 
@@ -61,7 +61,7 @@ class Perforation:
     def withdrawal(self) -> str | None:
         """The message for a setting that has a withdrawn repair; None for any other."""
         names = (repair.partition(":")[0] for repair in self.repairs)
-        return next((f"+{name} has been withdrawn: {_WITHDRAWN[name]}" for name in names if name in _WITHDRAWN), None)
+        return next((f"+{name} has been withdrawn: {WITHDRAWN[name]}" for name in names if name in WITHDRAWN), None)
 
     @property
     def thousandths(self) -> int:

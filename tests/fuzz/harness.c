@@ -30,6 +30,13 @@ struct node *list_of(int count) {
 void show(int output, double value) { printf(" %d:%.9g", output, value); }
 void emit(int output, int value) { show(output, value); }
 
+void show_numbers(const void *numbers, int count, size_t size, int is_real) {
+    for (const char *at = numbers; count--; at += size) {
+        if (is_real) show(0, size == 4 ? *(const float *)at : *(const double *)at);
+        else show(0, size == 1 ? *at : size == 2 ? *(const short *)at : size == 4 ? *(const int *)at : *(const long *)at);
+    }
+}
+
 #define DEFINE_SHOW(name, type) \
     void show_##name(int output, const type *array, int count) { while (count--) show(output, *array++); }
 EACH_TYPE(DEFINE_SHOW)

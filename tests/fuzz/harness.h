@@ -3,6 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 struct node { struct node *next; int k; };
 struct point { float x, y; };
 struct writer { int *buffer; int used, total; };
@@ -12,6 +16,9 @@ int *samples(int count); /* the same numbers from 0 to 19 for every call */
 struct node *list_of(int count);
 void show(int output, double value);
 void emit(int output, int value);
+void show_numbers(const void *numbers, int count, size_t size, int is_real);
+#define NEW(type, count) ((type *)zeroed(count, sizeof(type)))
+#define SHOW(type, numbers, count) show_numbers(numbers, count, sizeof(type), (type)0.5 > 0)
 
 /* The reference's settings: which iterations run, and what the others do. */
 enum mode { SKIP, LEAVE, CARRY, HOLD };
@@ -32,3 +39,7 @@ extern double held[8];
 EACH_TYPE(DECLARE_SHOW)
 
 extern void (*const functions[])(int);
+
+#ifdef __cplusplus
+}
+#endif

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, product
 
-from fuzz.bodies import PADDED, ROWS, SUM_START, Loop, Output
+from fuzz.bodies import SUM_START, Loop, Output
 
 SKIP, LEAVE, CARRY, HOLD = range(4)  # as in harness.h
-THRESHOLD = 0.05  # that `+adapt` has by default
 EVERY = 2**64 - 1
 
 
@@ -39,9 +37,6 @@ def mismatches(
     loop: Loop, repairs: tuple[str, ...], kept: list[int], actual: Run, reference: Run, exact: Run
 ) -> Iterator[str]:
     """Yield each output that is wrong. A repair may leave an output alone, but not the only one that it could serve."""
-    if "adapt" in repairs:
-        yield from _adapted_mismatches(loop, kept, actual, exact)
-        return
     served = [output for output, _ in loop.outputs if output.repair]
     for number, (output, kind) in enumerate(loop.outputs):
         got, plain, whole = (run.values.get(number, []) for run in (actual, reference, exact))
@@ -59,51 +54,9 @@ def mismatches(
             yield f"`{output.text}` is {got}, and should be {[value for value, _ in allowed[0]]}"
 
 
-def _adapted_mismatches(loop: Loop, kept: list[int], actual: Run, exact: Run) -> Iterator[str]:
-    """An iteration's cells are judged together, or if it stores a row, one by one. All else must be exact."""
-    arrays = [(number, output.cells) for number, (output, _) in enumerate(loop.outputs) if output.cells]
-    places = [
-        [(number, cell) for number, cells in arrays for cell in cells(k, loop.trips, loop.width)]
-        for k in range(loop.trips)
-    ]
-    by_column = [[[place] for place in column] for column in zip(*places, strict=True)]
-    gaps = _gaps(kept)
-    allowed = [_adapted(loop, lines, gaps, exact) for lines in ([places], by_column)]
-    is_row = any(output in (ROWS, PADDED) for output, _ in loop.outputs)
-    for expected in allowed[: 1 + is_row]:
-        if all(
-            _matches(actual.values.get(n, []), [(value, 0.0) for value in values]) for n, values in expected.items()
-        ):
-            return
-    yield f"it prints {actual.values}, and should print {allowed[0]}"
-
-
-def _gaps(kept: list[int]) -> list[tuple[int, int, int]]:
-    """Return each skipped iteration that lies in a gap, with the gap's ends. An even gap is halved, again and again."""
-    found, waiting = [], list(pairwise(kept))
-    while waiting:
-        low, high = waiting.pop()
-        if (high - low) % 2 == 0:
-            middle = (low + high) // 2
-            found.append((middle, low, high))
-            waiting += [(low, middle), (middle, high)]
-        else:
-            found += [(k, low, high) for k in range(low + 1, high)]
-    return found
-
-
-def _adapted(
-    loop: Loop, lines: list[list[list[tuple[int, int]]]], gaps: list[tuple[int, int, int]], exact: Run
-) -> dict[int, list[float]]:
-    values = {number: list(each) for number, each in exact.values.items()}
-    for line, (k, low, high) in product(lines, gaps):
-        ends = [(values[n][a], values[n][b]) for (n, a), (_, b) in zip(line[low], line[high], strict=True)]
-        if all(abs(a - b) * (2 / THRESHOLD) <= abs(a + b) for a, b in ends):
-            for (number, cell), (a, b) in zip(line[k], ends, strict=True):
-                value, (output, kind) = a + (b - a) * (k - low) / (high - low), loop.outputs[number]
-                is_real = kind in ("float", "double") and "buffer" not in output.text
-                values[number][cell] = value if is_real else math.floor(value + 0.5)
-    return values
+def is_same(actual: Run, exact: Run) -> bool:
+    expected = {number: [(value, 0.0) for value in values] for number, values in exact.values.items()}
+    return actual.values.keys() == expected.keys() and all(_matches(actual.values[n], expected[n]) for n in expected)
 
 
 def _repaired(

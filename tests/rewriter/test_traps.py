@@ -1,5 +1,7 @@
 """Loops that a careless edit gets wrong: each edit is right under the sanitizers, or is refused with its reason."""
 
+import tracemalloc
+
 import pytest
 from rewriter.workbench import CASES, SANITIZE, Workbench
 
@@ -17,7 +19,6 @@ def bench(tmp_path_factory):
         ("padded_rows", "stride:0.5", "1 1 0 0 0 0 3 3 0 0 0 0"),
         ("list", "stride:0.5", "101"),
         ("ring", "stride:0.5", "7 5 3"),
-        ("backwards", "stride:0.5+fill", "0 0 4 4 8 8"),
         ("span", "once+fill", "7 7 7 7"),
         ("infinite", "stride:0.5+scale", "inf"),
         ("falling", "stride:0.5+scale", "-17"),
@@ -35,18 +36,19 @@ def test_the_edit_is_right(bench, case, setting, printed):
     ("case", "setting", "reason"),
     [
         ("flushed", "stride:0.5", "a call or another pointer may set it"),
-        ("wiped", "stride:0.5+fill", "frees memory"),
-        ("checked", "drop-last:0.5+fill", "may end early"),
-        ("guarded", "drop-last:0.5+fill", "may end early"),
-        ("convolved", "stride:0.5+fill", "may overlap"),
-        ("copied_floats", "stride:0.5+fill", "no store that"),
-        ("shadowed", "stride:0.5+fill", "no store that"),
-        ("tasks", "stride:0.5+fill", "other threads"),
-        ("freed", "stride:0.5+reuse", "freed twice"),
+        ("wiped", "stride:0.5+fill", "no store of numbers"),
+        ("checked", "drop-last:0.5+fill", "may not return"),
+        ("guarded", "drop-last:0.5+fill", "not in this unit"),
+        ("convolved", "stride:0.5+fill", "each iteration's own"),
+        ("copied_floats", "stride:0.5+fill", "no store of numbers"),
+        ("shadowed", "stride:0.5+fill", "no store of numbers"),
+        ("backwards", "stride:0.5+fill", "no store of numbers"),
+        ("tasks", "stride:0.5+fill", "inner construct"),
+        ("freed", "stride:0.5+reuse", "allocates memory"),
         ("stateful", "stride:0.5+reuse", "global or static"),
-        ("constant", "stride:0.5+reuse", "cannot be copied"),
-        ("locked", "stride:0.5+scale", "other threads may add"),
-        ("atomic", "stride:0.5+scale", "no place that it only adds to"),
+        ("constant", "stride:0.5+reuse", "more than numbers"),
+        ("locked", "stride:0.5+scale", "other threads"),
+        ("atomic", "stride:0.5+scale", "not a plain number"),
         ("team", "stride:0.5+scale", "every thread of a team"),
         ("scanned", "stride:0.5", "inscan"),
         ("ordered", "stride:0.5", "ordered"),
@@ -58,5 +60,23 @@ def test_the_edit_is_refused(bench, case, setting, reason):
         bench.edit(setting, [case])
 
 
-def test_a_hint_from_a_call_and_a_call_that_guards_no_store_do_not_stand_in_the_way(bench):
-    assert "stride" in bench.cases["hinted"].strategies and "fill" in bench.cases["hinted"].repairs
+def test_a_hint_from_a_call_does_not_stand_in_the_way_of_a_stride(bench):
+    assert "stride" in bench.cases["hinted"].strategies
+
+
+def test_a_withdrawn_repair_is_read_but_gives_the_upgrade_step(bench):
+    [edit] = bench.perforations("stride:0.5+adapt:0.1", ["span"])
+    assert edit.setting == "stride:0.5+adapt:0.1" and "withdrawn" in edit.describe()
+    with pytest.raises(Refused, match=r"\+adapt has been withdrawn: write \+fill"):
+        bench.catalog.check(edit)
+
+
+def test_a_deep_nest_is_analysed_in_little_memory(tmp_path):
+    loops = "".join(f"for (int d{n} = 0; d{n} < 3; d{n}++)\n" for n in range(11))
+    index = " + ".join(f"d{n}" for n in range(11))
+    catalog = Workbench(tmp_path, f"void dice(float *ways) {{\n{loops}ways[{index}] += 1; }}\n").catalog
+    tracemalloc.start()
+    repairs = [loop.repairs for loop in catalog.loops.values()]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert repairs == [()] * 10 + [("fill", "fill-nearest")] and peak < 20e6

@@ -1,7 +1,6 @@
 """One module for each repair."""
 
-from looppunch.rewriter.transforms.repairs.fill import Fill
-from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
+from looppunch.rewriter.transforms.repairs.fill import Fill, FillNearest
 from looppunch.rewriter.transforms.repairs.reuse import Reuse
 from looppunch.rewriter.transforms.repairs.scale import Scale
 

@@ -1,35 +1,32 @@
 """`+fill`: after the loop, give the skipped iterations' places values from their computed neighbours.
 
-A store can be filled if every iteration makes it, and if its place, the inner loops and the conditions around it can
-all be worked out again from k alone. The loop itself is not touched, so it keeps its real stride.
+It fits a loop whose iterations are separate, and leave nothing behind but sums, scratch values, and numbers at places
+that can be worked out again from k alone. The loop itself is not touched, so it keeps its real stride.
 """
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from looppunch.rewriter.analysis.evaluation import BYTE
-from looppunch.rewriter.analysis.lines import at_line
-from looppunch.rewriter.analysis.shape import agreed
+from looppunch.rewriter.analysis import idioms
+from looppunch.rewriter.analysis.evaluation import Access, Control
+from looppunch.rewriter.analysis.footprints import are_separate
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.analysis.terms import placeholder
+from looppunch.rewriter.analysis.terms import ZERO, K, make, placeholder
+from looppunch.rewriter.analysis.touches import Touch
 from looppunch.rewriter.analysis.tracing import Start, Trace
 from looppunch.rewriter.emit.parts import Parts
-from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
-from looppunch.rewriter.transforms.repairs.fill_hazards import why_unfillable
-from looppunch.rewriter.transforms.repairs.patches import Patch, fillable_stores, for_all_types, patches_of
+from looppunch.rewriter.frontend.symbols import INT
+from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair, require_effects, require_no_state, traced
+from looppunch.rewriter.transforms.repairs.patches import Patch, patches_of
 
 MAX_CELLS = 64
 
 
 @dataclass(frozen=True)
 class Filling:
-    """The patches for one type have rows of bytes. Where the type differs between a loop's uses, the others serve."""
-
     patches: tuple[Patch, ...]
     starts: tuple[Start, ...]
-    cell_by_cell: tuple[Patch, ...]
-    with_any_rows: tuple[Patch, ...]  # for copying
 
 
 class Fill(Repair):
@@ -40,30 +37,24 @@ class Fill(Repair):
     interpolates = True
 
     @staticmethod
-    def find(site: Site, trace: Trace | None) -> Filling | str:
-        if trace is None:
-            return untraced(site)
-        stores = fillable_stores(trace)
-        if reason := why_unfillable(trace, stores):
-            return reason
-        patches = patches_of(trace, stores, lambda kind: kind.name == BYTE.name)
+    def find(site: Site, trace: Trace | None) -> Filling:
+        trace = traced(site, trace)
+        stores = [store for store in map(_without_repeats, trace.stores) if _is_fillable(trace, store)]
+        if not stores:
+            raise Misfit(site.node, "it has no store of numbers that every iteration makes, at a place that k decides")
+        if site.exits:
+            raise Misfit(
+                next(iter(site.jumps), site.node), "it may end early, and a fill could then pass the end of the array"
+            )
+        require_effects(site, site.node, Does.STORES | Does.GLOBALS | Does.UPDATES)
+        _require_whole_iterations(trace, stores)
+        patches = patches_of(trace, stores)
         if sum(len(patch.cells) for patch in patches) > MAX_CELLS:
-            return at_line(site, stores[-1].at, f"each iteration stores to more than {MAX_CELLS} places")
+            raise Misfit(stores[-1].node, f"each iteration stores to more than {MAX_CELLS} places")
         texts = [t for p in patches for t in (p.length, *(c.place for c in p.cells), *(v.text for v in p.levels)) if t]
         if taken := re.search(r"\blp_(?:at\d*|lo|hi|by|left|to|block|[abinuv])\b", site.source.text + "".join(texts)):
-            line = site.source.line_of(min(taken.start(), len(site.source.text) - 1))
-            return f"the code uses the name `{taken[0]}`, which a fill needs for itself (line {line})"
-        starts = tuple(start for start in trace.starts if placeholder(start.word) in "".join(texts))
-        cell_by_cell = patches_of(trace, stores, lambda _: False)
-        return Filling(patches, starts, cell_by_cell, patches_of(trace, stores, lambda kind: kind.is_number))
-
-    def merge(self, findings: Sequence[Filling]) -> Filling | None:
-        if agreed((each.patches, each.starts) for each in findings):
-            return findings[0]
-        patches = for_all_types([each.cell_by_cell for each in findings])
-        rows = None if self.interpolates else for_all_types([each.with_any_rows for each in findings])
-        is_common = patches and len({each.starts for each in findings}) == 1
-        return replace(findings[0], patches=rows or patches) if patches and is_common else None
+            raise Misfit(site.node, f"its file uses the name `{taken[0]}`, which a fill needs for itself")
+        return Filling(patches, tuple(start for start in trace.starts if placeholder(start.word) in "".join(texts)))
 
     def words(self, found: object) -> str:
         return "interpolates the rest" if self.interpolates else "copies the nearest into the rest"
@@ -79,3 +70,47 @@ class Fill(Repair):
         rendered = self.render(frame, parts, patches=found.patches, starts=found.starts, **variables)
         # A switchable tree holds both fills, which share their variables.
         parts.add(rendered, ["after"] if self.replaces in frame.repairs else ["declarations", "before", "after"])
+
+
+class FillNearest(Fill):
+    name = "fill-nearest"
+    summary = "skipped elements copy a neighbour"
+    replaces = Fill.name
+    interpolates = False
+
+
+def _without_repeats(store: Access) -> Access:
+    """Return a store with each inner loop that only repeats it turned into the condition that the loop runs at all."""
+    controls: list[Control] = []
+    for control in reversed(store.controls):
+        if control.ordinal is None or control.ordinal in store.place.open.union(*(c.term.open for c in controls)):
+            controls.insert(0, control)
+        elif not control.term.number:
+            controls.insert(0, Control(make(">", INT, control.term, ZERO)))
+    return replace(store, controls=tuple(controls))
+
+
+def _is_fillable(trace: Trace, store: Access) -> bool:
+    if not store.place.moves_with_k or not idioms.number_members(trace.site.function, store.place.type):
+        return False
+    is_certain = all(K not in each.term.open and trace.is_reproducible(each.term) for each in store.controls)
+    return is_certain and trace.is_reproducible(store.place, place=True)
+
+
+def _require_whole_iterations(trace: Trace, stores: list[Access]) -> None:
+    """Require that the stores are all that an iteration leaves for later, and that no other iteration uses them."""
+    keys, others = {store.place.key for store in stores}, list[Touch]()
+    for write in trace.work:
+        places = [access.place for access in trace.accesses.get(write.node, ())] if write.is_own else []
+        if places and all(place.key in keys for place in places):
+            if write.in_union or not are_separate(trace, trace.near(write)):
+                raise Misfit(write.at, "the places that it stores to are not shown to be each iteration's own")
+            continue
+        is_one_place = write.variable or (places and all(place.known and K not in place.open for place in places))
+        is_scratch = is_one_place and not any(not place.known or K in place.open for place in places)
+        is_read_back = write.is_own or any(each.reads for each in trace.near(write))
+        is_sum = all(each.kind == "add" for each in trace.near(write)) and not any(p.moves_with_k for p in places)
+        if not (is_sum or (is_scratch and is_read_back)):
+            raise Misfit(write.at, "it has another store, which cannot be filled")
+        others.append(write)
+    require_no_state(trace, others)

@@ -1,8 +1,8 @@
 """`+scale`: extrapolate what a loop adds to its sums.
 
-A sum is a place that the loop only adds to. One that stays in one spot is noted before the loop and scaled after it,
-so the loop itself is not touched. Cells that the data or an inner loop choose, as in a histogram, have no known
-extent, so each addition to them is weighted instead.
+A sum is memory that nothing in the loop reads or writes, except to add to it. Either all of a loop's sums are scaled,
+or it is refused. One that stays in one spot is noted before the loop and scaled after it, so the loop itself is not
+touched. Cells that the data or an inner loop choose, as in a histogram, get each addition weighted instead.
 """
 
 from collections.abc import Hashable, Iterable
@@ -11,22 +11,19 @@ from dataclasses import dataclass, replace
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
-from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.effects import path, reads
-from looppunch.rewriter.analysis.evaluation import Access
+from looppunch.rewriter.analysis.footprints import are_separate
 from looppunch.rewriter.analysis.library import Does
-from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Excerpt, Site
-from looppunch.rewriter.analysis.terms import LONG, Term
+from looppunch.rewriter.analysis.terms import LONG, Term, arithmetic
+from looppunch.rewriter.analysis.touches import Touch
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
-from looppunch.rewriter.frontend.pragmas import is_openmp
-from looppunch.rewriter.frontend.symbols import Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, jumps_in, walk, written
-from looppunch.rewriter.transforms.repair import Frame, Repair, untraced
-from looppunch.rewriter.transforms.repairs.fill import Fill
-from looppunch.rewriter.transforms.repairs.fill_nearest import FillNearest
+from looppunch.rewriter.frontend.symbols import Type
+from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, jumps_in
+from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair, require_effects, require_no_state, traced
+from looppunch.rewriter.transforms.repairs.fill import Fill, FillNearest
 
 
 @dataclass(frozen=True)
@@ -40,7 +37,6 @@ class Sum:
     tally: int | None = None  # the index of the sum that counts its terms
     may_fall: bool = False  # a term may be negative, so an unsigned sum's change is read as signed
     from_zero: bool = False  # it is 0 when the loop starts
-    is_private: bool = False
 
     @property
     def is_simple(self) -> bool:
@@ -69,20 +65,24 @@ class Scale(Repair):
     combines_with = (Fill.name, FillNearest.name)
 
     @staticmethod
-    def find(site: Site, trace: Trace | None) -> Sums | str:
-        if trace is None:
-            return untraced(site)
-        sums, cells = _find_sums(site, trace)
-        if not sums and not cells:
-            return _why_no_sum(site, trace)
+    def find(site: Site, trace: Trace | None) -> Sums:
+        trace = traced(site, trace)
+        writes = (each for writes in site.effects.writes.values() for each in writes if each not in trace.control)
+        if not any(idioms.addends(site.function, each) for each in writes):
+            raise Misfit(site.node, "it has no place that it only adds to")
+        added = [each for each in trace.work if all(other.kind == "add" for other in trace.near(each))]
+        require_no_state(trace, [each for each in trace.work if each.is_own])
+        fixed, cells = _sort(trace, [each for each in added if not are_separate(trace, trace.near(each))])
+        if not fixed and not cells:
+            raise Misfit(site.node, "it has no place that it only adds to")
+        if leaps := jumps_in(site.node.stmt, c_ast.Return, c_ast.Goto):
+            raise Misfit(leaps[0], "it may be left by a jump that would pass the scaling")
+        if callees.has_assembly(site.function, site.node) or not all(each.is_private for each in added):
+            require_effects(site, site.node, ~(Does.UNKNOWN | Does.THREADS | Does.FREES | Does.STOPS))
+        sums = _sums(trace, fixed)
         if site.parallel and (cells or any(total.reach == "added" for total in sums)):
-            return at_line(site, site.node, "its sums need state that threads could not share")
-        if (shared := _may_share(site, sums)) is not None:
-            return at_line(site, shared, "other threads may add to its sum, and their part would be scaled too")
-        if narrow := {total.type for total in sums if total.type.kind == "int" and total.type.bits < 32}:
-            added = (each.at for each in trace.accesses if each.kind == "add" and each.place.type in narrow)
-            return at_line(site, next(added, site.node), "its sum is narrower than an int, and may be meant to wrap")
-        return sums, cells
+            raise Misfit(site.node, "its sums need state that threads could not share")
+        return sums, tuple(dict.fromkeys(_weighted(site, each) for each in cells))
 
     def words(self, found: Sums) -> str:
         return "scales the sum to all" if len(found[0]) == 1 and not found[1] else "scales the sums to all"
@@ -96,27 +96,6 @@ class Scale(Repair):
             parts.splices += _wrapped(total.additions, f"({rendered.note(n)} ")
         for cell in cells:
             parts.splices += _weighting(cell, rendered.weight(cell))
-
-
-def _why_no_sum(site: Site, trace: Trace) -> str:
-    """Return a reason that names the first other use of something that the body adds to."""
-    control = {*walk(site.node.cond, site.step), *trace.bookkeeping.writes}
-    for added in (each for each in trace.accesses if each.kind == "add" and each.node not in control):
-        uses = (each.at for each in trace.accesses if each.kind != "add" and each.place.overlaps(added.place))
-        return at_line(site, next(uses, added.at), "it has no place that it only adds to")
-    return at_line(site, site.node, "it has no place that it only adds to")
-
-
-def _may_share(site: Site, sums: tuple[Sum, ...]) -> Node | None:
-    """Return where the body locks, or might in another unit, around a sum that is not this thread's alone."""
-    function = site.function
-    if any(map(is_openmp, site.inner_pragmas)) and Does.THREADS in callees.of_code(function, site.node.stmt).does:
-        return site.node
-    for call in site.effects.calls if not all(total.is_private for total in sums) else ():
-        does = callees.of_call(function, call).does
-        if Does.THREADS in does or (Does.UNKNOWN in does and idioms.stands_alone(function, call)):
-            return call
-    return None
 
 
 def _weighting(cell: Weighted, weight: str) -> list[Splice]:
@@ -135,92 +114,64 @@ def _wrapped(excerpts: Iterable[Excerpt], opening: str) -> list[Splice]:
     return [splice for pair in pairs for splice in pair]
 
 
-def _find_sums(site: Site, trace: Trace) -> Sums:
-    control = set(walk(site.node.cond, site.step, *find_carried(site, trace.bookkeeping)))
-    control |= trace.bookkeeping.writes
-    regions: dict[Hashable, list[Access]] = {}
-    for access in trace.accesses:
-        kind = access.place.type
-        if access.kind == "add" and kind.kind in ("int", "float", "struct") and not kind.volatile:
-            regions.setdefault(access.place.region, []).append(access)
-    fixed: dict[Hashable, list[Access]] = {}
-    cells: dict[Node, Weighted | None] = {}
-    for additions in regions.values():
-        if any(access.node in control for access in additions):
-            continue
-        additions = [access for access in additions if not access.place.steps_with_k]
-        if all(not access.place.open and trace.is_reproducible(access.place, place=True) for access in additions):
-            for access in additions:
-                fixed.setdefault(access.place.key, []).append(access)
-        elif not _is_used(trace, additions[0].place, anywhere=True):
-            weighted = {access.node: _weighted(site, access) for access in additions}
-            cells.update(weighted if all(weighted.values()) else {})
-    groups = [group for group in fixed.values() if not _is_used(trace, group[0].place, anywhere=False)]
-    return _sums(trace, groups), tuple(filter(None, cells.values()))
+def _sort(trace: Trace, additions: list[Touch]) -> tuple[list[list[Touch]], list[Touch]]:
+    """Return the additions to each sum that stays in one place, and those to cells."""
+    fixed: dict[Hashable, list[Touch]] = {}
+    cells = []
+    for touch in additions:
+        near = trace.near(touch)
+        if not all(each.is_own and each.node in trace.accesses and each in additions for each in near):
+            raise Misfit(touch.at, "it adds to a sum in a call, or to one that may also be a position")
+        if not touch.type.is_number or touch.type.volatile or touch.in_union:
+            raise Misfit(touch.at, "it adds to something that is not a plain number")
+        own, places = _place(trace, touch), [access.place for each in near for access in trace.accesses[each.node]]
+        if any(place.moves_with_k for place in places):
+            raise Misfit(touch.at, "the iteration's number chooses the place that it adds to")
+        if all(not p.open and trace.is_reproducible(p, place=True) and _is_same_or_apart(p, own) for p in places):
+            fixed.setdefault(own.key, []).append(touch)
+        else:
+            cells.append(touch)
+    if both := [each for group in fixed.values() for each in group if any(map(each.overlaps, cells))]:
+        raise Misfit(both[0].at, "two of its sums may be one")
+    return list(fixed.values()), cells
 
 
-def _is_used(trace: Trace, place: Term, *, anywhere: bool) -> bool:
-    """Whether the loop does more with a place than add to it. With `anywhere`, all of its array counts."""
-    if trace.is_changed_by_calls(place):
-        return True
-    for access in trace.accesses:
-        if access.kind == "add" or not access.place.overlaps(place):
-            continue
-        if access.kind == "escape" and access.is_wider_than(place):
-            continue  # a call that is given the whole struct shows what it changes
-        same = access.place.key == place.key or access.place.region != place.region
-        if (anywhere or same or access.kind == "escape") and not _decides_exit(trace.site, access):
-            return True
-    return False
+def _place(trace: Trace, touch: Touch) -> Term:
+    return trace.accesses[touch.node][0].place
 
 
-def _decides_exit(site: Site, access: Access) -> bool:
-    """Whether an access only compares a partial sum with a limit, to leave the loop early."""
-    node, parents = access.node, site.function.parents
-    if access.kind != "read" or access.inlined or written(node) is not None:
-        return False
-    while isinstance(parents[node], c_ast.BinaryOp | c_ast.Cast):
-        node = parents[node]
-    branch = parents[node]
-    is_test = isinstance(branch, c_ast.If) and branch.cond is node
-    return is_test and bool(jumps_in(branch, c_ast.Break, c_ast.Return, c_ast.Goto))
+def _is_same_or_apart(one: Term, other: Term) -> bool:
+    """Whether two places are one, or are elements of one array at a known distance."""
+    distance = arithmetic("-", one.address(), other.address())
+    return one.key == other.key or (one.op == other.op == "[]" and distance.polynomial.keys() == {frozenset()})
 
 
-def _sums(trace: Trace, groups: list[list[Access]]) -> tuple[Sum, ...]:
-    site, sums, sources = trace.site, [], []
+def _sums(trace: Trace, groups: list[list[Touch]]) -> tuple[Sum, ...]:
+    site, function, sums = trace.site, trace.site.function, []
     certain = {store.place.key for store in trace.stores if not store.controls} if not site.jumps else set()
-    for group in groups:
-        place = group[0].place
+    nodes = [[function.parents[each.node] for each in group] for group in groups]
+    for group, additions in zip(groups, nodes, strict=True):
+        place, variable = _place(trace, group[0]), group[0].variable
+        if place.type.kind == "int" and place.type.bits < 32:
+            raise Misfit(additions[0], "its sum is narrower than an int, and may be meant to wrap")
         reach = "always" if _is_declared(place) else "run" if place.key in certain else "added"
-        additions = [None if a.inlined else idioms.wrappable(site, a.node) for a in group] if reach == "added" else []
-        if None in additions:
-            continue
-        root = place.region[0] if place.region and reach == "always" else None
-        is_private = isinstance(root, Symbol) and root.is_private
-        from_zero = isinstance(root, Symbol) and place.op == "name" and idioms.starts_at_zero(site, root)
-        may_fall = any(_may_fall(site, access) for access in group)
-        for number in place.members(site.function.members(place.type)) or [place]:
-            if number.type.is_number:
-                total = Sum(trace.text(number), number.type, reach, tuple(dict.fromkeys(filter(None, additions))))
-                sums.append(replace(total, may_fall=may_fall, from_zero=from_zero, is_private=is_private))
-                sources.append(group)
+        excerpts = [idioms.wrappable(site, each) for each in additions] if reach == "added" else []
+        if None in excerpts:
+            raise Misfit(additions[0], "a macro or a loop's header holds an addition that is not always made")
+        added = (pair for each in additions for pair in idioms.addends(function, each) or ())
+        may_fall = any(sign < 0 or (term is not None and _may_be_negative(site, term)) for sign, term in added)
+        from_zero = bool(variable and place.op == "name" and idioms.starts_at_zero(site, variable))
+        written_at = tuple(dict.fromkeys(filter(None, excerpts)))
+        sums.append(Sum(trace.text(place), place.type, reach, written_at, may_fall=may_fall, from_zero=from_zero))
 
-    def adds_one(access: Access) -> bool:
-        is_addition = not access.inlined and access.node.op == "+="
-        return site.function.constant(access.node.rvalue) == 1 if is_addition else access.node.op in ("++", "p++")
+    def adds_one(node: Node) -> bool:
+        return function.constant(node.rvalue) == 1 if node.op == "+=" else node.op in ("++", "p++")
 
-    tallies = [n for n, group in enumerate(sources) if sums[n].type.kind == "int" and all(map(adds_one, group))]
-    for n, group in enumerate(sources):
-        own = next((t for t in tallies if n not in tallies and _is_divided_by(site, group[0], sources[t][0])), None)
+    tallies = [n for n, total in enumerate(sums) if total.type.kind == "int" and all(map(adds_one, nodes[n]))]
+    for n in set(range(len(sums))).difference(tallies):
+        own = next((t for t in tallies if _is_divided_by(site, groups[n][0], groups[t][0])), None)
         sums[n] = replace(sums[n], tally=own)
     return tuple(sums)
-
-
-def _may_fall(site: Site, access: Access) -> bool:
-    """Whether an addition subtracts, or adds something that may be negative."""
-    function = site.function
-    added = None if access.inlined else idioms.addends(function, access.node)
-    return added is None or any(sign < 0 or (term is not None and _may_be_negative(site, term)) for sign, term in added)
 
 
 def _may_be_negative(site: Site, term: Node) -> bool:
@@ -241,14 +192,12 @@ def _is_declared(place: Term) -> bool:
     return place.op == "name"
 
 
-def _is_divided_by(site: Site, total: Access, tally: Access) -> bool:
+def _is_divided_by(site: Site, total: Touch, tally: Touch) -> bool:
     """Whether a sum is divided by a tally. If a caller can see the tally, it is enough that they grow together."""
-    function = site.function
-    if total.inlined or tally.inlined:
-        return False
-    if not (isinstance(tally.place.root, Symbol) and tally.place.root.is_private):
-        return function.parents[total.node] is function.parents[tally.node]
-    above, below = (path(function, written(access.node)) for access in (total, tally))
+    function, parents = site.function, site.function.parents
+    if not tally.is_private:
+        return parents[parents[total.node]] is parents[parents[tally.node]]
+    above, below = path(function, total.node), path(function, tally.node)
     for node in function.parents:
         if is_binary(node, "/", "/="):
             left, right = (reads(function, side) for side in node)
@@ -257,17 +206,14 @@ def _is_divided_by(site: Site, total: Access, tally: Access) -> bool:
     return False
 
 
-def _weighted(site: Site, access: Access) -> Weighted | None:
-    function, node, kind = site.function, access.node, access.place.type
-    if access.inlined or kind.kind == "struct" or not idioms.stands_alone(function, node):
-        return None
+def _weighted(site: Site, touch: Touch) -> Weighted:
+    function, node, kind = site.function, site.function.parents[touch.node], touch.type
     added = idioms.addends(function, node) or []
     whole, amounts = site.excerpt(node), [site.excerpt(amount) for _, amount in added if amount is not None]
-    if whole is None or None in amounts or idioms.is_in_header(site, node) or site.is_quoted(whole):
-        return None
+    text = site.source.text[whole.start : whole.end] if whole else ""
+    has_operator = amounts or text.startswith(("++", "--")) or text.endswith(("++", "--"))
+    if not whole or None in amounts or not has_operator or idioms.is_in_header(site, node) or site.is_quoted(whole):
+        raise Misfit(node, "a macro or a loop's header holds an addition that would need a weight")
     if kind.kind == "int" and any(term is not None and function.type_of(term).kind != "int" for _, term in added):
-        return None  # each addition is cut to an integer, and a whole weight is unsigned
-    text = site.source.text[whole.start : whole.end]
-    if not amounts and not (text.startswith(("++", "--")) or text.endswith(("++", "--"))):
-        return None  # a macro holds the operator
+        raise Misfit(node, "each addition to its cells is cut to an integer")
     return Weighted(kind, whole, tuple(filter(None, amounts)))

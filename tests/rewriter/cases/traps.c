@@ -172,8 +172,8 @@ static void falling(unsigned level, int change) {
 }
 
 static void signed_cells(int amount) {
-    int cells[2] = {0};
-    for (int i = 0; i < 8; i++) cells[i / 4] += amount; /* case: signed_cells */
+    int cells[2] = {0}, halves[8] = {0, 0, 0, 0, 1, 1, 1, 1};
+    for (int i = 0; i < 8; i++) cells[halves[i]] += amount; /* case: signed_cells */
     show("signed_cells", cells, 2);
 }
 

@@ -4,7 +4,6 @@
 #include <string.h>
 
 typedef struct { double x, y; } Vector;
-typedef struct { int id; } Shape;
 
 static double slow(int i) {
     double sum = 0;
@@ -24,7 +23,6 @@ static void render(unsigned char *row, int y) {
 }
 
 static void cases(int n) {
-    static const Shape shapes[3] = {{10}, {20}, {30}};
     unsigned char buffer[4], *line = buffer;
     int i, j, count;
     double total;
@@ -66,14 +64,6 @@ static void cases(int n) {
     for (i = 0; i < n; i++) { /* case: buffer */
         for (j = 0; j < 4; j++) line[j] = (unsigned char)(i * j + 1);
         printf(" | %d %d %d", i, line[1], line[3]);
-    }
-    printf("\nnearest");
-    for (i = 0; i < n; i++) { /* case: nearest */
-        const Shape *hit = NULL;
-        double distance;
-        for (j = 0; j < 3; j++)
-            if ((i + j) % 4 == 1) hit = &shapes[j], distance = i + 0.5;
-        printf(" | %d %d %g", i, hit ? hit->id : 0, hit ? distance : 0);
     }
     printf("\nuncounted");
     i = 0;

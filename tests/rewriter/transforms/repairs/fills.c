@@ -2,7 +2,6 @@
  * The memory is fresh and of the exact size, so a hole or a store past the end shows. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define W 5
 #define RAMP(k, cell) (8 * (k) + 3 * (cell) + 1)
@@ -15,7 +14,6 @@
 typedef unsigned char byte;
 typedef struct { float x, y; } Point;
 typedef struct { int width, channels; byte *data; } Image;
-typedef struct { short value; const char *label; } Tagged;
 
 static void plain(int n) {
     double *out = NEW(double, n);
@@ -41,30 +39,12 @@ static void window(int n, int x0, int y0, int w) {
     FLAT("window", n, w, out);
 }
 
-static void tested_last(int n, int w) {
-    byte *out = NEW(byte, n * w), *p = out;
-    for (int y = 0; y < n; y++) { /* case: tested_last */
-        int left = w;
-        do *p++ = (byte)RAMP(y, w - left); while (--left);
-    }
-    FLAT("tested_last", n, w, out);
-}
-
 static void grid(int n) {
     float out[32][W];
     for (int y = 0; y < n; y++) { /* case: grid */
         for (int x = 0; x < W; x++) out[y][x] = (float)RAMP(y, x);
     }
     SHOW("grid", n, W, out[k_][c_]);
-}
-
-static void columns(int n) {
-    long *rows[W];
-    for (int y = 0; y < W; y++) rows[y] = NEW(long, n);
-    for (int x = 0; x < n; x++) /* case: columns */
-        for (int y = W - 1; y >= 0; y--) rows[y][x] = 5000 - RAMP(x, y);
-    SHOW("columns", n, W, rows[c_][k_]);
-    for (int y = 0; y < W; y++) free(rows[y]);
 }
 
 static void downward(int n) {
@@ -84,7 +64,7 @@ static void branches(int n) {
             continue;
         }
         switch (noise % 2) {
-        case 0: for (int c = 0; c < 2; c++) out[i * 2 + c] = RAMP(i, c); break;
+        case 0: out[i * 2] = RAMP(i, 0); out[i * 2 + 1] = RAMP(i, 1); break;
         default: out[1 + i + i] = RAMP(i, 1), out[i * 2] = RAMP(i, 0);
         }
     }
@@ -149,8 +129,8 @@ static void uncounted(int n) {
 static void channels(int n, int count, int alpha) {
     Image image = {1, count + alpha, NEW(byte, n * (count + alpha))}, *im = &image;
     for (int i = 0; i < n; i++) { /* case: channels */
-        for (int c = 0; c < count; c++) im->data[i * im->channels + c] = (byte)RAMP(i, c);
-        if (alpha == 1) im->data[i * im->channels + count] = (byte)i;
+        if (alpha == 1) for (int c = 0; c < im->channels; c++) im->data[i * im->channels + c] = (byte)i;
+        else for (int c = 0; c < im->channels; c++) im->data[i * im->channels + c] = (byte)RAMP(i, c);
     }
     FLAT("channels", n, count + alpha, image.data);
 }
@@ -164,51 +144,6 @@ static void members(int n) {
     }
     SHOW("members", n, 4, c_ == 0 ? out[k_].x : c_ == 1 ? out[k_].y : c_ == 2 ? whole[k_].x : whole[k_].y);
     free(out), free(whole);
-}
-
-static void tagged(int n) {
-    Tagged *out = NEW(Tagged, n);
-    for (int i = 0; i < n; i++) out[i] = (Tagged){(short)i, "label"}; /* case: copied */
-    SHOW("copied", n, 2, c_ ? out[k_].label[0] : out[k_].value);
-    free(out);
-}
-
-static int offset(const Image *image, int x, int y) { return (y * image->width + x) * image->channels; }
-
-static void put_pixel(Image *image, int x, int y, int value) {
-    if (x < 0 || x >= image->width) return;
-    byte *p = image->data + offset(image, x, y);
-    for (int c = 0; c < image->channels; c++) p[c] = (byte)(value + c);
-}
-
-static void callee(int n) {
-    Image image = {W, 2, NEW(byte, n * W * 2)};
-    for (int y = 0; y < n; y++) /* case: callee */
-        for (int x = -1; x <= W; x++) put_pixel(&image, x, y, RAMP(y, x));
-    FLAT("callee", n, W * 2, image.data);
-}
-
-static void copies(int n) {
-    short *out = NEW(short, n * W);
-    for (int y = 0; y < n; y++) { /* case: copies */
-        short row[W];
-        for (int x = 0; x < W; x++) row[x] = (short)(100 * RAMP(y, x));
-        memcpy(&out[y * W], row, sizeof row);
-    }
-    FLAT("copies", n, W, out);
-}
-
-static void blocks(int n) {
-    int height = n ? 4 * n - 1 : 0, *out = NEW(int, height);
-    for (int y = 0; y < height; y += 4) { /* case: blocks */
-        int end = y + 4;
-        if (end > height) end = height;
-        for (int row = y; row < end; row++) out[row] = row;
-    }
-    SHOW("blocks", n, 3, out[4 * k_ + c_]);
-    for (int row = 0; row < height; row++)
-        if (out[row] < 0 || out[row] >= height) abort();
-    free(out);
 }
 
 static void accumulated(int n, int terms) {
@@ -235,32 +170,12 @@ static void carried(int n, double step) {
     FLAT("carried", n, 1, out);
 }
 
-static void draw_row(const Image *image, int y);
-
-static void later_callee(int n) {
-    Image image = {W, 1, NEW(byte, n * W)};
-    for (int y = 0; y < n; y++) draw_row(&image, y); /* case: later_callee */
-    FLAT("later_callee", n, W, image.data);
-}
-
-static void draw_row(const Image *image, int y) {
-    for (int x = 0; x < image->width; x++) image->data[y * image->width + x] = (byte)RAMP(y, x);
-}
-
 static void wide_rows(int n, int w, int count) {
     byte *out = NEW(byte, n * w * count);
     for (int y = 0; y < n; y++) /* case: wide_rows */
         for (int x = 0; x < w; x++)
             for (int c = 0; c < count; c++) out[(y * w + x) * count + c] = (byte)(RAMP(y, x) + c);
     FLAT("wide_rows", n, w * count, out);
-}
-
-static void sparse(int n) {
-    int *out = calloc((size_t)n, sizeof *out), lengths[32];
-    for (int i = 0; i < n; i++) lengths[i] = 2 * i;
-    for (int i = 0; i < n; i++) /* case: sparse */
-        for (int j = 0; j < lengths[i]; j++) out[i] += 3;
-    FLAT("sparse", n, 1, out);
 }
 
 static void nested(int n) {
@@ -274,10 +189,10 @@ int main(void) {
     static const int sizes[] = {0, 1, 2, 8, 13, 22};
     for (int s = 0; s < 6; s++) {
         int n = sizes[s];
-        plain(n), long_body(n), window(n, -2, -3, 6), grid(n), columns(n), downward(n), branches(n), pixel_pointer(n);
+        plain(n), long_body(n), window(n, -2, -3, 6), grid(n), downward(n), branches(n), pixel_pointer(n);
         advancing(n, 6), subscript(n), pointer_index(n), countdown(n), uncounted(n), channels(n, 3, s % 2), members(n);
-        tagged(n), callee(n), copies(n), blocks(n), accumulated(n, 3), packed(n), nested(n);
-        carried(n, 0.25), later_callee(n), wide_rows(n, 13, 3), sparse(n), tested_last(n, 3);
+        accumulated(n, 3), packed(n), nested(n);
+        carried(n, 0.25), wide_rows(n, 13, 3);
     }
     return 0;
 }

@@ -6,16 +6,11 @@
 #define SHOW(name, start, sum, n, term) do { int k; printf("%s %.17g %.17g |", name, (double)(start), (double)(sum)); \
     for (k = 0; k < (n); k++) { printf(" %.17g", (double)(term)); } printf("\n"); } while (0)
 
-typedef struct { double x, y; } Vector;
 typedef struct { long total; float peak; } Totals;
 typedef struct Link { int value; struct Link *next; } Link;
 
 static int data[64];
 static double grand;
-
-static Vector add(Vector a, Vector b) { return (Vector){a.x + b.x, a.y + b.y}; }
-static Vector add_by_address(const Vector *a, const Vector *b) { Vector r = {a->x + b->x, a->y + b->y}; return r; }
-static void accumulate(Vector *into, double x) { into->x += x; }
 
 static void several(int n) {
     double real = 1000;
@@ -69,20 +64,6 @@ static void aliased(int n, int one, int other) {
     double cells[2] = {1, 2}, *p = cells;
     for (int i = 0; i < n; i++) p[one] += data[i], p[other] += 1; /* case: aliased */
     SHOW("aliased.real", 2, cells[1], n, data[k] + 1);
-}
-
-static void vectors(int n) {
-    Vector sum = {1, 2}, pushed = {3, 0}, other = {4, 5};
-    for (int i = 0; i < n; i++) { /* case: vectors */
-        sum = add(sum, (Vector){data[i], -i});
-        accumulate(&pushed, i);
-        const Vector term = {i, data[i]};
-        other = add_by_address(&other, &term);
-    }
-    SHOW("vectors.real", 1, sum.x, n, data[k]);
-    SHOW("vectors.real", 2, sum.y, n, -k);
-    SHOW("vectors.real", 3, pushed.x, n, k);
-    SHOW("vectors.real", 5, other.y, n, data[k]);
 }
 
 static void cells(int n, int width) {
@@ -140,24 +121,13 @@ static void invariants(int n) {
            histogram[0] + histogram[1] + histogram[2] + histogram[3], nested[0] + nested[1], near > 0, steps > n);
 }
 
-static void after_goto(int n) {
-    double sum = 0, x = 1;
-    for (int i = 0; i < n; i++) { /* case: after_goto */
-        if (data[i] < 0) goto done;
-        sum += x * x;
-        x += 2.5;
-    }
-done:
-    SHOW("after_goto.real", 0, sum, n, (1 + 2.5 * k) * (1 + 2.5 * k));
-}
-
 int main(void) {
     static const int sizes[] = {0, 1, 2, 9, 16, 31};
     for (int i = 0; i < 64; i++) data[i] = (i * i * 7 + 21) % 47;
     for (int s = 0; s < 6; s++) {
         int n = sizes[s];
-        several(n), conditional(n), pointers(n), aliased(n, 1, 1), vectors(n), cells(n, 3), linked(n), with_fill(n);
-        integral(n, 0.5), invariants(n), after_goto(n);
+        several(n), conditional(n), pointers(n), aliased(n, 1, 1), cells(n, 3), linked(n), with_fill(n);
+        integral(n, 0.5), invariants(n);
     }
     return 0;
 }

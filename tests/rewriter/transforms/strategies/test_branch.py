@@ -110,8 +110,8 @@ def test_a_branch_that_is_overridden_counts_as_no_work(bench, tmp_path):
 
 
 REFUSED = """\
-#include <stdio.h>
-void work(int *);
+int printf(const char *, ...), abs(int);
+static void work(int *p) { *p = 1; }
 void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
     int x, y;
     if (p) work(p); /* case: pointer */
@@ -122,7 +122,7 @@ void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
     if (mode) printf("%d", n); /* case: output */
     if (mode) work(&x); /* case: sets */
     if (mode) n = x;
-    if (mode) { work(&y); n += y; } /* case: own */
+    if (mode) { y = abs(n); n += y; } /* case: own */
     if (mode > 1) work(p); /* looppunch: protect; case: protected */
     if (p[0]) work(p);
     if (mode) for (x = 0; x < n; x++) work(p);
@@ -136,7 +136,7 @@ void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
         *((f"{line}=else", "may guard the data") for line in range(5, 9)),
         ("9=else", "settled when it is compiled"),
         ("10=else", r"does input or output \(line 10\)"),
-        ("11=else", "may be all that sets `x`"),
+        ("11=else", "`x` may then be read before it is set"),
         ("12=else", "no `if` at main.c:12 can be edited"),
         ("13=then", "would leave out no call and no loop"),
         ("14=else", "protects"),

@@ -1,0 +1,191 @@
+"""Finds the objects that a pointer may point to, from every assignment and call in its unit (Andersen's analysis).
+
+An *object* is a variable, the expression that made some memory, or `Unseen`. The order of statements is ignored, and
+the members of one name in all structs of a type are one *cell* for the pointers that are stored there.
+"""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping
+from functools import lru_cache
+from typing import NamedTuple, cast
+
+from pycparser import c_ast
+
+from looppunch.rewriter.analysis import callees
+from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.frontend.scopes import COMPARISONS, Function, Unit
+from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
+from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_binary, is_lvalue, is_unary, walk
+
+ANYTHING = "anything"  # the object behind a C++ reference, or behind a pointer that was made of an integer
+MOST_TOKENS = 100_000  # of a unit that is read whole; of a larger one, only a function and its callees are
+Objects = frozenset[Hashable]
+
+
+class Unseen(NamedTuple):
+    """Whatever a cell points to that the unit does not show: for a parameter, its argument."""
+
+    cell: Hashable
+
+
+def pointers_of(function: Function) -> "Pointers":
+    return _pointers(_all_functions(cast(Hashable, function.program)) or (function,))
+
+
+@lru_cache(maxsize=2)
+def _all_functions(program: Unit) -> tuple[Function, ...]:
+    own = {name: each for name, each in program.definitions.items() if not program.stream.is_system(each.brace)}
+    is_small = sum(len(each.tokens) for each in own.values()) <= MOST_TOKENS
+    return tuple(filter(None, map(program.function, own))) if is_small else ()
+
+
+class Pointers:
+    def __init__(self, roots: tuple[Function, ...]) -> None:
+        self._held: defaultdict[Hashable, set[Hashable]] = defaultdict(set)  # by cell, or by `Unseen` parameter
+        functions, flows = list(roots), list[tuple[Function, Node]]()
+        for function in functions:
+            flows += ((function, node) for node in walk(function.node.body) if _moves_pointers(function, node))
+            called = (callees.definition_of(function, call) for call in find_all(function.node.body, c_ast.FuncCall))
+            functions += [each for each in dict.fromkeys(called) if each and each not in functions]
+        for symbol, function in {symbol: each for each in functions for symbol in each.uses}.items():
+            self._initialise_global(function, symbol)
+        size = -1
+        while size < (size := sum(map(len, self._held.values()))):
+            for function, node in flows:
+                for cell, objects in list(self._flows(function, node)):
+                    self._held[cell] |= objects
+
+    def resolved(self, objects: Objects, given: Mapping[Hashable, Objects] | None = None) -> Objects:
+        """Return the objects with each parameter's arguments: those that are `given`, or else those of every call."""
+        each_one = ((given or {}).get(each, {each, *self._held.get(_passed(each), ())}) for each in objects)
+        return frozenset().union(*each_one)
+
+    def holders(self, function: Function, lvalue: Node) -> Objects:
+        """Return the objects that a place may be part of."""
+        if isinstance(lvalue, c_ast.ID):
+            return frozenset([ANYTHING if function.symbols[lvalue].is_reference else function.symbols[lvalue]])
+        if isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":
+            return self.holders(function, lvalue.name)
+        if not is_lvalue(lvalue):
+            return frozenset([lvalue])
+        return frozenset().union(*(self.targets(function, each) for each in _operands(function, lvalue)))
+
+    def targets(self, function: Function, node: Node) -> Objects:
+        """Return the objects that the value of an expression may point to."""
+        kind = function.type_of(node)
+        if is_unary(node, "&") or kind.kind in ("array", "function"):
+            place = node.expr if is_unary(node, "&") else node
+            return self.holders(function, place) | _member_cell(function, place)
+        if isinstance(node, c_ast.FuncCall):
+            return self._result(function, node)
+        if is_lvalue(node) and kind.is_number:
+            return frozenset()
+        if is_lvalue(node):
+            return frozenset().union(*map(self._loaded, self._cells(function, node)))
+        found = frozenset().union(*(self.targets(function, each) for each in _operands(function, node)))
+        is_forged = isinstance(node, c_ast.Cast) and kind.is_pointer and function.type_of(node.expr).is_number
+        return frozenset([ANYTHING]) if is_forged and not found and function.constant(node.expr) != 0 else found
+
+    def _cells(self, function: Function, lvalue: Node) -> Objects:
+        return _member_cell(function, lvalue) or self.resolved(self.holders(function, lvalue))
+
+    def _loaded(self, cell: Hashable) -> set[Hashable]:
+        if isinstance(cell, Symbol) and cell.is_private and cell.storage == "local":
+            return self._held[cell]
+        is_far = cell is ANYTHING or (isinstance(cell, Unseen) and isinstance(cell.cell, Unseen))
+        return {cell if is_far else Unseen(cell), *self._held[cell]}
+
+    def _result(self, function: Function, call: Node) -> Objects:
+        """The call stands for the memory that it makes, so that two calls of one allocator give two objects."""
+        if not _holds_pointers(function, function.type_of(call)):
+            return frozenset()
+        given = [self.targets(function, each) for each in arguments(call)]
+        if not (callee := callees.definition_of(function, call)):
+            return frozenset([call]).union(*given)
+        bound: dict[Hashable, Objects] = dict(zip(map(Unseen, callee.parameters), given, strict=False))
+        is_kept = callees.of_call(function, call).does & Does.GLOBALS
+        returned = (each for each in self._held[callee] if is_kept or each not in callee.parents)
+        return self.resolved(frozenset(returned), bound) | {call}
+
+    def _flows(self, function: Function, node: Node) -> Iterator[tuple[Hashable, Objects]]:
+        """Yield each cell that a node gives pointers, with what they may point to."""
+        match node:
+            case c_ast.FuncCall():
+                named = (each for each in self.resolved(self.targets(function, node.name)) if isinstance(each, Symbol))
+                for callee in filter(None, (function.program.function(each.name) for each in named)):
+                    for parameter, given in zip(callee.parameters, arguments(node), strict=False):
+                        yield _passed(Unseen(parameter)), self.resolved(self.targets(function, given))
+            case c_ast.Return():
+                yield function, self.targets(function, node.expr)
+            case c_ast.Assignment():
+                yield from self._stored(self._cells(function, node.lvalue), self.targets(function, node.rvalue))
+            case _:  # a declaration or a compound literal, of which any pointer may get any value in the list
+                holder = function.symbols.get(node, node)
+                kind = holder.type if isinstance(holder, Symbol) else function.type_of(node)
+                members = _pointer_members(function, kind) if isinstance(node.init, c_ast.InitList) else []
+                yield from self._stored(frozenset([holder, *members]), self.targets(function, node.init))
+
+    def _stored(self, cells: Objects, objects: Objects) -> Iterator[tuple[Hashable, Objects]]:
+        for cell in cells:
+            is_private = isinstance(cell, Symbol) and cell.is_private
+            yield cell, objects if is_private else self.resolved(objects)
+
+    def _initialise_global(self, function: Function, symbol: Symbol) -> None:
+        if symbol.storage == "global" and _holds_pointers(function, symbol.type):
+            names = find_all(getattr(symbol.declaration, "init", None), c_ast.ID)
+            for cell in (symbol, *_pointer_members(function, symbol.type)):
+                self._held[cell].update(filter(None, (function.program.lookup(each.name) for each in names)))
+
+
+_pointers = lru_cache(maxsize=4)(Pointers)
+
+
+def _passed(unseen: Hashable) -> Hashable:
+    """Return the cell for all the arguments that a parameter gets."""
+    return "passed", unseen
+
+
+def _moves_pointers(function: Function, node: Node) -> bool:
+    if isinstance(node, c_ast.Decl):
+        return node.init is not None and _holds_pointers(function, function.symbols[node].type)
+    if isinstance(node, c_ast.Return):
+        return node.expr is not None and function.type_of(node.expr).is_pointer
+    is_store = is_binary(node, "=") or isinstance(node, c_ast.CompoundLiteral)
+    return isinstance(node, c_ast.FuncCall) or (is_store and _holds_pointers(function, function.type_of(node)))
+
+
+def _operands(function: Function, node: Node) -> list[Node]:
+    """Return the parts of an expression from which its value may take a pointer."""
+    if isinstance(node, c_ast.TernaryOp | c_ast.ExprList):
+        return list(children(node)[1:]) if isinstance(node, c_ast.TernaryOp) else node.exprs[-1:]
+    if is_unary(node, "sizeof", "!") or is_binary(node, *COMPARISONS) or isinstance(node, c_ast.Typename | c_ast.Decl):
+        return []
+    is_offset = is_binary(node, "+", "-") or isinstance(node, c_ast.ArrayRef)
+    return [each for each in children(node) if is_offset and function.type_of(each).is_pointer] or list(children(node))
+
+
+def _holds_pointers(function: Function, kind: Type) -> bool:
+    if kind.kind == "array":
+        return _holds_pointers(function, kind.target or UNKNOWN)
+    return kind.kind == "pointer" or any(_holds_pointers(function, each) for each in function.members(kind).values())
+
+
+def _cell(function: Function, struct: Type, member: str) -> Hashable:
+    tag = function.program.lookup(struct.name)
+    return struct.name, "" if tag and tag.overlapping else member
+
+
+def _member_cell(function: Function, lvalue: Node) -> Objects:
+    """Return the cell of a member that holds pointers, or of an element of one; nothing for any other place."""
+    member = function.whole_array(lvalue)
+    if not isinstance(member, c_ast.StructRef) or not _holds_pointers(function, function.type_of(member)):
+        return frozenset()
+    holder = function.type_of(member.name)
+    return frozenset([_cell(function, holder.target or holder, member.field.name)])
+
+
+def _pointer_members(function: Function, kind: Type) -> list[Hashable]:
+    if kind.kind == "array":
+        return _pointer_members(function, kind.target or UNKNOWN)
+    members = ((name, each) for name, each in function.members(kind).items() if _holds_pointers(function, each))
+    return [cell for name, each in members for cell in (_cell(function, kind, name), *_pointer_members(function, each))]
