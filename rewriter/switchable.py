@@ -112,7 +112,7 @@ class _File(FileEdit):
         self.repairs: dict[str, Parts] = {}  # all that each target takes, each under a test of its bit
         for target in (each for each in targets if not each.is_branch):
             rule = render("runtime/repairs.c.j2", name=target.variable, tag=self.tags[target.id], bits=_repair_bits())
-            self.repairs[target.id] = self.repair_parts(target, target.repairs, rule, rule.begun, "", switchable=True)
+            self.repairs[target.id] = self.repair_parts(target, target.repairs, rule, rule.begun, switchable=True)
 
     def edited(self, counted: Sequence[str]) -> bytes:
         splices, waiting = self.count_calls(counted) + self.branches, list(self.shapes)

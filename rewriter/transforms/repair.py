@@ -1,9 +1,8 @@
 """What a repair is: an addition to an edit that makes up for the skipped iterations."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 from looppunch.rewriter.analysis import callees
@@ -57,7 +56,6 @@ class Frame:
     rule: Any  # the strategy's rendered template, or in a switchable tree `runtime/repairs.c.j2`
     begun: str  # how many iterations have begun, skipped or not; valid with `Parts.counts_visits`
     counts: Any  # for a counted loop, the rendered `counts.c.j2`
-    threshold: str = ""  # in thousandths, for a repair that takes one
     switchable: bool = False  # the tree holds every repair, and the run's setting says which are enabled
 
     @property
@@ -84,9 +82,6 @@ class Repair(ABC):
     extrapolates = False  # it needs each computed iteration at its true position; see `repairs/trips.c.j2`
     combines_with: tuple[str, ...] = ()  # repairs that it is also offered with; its statements precede theirs
     replaces: str | None = None  # a repair of which it is a variation, so that a SPEC may have only one of them
-    replaces_strategy = False  # its own code skips the strategy's iterations, so the edit has no form
-    suits_a_team = False  # every thread of a team may run its code around the loop, as after a bare `omp for`
-    default_threshold: Fraction | None = None  # if a SPEC may give it one, as `+NAME:0.1`
 
     @staticmethod
     @abstractmethod
@@ -96,10 +91,6 @@ class Repair(ABC):
     def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
         """Whether it is offered with a strategy that fits the loop, and that `leaves` it early or not."""
         return not leaves
-
-    def ladder(self, trips: float) -> Sequence[tuple[Fraction, Fraction]]:
-        """Return the rates and thresholds that the searches may try, if it takes a threshold."""
-        return ()
 
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:

@@ -14,7 +14,6 @@ from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategy import Strategy
 
-THRESHOLD_STEPS = 1000
 # Repairs that stored results and patched trees may name, with the upgrade step. No edit is made with one.
 WITHDRAWN = {"adapt": "write +fill in its place, or run `looppunch tune` again"}
 _PLACE = re.compile(r"(.+?):([0-9]+)(?::([0-9]+))?", re.DOTALL)
@@ -29,7 +28,6 @@ class Perforation:
     strategy: str
     rate: Fraction | None
     repairs: tuple[str, ...] = ()
-    threshold: Fraction | None = None  # of the repair that takes one
     caller: str | None = None  # the edit applies only while this function runs
 
     def __post_init__(self) -> None:
@@ -62,11 +60,6 @@ class Perforation:
         """The message for a setting that has a withdrawn repair; None for any other."""
         names = (repair.partition(":")[0] for repair in self.repairs)
         return next((f"+{name} has been withdrawn: {WITHDRAWN[name]}" for name in names if name in WITHDRAWN), None)
-
-    @property
-    def thousandths(self) -> int:
-        """The threshold as the C code has it."""
-        return int((self.threshold or 0) * THRESHOLD_STEPS)
 
     @property
     def amount(self) -> Fraction:
@@ -124,7 +117,7 @@ def parse_spec(text: str) -> Perforation:
         strategy, colon, rate = Stride.name, ":", head
     try:
         amount = _parse_rate(strategy, rate) if colon else None
-        return Perforation(place, strategy, amount, tuple(repairs), caller=caller.strip() if at else None)
+        return Perforation(place, strategy, amount, tuple(repairs), caller.strip() if at else None)
     except SpecError as error:
         raise SpecError(f"{text}: {error}") from None
 
