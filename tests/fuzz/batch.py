@@ -13,6 +13,7 @@ from fuzz.oracle import Run
 from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.edit import rewrite
+from looppunch.rewriter.plain import rewrite_plainly
 from looppunch.rewriter.transforms.spec import Perforation, parse_spec
 
 HERE = Path(__file__).resolve().parent
@@ -44,17 +45,19 @@ class Batch:
         done = subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
         return next(iter(re.findall("error: .*", done.stderr)), done.stderr) if done.returncode else None
 
-    def results(self, trials: Sequence[Trial], *flags: str) -> list[Run | str]:
-        """Return what each edited function prints, or how it fails."""
+    def results(self, trials: Sequence[Trial], *flags: str, plain: bool = False) -> list[Run | str]:
+        """Return what each edited function prints, or how it fails. With `plain`, the edits have the plain form."""
+        edit = rewrite_plainly if plain else self.rewrite
         try:
-            edited = self.rewrite(self.catalog, [parse_spec(spec) for specs, _ in trials for spec in specs])["main.c"]
+            edited = edit(self.catalog, [parse_spec(spec) for specs, _ in trials for spec in specs])["main.c"]
             problem = self.compile("edited", edited, *flags)
         except Exception as error:  # each edit was accepted, so even a refusal is a fault
             problem = f"the rewriter raises {error!r}"
         if not problem:
             return self.run("edited", [call for _, call in trials])
         half = len(trials) // 2
-        return self.results(trials[:half], *flags) + self.results(trials[half:], *flags) if half else [problem]
+        halves = (self.results(part, *flags, plain=plain) for part in (trials[:half], trials[half:]))
+        return [result for results in halves for result in results] if half else [problem]
 
     def run(self, name: str, calls: Sequence[str]) -> list[Run | str]:
         """Make the calls. After one that ends the program, start it again for the rest."""

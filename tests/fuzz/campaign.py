@@ -1,7 +1,7 @@
 """Edits generated programs, runs them under AddressSanitizer and UBSan, and holds what they print to an oracle.
 
 Batches of two sorts take turns: loops with a reference that skips by hand (`bodies`), and programs that a right edit
-leaves exact (`exact`).
+leaves exact (`exact`). Every other round has the plain form.
 
 Usage: PYTHONPATH=tests python -m fuzz.campaign [--seed N] [--edits N] [--jobs N] [--only exact|reference]
 """
@@ -76,9 +76,10 @@ class ReferenceBatch(Batch):
             masks = [sum(1 << k for k in each) for each in kept]
             references = self._references(list(zip((edit.function for edit in edits), masks, modes, strict=True)))
             trials = [([edit.spec], f"{edit.function} {self.loops[edit.function].trips} 0 0") for edit in edits]
-            for edit, ran, reference, actual in zip(edits, kept, references, self.results(trials), strict=True):
+            results, note = self.results(trials, plain=number % 2 == 1), " in the plain form" * (number % 2)
+            for edit, ran, reference, actual in zip(edits, kept, references, results, strict=True):
                 self.findings.counts.update(["edits", edit.setting.partition(":")[0], *edit.repairs])
-                self._judge(edit, edit.repairs, ran, actual, reference, whole[edit.function])
+                self._judge(edit, edit.repairs, ran, actual, reference, whole[edit.function], note)
             for edit, actual in zip(edits, self.results(trials, "-DLOOPPUNCH_OFF"), strict=True) if not number else ():
                 self._judge(edit, (), [], actual, whole[edit.function], whole[edit.function], " with LOOPPUNCH_OFF")
         return self.findings
@@ -146,13 +147,13 @@ class ExactBatch(Batch):
             (run, program.text) for run, program in zip(original, self.programs, strict=True) if isinstance(run, str)
         ]
         plans = [[(number, specs) for specs in self._plan(number, rounds)] for number in range(len(calls))]
-        for column in (list(filter(None, column)) for column in itertools.zip_longest(*plans)):
-            results = self.results([(specs, calls[number]) for number, specs in column])
+        for turn, column in enumerate(list(filter(None, column)) for column in itertools.zip_longest(*plans)):
+            results = self.results([(specs, calls[number]) for number, specs in column], plain=turn % 2 == 1)
             for (number, specs), actual in zip(column, results, strict=True):
                 program, settings = self.programs[number], [spec.partition("=")[2] for spec in specs]
                 self.findings.counts.update(["edits", program.kind, *(w for s in settings for w in s.split("+")[1:])])
                 if isinstance(actual, str) or not is_same(actual, original[number]):
-                    text = f"batch {self.seed}, n = {program.trips}, {' with '.join(settings)}"
+                    text = f"batch {self.seed}, n = {program.trips}, {' with '.join(settings)}" + ", plain" * (turn % 2)
                     text += f": {getattr(actual, 'values', actual)}, not {original[number].values}\n{program.text}"
                     self.findings.faults.append((program.kind, text))
         return self.findings
