@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pycparser import c_ast
 
 from looppunch.rewriter.frontend.cpp_outline import CppOutline
-from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, VALUE_FUNCTIONS
+from looppunch.rewriter.frontend.dialect import VALUE_FUNCTIONS
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Type
-from looppunch.rewriter.frontend.tree import Node, arguments, children, is_binary, is_lvalue, is_unary, walk
+from looppunch.rewriter.frontend.tree import Node, arguments, children, is_binary, is_unary, walk
 
 _OPERATORS = (c_ast.BinaryOp, c_ast.UnaryOp, c_ast.Assignment, c_ast.ArrayRef)
 
@@ -23,11 +23,6 @@ def _findings(function: Function, outline: CppOutline) -> Iterator[str]:
         is_builtin = symbol.name.startswith(("__", "_mm")) or symbol.name in VALUE_FUNCTIONS
         if symbol.declaration is None and not is_builtin:
             yield f"uses `{symbol.name}`, whose declaration is not C"
-        is_qualified = isinstance(node, c_ast.ID) and function.syntax.position(node) in function.program.respelled.spans
-        if is_qualified and symbol is not function.program.symbols.get(symbol.name):
-            yield f"names a namespace's `{symbol.name}` where a variable of its own has that name"
-        if isinstance(node, c_ast.Decl) and _has_unknown_auto(function, outline, node):
-            yield f"declares `{symbol.name}` as `auto`, with a value that has another type in C"
         if name := _class_in(function, symbol.type):
             yield f"uses `{symbol.name}`, whose type `{name}` may have a constructor or an operator"
         if (
@@ -43,21 +38,6 @@ def _findings(function: Function, outline: CppOutline) -> Iterator[str]:
             yield f"applies `{getattr(node, 'op', '[]').removeprefix('p')}` to a type for which that may be overloaded"
         if isinstance(node, c_ast.FuncCall) and _may_call_library(function, outline, node):
             yield f"calls `{node.name.name}`, which could be the standard library's"
-
-
-def _has_unknown_auto(function: Function, outline: CppOutline, declaration: Node) -> bool:
-    """Whether `auto` takes its type from anything but numbers, variables, casts and arithmetic."""
-
-    def is_plain(node: Node) -> bool:
-        if isinstance(node, c_ast.ID | c_ast.Constant):
-            return function.symbols[node].storage != "constant" if type(node) is c_ast.ID else node.type != "char"
-        if isinstance(node, c_ast.FuncCall):
-            return getattr(node.name, "name", None) in outline.heads
-        is_arithmetic = is_binary(node, "+", "-", "*", "/", "%", "<<", ">>") or is_unary(node, "-", "&")
-        return isinstance(node, c_ast.Cast) or is_lvalue(node) or (is_arithmetic and all(map(is_plain, children(node))))
-
-    is_auto = getattr(getattr(declaration.type, "type", None), "names", None) == [INFERRED_TYPE]
-    return is_auto and not is_plain(declaration.init)
 
 
 def _class_in(function: Function, kind: Type) -> str | None:

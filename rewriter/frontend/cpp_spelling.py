@@ -6,10 +6,12 @@ from looppunch.rewriter.frontend.c23 import BLANK
 from looppunch.rewriter.frontend.source import is_name
 from looppunch.rewriter.frontend.stream import Stream
 
+_KEYWORDS = {"__null": "0", "wchar_t": "int", "char16_t": "short", "char32_t": "int"}
+
 
 def respell_cpp(stream: Stream) -> Stream:
     """Return a copy of a stream that has had C23's spellings replaced. Names lose their namespaces."""
-    words, partner = ["0" if word == "__null" else word for word in stream.words], dict(stream.partner)
+    words, partner = [_KEYWORDS.get(word, word) for word in stream.words], dict(stream.partner)
     result = replace(stream, words=words, partner=partner, spans={}, references={})
     namespaces = {words[at + 1] for at, word in enumerate(words[:-1]) if word == "namespace" and is_name(words[at + 1])}
     for at, word in enumerate(words[:-3]):

@@ -7,8 +7,7 @@ from looppunch.rewriter.frontend.stream import Stream, split_at
 from looppunch.rewriter.frontend.toplevel import Definition
 
 _KEYWORDS = word_set(
-    """this template typename class try throw dynamic_cast typeid decltype using operator co_await co_yield co_return
-    wchar_t char8_t char16_t char32_t"""
+    "this template typename class try throw dynamic_cast typeid decltype using operator co_await co_yield co_return"
 )
 _STANDARD = word_set(
     """min max abs fabs sqrt cbrt exp exp2 expm1 log log2 log10 log1p pow sin cos tan asin acos atan atan2 sinh cosh

@@ -2,7 +2,7 @@
 
 import re
 
-from looppunch.rewriter.frontend.source import END, HEADER_WORDS, Source, is_name, word_set
+from looppunch.rewriter.frontend.source import END, HEADER_WORDS, Source, is_name
 
 _PARALLEL = re.compile(
     r"#\s*pragma\s+(?:omp\b[^(]*\b(?:for|simd|loop|taskloop|distribute|tile|unroll)|acc\b.*\bloop)\b"
@@ -11,9 +11,6 @@ _HINT = re.compile(
     r"#\s*pragma\s+(?:GCC\s+(?:unroll|ivdep|novector)|clang\s+loop|(?:no)?(?:unroll|vector)|ivdep|simd|loop)"
 )
 _COLLAPSE = re.compile(r"\b(?:collapse|ordered)\s*\(\s*([0-9]+\s*\))?")
-_PLAIN = word_set(
-    "pragma omp parallel for simd schedule private shared default num_threads proc_bind if collapse reduction simdlen"
-)
 _WHOLE_NEST = 1000  # how many loops a `collapse` covers when its argument is not a plain number
 
 
@@ -47,16 +44,9 @@ def ends_on_one_thread(pragmas: list[str]) -> bool:
     return len(own) == 1 and joins_threads(own[0])
 
 
-def has_plain_clauses(pragma: str) -> bool:
-    """Whether a loop's pragma leaves it, as seen from outside, as it is: no clause sets a variable or moves memory."""
-    return not is_openmp(pragma) or (_words(pragma) <= _PLAIN and not re.search(r"default\s*\((?!\s*shared)", pragma))
-
-
 def ties_iterations(pragmas: list[str]) -> str | None:
-    """Return the clause of an OpenMP loop that relies on every iteration's running, if it has one."""
-    clause = re.search(
-        r"\b(?:inscan|lastprivate|linear)\b|\bordered(?=\s*\()", " ".join(filter(_PARALLEL.match, pragmas))
-    )
+    """Return the clause of an OpenMP loop that makes its iterations wait for one another, if it has one."""
+    clause = re.search(r"\binscan\b|\bordered(?=\s*\()", " ".join(filter(_PARALLEL.match, pragmas)))
     return clause[0] if clause else None
 
 

@@ -11,13 +11,17 @@ from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.templates import render
-from looppunch.rewriter.frontend.pragmas import has_plain_clauses, is_openmp
+from looppunch.rewriter.frontend.pragmas import is_openmp
+from looppunch.rewriter.frontend.source import word_set
 from looppunch.rewriter.transforms import repairs, strategies
 from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair
 from looppunch.rewriter.transforms.strategy import Strategy
 
 STRATEGIES: dict[str, Strategy] = {}
 REPAIRS: dict[str, Repair] = {}
+_PLAIN_CLAUSES = word_set(
+    "pragma omp parallel for simd schedule private shared num_threads proc_bind if collapse reduction simdlen"
+)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ def register(*transformations: Strategy | Repair) -> None:
 
 def find_repairs(site: Site, trace: Trace | None) -> dict[str, Any]:
     """Return each repair's findings at one site, or why it does not fit. Those that share a `find` share its result."""
-    if not all(map(has_plain_clauses, site.pragmas)) or any(map(is_openmp, site.inner_pragmas)):
+    if not all(map(_has_plain_clauses, site.pragmas)) or any(map(is_openmp, site.inner_pragmas)):
         reason = "it has an OpenMP clause or an inner construct that gives its variables another meaning"
         return dict.fromkeys(REPAIRS, at_line(site, site.node, reason))
     found = {}
@@ -51,6 +55,12 @@ def find_repairs(site: Site, trace: Trace | None) -> dict[str, Any]:
         except Misfit as misfit:
             found[find] = at_line(site, misfit.node, misfit.reason)
     return {name: found[repair.find] for name, repair in REPAIRS.items()}
+
+
+def _has_plain_clauses(pragma: str) -> bool:
+    """Whether a loop's pragma leaves it, as seen from outside, as it is: no clause sets a variable or moves memory."""
+    words = re.findall(r"\w+", re.sub(r"default\s*\(\s*shared\s*\)|\(.*?\)", " ", pragma))
+    return not is_openmp(pragma) or _PLAIN_CLAUSES.issuperset(words)
 
 
 def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
