@@ -73,7 +73,7 @@ def measure(root: Path, arguments: str, until: Callable[[str], object] = lambda 
             ours = [each for each in [child, *child.children(recursive=True)] if each.name().startswith("python")]
             peak = max(peak, sum(each.memory_full_info().pss for each in ours))
             used |= {each.pid: sum(each.cpu_times()[:4]) for each in [child, *child.children()] if is_own(each, child)}
-        time.sleep(0.2)
+        time.sleep(0.5)
     seconds = time.monotonic() - began
     with suppress(psutil.Error):
         child.send_signal(signal.SIGINT)

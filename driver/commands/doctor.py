@@ -19,6 +19,7 @@ from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.workspace import host_compiler
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, Session, open_session
+from looppunch.driver.guess.accuracy import describe
 from looppunch.driver.guess.builds import UNOPTIMISED, is_optimised
 from looppunch.driver.measure.baseline import describe_output
 from looppunch.driver.measure.run_dir import shell_line
@@ -144,9 +145,10 @@ class _Checks:
         return shell_line(self._project.config, self._project.train[0])
 
     def output(self) -> str:
-        accuracy, reads = self._project.config.accuracy, self._read(self._project.train[0])
-        metric = "" if accuracy.measure or accuracy.compare else f" {accuracy.metric},"
-        return f"{reads};{metric} bound {accuracy.describe(accuracy.to_error(accuracy.bound))}"
+        self._read(given := self._project.train[0])
+        described, warnings = describe(self._host.judge, self._host.reference(given).output)
+        self._warnings += warnings
+        return described
 
     def inputs(self) -> str:
         inputs = self._project.inputs
@@ -158,8 +160,8 @@ class _Checks:
             )
         return f"the original runs, and its output can be measured, on {counted(len(inputs), 'input')}"
 
-    def _read(self, given: Input) -> str:
-        """Return what is measured of the original's output."""
+    def _read(self, given: Input) -> None:
+        """Raise unless the original's output on an input is a result that can be measured."""
         for text in map(head, self._host.reference(given).output.files):
             if b"\0" not in text and (found := USAGE_MESSAGE.search(text)):  # many programs exit with 0 after one
                 line = text[found.start() :].strip().splitlines()[0].decode(errors="replace")
@@ -167,7 +169,7 @@ class _Checks:
                     f"it is a usage message, not a result:\n  $ {shell_line(self._project.config, given)}\n    {line}\n"
                     "Give the program its arguments in `run`."
                 )
-        return describe_output(self._host, given)
+        describe_output(self._host, given)
 
     def repeats(self) -> str:
         return f"runs on the same input agree, on {counted(len(self._original.baselines), 'input')}"

@@ -12,6 +12,7 @@ from looppunch.driver.base.progress import Progress
 from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, Built
 from looppunch.driver.build.builder import original_failed
 from looppunch.driver.build.snapshot import BUILD_DIRS
+from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.build.wrapper.arguments import UNITS
 from looppunch.driver.guess.systems import Guess, likeliest
 from looppunch.driver.measure.host import Host
@@ -25,6 +26,7 @@ class TrialBuild:
     """`programs` has the likeliest first. `problem` is set where there is none. `passed_over` guesses failed."""
 
     guess: Guess
+    workspace: Workspace
     built: Built
     programs: list[str]
     sources: list[str]
@@ -39,7 +41,7 @@ def is_optimised(flags: Sequence[str]) -> bool:
 
 
 def find_build(host: Host, guesses: Iterable[Guess], progress: Progress, program: str | None) -> TrialBuild:
-    """Return the first guess that makes a program, or the named `program`. Failing that, the one that got furthest."""
+    """Return the first guess that makes a program, or one with `program`'s name; else the one that got furthest."""
     failed = []
     for guess in guesses:
         progress.stage(f"Trying {guess.command}")
@@ -65,7 +67,8 @@ def find_build(host: Host, guesses: Iterable[Guess], progress: Progress, program
 
 def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:
     project, folder = host.project, host.workspace.out.work / BUILD_DIRS / "try"
-    build_dir = BuildDir(host.workspace.with_config(project.config.model_copy(update={"build": guess.command})), folder)
+    workspace = host.workspace.with_config(project.config.model_copy(update={"build": guess.command}))
+    build_dir = BuildDir(workspace, folder)
     built = build_dir.build(ORIGINAL)
     steps = {
         os.path.relpath(Path(step["directory"], step["source"]), folder): step
@@ -78,7 +81,7 @@ def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:
     problem: LooppunchError | None = None
     if built.problem:
         problem = original_failed(built, guess.command)
-    elif not programs or (program and program not in built.files):
+    elif not programs or (program and program not in built.files and Path(program).name != Path(programs[0]).name):
         lack = f"{', '.join(programs[:5])}, not {program}" if programs else "no executable"
         problem = OriginalError(
             f"the build makes {lack}.\n  $ {guess.command}\n"
@@ -86,4 +89,4 @@ def _build(host: Host, guess: Guess, program: str | None) -> TrialBuild:
         )
     unoptimised = [name for name in sources if not is_optimised(steps[name]["flags"])]
     compiler = Path(steps[sources[0]]["compiler"]).name if sources else "cc"
-    return TrialBuild(guess, built, programs, sources, unoptimised, compiler, problem)
+    return TrialBuild(guess, workspace, built, programs, sources, unoptimised, compiler, problem)

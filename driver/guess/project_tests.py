@@ -9,15 +9,14 @@ from looppunch.driver.build.build_dir import ORIGINAL, BuildDir
 from looppunch.driver.build.snapshot import BUILD_DIRS
 from looppunch.driver.guess.builds import TrialBuild
 from looppunch.driver.guess.systems import MAKEFILES
-from looppunch.driver.measure.host import Host
 
 SECONDS = 60
 
 
-def find_tests(host: Host, trial: TrialBuild) -> tuple[str, bool] | None:
+def find_tests(trial: TrialBuild) -> tuple[str, bool] | None:
     """Return the command, if the project seems to have one, and whether the original passes it in time."""
-    workspace = host.workspace.with_config(host.project.config.model_copy(update={"build": trial.guess.command}))
-    entries = {**host.project.snapshot.entries, **trial.built.files}
+    workspace = trial.workspace
+    entries = {**workspace.project.snapshot.entries, **trial.built.files}
     files = {name: entry.content for name, entry in entries.items() if entry.kind == "file"}
 
     def folders_with(*names: str, holding: bytes = b"") -> list[str]:

@@ -6,24 +6,27 @@ import shlex
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.base.files import CONFIG_NAME, project_path
 from looppunch.driver.base.progress import Progress
+from looppunch.driver.build.inputs import find_inputs
 from looppunch.driver.execute.session import Options, Session, open_session
+from looppunch.driver.guess import accuracy
 from looppunch.driver.guess.builds import UNOPTIMISED, TrialBuild, find_build
 from looppunch.driver.guess.project_tests import find_tests
-from looppunch.driver.guess.runs import Settings, as_patterns, find_run, input_groups
-from looppunch.driver.guess.systems import TEST_PATH, Guess, compile_files, guess_builds, has_main
-from looppunch.driver.model.accuracy import Accuracy
-from looppunch.driver.model.config import merged, validate
+from looppunch.driver.guess.runs import guess_run
+from looppunch.driver.guess.systems import Guess, compile_files, guess_builds, has_main
+from looppunch.driver.guess.trials import Settings
+from looppunch.driver.guess.typed import Typed, read_command, settings_of
+from looppunch.driver.model.config import Inputs, merged, validate
 from looppunch.driver.storage.output_dir import remembered_flags
 
 PLACEHOLDER_PROGRAM = "./program"
-MOST_PROGRAMS = 3
+SAY_IT = "looppunch init --force -- ./program ARGUMENTS"
 
 
 @dataclass(frozen=True)
@@ -35,47 +38,55 @@ class Draft:
     settings: Settings
     left: list[str]
     notes: list[str]
+    guesses: list[str]  # the keys that the user did not give
     failing_tests: str | None = None
+    on_accuracy: Sequence[str] = ()
 
 
-def draft(root: Path, build: str | None, progress: Progress) -> Draft:
+def draft(root: Path, build: str | None, command: Sequence[str], progress: Progress) -> Draft:
+    typed = read_command(command) if command else None
     with _open(root, {}, progress) as session:
-        guesses = [Guess("given", build)] if build else guess_builds(root)
-        trial = find_build(session.host, guesses, progress, None)
-        settings: Settings = {"build": trial.guess.command, "run": PLACEHOLDER_PROGRAM}
-        if trial.problem:
-            return Draft(trial.guess.system, [], settings, [f"build: {trial.problem}", "run: name the program."], [])
-        runs = []
-        # A test runs without arguments, and would be taken in place of a program that only lacks its inputs.
-        fallbacks = [name for name in trial.programs[1:] if not TEST_PATH.search(name)]
-        for program in [trial.programs[0], *fallbacks][:MOST_PROGRAMS]:
-            progress.stage(f"Running {program}")
-            runs.append(find_run(session.host, trial, program, {}))
-            if runs[-1].works:
-                break
-        progress.stage("Trying the project's tests")
-        tests = find_tests(session.host, trial)
-    run = runs[-1] if runs[-1].works else runs[0]
-    settings |= run.settings
-    settings |= (
-        {"inputs": {k: as_patterns(root, v) for k, v in settings["inputs"].items()}} if "inputs" in settings else {}
-    )
-    notes, failing = _doubts(trial), None
-    if tests and tests[1]:
-        settings["tests"] = tests[0]
-    elif tests:
-        notes.append(
-            f"`{(failing := tests[0])}` does not pass on the original within a minute, so `tests` is left out."
+        program = _program(root, typed.words[0]) if typed else None
+        trial = find_build(
+            session.host, [Guess("given", build)] if build else guess_builds(root, program), progress, program
         )
-    if run.rejected:
-        notes.append(f"These are left out of the inputs, since the run fails on them: {', '.join(run.rejected)}.")
-    if others := [name for name in trial.programs if f"./{name}" != shlex.split(settings["run"])[0]]:
-        notes.append(f"The build also makes {', '.join(others[:8])}. To tune one of those, change `run`.")
-    if not run.works and "inputs" not in settings and (data := next(input_groups(session.project.snapshot), None)):
-        notes.append(f"These look like inputs: {', '.join(name for names in data.values() for name in names)}.")
-    if run.works and sum(map(len, run.settings.get("inputs", {}).values())) < 2:
+        if trial.problem:
+            run = shlex.join(typed.words) if typed else PLACEHOLDER_PROGRAM
+            left = [f"build: {trial.problem}", f"Then write the rest: {SAY_IT}"]
+            return Draft(
+                trial.guess.system, [], {"build": trial.guess.command, "run": run}, left, [], ["build"] * (not build)
+            )
+        progress.stage("Running the program")
+        found = settings_of(trial, _starting_ours(trial, typed)) if typed else guess_run(trial, {})
+        progress.stage("Trying the project's tests")
+        tests, passes = find_tests(trial) or (None, False)
+    settings = {"build": trial.guess.command, **found.settings, **({"tests": tests} if passes else {})}
+    notes, left = [*_doubts(trial), *found.notes, *found.on_accuracy], list(found.left)
+    if tests and not passes:
+        notes.append(f"`{tests}` does not pass on the original within a minute, so `tests` is left out.")
+    if found.works and not find_inputs(root, Inputs.model_validate(settings.get("inputs", {})))[1]:
         notes.append("There are no test inputs, so nothing will show that the bound holds on others.")
-    return Draft(trial.guess.system, trial.programs, settings, run.left, notes, failing)
+    if not typed:
+        others = f" The build also makes {', '.join(trial.programs[1:9])}." * (len(trial.programs) > 1)
+        left.append(f"run: this is a guess.{others} If it is wrong, say it as you would type it: {SAY_IT}")
+    given = {
+        "env",
+        *["build"] * bool(build),
+        *["run", "stdin"] * bool(typed),
+        *["output"] * ("{output" in settings["run"] and bool(typed)),
+    }
+    guesses = [key for key in settings if key not in given]
+    return Draft(trial.guess.system, trial.programs, settings, left, notes, guesses, tests, found.on_accuracy)
+
+
+def _starting_ours(trial: TrialBuild, typed: Typed) -> Typed:
+    """Return the command with the program that the build makes, in place of an installed or older one of that name."""
+    start, entries = os.path.normpath(typed.words[0]), trial.workspace.project.snapshot.entries
+    is_ours = start in trial.built.files or (
+        "/" in typed.words[0] and start in entries and not _program(trial.workspace.project.snapshot.root, start)
+    )
+    namesakes = [start] if is_ours else [name for name in trial.programs if Path(name).name == Path(start).name]
+    return replace(typed, words=[f"./{namesakes[0]}", *typed.words[1:]]) if namesakes else typed
 
 
 def render(found: Draft) -> str:
@@ -88,10 +99,13 @@ def render(found: Draft) -> str:
         keep_trailing_newline=True,
     )
     environment.filters["toml"] = lambda value: json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    accuracy = Accuracy.model_validate(found.settings.get("accuracy", {}))
     left = ["".join(filter(str.isprintable, line.expandtabs())) for each in found.left for line in each.splitlines()]
     return environment.get_template("looppunch.toml.j2").render(
-        found.settings, accuracy=accuracy, left=left, failing_tests=found.failing_tests
+        found.settings,
+        accuracy=accuracy.render(found.settings.get("accuracy", {}), list(found.on_accuracy)),
+        left=left,
+        guesses=found.guesses,
+        failing_tests=found.failing_tests,
     )
 
 
@@ -161,7 +175,7 @@ def _guesses(root: Path, files: Sequence[str], given: Mapping[str, Any], program
 
 def _run_of(session: Session, trial: TrialBuild, given: Mapping[str, Any]) -> Settings:
     """A run that was only too slow to try is left for the tune itself to judge."""
-    run = find_run(session.host, trial, trial.programs[0], given)
+    run = guess_run(trial, given)
     if run.left and not run.is_slow:
         flags = 'The flags are --run "./prog ARGUMENTS", --train, --stdin, --output and --read; or run `looppunch init`'
         raise UsageError(f"{run.left[0]}\n{flags}")

@@ -18,8 +18,7 @@ SOURCE_FOLDERS = (".", "src", "source", "lib")
 MOST_LOOSE_FILES = 60
 MOST_PROGRAMS = 4
 MOST_SUBFOLDERS = 6
-TEST_PATH = re.compile(r"test|fuzz|check", re.IGNORECASE)
-AUXILIARY_PATH = re.compile(rf"{TEST_PATH.pattern}|bench|example|demo|util|tool|gen", re.IGNORECASE)
+AUXILIARY_PATH = re.compile(r"test|fuzz|check|bench|example|demo|util|tool|gen", re.IGNORECASE)
 FOREIGN_FOLDER = re.compile(r"(^|/)(docs?|deps|contrib|vendor|extern\w*|(third|3rd).?party)(/|$)", re.IGNORECASE)
 # These mark a folder that a build or `generate` wrote, whose Makefile may name the user's own tree.
 GENERATED_MARKS = ("CMakeCache.txt", "config.status", CONFIG_NAME)
@@ -93,9 +92,10 @@ def likeliest(root: Path, paths: Sequence[str], name: str | None = None) -> list
     return sorted(paths, key=rank)
 
 
-def _build_folder(program: str | None) -> str:
+def _build_folder(root: Path, program: str | None) -> str:
+    """The folder that the program's path starts with, unless that is one of sources."""
     parts = Path(program or "").parts
-    return shlex.quote(parts[0]) if len(parts) > 1 else BUILD_FOLDER
+    return shlex.quote(parts[0]) if len(parts) > 1 and not any((root / parts[0]).glob("*.c")) else BUILD_FOLDER
 
 
 def _has_makefile(folder: Path) -> bool:
@@ -108,7 +108,7 @@ def _cmake_and_meson(root: Path, folder: str, program: str | None) -> Iterator[G
     def is_top(name: str) -> bool:
         return (root / folder / name).is_file() and not any((root / up / name).is_file() for up in Path(folder).parents)
 
-    source, build = _folder_word(folder), _build_folder(program)
+    source, build = _folder_word(folder), _build_folder(root, program)
     if is_top("CMakeLists.txt"):
         target = "." if (root / "CMakeCache.txt").exists() else build
         yield Guess("CMake", f"cmake -S {source} -B {target} -DCMAKE_BUILD_TYPE=Release && cmake --build {target}")

@@ -36,7 +36,6 @@ class Reference:
     output: Output
     finished: Finished
     written: int
-    digest: str | None
     denied: str
 
 
@@ -57,7 +56,6 @@ class Host:
         self._file_limits: dict[Input, int] = {}  # those that the original is known to keep to
         self._trying_limits = threading.RLock()
         self._least_memory = min(1 << 30, most_memory() // cores)
-        self._errors: dict[tuple[Input, str | None], float] = {}  # by the digest of an output
 
     @cached_property
     def judge(self) -> "Judge":
@@ -103,19 +101,8 @@ class Host:
                     output = run.output.with_others(run_dir.written(), run_dir.tree)
                     kept = output.keep(self.workspace.out.work / "references" / digest_of(given))
                     kept = replace(kept, input_path=self._among_neighbours(given))
-                    self._references[given] = Reference(
-                        kept, run.finished, run_dir.largest_written(), run_dir.digest(run.output), run.denied
-                    )
+                    self._references[given] = Reference(kept, run.finished, run_dir.largest_written(), run.denied)
             return self._references[given]
-
-    def error(self, given: Input, run_dir: RunDir, output: Output) -> float:
-        """Return the error of the last run in `run_dir`, or raise BadOutput. The same bytes are judged only once."""
-        reference, digest = self.reference(given), run_dir.digest(output)
-        if digest and digest == reference.digest and not any(m.compare for m in self.project.config.accuracy.measures):
-            return 0
-        if not digest or (given.under(()), digest) not in self._errors:
-            self._errors[given.under(()), digest] = self.judge.error(reference.output, output)
-        return self._errors[given.under(()), digest]
 
     def time_original_again(self, given: Input) -> None:
         """Raise the time limits for an input if the machine has become slower since the original first ran."""

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from looppunch.driver.base import machine
-from looppunch.driver.base.blobs import digest_of, file_digest
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.files import head, remove, tail
 from looppunch.driver.base.runner import Finished, Limits
@@ -41,26 +40,6 @@ class Run:
     output: Output
     stderr: Path
     denied: str = ""  # a sentence on the writes that it was not allowed
-
-    def keep_output(self, folder: Path) -> Output:
-        """Copy the output into `folder`, and return the copy."""
-
-        def kept(path: Path, part: str) -> Path:
-            target = folder / part / path.name
-            target.parent.mkdir(parents=True, exist_ok=True)
-            if path.is_symlink() and part == "input":
-                target.symlink_to(path.resolve())
-            elif path.is_dir():
-                shutil.copytree(path, target)
-            elif path.is_file():
-                shutil.copyfile(path, target)
-            return target
-
-        output = self.output
-        copies = tuple(kept(path, "o" * (n + 1)) for n, path in enumerate(output.files))
-        source = output.input and kept(output.input, "input")
-        stdout, stderr = kept(output.stdout, "stdout"), kept(self.stderr, "stderr")
-        return replace(output, files=copies, stdout=stdout, input=source, stderr=stderr)
 
 
 def most_memory() -> int:
@@ -142,6 +121,9 @@ class RunDir:
             folder.mkdir()
         for name in config.output:
             (self._outdir / name).parent.mkdir(parents=True, exist_ok=True)
+            for path in self._named_after_input(name, given):
+                if path != self.tree / str(given.path) and path.parent.resolve().is_relative_to(self.tree.resolve()):
+                    remove(path)
         words, stdin, variables = command_line(config, given, str(self.tree), str(self._outdir))
         words = [into_copy(word, root, self.tree) for word in words]
         variables = {name: into_copy(value, root, self.tree) for name, value in variables.items()}
@@ -156,8 +138,7 @@ class RunDir:
             roomy = replace(limits, output=self._file_limit(given))
             return self.run(built, given, roomy, prefix=prefix, env=env, counts_as=counts_as, also_writes=also_writes)
         names = config.output or ("stdout",)
-        files = tuple(map(self._find, config.output)) or (stdout,)
-        source = self.tree / given.path if given.path else None
+        files, source = tuple(self._find(name, given) for name in config.output) or (stdout,), self._unchanged(given)
         self._workspace.count(counts_as)
         failure, said = None, "" if finished.ok else tail(stderr, 1500)
         denied = self._workspace.denied(self.tree, self.scratch, said)
@@ -181,17 +162,6 @@ class RunDir:
             f"{stderr}\n{workspace.denied(self.tree, self.scratch, stderr)}".strip() if status else stderr,
         )
 
-    def digest(self, output: Output) -> str | None:
-        """Return a digest of all that a measure may read of the last run; None if that may be anywhere in the tree."""
-        accuracy = self._project.config.accuracy
-        has_commands = accuracy.check or any(each.compare for each in accuracy.measures)
-        if has_commands and any(path.is_relative_to(self.tree) for path in output.files):
-            return None
-        paths = [*output.files, output.stdout, self.scratch / "stderr", *sorted(self._outdir.rglob("*"))]
-        if any(path.is_dir() for path in output.files):
-            return None
-        return digest_of([(path.name, file_digest(path)) for path in dict.fromkeys(paths) if path.is_file()])
-
     def _preloading(self, program: Path) -> dict[str, str]:
         """A program of another word size than ours would only complain of the library."""
         start = head(program, 5)
@@ -208,8 +178,30 @@ class RunDir:
         """Return the size of the largest file that the last run wrote."""
         return max((path.lstat().st_size for path in (*self.written().values(), *self.scratch.rglob("*"))), default=0)
 
-    def _find(self, name: str) -> Path:
+    def _unchanged(self, given: Input) -> Path | None:
+        """Return the input's file as the run got it, also where the run has rewritten it."""
+        entry = self._project.snapshot.entries.get(given.path or "")
+        if given.path and entry and entry.kind == "file" and not self._mirror.holds(given.path):
+            return Path(
+                shutil.copyfile(
+                    self._workspace.blobs.path(entry.content), self.scratch / f"input{Path(given.path).suffix}"
+                )
+            )
+        return self.tree / given.path if given.path else None
+
+    def _named_after_input(self, name: str, given: Input) -> list[Path]:
+        """Return the places of an output that has {name} or {stem}: beside the input, and in the run's folder."""
+        path = self.tree / (given.path or "")
+        filled = PLACEHOLDER.sub(lambda found: {"name": path.name, "stem": path.stem}.get(found[1], found[0]), name)
+        return [path.parent / filled, self.workdir / filled] if given.path and filled != name else []
+
+    def _find(self, name: str, given: Input) -> Path:
         """Return where an output is: where a placeholder sent it, where the program put it, or else in a stream."""
+        if places := self._named_after_input(name, given):
+            new = (
+                path for path in places if path.exists() and not self._mirror.holds(os.path.relpath(path, self.tree))
+            )
+            return next(new, self._outdir / places[0].name)
         places = [self._outdir / name, self.workdir / name, *[self.scratch / name] * (name in ("stdout", "stderr"))]
         return next((path for path in places if path.exists()), places[0])
 

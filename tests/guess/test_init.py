@@ -1,11 +1,14 @@
 """`init` finds the build, the program, its inputs and its output by trying them."""
 
+import os
+import shlex
 import subprocess
 
 import pytest
 from support import MEAN_AND_SUM, fingerprint, looppunch, looppunch_json, write
 
 import looppunch as api
+from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.guess.starter import complete
 from looppunch.driver.model.config import load_config
 
@@ -24,9 +27,9 @@ ECHO = '#include <stdio.h>\nint main(void) { int n = 0; scanf("%d", &n); return 
 PGM = b"P5 2 2 255\n\1\2\3\4"
 
 
-def init(root, files):
+def init(root, files, command=""):
     before = fingerprint(write(root, files))
-    starter = api.init(root=root)
+    starter = api.init(shlex.split(command), root=root)
     after = fingerprint(root)
     del after[starter.path]
     assert after == before
@@ -55,7 +58,9 @@ def init(root, files):
 )
 def test_the_build_system_and_its_program_are_found(tmp_path, files, system, flag, run):
     starter, config = init(tmp_path, files | {"sim.c": HELLO})
-    assert (starter.system, config.run, starter.todo) == (system, run, [])
+    assert (starter.system, config.run, len(starter.todo)) == (system, run, 1)
+    assert "run: this is a guess" in starter.todo[0]
+    assert f'run = "{run}"    # a guess' in starter.path.read_text()
     assert flag in config.build
     assert any("`make` failed" in note for note in starter.notes) == ("false" in files.get("Makefile", ""))
     assert not any("optimisation" in note for note in starter.notes)
@@ -92,8 +97,8 @@ LIBRARY = "libpart.a: part.o\n\tar rc $@ $^\n"
     ],
 )
 def test_a_build_in_any_subfolder_is_found(tmp_path, files, build, run):
-    starter, config = init(tmp_path, files)
-    assert (config.build, config.run, starter.todo) == (build, run, [])
+    _, config = init(tmp_path, files)
+    assert (config.build, config.run) == (build, run)
 
 
 @pytest.mark.slow
@@ -103,7 +108,7 @@ def test_a_libtool_project_is_built_static_so_that_no_script_starts_the_program(
     files = {"configure.ac": configure, "Makefile.am": automake, "libpart.c": "int part;", "sim.c": HELLO}
     starter, config = init(tmp_path, files)
     assert "./configure --disable-shared" in config.build
-    assert (config.run, starter.todo) == ("./sim", [])
+    assert (config.run, len(starter.todo)) == ("./sim", 1)
 
 
 def test_a_program_that_was_built_already_is_still_found(tmp_path):
@@ -123,7 +128,7 @@ def test_an_image_filter_gets_its_inputs_its_output_and_an_image_metric(tmp_path
     images = {"data/a [1].pgm": PGM, "data/b.pgm": PGM, "test/c.pgm": PGM, "README.txt": "1"}
     starter, config = init(tmp_path, {"copy.c": COPY} | images)
     assert (config.run, config.output, config.accuracy.metric) == ("./copy {input} {output}", ("out.pgm",), "psnr")
-    assert starter.config["inputs"] == {"train": ["data/*.pgm"], "test": ["test/c.pgm"]}
+    assert starter.config["inputs"] == {"all": ["data/*.pgm"]}
 
 
 def test_a_program_that_reads_stdin_is_fed_the_data(tmp_path):
@@ -162,16 +167,64 @@ def test_inputs_on_which_the_program_fails_are_left_out(tmp_path):
     assert "the run fails on them: tests/a.dat" in starter.notes[0]
 
 
-def test_an_output_named_after_the_input_is_named_by_an_option_instead(tmp_path):
-    option = 'if (argc == 4 && !strcmp(argv[1], "-o")) strcpy(to, argv[2]), from = argv[3];'
-    _, config = init(tmp_path, {"conv.c": converter(f"{option} else {{ {BESIDE_INPUT} }}"), "a.dat": "1"})
-    assert (config.run, config.output) == ("./conv -o {output} {input}", ("out.dat",))
+DATA = {"in/a.dat": "1", "in/b.dat": "2", "in/c.dat": "x", "in/notes.txt": "3", "out.dat": "old"}
+TWO_NAMES = "from = argv[argc - 2]; strcpy(to, argv[argc - 1]);"
+IN_PLACE = "strcpy(to, from = argv[1]);"
+BY_STEM = 'from = argv[1]; sscanf(strrchr(from, 47) + 1, "%[^.]", to); strcat(to, "-small.txt");'
 
 
-def test_an_output_that_can_only_be_named_after_the_input_is_left_to_do(tmp_path):
-    starter, config = init(tmp_path, {"conv.c": converter(BESIDE_INPUT), "a.dat": "1", "b.dat": "2"})
-    assert "writes a.dat.new, a name that changes with the input" in starter.todo[0]
-    assert (config.run, config.output) == ("./conv {input}", ())
+@pytest.mark.parametrize(
+    ("arguments", "command", "run", "output"),
+    [
+        (TWO_NAMES, "./conv -q 5 in/a.dat out.dat", "./conv -q 5 {input} {output}", "out.dat"),
+        (TWO_NAMES, "conv 'x y' ROOT/in/a.dat ROOT/../new.dat", "./conv 'x y' {input} {output}", "new.dat"),
+        (
+            "from = argv[1] + 5; strcpy(to, argv[2] + 2);",
+            "./conv --in=in/a.dat -oo",
+            "./conv --in={input} -o{output}",
+            "o",
+        ),
+        (BESIDE_INPUT, "./conv in/a.dat", "./conv {input}", "{name}.new"),
+        (BY_STEM, "./conv in/a.dat", "./conv {input}", "{stem}-small.txt"),
+        (IN_PLACE, "./conv in/a.dat", "./conv {input}", "{name}"),
+    ],
+)
+def test_a_typed_command_gives_the_run_its_output_and_the_inputs_neighbours(tmp_path, arguments, command, run, output):
+    root = tmp_path / "project"
+    starter, config = init(root, DATA | {"conv.c": converter(arguments)}, command.replace("ROOT", str(root)))
+    assert (config.run, config.output, config.inputs.all) == (run, (output,), ("in/a.dat", "in/b.dat"))
+    assert not starter.todo and "run" not in starter.guesses and {"build", "inputs"} <= {*starter.guesses}
+    assert [path.name for path in tmp_path.iterdir()] == ["project"]
+    with open_session(root, Options()) as session:
+        kept = {each.name: session.host.reference(each).output.files[0].read_text() for each in session.project.inputs}
+    assert kept == {"in/a.dat": "1", "in/b.dat": "2"}
+
+
+def test_inputs_outside_the_project_are_fed_and_variables_are_kept(tmp_path):
+    data = write(tmp_path / "data", {"a.n": "4", "b.n": "5"})
+    root = write(tmp_path / "project", {"sum.c": ECHO})
+    assert not api.init(["N='1 2' ./sum <../data/a.n >result"], root=root).todo
+    config = load_config(root)
+    assert (config.run, config.stdin, config.env, config.inputs.all) == (
+        "./sum",
+        "{input}",
+        {"N": "1 2"},
+        (f"{data}/*.n",),
+    )
+
+
+def test_a_file_that_is_named_but_not_read_is_not_the_input(tmp_path):
+    if os.statvfs(tmp_path).f_flag & os.ST_NOATIME:
+        pytest.skip("reads leave no trace here")
+    _, config = init(tmp_path, DATA | {"conv.c": converter(TWO_NAMES), "big": "1" * 99}, "./conv big in/a.dat o")
+    assert config.run == "./conv big {input} {output}"
+
+
+def test_a_typed_command_that_fails_is_left_to_do(tmp_path):
+    starter, _ = init(tmp_path, DATA | {"conv.c": converter(TWO_NAMES)}, "./conv in/c.dat o")
+    assert "exited with status 1" in starter.todo[0]
+    with pytest.raises(api.UsageError, match="no shell"):
+        api.init(["./conv a | sort"], root=tmp_path, force=True)
 
 
 def test_help_without_the_word_usage_is_no_result(tmp_path):
