@@ -24,6 +24,7 @@ _PLAIN_SAMPLES = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
 _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
 _SIGNATURE = re.compile(rb"(RIFF)....(WEBP)|(GIF8.a....|qoif.{10}|.{0,18})", re.DOTALL)
 _METADATA = ("gamma", "srgb", "chromaticity", "icc_profile", "exif", "dpi", "comment", "duration", "loop")
+_TIFF_ENCODING = {*range(256, 263), 273, 277, 278, 279, 284, 317, *range(320, 326), 330, 338, 339, 347, 513, 514}
 _DEEP = {"PNG": "png_decode", "JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode"}
 
 for _library in ("imagecodecs", "tifffile"):
@@ -143,9 +144,10 @@ def _tiff(content: bytes, start: int) -> Parts:
             peak = 2**page.bitspersample - 1 if values.dtype.kind in "bu" and page.bitspersample <= 16 else None
             if page.photometric == 3 and page.colormap is not None and values.shape[2] == 1:
                 values, peak = page.colormap.T[values[..., 0].astype(int)], 65535
+            rest = "".join(f"{tag.name}: {tag.value}\n" for tag in page.tags if tag.code not in _TIFF_ENCODING)
             colours = values.shape[2] - (page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
             is_picture = colours == {0: 1, 1: 1, 2: 3, 3: 3, 6: 3}.get(page.photometric)
-            frames.append(_frame(values, peak, "" if is_picture else f"{values.shape[2]}-band"))
+            frames.append(_frame(values, peak, "" if is_picture else f"{values.shape[2]}-band", rest))
     if not frames or start + max(ends) > len(content) + 8:
         raise ValueError("it is cut short")
     return frames, next(re.compile(rb"\0{0,15}").finditer(content, start + max(ends))).end()

@@ -14,18 +14,22 @@ from looppunch.driver.quality.reading import NUMBER, Floats, Reading
 Columns = list[NDArray[np.intp]]
 
 
+@np.errstate(all="ignore")
 def label_columns(reading: Reading) -> Columns:
-    """Return the positions of each column that counts evenly, or that leads its row and is sorted or on a grid."""
+    """Return the positions of each column that counts evenly, or leads its row and is sorted or on a grid.
+
+    Beside fractions, whole numbers are labels too where they lead or only rise.
+    """
     values, found = reading.values.ravel(), []
     for table in _tables(reading):
-        is_leading = True
-        for place, column in enumerate(table.T, 1):
-            steps = np.diff(values[column])
-            is_sorted = (steps >= 0).all() or (steps <= 0).all()
-            is_key = len(column) > 2 and (is_sorted or _is_even(np.unique(values[column])))
-            is_leading = is_leading and place < table.shape[1] and (is_key or list(values[column]) in ([0, 1], [1, 2]))
-            if is_leading or _is_even(values[column]):
-                found.append(column)
+        is_leading, has_fractions = True, (values[table] % 1 > 0).any()
+        for place, positions in enumerate(table.T, 1):
+            column, steps = values[positions], np.diff(values[positions])
+            is_whole = (has_fractions and (column % 1 == 0).all()) or list(column) in ([0, 1], [1, 2])
+            is_key = len(column) > 2 and (steps.min() >= 0 or steps.max() <= 0 or _is_even(np.unique(column)))
+            is_leading = is_leading and place < table.shape[1] and (is_key or is_whole)
+            if is_leading or _is_even(column) or (is_whole and is_key and steps.min() > 0):
+                found.append(positions)
     return found
 
 
@@ -37,7 +41,7 @@ def _is_even(values: Floats) -> bool:
 def _tables(reading: Reading) -> Iterator[NDArray[np.intp]]:
     """Yield the positions of the numbers in lines that have the same words, and in lines that have as many numbers."""
     if reading.values.ndim == 2:
-        yield np.arange(reading.values.size).reshape(reading.values.shape)
+        yield from [np.arange(reading.values.size).reshape(reading.values.shape)] * (len(reading.values) > 1)
         return
     starts, position = defaultdict[tuple[str, int], list[int]](list), 0
     for line in reading.rest.split("\n"):

@@ -5,6 +5,7 @@ first, and returns the difference that they do not excuse.
 """
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -17,6 +18,7 @@ from looppunch.driver.quality.reading import NUMBER, counted, excerpt
 from looppunch.driver.quality.variation import literal, toml_list
 
 LARGEST_TEXT = 64 << 20
+LEAST_ROWS = 3  # in which a field varies, for its whole column to be excused
 _FIELD = re.compile(rf"{NUMBER}|[^\s,;{NUMBER}]+")
 _NUMERIC = re.compile(r"(?i)\b(\w*\d\w*|nan|inf|[a-f]{6,}|[nuµm]?s(ecs?)?|min|[kmgt]i?b?)\b")  # with units, which scale
 
@@ -61,14 +63,15 @@ def change(originals: Sequence[str], text: str, measure: Measure | None = None) 
     if any(len(each) != len(wanted) or (each != wanted and _bag(each) == _bag(wanted)) for each in repeats):
         lost = set.intersection(*(set(_bag(each)) for each in (wanted, *repeats))) - set(_bag(found))
         return (f"lacks the line {_quoted(min(lost), 0)}", None) if lost else None
-    free = {key for each in repeats for (_, a), (_, b) in zip(wanted, each, strict=True) for key in _differing(a, b)}
-    for (_, before), (line, after) in zip_longest(wanted, found, fillvalue=(0, ())):
-        if keys := [key for key in _differing(before, after) if key not in free]:
+    varying = {(n, key) for each in repeats for (n, a), (_, b) in zip(wanted, each, strict=True) for key in _keys(a, b)}
+    columns = {key for key, rows in Counter(key for _, key in varying).items() if rows >= LEAST_ROWS}
+    for (number, before), (line, after) in zip_longest(wanted, found, fillvalue=(0, ())):
+        if any(key not in columns and (number, key) not in varying for key in _keys(before, after)):
             place = next(n for n, (a, b) in enumerate(zip_longest(before, after)) if a != b)
             start = place - 4 if place > 12 else 0
             has_lines = line and (not measure or measure.read in ("numbers", "csv"))
             said = f"has {_quoted(after, start)}{f' on line {line}' if has_lines else ''}"
-            fix = _ignore(measure, before, after) if measure and keys and len(wanted) == len(found) else None
+            fix = _ignore(measure, before, after) if measure and len(wanted) == len(found) else None
             return f"{said}, where the original has {_quoted(before, start)}", fix
     return None
 
@@ -81,7 +84,7 @@ def _bag(lines: list[tuple[int, tuple[str, ...]]]) -> list[tuple[str, ...]]:
     return sorted(fields for _, fields in lines)
 
 
-def _differing(before: tuple[str, ...], after: tuple[str, ...]) -> list[tuple[str, int, int]]:
+def _keys(before: tuple[str, ...], after: tuple[str, ...]) -> list[tuple[str, int, int]]:
     """Name each field that differs by its line's start, length and place, so that a table's rows share the name."""
     if before == after:
         return []

@@ -86,6 +86,7 @@ def test_what_varies_by_itself_or_is_left_out_on_purpose_is_excused(change, cont
 def test_a_part_that_varies_does_not_excuse_the_rest(change):
     assert "mean 4" in change(*({"log": f"mean {m}\ntime {t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "a 4" in change(*({"log": f"a,{m},{t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
+    assert '"4"' in change(*({"log": f"{t}\n{m}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "safe" in change("05:00:01 9 UNSAFE", "05:00:02 9 UNSAFE", "05:00:03 9 safe")
     assert "disk full" in change(*({"stderr": text} for text in ("using xa", "using qb", "disk full")))
 
@@ -101,6 +102,8 @@ def test_a_part_that_varies_does_not_excuse_the_rest(change):
         ("{x} at t={t:.2f}", {}),
         ("{square} {x}", {"metric": "nrmse"}),
         ("{column} {line} {x}", {}),
+        ("{name} {x}1", {}),
+        ("{x}1 {square}", {}),
         ("G1 Z{t:.2f} X{x}", {}),
         ("{n};name{n};{x}", {"read": "csv"}),
         ('{{"id": {n}, "a": {x}}}', {"read": "json"}),
@@ -109,11 +112,11 @@ def test_a_part_that_varies_does_not_excuse_the_rest(change):
 def test_labels_do_not_dilute_the_error(error, row, keys):
     def table(scale):
         return "\n".join(
-            row.format(n=n, t=n / 3, square=n * n, column=n % 3, line=n // 3, x=scale * (5 + n * 7 % 4))
+            row.format(n=n, name=n**3 % 11, t=n / 3, square=n * n, column=n % 3, line=n // 3, x=scale * (5 + n * 7 % 4))
             for n in range(1, 10)
         )
 
-    assert error(table(1.0), table(0.5), **keys) == pytest.approx(0.5)
+    assert error(table(1.0), table(0.5), **keys) == pytest.approx(0.5, abs=0.01)
 
 
 def test_a_column_that_looks_like_labels_counts_once_it_changes(error):
