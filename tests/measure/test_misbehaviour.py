@@ -48,7 +48,7 @@ def tuned(tmp_path_factory):
         ("leaves a daemon", "too-inaccurate", ""),
         ("prints without end", "bad-output", "limit on output"),
         ("eats memory", "crash", "limit on memory"),
-        ("writes stray files", "too-inaccurate", ""),
+        ("writes stray files", "bad-output", "is new"),
         ("writes no output", "bad-output", "result.txt"),
         ("writes half its output", "bad-output", "1 number"),
         ("writes NaN", "bad-output", "(?i)nan"),
