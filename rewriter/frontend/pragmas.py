@@ -46,7 +46,8 @@ def ends_on_one_thread(pragmas: list[str]) -> bool:
 
 def ties_iterations(pragmas: list[str]) -> str | None:
     """Return the clause of an OpenMP loop that makes its iterations wait for one another, if it has one."""
-    clause = re.search(r"\binscan\b|\bordered(?=\s*\()", " ".join(filter(_PARALLEL.match, pragmas)))
+    shared = " ".join(filter(_PARALLEL.match, pragmas))
+    clause = re.search(r"\b(?:inscan|lastprivate|linear)\b|\bordered(?=\s*\()", shared)
     return clause[0] if clause else None
 
 
