@@ -463,4 +463,4 @@ class Accuracy(Measure):
         return self.has_limits or any(each.compare for each in self.measures)
 
     def describe(self, error: float) -> str:
-        return super().describe(error) + " of the limit" * self.has_limits
+        return super().describe(error).replace(".0%", "%") + " of the limit" if self.has_limits else super().describe(error)

@@ -1,5 +1,6 @@
 """Read raw binary, `.npy` and sound. Values keep their stored type, so that cached readings stay small."""
 
+import hashlib
 import io
 import re
 from pathlib import Path
@@ -73,7 +74,13 @@ def decode_sound(content: bytes, start: int) -> Parts:
             raise BadOutput("holds no samples, or its header declares none")
         end = len(whole) if sound.format in _COMPRESSED else min(file.tell() + file.tell() % 2, len(whole))
         tags = "".join(f"{name}: {text}\n" for name, text in sound.copy_metadata().items())
-    return [_sound(np.concatenate(blocks), sound.samplerate, tags)], start + end
+        values = np.concatenate(blocks)
+        if whole.startswith(b"fLaC") and any(declared := whole[26:42]):  # libsndfile checks only each frame's CRC
+            width = {"PCM_S8": 1, "PCM_16": 2, "PCM_24": 3}.get(sound.subtype, 4)
+            stored = (values * 2.0 ** (8 * width - 1)).astype("<i4").view(np.uint8).reshape(-1, 4)[:, :width]
+            if hashlib.md5(stored.tobytes(), usedforsecurity=False).digest() != declared:
+                raise BadOutput("is a FLAC file whose MD5 checksum is not that of its samples")
+    return [_sound(values, sound.samplerate, tags)], start + end
 
 
 def _sound(values: np.ndarray, rate: int, tags: str = "") -> Reading:

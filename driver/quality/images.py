@@ -25,6 +25,7 @@ _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
 _SIGNATURE = re.compile(rb"(RIFF)....(WEBP)|(GIF8.a....|qoif.{10}|.{0,18})", re.DOTALL)
 _METADATA = ("gamma", "srgb", "chromaticity", "icc_profile", "exif", "dpi", "comment", "duration", "loop")
 _TIFF_ENCODING = {*range(256, 263), 273, 277, 278, 279, 284, 317, *range(320, 326), 330, 338, 339, 347, 513, 514}
+_BLOCK = 1024  # bytes that Pillow reads at a time
 _DEEP = {"PNG": "png_decode", "JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode"}
 
 for _library in ("imagecodecs", "tifffile"):
@@ -68,18 +69,23 @@ def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "", res
 
 
 def _frames(content: bytes) -> list[Reading]:
-    image = _open(io.BytesIO(content))
+    image = _open(file := io.BytesIO(content))
     is_animated = getattr(image, "is_animated", False)
     check_count(image.width * image.height * len(image.getbands()) * getattr(image, "n_frames", 1))
     if image.format in _DEEP and not is_animated:
         return [_frame(getattr(imagecodecs, _DEEP[image.format])(content), rest=_metadata(image))]
     if re.search("SGI16|(RGBA?|LA);16B", str(image.tile)):
         raise BadOutput(f"is a {image.format} with over 8 bits a sample, which cannot be read whole; use `compare`")
-    frames = []
+    frames, unread, image.decodermaxblock = [], b"", _BLOCK
+    if image.format == "BMP" and "X" in image.tile[0].args[0]:  # a fourth band, which Pillow takes for padding
+        unread = content[image.tile[0].offset + image.tile[0].args[0].index("X") :: 4]
     for frame in ImageSequence.Iterator(image):
         is_keyed = "transparency" in frame.info or (is_animated and image.format == "GIF")  # its frames change mode
         mode = "RGBA" if is_keyed else {"1": "L", "P": "RGB", "PA": "RGBA"}.get(frame.mode, frame.mode)
         frames.append(_frame(np.asarray(frame.convert(mode)), mode=mode, rest=_metadata(frame)))
+    unread += content[file.tell() :] * (len(content) - file.tell() > _BLOCK)  # such as a texture's smaller levels
+    if len({*unread}) > 1:
+        frames[0] = replace(frames[0], rest=f"{frames[0].rest}unread bytes: CRC {zlib.crc32(unread):08x}\n")
     return frames
 
 
@@ -125,7 +131,7 @@ def _netpbm(content: bytes, start: int) -> Parts:
         samples = np.frombuffer(content, ">u2" if maxval > 255 else "u1", count, start)
         size = samples.nbytes
     samples = np.uint8(255) * (samples == 0) if kind in "14" else samples
-    return [_frame(samples.reshape(shape), maxval, rest=f"maxval {maxval}\n" * (kind not in "14"))], start + size
+    return [_frame(samples.reshape(shape), maxval, rest=f"maxval {maxval}\n" * (maxval % 255 > 0))], start + size
 
 
 def _tiff(content: bytes, start: int) -> Parts:
@@ -145,7 +151,8 @@ def _tiff(content: bytes, start: int) -> Parts:
             if page.photometric == 3 and page.colormap is not None and values.shape[2] == 1:
                 values, peak = page.colormap.T[values[..., 0].astype(int)], 65535
             rest = "".join(f"{tag.name}: {tag.value}\n" for tag in page.tags if tag.code not in _TIFF_ENCODING)
-            colours = values.shape[2] - (page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
+            is_opaque = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and (values[..., -1] == peak).all()
+            colours = values.shape[2] - bool(is_opaque or page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
             is_picture = colours == {0: 1, 1: 1, 2: 3, 3: 3, 6: 3}.get(page.photometric)
             frames.append(_frame(values, peak, "" if is_picture else f"{values.shape[2]}-band", rest))
     if not frames or start + max(ends) > len(content) + 8:

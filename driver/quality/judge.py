@@ -88,9 +88,10 @@ class Judge:
             measure, found = part.measure, self._found(part, reference, output)
             (error, *frames), limit = found.errors, measure.limit if self.settings.has_limits else None
             name = measure.title + f" of {part.name}" * (len({each.name for each in parts}) > 1)
-            text = measure.describe(error) + (f", of {measure.describe(limit)} allowed" if limit else "")
-            text += "; from {} to {}".format(*map(measure.as_score().describe, found.scores)) if found.scores else ""
-            text += f"; frame {frames.index(max(frames))} has {measure.describe(max(frames))}" if frames else ""
+            text = measure.describe(error)
+            text += ", from {} to {}".format(*map(measure.as_score().describe, found.scores)) if found.scores else ""
+            text += f", and {measure.describe(max(frames))} in frame {frames.index(max(frames))}" if any(frames) else ""
+            text += f"; the limit is {measure.describe(limit).removesuffix(' lost')}" if limit else ""
             value, allowed = measure.from_error(error), limit and (measure.loss or measure.bound)
             figures.append(Figure(name, error, value if math.isfinite(value) else None, allowed, text))
         return tuple(figures)
@@ -106,11 +107,9 @@ class Judge:
 
     def unread(self, output: Output) -> dict[str, Path]:
         """Return the files that must not change: those of the run that no measure reads, and no key excuses."""
-        read = {name for part in self._parts(output) for name in _names(part)}
+        read = {"stdout", "stderr", *(name for part in self._parts(output) for name in _names(part))}
         files = {**dict(output.others), **dict(zip(output.names, output.files, strict=True))}
-        return {
-            n: path for n, path in files.items() if n not in (*read, "stdout", "stderr") and not self._may_change(n)
-        }
+        return {name: path for name, path in files.items() if name not in read and not self._may_change(name)}
 
     def worst_region(self, reference: Output, output: Output) -> Region | None:
         """Return the region with the largest error of any output that `error` accepts; None if it has no regions."""
@@ -121,10 +120,8 @@ class Judge:
                 worst, limit = frames.index(max(frames)), self.settings.has_limits and part.measure.limit
                 regions.append(Region(frames[worst] / (limit or 1), ((worst, worst + 1),), f"frame {worst}", part.name))
             elif not self.settings.measure:
-                baseline, reading = (
-                    self._baseline(part, reference),
-                    self._read(part.measure, part.name, reference, output),
-                )
+                baseline = self._baseline(part, reference)
+                reading = self._read(part.measure, part.name, reference, output)
                 with _named(part.name):
                     regions.append(replace(worst_region(baseline, reading), file=part.name))
         return max(regions, key=lambda region: region.error, default=None)
@@ -227,16 +224,14 @@ class Judge:
             printed = run_command(self._run, "compare", measure.compare, part.name, reference, output)
             return _Found((printed_error(printed),))
         baseline, reading = self._baseline(part, reference), self._read(measure, part.name, reference, output)
-        rest = (
-            None if measure.command or reading.rest == baseline.reading.rest else reading.rest.replace(output.home, "")
-        )
+        is_same = measure.command or reading.rest == baseline.reading.rest
+        rest = None if is_same else reading.rest.replace(output.home, "")
+        sees_colour = any(each.read == "video" and each.metric != "vmaf" for each in self.settings.measures)
         with _named(part.name):
             pair = baseline.aligned(reading)
             if measure.metric == "zimtohrli":
                 perceptual.refuse_delay(*pair)
-            if measure.metric == "vmaf" and all(
-                m.metric == "vmaf" or m.read != "video" for m in self.settings.measures
-            ):
+            if measure.metric == "vmaf" and not sees_colour:
                 perceptual.refuse_colour_damage(*pair)
             if measure.against == "original":
                 return _Found(baseline.errors(reading), rest)
@@ -252,12 +247,9 @@ class Judge:
         key = part, reference
         with self._own_locks[key]:
             if key not in self._own_errors:
-                source, reading = (
-                    self._baseline(part, reference, of_input=True),
-                    self._baseline(part, reference).reading,
-                )
+                source, own = self._baseline(part, reference, of_input=True), self._baseline(part, reference)
                 with _named(f"{part.name}, compared with the input,"):
-                    errors = source.errors(reading)
+                    errors = source.errors(own.reading)
                     check_quality(part.measure, errors[0])
                 self._own_errors[key] = errors
             return self._own_errors[key]
@@ -301,9 +293,7 @@ class Judge:
         measure, name = part.measure, "the input" if of_input else part.name
         if of_input and reference.input is None:
             raise BadOutput('against = "input" needs an input file; list the inputs under [inputs]')
-        source = (
-            replace(reference, files=(reference.input,), names=(name,)) if of_input and reference.input else reference
-        )
+        source = replace(reference, files=(Path(reference.input or ""),), names=(name,)) if of_input else reference
         with _named(f"the original's {name}"):
             status = source.file(name).stat()
 
@@ -337,9 +327,7 @@ def _content(command: str | None, output: Output, name: str = "") -> tuple[str, 
 
 def _cache_cost(kept: Baseline | _Found) -> int:
     """Clamped, so that the cache takes any one reading, and at most CACHE_ENTRIES."""
-    size = (
-        kept.reading.values.nbytes + 2 * len(kept.reading.rest) if isinstance(kept, Baseline) else len(kept.rest or "")
-    )
+    size = kept.reading.values.nbytes + len(kept.reading.rest) if isinstance(kept, Baseline) else len(kept.rest or "")
     return min(max(size, CACHE_BYTES // CACHE_ENTRIES), CACHE_BYTES)
 
 

@@ -18,6 +18,8 @@ from looppunch.driver.quality.reading import NUMBER, Floats
 _NUMBER = r"""
     [-+]? (?: 0[xX] (?: [0-9a-fA-F]+ \.? [0-9a-fA-F]* | \.[0-9a-fA-F]+ ) (?: [pP][-+]?[0-9]+ )?
             | [0-9]? \.[0-9]+ [-+][1-3][0-9][0-9] (?![\w.])    # Fortran drops the E of a long exponent
+            | [0-9]++ (?: \.[0-9]*+ )? [ ]? [x×*·] [ ]? 10 (?: \^ | \*\* ) [-+]?[0-9]+
+            | [0-9]* \.[0-9]++ (?: [dDqQ][-+]?[0-9]+ | [ED][ ][0-9][0-9] ) (?![\w.])
             | 1\.\#(?: INF | IND | [QS]NAN ) [0-9]*
             | (?: [0-9]+ (?: \.(?!\.) [0-9]* )? | (?<!\.) \.[0-9]+ ) (?: [eE][-+]?[0-9]+ | [dD][-+][0-9]+ )?
             | (?i: nan (?: \(\w*\) )? | inf (?: inity )? ) (?!\w) )
@@ -28,7 +30,7 @@ _MONTH = (
 _TIME = r"[0-9]{1,2} : [0-5][0-9] : [0-6][0-9] (?: \.[0-9]++ )? (?: Z | [ ]?[-+][01][0-9]:?[0-5][05]\b )?"
 _YEAR = r"(?:19|20)[0-9][0-9] (?! \.?[0-9] )"
 _DATE = rf"""
-      [0-9]{{4}} [-/] [01]?[0-9] [-/] [0-3]?[0-9] (?! \.?[0-9] ) (?: T{_TIME} )?
+      [0-9]{{4}} [-/] [01]?[0-9] [-/] [0-3]?[0-9] (?! \.?[0-9] ) (?: T{_TIME} | [T ][0-2][0-9]:[0-5][0-9] (?![:.0-9]) )?
     | [0-3]?[0-9] [-/] [0-3]?[0-9] [-/] {_YEAR} | [0-3][0-9] / [0-3][0-9] / [0-9][0-9] (?! [./]?[0-9] )
     | [0-3]?[0-9] \.? [-/ ] {_MONTH} [-/ ] {_YEAR}
     | {_MONTH} [ ]+ [0-3]?[0-9] (?: ,? [ ] {_YEAR} | [ ] {_TIME} (?: (?:[ ][A-Z]{{3,4}})? [ ] {_YEAR} )? )
@@ -49,6 +51,7 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _CELL = re.compile(rf"([-+]?) \s* [$€£¥]? \s* ({_NUMBER}) \s* (?: [%$€£¥°] | [^\W0-9] | / ){{0,6}}", re.VERBOSE)
+_EXPONENT = re.compile(r" ?[x×*·] ?10(?:\^|\*\*)|[edq] ?|(?<=\d)(?=[-+])")
 _NOT_PLAIN = re.compile(r"[^0-9eE+\-.\s,;]")
 _PLAIN = re.compile(r"([^\s,;]+)")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
@@ -86,7 +89,8 @@ def value(numeral: str) -> float:
     if "nan" in numeral or "#" in numeral:
         return infinity if "#inf" in numeral else math.nan
     try:
-        return float.fromhex(numeral) if "x" in numeral else float(re.sub(r"d|(?<=\d)(?=[-+])", "e", numeral))
+        is_hex = "0x" in numeral[:3] and not re.search(r"[*^]", numeral)
+        return float.fromhex(numeral) if is_hex else float(_EXPONENT.sub("e", numeral))
     except OverflowError:
         return infinity
 

@@ -25,6 +25,7 @@ from looppunch.driver.quality.text import Opener, blank_unread
 Row = tuple[int, list[str]]  # the line number and the cells
 
 _DELIMITERS = ",;\t|"
+_FIGURE = re.compile(r"[\W_]*\d[\W\d_]*")  # such as (7.25) or 3±1
 _HEAD = 100
 
 
@@ -37,11 +38,13 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     width = max((_filled_width(cells) for _, cells in head), default=0)
     chosen = [_column_index(column, names, width) for column in measure.columns]
     numbers, widths, lines, rest = array("d"), array("q"), array("q"), list[str]()
-    numeric: set[int] = set()
+    numeric, odd = set[int](), dict[int, tuple[int, str]]()
     for line, row in _rows(open_text, delimiter, measure):
         cells = [row[index] if index < len(row) else "" for index in chosen] or row
         is_body = line > header_line and row[0][:1] != "#"
         found = _values(cells, line, measure, strict) if is_body else {}
+        if strict and is_body and len(found) < len(cells):
+            odd = {n: (line, cell) for n, cell in enumerate(cells) if n not in found and _FIGURE.fullmatch(cell)} | odd
         if found:
             numeric.update(found)
             numbers.extend([found.get(index, math.nan) for index in range(len(cells))])
@@ -51,6 +54,10 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
         if is_body or not chosen:
             rest += [""] * (line - 1 - len(rest))
             rest.append(",".join([_marked(cell) if index in found else cell for index, cell in enumerate(cells)]))
+    for line, cell in (odd[index] for index in sorted(odd.keys() & numeric)):
+        raise numerals.error_at(
+            line, f'"{excerpt(cell)}" is not one plain number. Blank the rest with `ignore`, or choose `columns`'
+        )
     for index, column in enumerate(measure.columns):
         if index not in numeric:
             raise BadOutput(f'has no numbers in the column "{column}"; check `columns` and `delimiter`')

@@ -22,7 +22,7 @@ MAKE_IT_REPEAT = "Make the program repeat: seed its random generator with a cons
 _SHOWN = 5
 _LISTED = 12
 _EXAMINED = 100_000
-_STAMP = re.compile(r"\d+(?:[-/:_T]\d+)+(?:[ .]\d+(?:[-/:]\d+)+)?")
+_STAMP = r"(?<![\d.])(20\d\d(?:\D{0,2}\d\d){5}(?:[.,]\d+)?|\d+(?::\d\d)+)(?!\d)"  # a date and time, or a time
 
 
 def explain(name: str, measure: Measure, read_all: ReadAll) -> str:
@@ -95,17 +95,15 @@ def _proposals(
         return [("columns", tuple(int(label) if label.isdigit() else label for label in rest), False)] if rest else []
     if measure.read == "json":
         return [("ignore", (*measure.ignore, *(f"^{literal(label)}$" for label in labels)), False)]
-    if len(labels) > _LISTED:
-        return []
-    if not all(re.search(r"[^\W\d]", label) for label in labels):  # a part of a time stamp goes with the other parts
-        stamps = {found[0] for place in moving for found in _STAMP.finditer(place.text)}
-        forms = sorted({"(" + re.sub(r"\d+", r"\\d+", literal(stamp)) + ")" for stamp in stamps})
-        return [("ignore", (*measure.ignore, *forms), False)] if forms else []
+    stamp = [("ignore", (*measure.ignore, _STAMP), False)] * any(re.search(_STAMP, place.text) for place in moving)
+    if len(labels) > _LISTED or not all(re.search(r"[^\W\d]", label) for label in labels):
+        return [*stamp]
     last_words = [re.split(r"[,;|(]\s*(?=.*[^\W\d])", label.strip())[-1] for label in labels]
     after = [
         dict.fromkeys(rf"{literal(words.strip())}\s*([-+.\w]+)" for words in each) for each in (last_words, labels)
     ]
     return [
+        *stamp,
         ("ignore", (*measure.ignore, *(rf"^\s*{literal(label.strip())}" for label in labels)), True),
         *(("ignore", (*measure.ignore, *expressions), True) for expressions in after),
         ("ignore", (*measure.ignore, *after[0]), False),

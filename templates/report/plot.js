@@ -115,7 +115,7 @@ function drawInputs(result, variant) {
   Plotly.react(byId("inputs"), traces, {
     ...layoutStyle(), height: 240,
     legend: { orientation: "h", y: 1.02, yanchor: "bottom", font: { size: 11 } },
-    xaxis: { ...axisStyle(), showgrid: false, showticklabels: false, title: { text: "inputs, from the best to the worst" } },
+    xaxis: { ...axisStyle(), showgrid: false, showticklabels: false, title: { text: "inputs, each set from its best to its worst" } },
     yaxis: { ...axisStyle(), ...errorTicks(result), title: { text: result.word }, range: [-0.04 * highest, 1.12 * highest] },
     shapes: [{
       type: "line", xref: "paper", x0: 0, x1: 1, y0: result.bound, y1: result.bound,

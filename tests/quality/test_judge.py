@@ -124,6 +124,13 @@ def test_a_printed_time_is_shown_with_a_config_line_that_leaves_it_out(judge, ou
     assert fixed.error(runs[0], variant) == pytest.approx(0.05)
 
 
+@pytest.mark.parametrize("stamp", ["20270101T0524SS", "2027 01 01 05 24 SS", "2027_01_01-05h24mSSs", "24:SS"])
+def test_the_advice_on_a_time_stamp_leaves_out_all_of_it(judge, output, stamp):
+    runs = [output(f"at {stamp.replace('SS', second)} energy {x}") for second, x in (("53", 8), ("54", 8), ("59", 6))]
+    fix = tomllib.loads(re.search(r"^  (\w+ = .*)$", judge().variation(runs[:2]), re.MULTILINE)[1])
+    assert judge(**fix).error(runs[0], runs[2]) == 0.25
+
+
 @pytest.mark.parametrize(
     ("contents", "keys"),
     [

@@ -57,6 +57,9 @@ def test_marks_inside_numbers_are_read_once_named(read):
         ("a,a\n1,2\n", ["a"], '2 columns named "a"'),
         ("a;b\n1,5;2\n", [], 'line 2: "1,5" is ambiguous'),
         ("price\n1,5\n", [], "commas are ambiguous"),
+        ("a,b\n1,2\n3,(7.25)\n", ["b"], 'line 3: "(7.25)" is not one plain number'),
+        ("a,b\n1,2\n3,7.25-\n", [], 'line 3: "7.25-" is not one plain number'),
+        ("a,b\n1,2\n3,1_2\n", [], 'line 3: "1_2" is not one plain number'),
         ("1,2|3\n4,5|6\n", [], 'Set delimiter = "," or delimiter = "|"'),
     ],
 )

@@ -37,7 +37,7 @@ def change(judge, output):
         ("sum 1.5\n", "sum 1.5\nwarning: gave up\n", {}, "gave up"),
         ("due 2026-02-01 5.5", "due 2026-03-01 5.5", {}, "2026-03-01"),
         ("n,x,kind\n1,2.5,cat\n", "n,x,kind\n1,2.4,dog\n", {"read": "csv"}, 'dog" on line 2'),
-        ("a,b\n1,2\n3,(7.25)\n", "a,b\n1,2\n3,(3.6)\n", {"columns": "b"}, "(3.6)"),
+        ("a,b\n1,2\n3,ca.7\n", "a,b\n1,2\n3,ca.3\n", {"columns": "b"}, "ca.3"),
         ("a,b\n1,2.5\nmean is 4.4\n", "a,b\n1,2.5\nmean is 2.2\n", {"read": "csv"}, "2.2"),
         ("a,b\n1,2 kg\n", "a,b\n1,2 g\n", {"read": "csv"}, "kg"),
         ('{"x": 1, "ok": true}', '{"x": 1, "ok": false}', {"read": "json"}, "$.ok: false"),

@@ -103,6 +103,21 @@ def test_a_png_with_a_wrong_checksum_is_refused(read, back):
         read(bytes(content), read="image")
 
 
+@pytest.mark.parametrize("subtype", ["PCM_S8", "PCM_16", "PCM_24"])
+def test_a_flac_file_with_a_wrong_checksum_is_refused(read, subtype):
+    flac = written(lambda file: soundfile.write(file, PIXELS.reshape(-1, 2) / 256 - 0.5, 8000, subtype, format="FLAC"))
+    assert read(flac, read="audio")
+    with pytest.raises(BadOutput, match="MD5"):
+        read(flac[:26] + bytes(range(16)) + flac[42:], read="audio")
+
+
+def test_bands_and_levels_that_pillow_passes_over_must_not_change(judge, output):
+    bitmaps = [image("BMP")(np.dstack([PIXELS, PIXELS[..., 0] // n])) for n in (1, 2)]
+    textures = [image("DDS")(PIXELS) + (PIXELS // n).tobytes() * 3 for n in (1, 2)]
+    for original, variant in (bitmaps, textures):
+        assert "unread bytes" in judge(read="image").unmeasured_change([output(original)], output(variant))
+
+
 def test_a_picture_is_compared_by_what_can_be_seen(error):
     grey, clear = PIXELS[..., 0], np.arange(24) % 2 * 255
     for same in (np.dstack([grey] * 3), grey.astype(np.uint16) * 257, np.dstack([grey, 0 * grey + 255])):
