@@ -463,4 +463,5 @@ class Accuracy(Measure):
         return self.has_limits or any(each.compare for each in self.measures)
 
     def describe(self, error: float) -> str:
-        return super().describe(error).replace(".0%", "%") + " of the limit" if self.has_limits else super().describe(error)
+        text = super().describe(error)
+        return f"{text.replace('.0%', '%')} of the limit" if self.has_limits else text

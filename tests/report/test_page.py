@@ -1,11 +1,13 @@
 """The HTML report, driven in headless Chromium with no network."""
 
+import io
 import shutil
 from contextlib import contextmanager
 
 import pytest
+import soundfile
 from playwright.sync_api import sync_playwright
-from report.results import BEST, FIRST, HOSTILE, LEAKY, OVER, RISKY, keep, result, variant
+from report.results import BEST, FIRST, HOSTILE, LEAKY, OVER, RISKY, keep, put, result, variant
 
 from looppunch import report
 
@@ -103,6 +105,19 @@ def test_a_click_on_a_point_shows_its_diff_and_every_part_of_the_page_works_with
         page.click("#bounds button:has-text('1.0%')")
         assert "No variant met the bound" in page.inner_text("h1")
         assert "Loosen it." in page.inner_text("#notes")
+
+
+@pytest.mark.slow
+def test_a_sound_can_be_played_and_one_player_takes_over_from_the_other(browser, tmp_path):
+    soundfile.write(sound := io.BytesIO(), [0.0] * 480_000, 8000, format="FLAC")
+    keep(tmp_path, result())
+    put(tmp_path, [(f"picture/{title}", BEST, sound.getvalue()) for title in ("original", "variant", "difference")])
+    with opened(browser, tmp_path) as page:
+        page.click("h1")  # a page may play only once it has been clicked
+        page.evaluate(
+            "async () => { [a, b] = document.querySelectorAll('audio'); await a.play(); a.currentTime = 30; }"
+        )
+        assert page.evaluate("b.play().then(() => [a.paused, b.currentTime >= 30])") == [True, True]
 
 
 @pytest.mark.slow
