@@ -46,7 +46,6 @@ bench: test-packages $(VENV)/.dev
 
 # CORPUS holds the script's arguments, as in CORPUS="zopfli lame --budget 1m".
 bench-corpus: corpus-packages $(VENV)/.dev
-	$(BIN)/pip install -q zimtohrli
 	$(BIN)/python benchmarks/corpus.py $(CORPUS)
 
 $(VENV)/.run: pyproject.toml

@@ -12,11 +12,11 @@ from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.targets import CALLERS
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
-from looppunch.rewriter.transforms.spec import Perforation
+from looppunch.rewriter.transforms.spec import WITHDRAWN, Perforation
 
 
 def check_bans(loops: Loops) -> None:
-    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys() - {CALLERS, "adapt"}):
+    if unknown := sorted(loops.banned - STRATEGIES.keys() - REPAIRS.keys() - WITHDRAWN.keys() - {CALLERS}):
         choices = ", ".join([*STRATEGIES, *(f"+{name}" for name in REPAIRS), CALLERS])
         raise UsageError(f"loops.ban: {unknown[0]!r} is no strategy or repair; the choices are {choices}")
 

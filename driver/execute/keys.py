@@ -5,7 +5,7 @@ the toolchain, the variables that the program heeds, for errors the way of measu
 bound and the search are in no key. Every part is spelled out here, so that renaming a class or a field changes no key.
 
 Keys of version 2 covered every input, and named the job's own without its content. Answers that mean the same today
-are still found under those.
+are still found under those: all but errors, since more of an output is compared now.
 """
 
 import os
@@ -29,7 +29,7 @@ from looppunch.driver.measure.pairs import TimeJob
 from looppunch.driver.measure.project_tests import ProjectTestsJob
 from looppunch.driver.measure.trial import TrialJob
 
-VERSION = 3  # raise when a stored answer would no longer be what the same job gives now
+VERSION = 4  # raise when a stored answer would no longer be what the same job gives now
 RUNTIME_VARIABLES = re.compile(r"(G?OMP|KMP|MALLOC)_\w+|\w+_NUM_THREADS|LD_(LIBRARY_PATH|PRELOAD)|GLIBC_TUNABLES")
 SET_FOR_EACH_RUN = {"PWD", "OLDPWD", "TMPDIR", "SHLVL", "_"}
 COMMAND_KEYS = {"build", "run", "output", "stdin", "env", "limits"}
@@ -83,8 +83,10 @@ class Keys:
         return digest_of(self._program, describe(job, name_of), *self._context(job, machine))
 
     def of_job_in_version_2(self, job: Job[Any], machine: str) -> str | None:
+        if job.is_judged or not self._version_2:
+            return None
         described = describe(job, lambda given: name_of(given)[:3])
-        return digest_of(self._version_2, described, *self._context(job, machine)) if self._version_2 else None
+        return digest_of(self._version_2, described, *self._context(job, machine))
 
     def of_profile(self, inputs: Sequence[Input], *details: object) -> str:
         return digest_of(self._program, ["profile", list(map(name_of, inputs)), details])

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from looppunch.driver.model.accuracy import Accuracy
+from looppunch.driver.model.accuracy import Accuracy, Figure
 from looppunch.driver.model.region import Region
 from looppunch.driver.model.verdict import Checker, Verdict
 
@@ -40,7 +40,8 @@ class Figures(Model):
 
     `derived_errors` are those on derived inputs, which count towards the verdict and towards no other figure.
     `samples` are the timed pairs by input, the original's seconds first; or one pair of instruction counts.
-    `region` is the worst of any input, where it was looked for.
+    `region` is the worst of any input, where it was looked for. `measures` has each measure's figure in its own unit,
+    on the input where it is worst.
     """
 
     error: float | None = None
@@ -53,6 +54,7 @@ class Figures(Model):
     speedup_high: float | None = None
     samples: dict[str, list[tuple[float, float]]] = {}
     region: Region | None = None
+    measures: list[Figure] = []
 
 
 class TestFigures(Figures):

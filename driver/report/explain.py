@@ -72,6 +72,8 @@ def verdict_and_figures(result: Result, variant: Variant) -> Iterator[Block]:
             if f
         ]
         yield table(("inputs", "speedup", f">{word}", ">worst", "worst input"), rows)
+        if measures := [(name, m.name, m.input, m.text) for name, f in sets if f for m in f.measures]:
+            yield table(("inputs", "measure", "worst on", "figure"), measures)
 
 
 def details(result: Result, variant: Variant) -> Iterator[Block]:

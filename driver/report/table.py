@@ -61,6 +61,8 @@ def about_best(result: Result, best: Variant) -> Iterator[Block]:
     if best.options and (said := _options_summary(result, best)):
         yield paragraph(said)
     yield paragraph(_best_summary(result, best))
+    for each in best.test.measures if best.test and best.test.measures else best.measures:
+        yield paragraph(f"{each.name}, at worst{f' ({each.input})' * bool(each.input)}: {each.text}.")
     if result.unrun_callers:
         yield paragraph("The patch also changes these callers, which no training input ran:")
         yield table(("edit", "callers"), [(edit, _some(names)) for edit, names in result.unrun_callers.items()])

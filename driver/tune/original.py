@@ -128,7 +128,13 @@ class Original:
     @cached_property
     def clock(self) -> str:
         chosen, baselines = self.config.measure.clock, [self.baselines[given] for given in self.project.train]
-        clock = chosen if chosen != "auto" else "wall" if self.is_threaded else "cpu"
+        misses_time = any(each.misses_time for each in baselines)
+        clock = chosen if chosen != "auto" else "wall" if self.is_threaded or misses_time else "cpu"
+        if clock == "cpu" and misses_time:
+            self.warn(
+                "The original waits, or has children whose CPU time the kernel does not report, so a speedup in CPU "
+                'time is more than a user would see. Set clock = "wall" under [measure].'
+            )
         shortest = min(each.wall for each in baselines)
         if clock != "instructions" and shortest < SETTINGS.short_run:
             self.warn(

@@ -98,8 +98,7 @@ class ResultBuilder:
 
     def explain_best(self) -> None:
         self._findings.measure(timed=not self._empty.paper)
-        if region := self._findings.worst_region:
-            self._pictured = next(each for each in self._original.baselines if each.name == region.input)
+        self._pictured = self._findings.worst_input or self._pictured
 
     def take_pictures(self) -> None:
         shown = [*self._confirmer.criteria.front(self._confirmer.records), *filter(None, [self._confirmer.best])]

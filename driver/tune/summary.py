@@ -43,6 +43,7 @@ def figures(original: Original, measured: Measurement) -> dict[str, Any]:
         "speedup_high": speed and speed.high,
         "samples": {given.name: pairs for given, pairs in measured.samples.items()},
         "region": measured.region,
+        "measures": measured.measures,
     }
 
 
@@ -56,6 +57,7 @@ def why_missed(
     word = "quality" if original.config.accuracy.unit in ("dB", "similarity") else "error"
     worst = max(errors, key=errors.__getitem__)
     furthest = f"its {word}{worst.on} is {describe(errors[worst])}"
+    furthest += "".join(f" ({each.name}: {each.text})" for each in measured.figures.get(worst, ()))
     if criteria.is_past_bound(measured, inputs) and criteria.over == "mean":
         partial = f", as the mean of {len(errors)} of {inputs} inputs, which settles it" if len(errors) < inputs else ""
         return f"its {word} is {describe(measured.error)}{partial}; {limit} is {describe(criteria.bound)}"
