@@ -13,6 +13,7 @@ from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import effects_of, path
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
+from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.touches import Touch, touches_of
 from looppunch.rewriter.analysis.unset import Part, part_of, unset_reads
@@ -25,6 +26,7 @@ from looppunch.rewriter.frontend.tree import (
     children,
     find_all,
     is_binary,
+    is_lvalue,
     is_unary,
     jumps_in,
     labels_in,
@@ -102,19 +104,26 @@ def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[N
             yield callees.culprit(function, arm, does), f"{name} {does.words}"
         if (jumps_in(arm) or labels_in(arm)) and not (_returns(branch) and _returns(other)):
             yield site.node, f"{name} has a jump, so the condition may guard what follows"
+    settings = {path(function, each) for each in walk(site.node.cond) if function.type_of(each).kind == "int"}
+    for node in set(walk(function.node.body)).difference(walk(site.node.cond, branch)):
+        if is_lvalue(node) and function.constant(node) is None and path(function, node) in settings:
+            yield site.node, "other code of the function reads the setting, and may rely on the branch that it chose"
     tested, own, others = (touches_of(function, each) for each in (site.node.cond, branch, other))
-    settings = [each for each in tested if each.type.kind == "int"]
-    for touch in others:
-        is_shared = touch.variable or any(not touch.objects.isdisjoint(each.objects) for each in own)
-        if not is_shared or (touch.reads and any(map(touch.overlaps, settings)) and touch.type.kind == "int"):
+    if other is not None and function in callees.of_code(function, other).reached:
+        yield site.node, f"{forced} calls its own function, and the condition may be what ends that"
+    for number, touch in enumerate(others):
+        is_set_here = any(each.kind == "set" and each.overlaps(touch) for each in others[: number + 1])
+        is_free = touch.variable and (is_set_here or touch.variable.storage not in ("local", "parameter"))
+        is_shared = is_free or any(not touch.objects.isdisjoint(each.objects) for each in own)
+        if not is_shared or (touch.reads and touch.type.kind == "int" and any(map(touch.overlaps, tested))):
             yield touch.at, f"{forced} uses what the condition may guard"
     yield from _unset_variables(site, branch, other)
     for number, write in enumerate(own):
         is_plain = idioms.number_members(function, write.type) or (write.is_private and _is_set_by(write, others))
         if write.writes and (any(map(write.overlaps, tested)) or not is_plain):
             yield write.at, f"{left} sets more than numbers, or what the condition tests, so it may set something up"
-        if write.kind == "set" and not _has_value(write, own[:number], others, site.node):
-            yield write.at, f"{left} may be all that sets some memory"
+        if write.kind == "set" and not _has_value(site, write, own[:number], others):
+            yield write.at, f"{left} may be all that gives something its value"
 
 
 def _is_set_by(write: Touch, others: list[Touch]) -> bool:
@@ -147,21 +156,26 @@ def _starts_unset(symbol: Symbol) -> bool:
     return symbol.storage == "local" and getattr(symbol.declaration, "init", None) is None
 
 
-def _has_value(write: Touch, earlier: list[Touch], others: list[Touch], statement: Node) -> bool:
-    """Whether what a branch assigns has a value without it: it has one before, or the other branch sets it alike."""
-    if write.is_own and part_of(write.function, write.node):
-        return True  # `_unset_variables` sees to these
-    if all(isinstance(each, Symbol) and each.storage == "local" and not _starts_unset(each) for each in write.objects):
+def _has_value(site: Site, write: Touch, earlier: list[Touch], others: list[Touch]) -> bool:
+    """Whether what a branch assigns has a true value without it. An integer's initialiser may be a placeholder."""
+    variable = write.variable if write.is_own and part_of(write.function, write.node) else None
+    if variable and (write.type.kind == "float" or _is_set_by(write, others) or is_dead_after(site, variable)):
+        return True  # `_unset_variables` sees to the rest
+    first = next((each for each in earlier if each.overlaps(write)), write)
+    if first.reads and _spelling(first, site.node)[0] == _spelling(write, site.node)[0]:
         return True
-    if next((each.reads for each in earlier if each.overlaps(write)), False):
-        return True
-    alike = (each for each in others if each.writes and each.overlaps(write))
-    return any(each.is_argument or _spelling(each, statement) == _spelling(write, statement) for each in alike)
+    for each in (each for each in others if each.writes and each.overlaps(write)):
+        is_unknown = each.is_argument and Does.UNKNOWN in callees.of_call(site.function, each.at).does
+        if is_unknown or _spelling(each, site.node) == _spelling(write, site.node):
+            return True
+    return False
 
 
 def _spelling(write: Touch, statement: Node) -> list[Hashable]:
     """Return the words of a write's place, and of the loops' and branches' headers around it within a statement."""
-    function, node, parts = write.function, write.node, [write.node]
+    function = write.function
+    node = function.parents[write.node] if write.is_argument else write.node  # a call's other arguments count too
+    parts = [node]
     while (node := function.parents.get(node)) not in (None, statement):
         parts += filter(None, (getattr(node, name, None) for name in ("init", "cond", "next")))
     extents = map(function.syntax.extent, parts)

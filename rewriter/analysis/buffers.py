@@ -20,7 +20,7 @@ def why_not_left_as_it_is(site: Site, part: Node, writes: Sequence[Touch]) -> st
     function, inside = site.function, set(walk(part))
     if any(each.kind != "set" or each.is_private or not idioms.number_members(function, each.type) for each in writes):
         return "adds to a sum, or changes state that outlives the iteration"
-    if not all(_is_at_same_places(site, each) for each in writes):
+    if not all(each.objects.isdisjoint(site.effects.declared) and _is_at_same_places(site, each) for each in writes):
         return "stores to other places in each iteration"
     touches = touches_of(function, site.node.cond, site.node.stmt, site.step)
     near = [each for each in touches if any(map(each.overlaps, writes))]

@@ -1,7 +1,7 @@
 """Finds what code does besides computing, from its own text and that of every function of the unit that it reaches."""
 
 from bisect import bisect_left
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,8 +11,7 @@ from looppunch.rewriter.analysis.effects import is_pure_call, root_of
 from looppunch.rewriter.analysis.library import Behaviour, Does, behaviour_of
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.symbols import Symbol
-from looppunch.rewriter.frontend.tree import Node, arguments, find_all, is_lvalue, is_unary, uncast, walk, written
+from looppunch.rewriter.frontend.tree import Node, arguments, is_lvalue, is_unary, uncast, walk, written
 
 _NO_RETURN = frozenset(("noreturn", "__noreturn__", "_Noreturn"))
 
@@ -21,6 +20,7 @@ _NO_RETURN = frozenset(("noreturn", "__noreturn__", "_Noreturn"))
 class Summary:
     does: Does = Does.NOTHING
     changes: frozenset[Hashable] = frozenset()  # the globals, and the (struct, member) pairs, that it writes
+    reached: frozenset[Function] = frozenset()  # the unit's functions that it calls, directly or not
 
 
 def name_of(function: Function, call: Node) -> str | None:
@@ -101,31 +101,30 @@ def culprit(function: Function, root: Node, does: Does) -> Node:
 
 @lru_cache(maxsize=4096)
 def _closure(function: Function, root: Node, only_call: bool) -> Summary:
-    own, reached = _own(function, root, only_call)
-    does, changes, seen, waiting = own.does, set(own.changes), set(reached), list(reached)
+    own = _own(function, root, only_call)
+    does, changes, seen, waiting = own.does, set(own.changes), set(own.reached), list(own.reached)
     while waiting:
         callee = waiting.pop()
-        own, reached = _own(callee, callee.node.body, False)
+        own = _own(callee, callee.node.body, False)
         does |= own.does
         changes |= own.changes
-        waiting += reached - seen
-        seen |= reached
-    return Summary(does, frozenset(changes))
+        waiting += own.reached - seen
+        seen |= own.reached
+    return Summary(does, frozenset(changes), frozenset(seen))
 
 
 @lru_cache(maxsize=4096)
-def _own(function: Function, root: Node, only_call: bool) -> tuple[Summary, frozenset[Function]]:
-    """Return what the code's own text does, and the unit's functions that it calls."""
+def _own(function: Function, root: Node, only_call: bool) -> Summary:
+    """Return what the code's own text does."""
     nodes = [root] if only_call else walk(root)
-    owned = set() if only_call else _allocated(function, root)
     does, changes, reached = Does.NOTHING, set[Hashable](), set[Function]()
     for node in nodes:
         if isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
-            called, callee = _of_callee(function, node, owned)
+            called, callee = _of_callee(function, node)
             does |= called
             reached.update([callee] if callee else [])
         elif (target := written(node)) is not None:
-            does |= _of_store(function, target, owned)
+            does |= _of_store(function, target)
             symbol = function.variable(function.whole_array(target))
             if not symbol or symbol.storage == "global":
                 changes |= {member_key(function, target), symbol and symbol.name} - {None}
@@ -133,54 +132,30 @@ def _own(function: Function, root: Node, only_call: bool) -> tuple[Summary, froz
             does |= Does.THREADS
     if not only_call:
         does |= _of_text(function, root)
-    return Summary(does, frozenset(changes)), frozenset(reached)
+    return Summary(does, frozenset(changes), frozenset(reached))
 
 
-def _of_callee(function: Function, call: Node, owned: set[Symbol]) -> tuple[Does, Function | None]:
-    if _follows_failed_allocation(function, call, owned):
-        return Does.NOTHING, None
+def _of_callee(function: Function, call: Node) -> tuple[Does, Function | None]:
     if behaviour := library_behaviour(function, call):
         given, does = arguments(call), behaviour.does
-        targets = [node for position, node in enumerate(given) if position in behaviour.writes]
         if any(getattr(node, "name", "") == "stderr" for node in given):
             return Does.NOTHING, None  # a complaint, which is no part of the output
-        if all(root_of(function, node) in owned for node in targets):
-            does &= ~Does.FREES
-        for node in targets:
-            does |= _of_store(function, node.expr if is_unary(node, "&") else c_ast.UnaryOp("*", node), owned)
+        for node in (node for position, node in enumerate(given) if position in behaviour.writes):
+            does |= _of_store(function, node.expr if is_unary(node, "&") else c_ast.UnaryOp("*", node))
         return does, None
     if callee := definition_of(function, call):
-        passes_global = any(_is_global_array(function, call, n, node) for n, node in enumerate(arguments(call)))
-        return Does.GLOBALS if passes_global and _stores_itself(callee) else Does.NOTHING, callee
+        return Does.NOTHING, callee
     declared = function.program.outline.declarations.get(call.name.name) if name_of(function, call) else None
     words = function.program.stream.words[declared.start : declared.stop] if declared else []
     return Does.UNKNOWN if _NO_RETURN.isdisjoint(words) else Does.STOPS, None
 
 
-def _is_global_array(function: Function, call: Node, position: int, node: Node) -> bool:
-    """Whether an argument is a pointer into a global or static variable that the callee is free to write."""
-    root = root_of(function, node) if function.type_of(node).is_pointer else None
-    is_shared = root and root.storage in ("global", "static") and root.type.kind != "function"
-    is_const = root and root.declaration is not None and "const" in getattr(root.declaration, "quals", ())
-    return bool(is_shared and not is_const and may_write_argument(function, call, position))
-
-
-def _stores_itself(callee: Function) -> bool:
-    """Whether a function's own text writes through a pointer, or hands a pointer on."""
-    for node in walk(callee.node.body):
-        if (target := written(node)) is not None and not callee.variable(callee.whole_array(target)):
-            return True
-        if isinstance(node, c_ast.FuncCall) and any(callee.type_of(each).is_pointer for each in arguments(node)):
-            return True
-    return False
-
-
-def _of_store(function: Function, target: Node, owned: set[Symbol]) -> Does:
+def _of_store(function: Function, target: Node) -> Does:
     root = root_of(function, target)
     if root and root.storage in ("global", "static"):
         return Does.GLOBALS
     is_local = function.variable(function.whole_array(target)) or (root and root.type.kind == "array")
-    return Does.NOTHING if is_local or root in owned else Does.STORES
+    return Does.NOTHING if is_local else Does.STORES
 
 
 def has_assembly(function: Function, root: Node) -> bool:
@@ -197,45 +172,3 @@ def _of_text(function: Function, root: Node) -> Does:
     if any(is_openmp(text) and not joins_threads(text) for at in inside for text in stream.pragmas[at]):
         does |= Does.THREADS
     return does
-
-
-def _assignments(function: Function, root: Node) -> Iterator[tuple[Symbol | None, Node]]:
-    for node in walk(root):
-        if isinstance(node, c_ast.Decl) and node.init is not None:
-            yield function.symbols.get(node), uncast(node.init)
-        elif isinstance(node, c_ast.Assignment) and isinstance(node.lvalue, c_ast.ID):
-            yield function.symbols.get(node.lvalue), uncast(node.rvalue)
-
-
-def _allocated(function: Function, root: Node) -> set[Symbol]:
-    """Return the local pointers to which the code gives only memory that it allocates, or null."""
-    fresh, other = set[Symbol](), set[Symbol]()
-    for symbol, value in _assignments(function, root):
-        if symbol and symbol.storage == "local" and symbol.type.kind == "pointer" and function.constant(value) != 0:
-            (fresh if _allocates(function, value) else other).add(symbol)
-    return fresh - other
-
-
-def _allocates(function: Function, value: Node, wrappers: int = 2) -> bool:
-    """Whether a value is a call of an allocator, or of a function that returns a pointer and calls one."""
-    if not isinstance(value, c_ast.FuncCall) or not function.type_of(value).is_pointer:
-        return False
-    if behaviour := library_behaviour(function, value):
-        return Does.ALLOCATES in behaviour.does
-    callee = definition_of(function, value) if wrappers else None
-    calls = find_all(callee.node.body, c_ast.FuncCall) if callee else []
-    return any(callee and _allocates(callee, call, wrappers - 1) for call in calls)
-
-
-def _follows_failed_allocation(function: Function, call: Node, owned: set[Symbol]) -> bool:
-    """Whether a call is in an `if` that tests only for a null pointer from an allocator."""
-    node = call
-    while isinstance(parent := function.parents.get(node), c_ast.Compound):
-        node = parent
-    if not isinstance(parent, c_ast.If) or node is not parent.iftrue:
-        return False
-    names = {function.symbols.get(part) for part in find_all(parent.cond, c_ast.ID)}
-    is_null_test = is_unary(parent.cond, "!") or getattr(parent.cond, "op", "") in ("==", "||")
-    return (
-        is_null_test and bool(names) and names <= owned and not find_all(parent.cond, c_ast.ArrayRef, c_ast.StructRef)
-    )

@@ -10,7 +10,7 @@ from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import Stability, effects_of, path
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.analysis.terms import ONE, ZERO, Term, arithmetic, literal, make, unknown
+from looppunch.rewriter.analysis.terms import ONE, ZERO, Term, arithmetic, literal, make, unknown, unknown_of
 from looppunch.rewriter.analysis.touches import touches_of
 from looppunch.rewriter.frontend.symbols import INT, Symbol, Type
 from looppunch.rewriter.frontend.tree import (
@@ -237,5 +237,5 @@ def _definition(site: Site, symbol: Symbol) -> Node | None:
 def _binary(op: str, kind: Type, left: Term, right: Term) -> Term:
     """Return `left op right`. Floating arithmetic is unknown, since a copy of it need not round the same way."""
     if kind.kind not in ("int", "pointer"):
-        return unknown(kind)
+        return unknown_of(kind, left, right)
     return make("and", kind, left, right, text="&") if op == "&" else make(op, kind, left, right)

@@ -121,7 +121,7 @@ def _is_positive(term: Term, floors: dict[Hashable, int]) -> bool:
 def handed_on(trace: Trace, writes: Iterable[Touch]) -> Node | None:
     """Return where an iteration may read what one of these writes left in an earlier one, but for sums and records."""
     site = trace.site
-    for write in writes:
+    for write in {each.key: each for each in writes}.values():
         near = trace.near(write)
         reads = [each for each in near if each.reads]
         if all(each.kind == "add" for each in near) or all(_keeps_record(trace, each) for each in reads):

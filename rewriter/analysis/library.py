@@ -17,9 +17,9 @@ class Does(Flag):
     UPDATES = auto()  # it moves on a random generator whose state it is given
     GLOBALS = auto()  # it writes a global or static variable, or state that the library keeps
     IO = auto()
-    STOPS = auto()  # it may not return; a failed assertion or allocation does not count
+    STOPS = auto()  # it may not return; a failed assertion does not count
     ALLOCATES = auto()
-    FREES = auto()  # memory that it did not get from a call of its own
+    FREES = auto()
     THREADS = auto()  # it takes a lock, or touches something volatile or atomic
     UNKNOWN = auto()  # it has assembly, or calls a function that is neither in this unit nor listed here
 

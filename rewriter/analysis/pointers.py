@@ -15,10 +15,21 @@ from looppunch.rewriter.analysis import callees
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function, Unit
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, arguments, children, find_all, is_binary, is_lvalue, is_unary, walk
+from looppunch.rewriter.frontend.tree import (
+    Node,
+    arguments,
+    children,
+    find_all,
+    is_binary,
+    is_lvalue,
+    is_unary,
+    uncast,
+    walk,
+)
 
 ANYTHING = "anything"  # the object behind a C++ reference, or behind a pointer that was made of an integer
 MOST_TOKENS = 100_000  # of a unit that is read whole; of a larger one, only a function and its callees are
+MOST_FOLLOWED = 20_000  # tokens in the functions that a call reaches
 Objects = frozenset[Hashable]
 
 
@@ -26,6 +37,18 @@ class Unseen(NamedTuple):
     """Whatever a cell points to that the unit does not show: for a parameter, its argument."""
 
     cell: Hashable
+
+
+def followed(function: Function, call: Node) -> Function | None:
+    """Return the callee, if it is the unit's own and does not reach more code than is worth reading."""
+    callee = None if callees.library_behaviour(function, call) else callees.definition_of(function, call)
+    return callee if callee and _is_small(callee) else None
+
+
+@lru_cache(maxsize=4096)
+def _is_small(callee: Function) -> bool:
+    reached = {callee, *callees.of_code(callee, callee.node.body).reached}
+    return sum(len(each.definition.tokens) for each in reached) <= MOST_FOLLOWED
 
 
 def pointers_of(function: Function) -> "Pointers":
@@ -45,7 +68,7 @@ class Pointers:
         functions, flows = list(roots), list[tuple[Function, Node]]()
         for function in functions:
             flows += ((function, node) for node in walk(function.node.body) if _moves_pointers(function, node))
-            called = (callees.definition_of(function, call) for call in find_all(function.node.body, c_ast.FuncCall))
+            called = (followed(function, call) for call in find_all(function.node.body, c_ast.FuncCall))
             functions += [each for each in dict.fromkeys(called) if each and each not in functions]
         for symbol, function in {symbol: each for each in functions for symbol in each.uses}.items():
             self._initialise_global(function, symbol)
@@ -100,7 +123,7 @@ class Pointers:
         if not _holds_pointers(function, function.type_of(call)):
             return frozenset()
         given = [self.targets(function, each) for each in arguments(call)]
-        if not (callee := callees.definition_of(function, call)):
+        if not (callee := followed(function, call)):
             return frozenset([call]).union(*given)
         bound: dict[Hashable, Objects] = dict(zip(map(Unseen, callee.parameters), given, strict=False))
         is_kept = callees.of_call(function, call).does & Does.GLOBALS
@@ -110,6 +133,10 @@ class Pointers:
     def _flows(self, function: Function, node: Node) -> Iterator[tuple[Hashable, Objects]]:
         """Yield each cell that a node gives pointers, with what they may point to."""
         match node:
+            case c_ast.FuncCall() if callees.name_of(function, node) in ("memcpy", "memmove") and arguments(node):
+                to = uncast(arguments(node)[0])
+                if (function.type_of(to).target or UNKNOWN).is_pointer:
+                    yield from self._stored(self.resolved(self.targets(function, to)), frozenset([ANYTHING]))
             case c_ast.FuncCall():
                 named = (each for each in self.resolved(self.targets(function, node.name)) if isinstance(each, Symbol))
                 for callee in filter(None, (function.program.function(each.name) for each in named)):

@@ -27,6 +27,7 @@ class Term:
     | ordinal | an iteration's k, in the loop at depth `root`; 0 is the perforated loop       |
     | entry   | a variable's value at the start of an iteration, until that is worked out     |
     | unknown | anything else                                                                 |
+    | of      | something unknown that is worked out from the operands                        |
     | [] . &  | an element, the member `text`, an address                                     |
     | prefix  | the unary operator `text`                                                     |
     | cast    | a conversion to the type `text`                                               |
@@ -134,7 +135,7 @@ class Term:
             return self
         if kind.kind == "pointer" and self.type.is_pointer and kind.target and kind.target.is_number:
             return make("cast", kind, self, text=kind.target.name + " *")
-        return self.cast(kind) if kind.kind == self.type.kind == "int" else unknown(kind)
+        return self.cast(kind) if kind.kind == self.type.kind == "int" else unknown_of(kind, self)
 
     def at_least_zero(self) -> "Term":
         is_constant = self.polynomial.keys() <= {frozenset()} and sum(self.polynomial.values()) >= 0
@@ -208,6 +209,11 @@ class Term:
 
 def unknown(kind: Type = UNKNOWN) -> Term:
     return Term("unknown", kind)
+
+
+def unknown_of(kind: Type, *operands: Term) -> Term:
+    """Return a value that cannot be written out again, but still shows whether k moves it."""
+    return make("of", kind, unknown(), *(each for each in operands if each.open))
 
 
 def literal(value: int) -> Term:

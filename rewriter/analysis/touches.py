@@ -5,16 +5,16 @@ Of a function that is not known, only the pointers that it is given are listed; 
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import is_pure_call, may_alias
 from looppunch.rewriter.analysis.library import OVERWRITES, Does
-from looppunch.rewriter.analysis.pointers import ANYTHING, Objects, Unseen, pointers_of
+from looppunch.rewriter.analysis.pointers import ANYTHING, Objects, Pointers, Unseen, followed, pointers_of
 from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.symbols import Symbol, Type
+from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, is_unary, written
 
 MOST_CONTEXTS = 4  # of one callee, each with its own arguments; further calls share those of all its calls
@@ -47,7 +47,7 @@ class Touch:
     def is_own(self) -> bool:
         return self.at is self.node
 
-    @property
+    @cached_property
     def is_argument(self) -> bool:
         """Whether it is all that a function from elsewhere may do with a pointer."""
         return self.function.type_of(self.node) != self.type
@@ -66,6 +66,11 @@ class Touch:
     def is_private(self) -> bool:
         return bool(self.variable and self.variable.is_private)
 
+    @cached_property
+    def key(self) -> Hashable:
+        """What is equal for touches that overlap the same others."""
+        return self.objects, self.members, self.type, self.is_argument
+
     def overlaps(self, other: "Touch") -> bool:
         """Whether they may be of the same memory. Outside unions, C lets one place have one type and one member."""
         is_unbounded = ANYTHING in self.objects or ANYTHING in other.objects
@@ -83,12 +88,12 @@ def touches_of(function: Function, *roots: Node | None) -> list[Touch]:
     pointers, own, found = pointers_of(function), set[Hashable](), list[Touch]()
 
     def visit(inside: Function, root: Node, at: Node, given: Mapping[Hashable, Objects], seen: _Contexts) -> None:
-        for step in _steps(inside, root):
+        for step in _steps(pointers, inside, root):
             if isinstance(step, Symbol):
                 own.update([step] if at is None or inside is not function else [])
             elif isinstance(step, Touch):
                 found.append(replace(step, at=at or step.at, objects=pointers.resolved(step.objects, given)))
-            elif not callees.library_behaviour(inside, step) and (callee := callees.definition_of(inside, step)):
+            elif callee := followed(inside, step):
                 seen = {} if at is None else seen
                 values = tuple(pointers.resolved(pointers.targets(inside, each), given) for each in arguments(step))
                 contexts = seen.setdefault(callee, set())
@@ -104,11 +109,12 @@ def touches_of(function: Function, *roots: Node | None) -> list[Touch]:
     for root in filter(None, roots):
         visit(function, root, None, {}, {})
     outer = (replace(each, objects=each.objects - own) for each in found)
-    return [each for each in outer if each.objects and (each.is_own or not each.is_private)]
+    kept = (each for each in outer if each.objects and (each.is_own or not each.is_private))
+    return list({each if each.writes else (each.at, each.key): each for each in kept}.values())
 
 
-@lru_cache(maxsize=1024)
-def _steps(function: Function, root: Node) -> list[Touch | Symbol | Node]:
+@lru_cache(maxsize=512)
+def _steps(pointers: Pointers, function: Function, root: Node) -> list[Touch | Symbol | Node]:
     """Return what the text does: its touches, the variables that it declares, and calls of the unit or an allocator."""
     steps: list[Touch | Symbol | Node] = []
     stack, silent = [(root, False)], set[Node]()
@@ -120,13 +126,13 @@ def _steps(function: Function, root: Node) -> list[Touch | Symbol | Node]:
         elif (target := written(node)) is not None:
             is_sum = idioms.addends(function, node) and idioms.stands_alone(function, node)
             is_set = node.op == "=" and not idioms.addends(function, node)
-            steps.append(_touch(function, "add" if is_sum else "set" if is_set else "update", target))
+            steps.append(_touch(pointers, function, "add" if is_sum else "set" if is_set else "update", target))
         elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):
-            steps += _of_call(function, node)
+            steps += _of_call(pointers, function, node)
         elif isinstance(node, c_ast.Decl) and node in function.symbols and function.symbols[node].storage == "local":
             steps.append(function.symbols[node])
         elif is_lvalue(node) and node not in silent and function.type_of(node).kind not in ("array", "function"):
-            steps.append(_touch(function, "read", node))
+            steps.append(_touch(pointers, function, "read", node))
     return steps
 
 
@@ -143,10 +149,11 @@ def _not_read(function: Function, node: Node) -> list[Node]:
     return [written(node), idioms.own_term(function, node)] if written(node) is not None else []
 
 
-def _of_call(function: Function, call: Node) -> Iterator[Touch | Node]:
+def _of_call(pointers: Pointers, function: Function, call: Node) -> Iterator[Touch | Node]:
     behaviour = callees.library_behaviour(function, call)
     if not behaviour and callees.definition_of(function, call):
-        yield call
+        anything = Touch("update", call.name, UNKNOWN, function, call, frozenset([ANYTHING]), ())
+        yield call if followed(function, call) else anything
         return
     if behaviour and behaviour.does == Does.ALLOCATES:
         yield call
@@ -156,13 +163,13 @@ def _of_call(function: Function, call: Node) -> Iterator[Touch | Node]:
             writes = position in behaviour.writes if behaviour else callees.may_write_argument(function, call, position)
             place = node.expr if is_unary(node, "&") else node
             members = _members(function, place) if place is not node or kind.kind == "array" else ()
-            objects = pointers_of(function).targets(function, node)
+            objects = pointers.targets(function, node)
             kind = BYTE if not kind.target or kind.target.kind == "void" else kind.target
             yield Touch(writable if writes else "read", node, kind, function, call, objects, members)
 
 
-def _touch(function: Function, kind: str, lvalue: Node) -> Touch:
-    objects = pointers_of(function).holders(function, lvalue)
+def _touch(pointers: Pointers, function: Function, kind: str, lvalue: Node) -> Touch:
+    objects = pointers.holders(function, lvalue) or frozenset([ANYTHING])
     return Touch(kind, lvalue, function.type_of(lvalue), function, lvalue, objects, _members(function, lvalue))
 
 

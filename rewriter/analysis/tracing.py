@@ -28,6 +28,7 @@ from looppunch.rewriter.analysis.terms import (
     make,
     placeholder,
     unknown,
+    unknown_of,
 )
 from looppunch.rewriter.analysis.touches import Touch, touches_of
 from looppunch.rewriter.frontend.symbols import INT
@@ -109,7 +110,7 @@ class _Tracer(Evaluator):
             raise TooComplex
         first = self.value(counted.start) if counted and counted.start else None
         entries, _ = self._iterate(site.node)
-        values = {entry: unknown(entry.type) for entry in entries}
+        values = {entry: unknown_of(entry.type, K) for entry in entries}
         starts: list[Start] = []
         for entry, target in entries.items():
             amounts = self._amounts(entry, entries)

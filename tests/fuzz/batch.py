@@ -13,8 +13,12 @@ from fuzz.oracle import Run
 from looppunch.driver.build.discovery import Unit, discover
 from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.plain import rewrite_plainly
 from looppunch.rewriter.transforms.spec import Perforation, parse_spec
+
+try:
+    from looppunch.rewriter.plain import rewrite_plainly
+except ImportError:  # so that a release from before the plain form can be fuzzed too
+    rewrite_plainly = rewrite
 
 HERE = Path(__file__).resolve().parent
 SANITIZE = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")

@@ -134,6 +134,7 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
     "aliased arrays": (
         "fill",
         (
+            _stores("n + 1", "$T *in; memcpy(&in, &o, sizeof o); «o[$K + 1] = in[$K] + 2;»"),
             _stores("n + 1", "$T *in = o; «o[$K + 1] = in[$K] + 2;»"),
             _stores(
                 "n + 1",
@@ -198,6 +199,8 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "scale",
         (
             _sums("«a[$K % 4] += 1;»"),
+            _sums("int j = 0; «a[j] += 1; j = !j;»"),
+            _sums("«a[(int)($K * 0.15)] += 1;»"),
             _sums("int last = 0; «s += (int)$K + 1 - last; last = (int)$K + 1;»"),
             _sums("«s += 2; if (s > 20) break;»"),
             _sums("«s += 2; t += 1; if (t > 99) t = 0;»"),
@@ -273,6 +276,9 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
         "branch",
         (
             "¶ int order[4]; §if (n) for (int k = 0; k < 4; k++) order[k] = 3 - k; show(0, order[1]);",
+            "¶ int a[3] = {4, 4, 4}, at = -1; §if (n) at = slow(1); show(0, a[at]);",
+            "¶ int a[3]; a[0] = 1; §if (n) for (int k = 1; k < 3; k++) a[k] = a[k - 1]; show(0, a[2]);",
+            "¶ int size = 1; §if (n) size = slow(4); else size = abs(1); int *b = NEW(int, size); if (n) b[3] = 1;",
             "¶ int *b = (int *)malloc(16); §if (n) for (int k = 0; k < 4; k++) b[k] = 3; show(0, b[1]);",
             _PAIR + "¶ struct pair@ p; §if (n) p.x = 1, p.y = slow(2); else p.x = 1; show(0, p.y);",
             "¶ int cells[1] = {4}, *p = 0; §if (n) p = cells + (int)slow(0); show(0, *p);",

@@ -91,6 +91,8 @@ def _without_repeats(store: Access) -> Access:
 
 
 def _is_fillable(trace: Trace, store: Access) -> bool:
+    if trace.site.function.parents[store.node] in trace.control:
+        return False
     if not store.place.moves_with_k or not idioms.number_members(trace.site.function, store.place.type):
         return False
     is_certain = all(K not in each.term.open and trace.is_reproducible(each.term) for each in store.controls)

@@ -70,8 +70,10 @@ class Scale(Repair):
         writes = (each for writes in site.effects.writes.values() for each in writes if each not in trace.control)
         if not any(idioms.addends(site.function, each) for each in writes):
             raise Misfit(site.node, "it has no place that it only adds to")
-        added = [each for each in trace.work if all(other.kind == "add" for other in trace.near(each))]
         require_no_state(trace, [each for each in trace.work if each.is_own])
+        added = [
+            each for each in trace.work if each.kind == "add" and all(one.kind == "add" for one in trace.near(each))
+        ]
         fixed, cells = _sort(trace, [each for each in added if not are_separate(trace, trace.near(each))])
         if not fixed and not cells:
             raise Misfit(site.node, "it has no place that it only adds to")

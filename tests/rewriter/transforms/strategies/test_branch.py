@@ -14,9 +14,9 @@ from looppunch.rewriter.transforms.spec import parse_spec
 
 SOURCE = """\
 #include <stdio.h>
-#define EITHER options->fine || options->effort > 7
+#define EITHER options->deep || options->depth > 7
 #define SLOW 4
-struct options { int effort, fine; unsigned flags; };
+struct options { int effort, fine, deep, depth, slow, exact, mode, passes, last; unsigned flags; };
 static char log_[64];
 static int used;
 static int note(int c) { log_[used++] = (char)c; return __LINE__; }
@@ -29,23 +29,23 @@ static void run(const struct options *options) {
     }
     if (options->fine && !(options->flags & 2)) result = note('B'); else result = note('b'); /* case: both */
     if (EITHER) note('C'); else note('c'); /* case: macro */
-    if (!options->effort) {
+    if (!options->slow) {
         note('?');
-    } else if (options->fine /* case: chain */
-               || options->flags == 9) {
+    } else if (options->exact /* case: chain */
+               || options->mode == 9) {
         note('D');
     } else note('d');
     for (i = 0; i < 4; i++) /* case: loop */
-        if (options->effort != 0) /* case: inner */
+        if (options->passes != 0) /* case: inner */
             note('E');
         else
             note('e');
-    if (options->fine) note('F'); else note('f'); used += 0 * __LINE__; /* case: numbered */
+    if (options->last) note('F'); else note('f'); used += 0 * __LINE__; /* case: numbered */
     printf("%s %d %d\\n", log_, result, __LINE__);
 }
 int main(int argc, char **argv) {
-    struct options options = {5, 1, 0};
-    options.fine = argc == 1 && argv;
+    struct options options = {5, 1, 1, 5, 5, 1, 0, 5, 1, 0};
+    options.fine = options.deep = options.exact = options.last = argc == 1 && argv;
     run(&options);
     return 0;
 }
@@ -112,7 +112,7 @@ def test_a_branch_that_is_overridden_counts_as_no_work(bench, tmp_path):
 REFUSED = """\
 int printf(const char *, ...), abs(int);
 static void work(int *p) { *p = 1; }
-void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
+void f(int *p, int n, int room, double scale, volatile int *flag, int mode, int first, int own) {
     int x, y;
     if (p) work(p); /* case: pointer */
     if (n < room) work(p); /* case: bound */
@@ -120,9 +120,9 @@ void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
     if (*flag) work(p); /* case: shared */
     if (8 == 8) work(p); /* case: constant */
     if (mode) printf("%d", n); /* case: output */
-    if (mode) work(&x); /* case: sets */
+    if (first) work(&x); /* case: sets */
     if (mode) n = x;
-    if (mode) { y = abs(n); n += y; } /* case: own */
+    if (own) { y = abs(n); n += y; } /* case: own */
     if (mode > 1) work(p); /* looppunch: protect; case: protected */
     if (p[0]) work(p);
     if (mode) for (x = 0; x < n; x++) work(p);
@@ -137,6 +137,7 @@ void f(int *p, int n, int room, double scale, volatile int *flag, int mode) {
         ("9=else", "settled when it is compiled"),
         ("10=else", r"does input or output \(line 10\)"),
         ("11=else", "`x` may then be read before it is set"),
+        ("16:5=else", "other code of the function reads the setting"),
         ("12=else", "no `if` at main.c:12 can be edited"),
         ("13=then", "would leave out no call and no loop"),
         ("14=else", "protects"),
