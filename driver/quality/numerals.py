@@ -38,7 +38,8 @@ _DATE = rf"""
 """
 _TOKEN = re.compile(
     rf"""
-    ( (?= [0-9]{{1,4}} [-/:] | [0-9]{{1,2}} \.?[ ][A-Za-z] | [A-Za-z]{{3,9}} [ ]+ [0-9] ) (?: {_DATE} )
+    (?= [-+.\w] ) (?:
+    ( (?= [0-9]{{1,4}}+ (?: [-/:] | \.?[ ][A-Za-z] ) | [JFMASONDjfmasond][aeupcoAEUPCOäk] ) (?: {_DATE} )
     | [0-9]++ (?: \.[0-9]++ ){{2,}}                                                   # a version
     | (?= [0-9a-fA-F]{{7}} ) (?! [0-9]++ (?: [eE][0-9]++ | [eEdD][-+] )? \b )
       [0-9]++ [a-fA-F]++ [0-9] [0-9a-fA-F]*+ \b                                       # a checksum
@@ -47,6 +48,7 @@ _TOKEN = re.compile(
       [^\W0-9] \w*+ (?: (?<=[0-9]) \.[0-9]\w*+ | [-.] [0-9]++ (?!\.[0-9]) \w*+ )*+    # a name: run1, v1.2, utf-8
     )
     | ({_NUMBER}) ( (?: (?! (?i:nan|inf) ) [^\W0-9] )*+ )                             # a number, and its unit
+    )
     """,
     re.VERBOSE,
 )

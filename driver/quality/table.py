@@ -11,7 +11,7 @@ import math
 import re
 from array import array
 from collections.abc import Iterator
-from contextlib import suppress
+from functools import lru_cache, partial
 from itertools import islice
 
 import numpy as np
@@ -38,26 +38,24 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     width = max((_filled_width(cells) for _, cells in head), default=0)
     chosen = [_column_index(column, names, width) for column in measure.columns]
     numbers, widths, lines, rest = array("d"), array("q"), array("q"), list[str]()
-    numeric, odd = set[int](), dict[int, tuple[int, str]]()
+    forms: dict[tuple[str, ...], tuple[int, str]] = {}  # rows with marks for numbers, each with its first line
+    parse = lru_cache(1024)(partial(_cell, measure=measure))
     for line, row in _rows(open_text, delimiter, measure):
         cells = [row[index] if index < len(row) else "" for index in chosen] or row
-        is_body = line > header_line and row[0][:1] != "#"
-        found = _values(cells, line, measure, strict) if is_body else {}
-        if strict and is_body and len(found) < len(cells):
-            odd = {n: (line, cell) for n, cell in enumerate(cells) if n not in found and _FIGURE.fullmatch(cell)} | odd
-        if found:
-            numeric.update(found)
-            numbers.extend([found.get(index, math.nan) for index in range(len(cells))])
-            widths.append(len(cells))
-            lines.append(line)
-            check_count(len(numbers))
-        if is_body or not chosen:
-            rest += [""] * (line - 1 - len(rest))
-            rest.append(",".join([_marked(cell) if index in found else cell for index, cell in enumerate(cells)]))
-    for line, cell in (odd[index] for index in sorted(odd.keys() & numeric)):
-        raise numerals.error_at(
-            line, f'"{excerpt(cell)}" is not one plain number. Blank the rest with `ignore`, or choose `columns`'
-        )
+        if line > header_line and row[0][:1] != "#":
+            values, form = zip(*map(parse, cells), strict=True)
+            text = (forms.get(form) or forms.setdefault(form, (line, ",".join(form))))[1]
+            if NUMBER in text:
+                numbers.extend(values)
+                widths.append(len(cells))
+                lines.append(line)
+                check_count(len(numbers))
+        else:
+            text = "" if chosen else ",".join(cells)
+        rest += [""] * (line - 1 - len(rest)) + [text]
+    numeric = {index for form in forms for index, cell in enumerate(form) if cell.startswith(NUMBER)}
+    for form, (line, _) in forms.items() if strict else ():
+        _refuse_unread_figures(form, numeric, line)
     for index, column in enumerate(measure.columns):
         if index not in numeric:
             raise BadOutput(f'has no numbers in the column "{column}"; check `columns` and `delimiter`')
@@ -76,17 +74,12 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     return Reading(table, f"{counted(len(table), 'row')} of {counted(table.shape[1])}", places, rest="\n".join(rest))
 
 
-def _marked(cell: str) -> str:
-    """Return a number's mark, with its unit."""
-    return NUMBER if cell[-1].isdigit() else NUMBER + re.sub(r"(?i).*(\d\.?|nan|inf(inity)?)", "", cell)
-
-
 def _delimiter(open_text: Opener, measure: Measure) -> str:
     """Return the one delimiter that parts a number from its neighbours, or of several the one that fits a header."""
     fitting, headed, unnumbered = [], [], []
     for delimiter in _DELIMITERS:
         rows = [cells for _, cells in islice(_rows(open_text, delimiter, measure), _HEAD) if cells[0][:1] != "#"]
-        data = [cells for cells in rows if len(cells) > 1 and _values(cells, 0, measure, strict=False)]
+        data = [cells for cells in rows if len(cells) > 1 and any(NUMBER in _cell(each, measure)[1] for each in cells)]
         is_mark = delimiter in (measure.decimal, measure.thousands)  # then it also delimits only where cells are quoted
         unnumbered += [delimiter] * (not is_mark and all(len(cells) > 1 for cells in rows))
         if data and (not is_mark or any(delimiter in cell for cells in data for cell in cells)):
@@ -101,7 +94,10 @@ def _delimiter(open_text: Opener, measure: Measure) -> str:
 
 def _rows(open_text: Opener, delimiter: str, measure: Measure) -> Iterator[Row]:
     with open_text() as file:
-        lines = (blank_unread(numerals.uncoloured(line), measure) or "\n" for line in file)
+        lines = (
+            blank_unread(numerals.uncoloured(line), measure) if measure.ignore or "\x1b" in line else line
+            for line in file
+        )
         reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         try:
             yield from ((reader.line_num, cells) for cells in reader if any(cells))
@@ -168,22 +164,30 @@ def _column_index(column: int | str, names: list[str], width: int) -> int:
     return matches[0]
 
 
-def _values(cells: list[str], line: int, measure: Measure, strict: bool) -> dict[int, float]:
-    """Return the cells that are numbers, by position."""
-    if measure.thousands is None and "_" not in "".join(cells):  # Python reads 1_2 as twelve
-        with suppress(ValueError):
-            return dict(enumerate(map(float, cells)))
-    found = {}
+def _cell(cell: str, measure: Measure) -> tuple[float, str]:
+    """Return a number with its mark and unit, or NaN with the cell."""
+    if measure.thousands is None and "_" not in cell:  # Python reads 1_2 as twelve
+        try:
+            return float(cell), NUMBER
+        except ValueError:
+            pass
+    if (value := numerals.cell_value(numerals.normalise(cell, measure))) is None:
+        return math.nan, cell
+    return value, NUMBER + re.sub(r"(?i).*(\d\.?|nan|inf(inity)?)", "", cell)
+
+
+def _refuse_unread_figures(cells: tuple[str, ...], numeric: set[int], line: int) -> None:
     for index, cell in enumerate(cells):
-        if (value := numerals.cell_value(numerals.normalise(cell, measure))) is not None:
-            found[index] = value
-        elif strict and _is_punctuated_number(cell):
+        if _is_punctuated_number(cell):
             raise numerals.error_at(
                 line,
                 f'"{excerpt(cell)}" is ambiguous. Under [accuracy], name its marks, such as decimal = ","'
                 ' or thousands = ",", or leave its column out of `columns`',
             )
-    return found
+        if index in numeric and _FIGURE.fullmatch(cell):
+            raise numerals.error_at(
+                line, f'"{excerpt(cell)}" is not one plain number. Blank the rest with `ignore`, or choose `columns`'
+            )
 
 
 def _is_punctuated_number(cell: str) -> bool:

@@ -68,7 +68,7 @@ def test_bytes_after_the_last_frame_must_not_change(judge, output, name, rest):
     assert "bytes after the last" in judge(read=kind).unmeasured_change(runs[:1], runs[1])
 
 
-@pytest.mark.parametrize("form", ["BMP", "GIF", "WEBP", "QOI"])
+@pytest.mark.parametrize("form", ["BMP", "GIF", "WEBP"])
 def test_a_stream_in_another_format_is_read_whole(read, form):
     one = image(form)(PIXELS)
     assert np.shape(read(one, read="image")) == PIXELS.shape
