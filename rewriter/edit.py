@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import Any
 
 from looppunch.rewriter.catalog import Catalog, Target
-from looppunch.rewriter.emit.assembly import assemble, first_in_function, is_block_item, statements_braced
+from looppunch.rewriter.emit.assembly import assemble, first_in_block, statements_braced
 from looppunch.rewriter.emit.branches import overridden
 from looppunch.rewriter.emit.edited_file import undoable_text
+from looppunch.rewriter.emit.hoisting import hoist
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.preamble import preamble_start, with_helpers, with_records
@@ -16,13 +17,10 @@ from looppunch.rewriter.emit.splice import Splice, apply
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.undo import CALLER_LABEL, COUNTER_LABEL
 from looppunch.rewriter.errors import Refused, SpecError
-from looppunch.rewriter.frontend.definitions import opening_brace
 from looppunch.rewriter.frontend.source import Source, is_name, read_source
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, emit_repairs
 from looppunch.rewriter.transforms.repair import Frame
 from looppunch.rewriter.transforms.spec import Perforation
-
-_BARE_DECLARATION = re.compile(r"(?:unsigned long|long|int) \w+(?:, \w+)*;")
 
 
 def rewrite(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
@@ -38,8 +36,7 @@ def edit_files(
     for path in files | callers:
         file, chosen = open_file(path), files.get(path, [])
         edits = {each.target: file.static_parts(each) for each in chosen if not each.is_of_branch}
-        tops = file.count_calls(callers.get(path, []))
-        tops += filter(None, (file.hoist_variables(target, parts) for target, parts in edits.items()))
+        tops = file.count_calls(callers.get(path, [])) + file.hoist_variables(edits)
         branches = [splice for each in chosen if each.is_of_branch for splice in file.static_branch(each)]
         tags = {catalog.keyword(each.target): catalog.targets[each.target].tag for each in chosen}
         edited[path] = file.finish(file.assemble_all(edits) + tops + branches, tags | {s.owner: "TOP" for s in tops})
@@ -157,37 +154,23 @@ class FileEdit:
             start = self.catalog.function_start(name)
             assert not isinstance(start, str)
             lines = [self.label(CALLER_LABEL, text.words), text.entry(name)]
-            splices.append(first_in_function(self.source, start[1], lines, owner=start[1] - 1))
+            splices.append(first_in_block(self.source, start[1], lines, owner=start[1] - 1))
             self.calls_of(name)
             self.preamble.append(text.counting)
         return splices
 
-    def hoist_variables(self, name: str, parts: Parts) -> Splice | None:
-        """Move a loop's variables out of `parts` to its function's top, where they would need a block around it."""
-        target, shape, text = self.catalog.targets[name], self.catalog.shape(name), render("block.c.j2")
-        source, keyword, init = self.source, target.mark[1], shape.clauses.init.text if shape.clauses else None
-        in_block = is_block_item(source, shape.keyword) and source.leads_line(shape.keyword)
-        is_bare = all(map(_BARE_DECLARATION.fullmatch, parts.declarations)) and (parts.counters or parts.declarations)
-        if not is_bare or target.macro or shape.opening != shape.keyword or shape.end is None:
-            return None
-        moves_init = parts.takes_init or parts.before or parts.start or parts.init
-        in_header = init is not None and shape.kind != "do" and not shape.init_declares and not moves_init
-        if (in_block and shape.can_declare) or not (in_block or in_header):
-            return None
-        brace = opening_brace(source, target.function, keyword)
-        if brace is None or source.groups_of(brace) != source.groups_of(keyword):
-            return None
-        if shape.after_openmp or "pragma" in source.words[brace:keyword]:  # in this build, or in another
-            return None
-        label = [] if self.plain else [self.label(COUNTER_LABEL, "")]
-        line = " ".join([*label, *map(text.counter, parts.counters), *parts.declarations])
-        resets = [str(text.reset(counter)) for counter in parts.counters]
-        if in_header and resets:
-            parts.init = ", ".join([*filter(None, [init if shape.kind == "for" else ""]), *resets])
-        else:
-            parts.before = [*(f"{reset};" for reset in resets), *parts.before]
-        parts.counters, parts.declarations = [], []
-        return first_in_function(source, source.ends[brace], [line], owner=shape.keyword - 1)
+    def hoist_variables(self, edits: Mapping[str, Parts]) -> list[Splice]:
+        """Return the splices that declare the variables which are better taken out of these edits."""
+        shapes, splices = {name: self.catalog.shape(name) for name in edits}, []
+        label = "" if self.plain else self.label(COUNTER_LABEL, "")
+        for name, shape in shapes.items():
+            target, outermost = (
+                self.catalog.targets[name],
+                next((e for e in shapes.values() if e.contains(shape)), shape),
+            )
+            if not target.macro and (made := hoist(self.source, target.function, shape, outermost, edits[name], label)):
+                splices.append(made)
+        return splices
 
     def repair_parts(
         self,
@@ -195,7 +178,6 @@ class FileEdit:
         repairs: tuple[str, ...],
         rule: Any,
         begun: str,
-        threshold: str = "",
         *,
         switchable: bool = False,
     ) -> Parts:

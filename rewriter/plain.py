@@ -11,7 +11,7 @@ from typing import Any
 from looppunch.rewriter.analyses import UnitText
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.edit import FileEdit, commented, edit_files
-from looppunch.rewriter.emit.assembly import first_in_function
+from looppunch.rewriter.emit.assembly import first_in_block
 from looppunch.rewriter.emit.edited_file import formatted_text
 from looppunch.rewriter.emit.inlining import LEVELS, POSTFIX, Inliner
 from looppunch.rewriter.emit.line_numbers import LineUses
@@ -21,7 +21,6 @@ from looppunch.rewriter.emit.preamble import preamble_start, with_helpers
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.text import Text
-from looppunch.rewriter.emit.wrapping import COLUMNS, SHORT
 from looppunch.rewriter.frontend.source import is_name
 from looppunch.rewriter.transforms.spec import Perforation
 
@@ -70,9 +69,8 @@ class _PlainFile(FileEdit):
         threes = zip(words, words[1:], words[2:], strict=False)
         read = {word for before, word, after in threes if before not in ("++", "--") and after not in _WRITES}
         names = filter(is_name, Text(shape.clauses.condition.text).words) if shape.clauses else ()
-        is_idle = getattr(shape, "idle_condition", False)
         return super().form_variables(target) | {
-            "spares_test": is_idle and all(n in read or n.isupper() for n in names)
+            "spares_test": shape.idle_condition and all(n in read or n.isupper() for n in names)
         }
 
     def static_parts(self, perforation: Perforation, suffix: str = "") -> Parts:
@@ -107,12 +105,8 @@ class _PlainFile(FileEdit):
         comments = []
         for name, parts in edits.items():
             shape = self.catalog.shape(name)
-            if (
-                shape.kind == "do"
-                and shape.clauses
-                and shape.end
-                and [*filter(None, parts.texts())] == [parts.condition]
-            ):
+            is_alone = [*filter(None, parts.texts())] == [parts.condition] and parts.label.startswith("/*")
+            if shape.kind == "do" and shape.clauses and shape.end and is_alone:
                 old = f"; was `{commented(shape.clauses.condition.text)}`" * (parts.condition == "0")
                 label, parts.label = parts.label.replace(". */", f"{old}. */"), ""
                 comments.append(Splice(shape.end, shape.end, " " + label, closes=True, owner=shape.keyword, wraps=True))
@@ -131,14 +125,12 @@ class _PlainFile(FileEdit):
             assert not isinstance(start, str)
             entry = render("callers.c.j2").plain_entry(self.calls_of(name))
             entry = self._namer.renamed(entry, name, [name], self._vocabulary.names, "")
-            splices.append(replace(first_in_function(self.source, start[1], [entry], owner=start[1] - 1), wraps=True))
+            splices.append(first_in_block(self.source, start[1], [entry], owner=start[1] - 1))
             self._counted[name] = True
         return splices
 
     def finish(self, splices: list[Splice], tags: Mapping[int, str] | None = None) -> bytes:
-        widths = sorted(len(line.expandtabs(4)) for line in self.source.text.splitlines())
-        columns = min(max(widths[len(widths) * 99 // 100], SHORT if len(widths) > 100 else COLUMNS), COLUMNS)
-        return formatted_text(self.source, [*self._counters_of_calls(), *splices], columns).encode("latin-1")
+        return formatted_text(self.source, [*self._counters_of_calls(), *splices]).encode("latin-1")
 
     def _counters_of_calls(self) -> list[Splice]:
         """Return their definitions. They are static where one source file has all their uses."""
@@ -146,18 +138,19 @@ class _PlainFile(FileEdit):
         code = next((token for token in range(len(words)) if not source.directive_of(token)), len(words))
         includes = [e.last for e in source.directives_between(-1, code) if e.name == "include"]
         includes = [source.line_of(source.ends[last]) for last in includes if not source.groups_of(last)]
-        is_unit = source.path.endswith((".c", ".cc", ".cpp")) and all(
-            e.macro or len(e.functions) == 1 for e in self._targets
+        is_once = source.path.endswith((".c", ".cc", ".cpp")) and all(
+            e.macro or not e.functions[1:] for e in self._targets
         )
         # An `inline` function that is not static may not use what is.
-        may_be_static = is_unit and all(
+        is_unit = is_once and all(
             "static" in words[max(t - 2, 0) : t + 2] for t, w in enumerate(words) if w == "inline"
         )
-        at = source.line_starts[includes[-1]] if includes and is_unit else preamble_start(source)
+        at = source.line_starts[includes[-1]] if includes and is_once else preamble_start(source)
         splices = []
         for function, is_counted in self._counted.items():
-            is_local = may_be_static and is_counted and set(self._users[function]) == {source.path}
-            text = render("callers.c.j2").plain_counter(function, self.calls_of(function), is_local, is_counted)
+            is_local = is_counted and set(self._users[function]) == {source.path}
+            scope = "header" if not is_unit else "file" if is_local else "program"
+            text = render("callers.c.j2").plain_counter(self.calls_of(function), scope, is_counted)
             text = self._namer.renamed(text, function, [function], self._vocabulary.names, "")
             splices.append(Splice(at, at, text, indent="", owner=-1))
         return splices

@@ -1,6 +1,7 @@
-"""A project with the store and the saved variant that version 0.1.0 wrote for it. They are never made again.
+"""A project with the stores and the saved variants that two releases wrote for it. They are never made again.
 
-The commands were `tune --paper`, `tune --bound 0.1 --bound 0.01` and `check best --save fast.json`.
+The first, 0.1.0, ran `tune --paper`, `tune --bound 0.1 --bound 0.01` and `check best --save fast.json`. The second ran
+the last two. It also made `patched.c` of `original.c`, and saved `adapt.json` for that file.
 """
 
 import shutil
@@ -8,10 +9,13 @@ import shutil
 from support import TESTS
 
 RELEASE = TESTS / "release"
+SECOND = RELEASE / "second"
 
 
-def released_project(root):
+def released_project(root, release=RELEASE):
     shutil.copytree(RELEASE / "project", root, dirs_exist_ok=True)
     (root / "looppunch.out").mkdir()
-    shutil.copy(RELEASE / "store.sqlite", root / "looppunch.out")
+    shutil.copy(release / "store.sqlite", root / "looppunch.out")
+    if release == SECOND:
+        shutil.copy(SECOND / "fast.json", root)
     return root

@@ -20,7 +20,7 @@ from looppunch.driver.build.inputs import Input, fresh_inputs
 from looppunch.driver.commands.arguments import command
 from looppunch.driver.commands.check_patch import PATCH, use_patch
 from looppunch.driver.execute.session import Options, open_session
-from looppunch.driver.model.accuracy import Accuracy, Over
+from looppunch.driver.model.accuracy import Accuracy, Figure, Over
 from looppunch.driver.model.config import Choices, Config, merged
 from looppunch.driver.model.result import Model, Promise
 from looppunch.driver.model.settings import SETTINGS
@@ -74,6 +74,7 @@ class Check(Model):
     gates: list[str]
     promise: Promise | None
     options: dict[str, str]
+    measures: list[Figure]  # each in its own unit, on its worst input
     accuracy: Accuracy = Field(exclude=True)
     saved: str | None = None
 
@@ -235,6 +236,7 @@ def _check(
         if sets and not failure
         else None,
         options=session.config.values(choices),
+        measures=measured.measures,
         warnings=original.warnings,
         accuracy=accuracy,
     )
@@ -242,7 +244,8 @@ def _check(
 
 def _part(measured: Measurement, inputs: Sequence[Input]) -> Measurement:
     regions = {given: measured.regions[given] for given in inputs if given in measured.regions}
-    return Measurement({given: measured.errors[given] for given in inputs}, regions=regions)
+    figures = {given: measured.figures[given] for given in inputs}
+    return Measurement({given: measured.errors[given] for given in inputs}, regions=regions, figures=figures)
 
 
 def _promise(original: Original, name: str | None, criteria: Criteria, measured: Measurement) -> Promise | None:

@@ -14,6 +14,8 @@ from looppunch.rewriter.emit.text import Text
 from looppunch.rewriter.emit.wrapping import statement_lines
 from looppunch.rewriter.frontend.source import Source
 
+_LONG_BODY = 12  # lines; a block around it would indent them all, and so put them all in the diff
+
 
 def assemble(
     source: Source, shape: Shape, parts: Parts, *, inline: bool = False, braced: Collection[int] | None = None
@@ -58,8 +60,8 @@ def enclosing(source: Source, start: int, end: int, opening: list[str], closing:
     return Splice(start, start, before, indents=unit), Splice(end, end, after, True, indent)
 
 
-def first_in_function(source: Source, start: int, lines: list[str], owner: int) -> Splice:
-    """Return the splice that puts declarations at `start`, which is just inside a function's brace."""
+def first_in_block(source: Source, start: int, lines: list[str], owner: int) -> Splice:
+    """Return the splice that puts declarations at `start`, which is just inside a brace."""
     first = source.starts[source.token_at(start - 1) + 1]
     gap, indent = "\n" if source.leads_line(first) else " ", source.indent_at(first) or unit_at(source, first)
     return Splice(start, start, gap + gap.join(lines), indent=indent, owner=owner)
@@ -189,6 +191,9 @@ def _body(source: Source, shape: Shape, parts: Parts, gap: str) -> list[Splice]:
     if body.end is None and not body.inside:
         return [Splice(at, at, f" {parts.guard} else")] if parts.guard else []
     first = source.starts[source.token_at(at - 1) + 1]
+    is_long = source.line_of(body.end or 0) - source.line_of(at) > _LONG_BODY and gap == "\n"
+    if is_long and body.braced and not (body.inside or parts.top or shape.under_if or shape.kind == "do"):
+        return [Splice(at, at, " " + "\n".join(lines) + " else", indent=indent)]
     if body.braced and not body.inside and gap == "\n" and body.end and source.leads_line(body.end - 1):
         is_joined = not source.text[at:first].strip(" \t")  # its own brace moves to a line of its own
         head = "\n".join([" {", *lines, *[""] * is_joined])

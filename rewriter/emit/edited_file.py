@@ -8,16 +8,16 @@ from looppunch.rewriter.emit.indentation import indented
 from looppunch.rewriter.emit.splice import Change, Splice, changed, changes
 from looppunch.rewriter.emit.text import Text
 from looppunch.rewriter.emit.undo import LINE_DIRECTIVE, Record, Recorder, undone
-from looppunch.rewriter.emit.wrapping import COLUMNS, wrapped
+from looppunch.rewriter.emit.wrapping import COLUMNS, columns_of, wrapped
 from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.frontend.source import Source
 
 _REST_OF_LINE = re.compile(r"[^\r\n]*\s*\S?")
 
 
-def formatted_text(source: Source, splices: Sequence[Splice], columns: int) -> str:
-    """Return the edited file, with lines that are no longer than `columns` where they can be broken."""
-    nests = [wrapped(source, nest, columns) for nest in _nests(changes(source, splices))]
+def formatted_text(source: Source, splices: Sequence[Splice]) -> str:
+    """Return the edited file, with lines that are no longer than its own where they can be broken."""
+    nests = [wrapped(source, nest, columns_of(source)) for nest in _nests(changes(source, splices))]
     return _joined(source.text, 0, [_with_blocks_indented(source.text, nest) for nest in nests])
 
 
@@ -68,7 +68,7 @@ def _with_blocks_indented(text: str, nest: Sequence[Change]) -> _Nest:
 def _undoable(source: Source, unbroken: list[Change], tags: Mapping[int, str]) -> tuple[_Nest, Record | None]:
     """Return the best layout of a nest whose record is seen to give the original back, byte for byte."""
     flat, newline = [replace(each, indents="") for each in unbroken], source.newline_at(unbroken[0].start)
-    for layout in (wrapped(source, unbroken, COLUMNS), unbroken, flat):
+    for layout in (wrapped(source, unbroken, max(columns_of(source), COLUMNS)), unbroken, flat):
         nest = _with_blocks_indented(source.text, layout)
         first, rest = nest.first, _REST_OF_LINE.match(source.text, layout[-1].end)
         assert rest is not None

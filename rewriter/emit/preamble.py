@@ -66,4 +66,5 @@ def default_values(tokens: Text, preamble: range) -> Iterator[int]:
         if words[token - 1] == "ifndef" or words[token - 2 : token] == ["!", "defined"]:
             awaited = words[token] if words[token].startswith("LOOPPUNCH_") and words[token] != "LOOPPUNCH_SEED" else ""
         elif words[token - 1 : token + 1] == ["define", awaited]:
+            awaited = ""
             yield token + 1

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache
 
 from looppunch.rewriter.emit.indentation import unit_at
 from looppunch.rewriter.emit.splice import Change, changed, in_define
@@ -10,6 +11,7 @@ from looppunch.rewriter.emit.text import NEWLINE, Text
 from looppunch.rewriter.frontend.source import CLOSERS, OPENERS, Source
 
 COLUMNS = 110
+WIDEST = 160
 SHORT = 80  # a line with several statements may be this long, without its indentation
 LEAST_PIECE = 16  # a break must leave so much on its line
 # Where a line may be broken, the best first: after the first three, and before the others.
@@ -43,6 +45,13 @@ def _statements(line: str) -> Iterator[str]:
     yield line[start:]
 
 
+@lru_cache(maxsize=32)
+def columns_of(source: Source) -> int:
+    """Return the width that all but one in a hundred of a file's lines keep to, if it has so many."""
+    widths = sorted(map(_width, source.text.splitlines()))
+    return min(max(widths[len(widths) * 99 // 100], SHORT), WIDEST) if len(widths) > 100 else COLUMNS
+
+
 def wrapped(source: Source, nest: Sequence[Change], columns: int) -> list[Change]:
     """Return the changes of one nest of loops, with breaks in the lines that they would make too long."""
     text, done, depth, blocks = source.text, list[Change](), 0, list[tuple[int, str]]()
@@ -56,12 +65,13 @@ def wrapped(source: Source, nest: Sequence[Change], columns: int) -> list[Change
             while not (done and done[-1].end >= start) and start > source.line_start(start) and text[start - 1] == " ":
                 start -= 1
             before = re.split(NEWLINE, changed(text, done, source.line_start(nest[0].start), start))[-1]
-            after = re.split(rf"{NEWLINE}|\s*(?:/[*/]|\\)", text[change.end : min(limit, change.end + COLUMNS)])[0]
+            end = change.end + 2 * text.startswith("; ", change.end, limit)  # the best place to break a header
+            after = re.split(rf"{NEWLINE}|\s*(?:/[*/]|\\)", text[end : min(limit, end + columns)])[0]
             newline = " \\" * in_define(source, change.start) + source.newline_at(change.start)
             room = columns - _width("".join(unit for _, unit in blocks)) - 2 * in_define(source, change.start)
-            own = text[start : change.start] + change.text
+            own = text[start : change.start] + change.text + text[change.end : end]
             new = _broken(before, own, after, room, newline, unit_at(source, change.start))
-            change = change if new == own else replace(change, start=start, text=new)
+            change = change if new == own else replace(change, start=start, end=end, text=new)
         done.append(change)
     return done
 

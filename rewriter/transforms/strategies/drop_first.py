@@ -13,6 +13,8 @@ class DropFirst(DropLast):
     template = "strategies/drop_first.c.j2"
 
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
-        if is_steady_range(shape, count):
+        # Nothing runs before the new start, so it does not matter whether the body could change the bound.
+        can_start_late = count.alone and count.start and count.start_at and (count.type or count.pointer)
+        if (can_start_late and not shape.parallel) or is_steady_range(shape, count):
             return "bounds"
         return dropping_form(shape, count, can_move=count.start_at is not None)

@@ -24,12 +24,12 @@ PROGRAM = b"""/* Licence, caf\xe9. */
         *p++ += i; \\
     }
 void blur(float *out, const float *in, int w, int h) {
-    int x, y, k;
+    int x, y;
     puts("start");
     for (y = 0; y < h; y++) { // rows
         for (x = 0; x < w; x++) {
             float sum = 0;
-            for (k = 0; k < 8; k++)
+            for (int k = 0; k < 8; k++)
                 sum += in[y * w + x + k];
             out[y * w + x] = sum;
         }
@@ -105,7 +105,7 @@ def test_every_edit_is_read_back_and_taken_out_byte_for_byte(tmp_path, file):
         try:
             edited = rewrite(catalog, variant)["main.c"]
         except Refused as error:
-            assert "overlap" in str(error)
+            assert re.search("overlap|cannot go with", str(error))
             continue
         applied = read_applied("main.c", edited)
         assert applied.original == original

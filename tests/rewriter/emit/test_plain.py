@@ -25,8 +25,8 @@ void f(float *o, const float *a, int n, long m, int trials) {
     while (*o > 1) *o /= 2;
     do {
         *o += (float)trials;
-        trials -= 2;
-    } while (trials > 0 && *o < 9);
+        trials /= 2;
+    } while (trials > 0);
 }
 int main(void) { return 0; }
 """
@@ -64,9 +64,39 @@ def test_an_edit_is_a_comment_and_a_line_or_two(loops, spec, lines):
     assert len(added(loops, rewrite(loops.catalog, [parse_spec(f"main.c:{spec}")]))) <= 9
 
 
-def test_one_pass_of_a_do_loop_changes_one_line(loops):
-    (line,) = added(loops, plainly(loops, "11=once"))
-    assert re.match(r"} while \(.*0\); /\* Approximation: .*", line) and "trials > 0 && *o < 9" in line
+def test_one_pass_of_a_do_loop_says_what_its_test_was(loops):
+    assert added(loops, plainly(loops, "11=once")) == [
+        "} while (0); /* Approximation: runs only the first iteration; was `trials > 0`. */"
+    ]
+
+
+STRICT_C89 = """\
+#include <stdio.h>
+int main(void)
+{
+    int round, x = 0, y = 0;
+#ifndef SMALL
+    for (round = 0; round < 2; round++) {
+        int i;
+        x = 64;
+        while (x > 1) x /= 2;
+        do x *= 3; while (x < 9999);
+        for (i = 1; i < 99; i *= 2) {
+            const int twice = 2 * i;
+%s        }
+    }
+#endif
+    printf("%%d %%d\\n", x, y);
+    return 0;
+}
+""" % ("            y += twice;\n" * 12)
+
+
+def test_in_c89_no_line_of_a_body_is_indented_and_each_entry_counts_anew(tmp_path):
+    bench = Workbench(tmp_path, STRICT_C89, "-std=c89", *STRICT)
+    edited = plainly(bench, "9=cap:2", "10=cap:2", "11=0.5")
+    assert len(added(bench, edited)) == 9
+    assert bench.output(edited) == f"144 {2 * 12 * 2 * (1 + 4 + 16 + 64)}\n"
 
 
 @pytest.mark.parametrize(

@@ -52,7 +52,7 @@ def test_a_cap_goes_in_the_condition_and_a_new_block_follows_the_files_tabs(tmp_
     source = "void halve(double *x) {\n#pragma STDC FP_CONTRACT OFF\n\twhile (*x > 1) {\n\t\t*x /= 2;\n\t}\n}\n"
     assert code(edited(tmp_path, source, "3=cap:3", flags=["-std=c89", "-Wno-unknown-pragmas"])).endswith(
         "\n\t{\n\t\t/* looppunch cap:3: stops after 3 iterations */\n\t\tunsigned long looppunch_k_3 = 0;\n"
-        "\t\twhile (*x > 1 && (!LOOPPUNCH_CAP_MAIN_3 || looppunch_k_3++ != LOOPPUNCH_CAP_MAIN_3)) {\n"
+        "\t\twhile (*x > 1 && looppunch_k_3++ <= LOOPPUNCH_CAP_MAIN_3 - 1ul) {\n"
         "\t\t\t*x /= 2;\n\t\t}\n\t}\n}\n"
     )
 
