@@ -16,7 +16,7 @@ from looppunch.driver.build.snapshot import LONG_AGO, RUN_DIRS, Entry
 from looppunch.driver.guess.accuracy import propose
 from looppunch.driver.guess.builds import TrialBuild
 from looppunch.driver.guess.systems import source_text
-from looppunch.driver.measure.run_dir import Run, RunDir, shell_line
+from looppunch.driver.measure.run_dir import Run, RunDir, most_memory, shell_line
 from looppunch.driver.model.config import merged, validate
 from looppunch.driver.quality.readers import reader_for
 
@@ -51,6 +51,15 @@ class Seen:
     written: dict[str, Path]
     entries: Mapping[str, Entry]  # what the copy held before
 
+    @property
+    def has_result(self) -> bool:
+        return self.run.finished.ok and all(map(head, self.run.output.files))
+
+    @property
+    def said(self) -> str:
+        start = head(self.run.output.stdout) + head(self.run.stderr)
+        return start.decode(errors="replace").replace(f"{self.tree}/", "")
+
     def has_read(self, name: str) -> bool:
         """Return whether the run has read a file, or taken it away. A copy's files start with an old access time."""
         path = self.tree / name
@@ -63,7 +72,7 @@ class Trials:
     def __init__(self, build: TrialBuild, seconds: float) -> None:
         self.build, self.root = build, build.workspace.project.snapshot.root
         self.source = "".join(source_text(self.root / name) for name in build.sources)
-        self._limits = Limits(seconds, memory=1 << 50, output=1 << 30)
+        self._limits = Limits(seconds, memory=most_memory(), output=1 << 30)
 
     def observe(self, settings: Settings, given: Input, beside: Sequence[Input] = ()) -> Seen:
         """Run once, with the files of these inputs in the copy. Raise OriginalError if it cannot start."""
@@ -95,32 +104,32 @@ class Trials:
         except OriginalError as error:
             return TrialRun(settings, False, [str(error)])
         run = seen.run
-        if run.finished.stopped == "time":
-            slow = f"run: `{seen.line}` takes over {self._limits.seconds:g} s. Give it arguments that take 0.1 to 2 s."
-            return TrialRun(settings, False, [slow], is_slow=True)
         if run.finished.ok and "output" not in settings and (name := self._result_file(seen)):
             return self.attempt(settings | {"output": name}, given)
-        said = (head(run.output.stdout) + head(run.stderr)).decode(errors="replace").replace(f"{seen.tree}/", "")
-        prints_help = "output" not in settings and self._is_help(said)
-        if not run.finished.ok or prints_help or not all(map(head, run.output.files)):
-            how = "writes no result" if run.finished.ok else run.finished.describe()
-            shown = "".join(f"\n    {each}" for each in said.strip().splitlines()[:12])
-            return TrialRun(
-                settings, False, [f"run: `{seen.line}` {how}{':' if shown else '.'}{shown}\n{run.denied}".strip()]
-            )
+        if not seen.has_result or ("output" not in settings and self._is_help(seen.said)):
+            return self.failure(settings, seen)
         if settings.get("accuracy", {}).keys() - {"bound"}:
             return TrialRun(settings, True, [])
         found = propose(run.output.with_others(seen.written, seen.tree), "bound" in settings.get("accuracy", {}))
         table = {"accuracy": found.table} if found.table else {}
         return TrialRun(merged(table, settings), True, found.left, on_accuracy=found.notes)
 
+    def failure(self, settings: Settings, seen: Seen) -> TrialRun:
+        finished = seen.run.finished
+        if finished.stopped == "time":
+            slow = f"run: `{seen.line}` takes over {self._limits.seconds:g} s. Give it arguments that take 0.1 to 2 s."
+            return TrialRun(settings, False, [slow], is_slow=True)
+        how = "writes no result" if finished.ok else finished.describe()
+        shown = "".join(f"\n    {each}" for each in seen.said.strip().splitlines()[:12])
+        said = f"run: `{seen.line}` {how}{':' if shown else '.'}{shown}\n{seen.run.denied}"
+        return TrialRun(settings, False, [said.strip()])
+
     def with_inputs(self, tried: TrialRun, names: Sequence[str]) -> TrialRun:
         """Give a run that works on the first of these files all of them, but for those on which it is seen to fail."""
         deadline, rejected = time.monotonic() + OTHER_INPUTS_SECONDS, []
         for name in names[1:MOST_INPUTS] if tried.works else ():
-            if time.monotonic() < deadline:
-                run = self.observe(tried.settings, file_input(self.root, name)).run
-                rejected += [name] * (not run.finished.ok or not all(map(head, run.output.files)))
+            if time.monotonic() < deadline and not self.observe(tried.settings, file_input(self.root, name)).has_result:
+                rejected.append(name)
         kept = sorted(name for name in names[:MOST_INPUTS] if name not in rejected)
         notes = [f"These are left out of the inputs, since the run fails on them: {', '.join(rejected[:20])}."]
         settings = tried.settings | {"inputs": {"all": self._as_patterns(kept)}}

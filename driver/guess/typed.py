@@ -7,7 +7,7 @@ become {output}. The run is then repeated in that form, and on the input's neigh
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -19,6 +19,9 @@ from looppunch.driver.guess.trials import Seen, Settings, TrialRun, Trials
 
 SECONDS = 120
 SCRIPTS = (".sh", ".py", ".pl")
+OUTSIDE = ("/", "../", "~/")
+STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr")
+NEEDS_NO_QUOTES = re.compile(r"[\w@%+=:,./{}-]+")
 NO_INPUT = Input("(no input)")
 
 
@@ -31,7 +34,7 @@ class Typed:
 
 @dataclass(frozen=True)
 class _Word:
-    """An argument that ends in the name of a file, as `-oout.png` does. `name` is from the root, or absolute."""
+    """An argument that ends in the name of a file, as `-oout.png` does. `name` is as `_from_root` gives it."""
 
     prefix: str
     name: str
@@ -66,58 +69,54 @@ def read_command(command: Sequence[str]) -> Typed:
 
 def settings_of(build: TrialBuild, typed: Typed) -> TrialRun:
     trials = Trials(build, SECONDS)
-    root, words = trials.root, [*typed.words, *[typed.stdin or ""] * bool(typed.stdin)]
-    if typed.stdin and not (root / typed.stdin).is_file():
-        raise UsageError(f"{typed.stdin}: there is no such file in {root}")
+    root, words = trials.root, [*typed.words, *filter(None, [typed.stdin])]
     named = {at: found for at, word in enumerate(words) if at and (found := _existing_file(root, word))}
     files = {at: file_input(root, word.name) for at, word in named.items()}
-    in_copy = [
-        named[at].prefix + str(files[at].path) if at in named else _inside(root, w) for at, w in enumerate(words)
-    ]
-    in_copy[0] = words[0]
+    in_copy = [words[0], *(_inside(root, word) for word in words[1:])]
+    for at, word in named.items():
+        in_copy[at] = f"{word.prefix}{files[at].path}"
+        words[at] = word.prefix + (os.path.abspath(root / word.name) if word.name.startswith("../") else word.name)
     try:
         seen = trials.observe(_settings(typed, in_copy), NO_INPUT, [*files.values()])
     except OriginalError as error:
         return TrialRun(_settings(typed, words), False, [str(error)])
     if not seen.run.finished.ok:
-        return trials.attempt(_settings(typed, words), NO_INPUT)
-    unchanged = [at for at in named if files[at].path not in seen.written]
-    rewritten = [at for at in named if at not in unchanged and seen.has_read(str(files[at].path))]
-    read = [at for at in unchanged if seen.has_read(str(files[at].path))] or rewritten or unchanged  # with noatime, all
-    chosen = max(
-        read, key=lambda at: (not named[at].name.endswith(SCRIPTS), (root / named[at].name).stat().st_size), default=0
-    )
-    chosen *= not words[chosen].endswith(SCRIPTS)
-    words = [named[at].prefix + named[at].name if at in named else word for at, word in enumerate(words)]
-    outputs = {
-        at: found for at, word in enumerate(in_copy) if at and at != chosen and (found := _written_file(seen, word))
+        return trials.failure(_settings(typed, words), replace(seen, line=shlex.join(typed.words)))
+    data = _data_read(seen, files)
+    first = max(data, key=lambda each: (root / each.name).stat().st_size, default=None)
+    written = {
+        at: _written_file(seen, word) for at, word in enumerate(in_copy) if at and files.get(at, NO_INPUT) != first
     }
+    outputs = {at: word for at, word in written.items() if word}
     for number, (at, word) in enumerate(outputs.items(), 1):
         words[at] = word.prefix + ("{output}" if len(outputs) == 1 else f"{{output{number}}}")
-    names = [Path(word.name).name for word in outputs.values()]
-    if not chosen:
-        return trials.attempt(_settings(typed, words, names), NO_INPUT)
-    first = named[chosen].name
-    words = [
-        named[at].prefix + "{input}" if at in named and named[at].name == first else w for at, w in enumerate(words)
-    ]
-    tried = trials.attempt(_settings(typed, words, names) | {"inputs": {"all": [first]}}, files[chosen])
-    if fixed := sorted({named[at].name for at in read if not named[at].name.endswith(SCRIPTS)} - {first}):
-        tried = replace(tried, notes=[f"{first} is taken for the input. Every run also gets {', '.join(fixed)}."])
-    return trials.with_inputs(tried, [first, *_neighbours(root, first, [word.name for word in named.values()])])
+    for at in (at for at in files if files[at] == first):
+        words[at] = named[at].prefix + "{input}"
+    settings = _settings(typed, words, [Path(word.name).name for word in outputs.values()])
+    if not first:
+        return trials.attempt(settings, NO_INPUT)
+    tried = trials.attempt(settings | {"inputs": {"all": [first.name]}}, first)
+    if fixed := sorted({each.name for each in data} - {first.name}):
+        tried = replace(tried, notes=[f"{first.name} is taken for the input. Every run also gets {', '.join(fixed)}."])
+    return trials.with_inputs(
+        tried, [first.name, *_neighbours(root, first.name, [word.name for word in named.values()])]
+    )
+
+
+def _data_read(seen: Seen, files: Mapping[int, Input]) -> list[Input]:
+    """Return the named files, but for scripts, that the run read; failing those, one that it read and rewrote."""
+    named = [each for each in files.values() if not each.name.endswith(SCRIPTS)]
+    read = [each for each in named if seen.has_read(str(each.path))] or named  # with noatime, reads leave no trace
+    unchanged = [each for each in read if each.path not in seen.written]
+    return unchanged or [each for each in read if seen.has_read(str(each.path))]
 
 
 def _settings(typed: Typed, words: Sequence[str], outputs: Sequence[str] = ()) -> Settings:
     """With `stdin`, the last of the words is that."""
-    quoted = (
-        word if re.fullmatch(r"[\w@%+=:,./{}-]+", word) else shlex.quote(word) for word in words[: len(typed.words)]
-    )
-    settings = {"run": " ".join(quoted), "stdin": typed.stdin and words[-1], "env": typed.env}
-    return {
-        key: value
-        for key, value in (settings | {"output": outputs[0] if len(outputs) == 1 else outputs}).items()
-        if value
-    }
+    run = " ".join(word if NEEDS_NO_QUOTES.fullmatch(word) else shlex.quote(word) for word in words[: len(typed.words)])
+    output = outputs[0] if len(outputs) == 1 else outputs
+    settings = {"run": run, "stdin": typed.stdin and words[-1], "output": output, "env": typed.env}
+    return {key: value for key, value in settings.items() if value}
 
 
 def _readings(word: str) -> Iterator[_Word]:
@@ -127,27 +126,23 @@ def _readings(word: str) -> Iterator[_Word]:
 
 
 def _from_root(root: Path, name: str) -> str:
-    path = Path(os.path.abspath(root / os.path.expanduser(name)))
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+    """Return a path from the root, unless it lies outside and was typed as an absolute one."""
+    typed = os.path.normpath(os.path.expanduser(name))
+    path = Path(os.path.abspath(root / typed))
+    return str(path.relative_to(root)) if path.is_relative_to(root) else typed
 
 
 def _existing_file(root: Path, word: str) -> _Word | None:
     found = (replace(each, name=_from_root(root, each.name)) for each in _readings(word))
-    return next(
-        (each for each in found if os.path.isfile(root / each.name) and not each.name.startswith("/dev/")), None
-    )
+    return next((each for each in found if os.path.isfile(root / each.name) and each.name not in STREAMS), None)
 
 
 def _inside(root: Path, word: str) -> str:
     """Return a word with the path of a new file moved into the copy."""
-    for each in _readings(word):
+    for each in (each for each in _readings(word) if each.name.startswith(OUTSIDE)):
         name = _from_root(root, each.name)
-        if (
-            each.name.startswith(("/", "../", "~/"))
-            and not os.path.exists(root / name)
-            and (root / name).parent.is_dir()
-        ):
-            return each.prefix + (Path(name).name if os.path.isabs(name) else name)
+        if not os.path.exists(root / name) and os.path.isdir((root / name).parent):
+            return each.prefix + (Path(name).name if name.startswith(OUTSIDE) else name)
     return word
 
 

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import tomllib
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
@@ -18,6 +19,7 @@ from looppunch.driver.model.accuracy import Accuracy
 PLACEHOLDER = re.compile(r"(?<!\$)\{([A-Za-z_]+\d*)\}")
 SHELL_OPERATOR = re.compile(r"(?<!\S)(?:[12&]?>+|<|\|\|?|&&|;(?!\S))")
 QUOTED = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\.""")
+TYPOGRAPHIC = re.compile(r"[\xa0\u2007\u200b\u202f]|(?<!\S)[\u2010-\u2014\u2212](?=\S)|(?<![^\s=])[\u2018\u201c]")
 MOST_CHARACTERS, MOST_KEY_PARTS = 1_000_000, 16
 TEXT_OR_COMMENT = re.compile(
     r"""#.*|"{3}(?:[^\\]|\\[\s\S])*?(?:"{3,5}|\Z)|'{3}[\s\S]*?(?:'{3,5}|\Z)|"(?:[^"\\\n]|\\.)*+"?|'[^'\n]*+'?"""
@@ -162,6 +164,13 @@ class Config(Table):
                 f"run: there is no shell, so {min(operators)!r} would reach the program as an argument. "
                 'Stdout is captured already; to feed stdin, set stdin = "{input}"; for a pipeline, run a script'
             )
+        commands = [("build", self.build), ("run", self.run), ("tests", self.tests or "")]
+        for key, command in commands + [(f"options.{name}", " ".join(each)) for name, each in self.options.items()]:
+            if found := TYPOGRAPHIC.search(QUOTED.sub("_", command)):
+                raise ValueError(
+                    f"{key}: it holds the character {unicodedata.name(found[0]).lower()}, as copied text may. "
+                    "Type a plain one, or put that word in 'quotes' if it is meant"
+                )
         if re.match(r"\w+=", words[0]):
             raise ValueError(f"run: there is no shell to read {words[0]}; set variables in the [env] table")
         texts = self.build, self.run, self.stdin or "", self.workdir, self.tests or "", *self.tree.writable

@@ -201,7 +201,7 @@ def test_a_typed_command_gives_the_run_its_output_and_the_inputs_neighbours(tmp_
 
 
 def test_inputs_outside_the_project_are_fed_and_variables_are_kept(tmp_path):
-    data = write(tmp_path / "data", {"a.n": "4", "b.n": "5"})
+    write(tmp_path / "data", {"a.n": "4", "b.n": "5"})
     root = write(tmp_path / "project", {"sum.c": ECHO})
     assert not api.init(["N='1 2' ./sum <../data/a.n >result"], root=root).todo
     config = load_config(root)
@@ -209,7 +209,7 @@ def test_inputs_outside_the_project_are_fed_and_variables_are_kept(tmp_path):
         "./sum",
         "{input}",
         {"N": "1 2"},
-        (f"{data}/*.n",),
+        ("../data/*.n",),
     )
 
 

@@ -55,6 +55,8 @@ def test_another_spelling_gives_the_same_config(tmp_path, text):
         ("./blur", "N=1 ./blur", "[env]"),
         (" {input}", "", "never used"),
         ("[inputs]", "[inputs]\n[inputs]", "twice"),
+        ('"make"', '"make\xa0all"', "build: it holds the character no-break space"),
+        ("{input}", "\u2013q {input}", "run: it holds the character en dash"),
         ("bound", "a." * 17 + "b", "more than 16 dotted parts"),
         ("[inputs]", "[" + "'#' . " * 17 + "b]", "more than 16 dotted parts"),
         ("0.05", "{" + '"\\"".' * 17 + "b = 1}", "more than 16 dotted parts"),
