@@ -84,6 +84,10 @@ def propose(output: Output, has_bound: bool = False) -> Proposal:
         read_file(path, judge.settings.measures[0], strict=True)
     except BadOutput as error:
         left = [f"accuracy: {name}{',' * str(error).startswith('line ')} {error}."]
+    if "stdout" not in output.names and re.search(rb"\d\.\d", head(output.stdout)):
+        notes.append(
+            'Its stdout counts as a log, whose numbers may change. If they are results, add "stdout" to `output`.'
+        )
     return Proposal(table, left, notes + _unread(judge, output))
 
 

@@ -196,11 +196,11 @@ class Judge:
             if name not in files or name not in kept[0]:
                 yield name, "is new" if name in files else "was not written", None
             elif output.digest(files[name]) != reference.digest(kept[0][name]):
-                texts = [unmeasured.text_of(each[name], run.home) for each, run in zip(kept, originals, strict=True)]
-                if change := unmeasured.change(texts, unmeasured.text_of(files[name], output.home)):
+                texts = [unmeasured.text_of(each[name], run) for each, run in zip(kept, originals, strict=True)]
+                if change := unmeasured.change(texts, unmeasured.text_of(files[name], output)):
                     yield name, *change
         for name in sorted({"stdout", "stderr" if output.stderr else "stdout"} - {n for p in parts for n in _names(p)}):
-            *texts, log = (unmeasured.text_of(each.file(name), each.home) for each in (*originals, output))
+            *texts, log = (unmeasured.text_of(each.file(name), each) for each in (*originals, output))
             is_log = name not in reference.names and unmeasured.is_text(reference.file(name))
             said = unmeasured.new_message(texts, log) if is_log else (unmeasured.change(texts, log) or [None])[0]
             if said:
@@ -208,7 +208,7 @@ class Judge:
 
     def _rest(self, part: _Part, reference: Output, output: Output) -> str:
         rest = None if output is reference else self._found(part, reference, output).rest
-        return self._baseline(part, reference).reading.rest.replace(reference.home, "") if rest is None else rest
+        return reference.unplaced(self._baseline(part, reference).reading.rest) if rest is None else rest
 
     def _found(self, part: _Part, reference: Output, output: Output) -> _Found:
         command = part.measure.compare or part.measure.command
@@ -225,7 +225,7 @@ class Judge:
             return _Found((printed_error(printed),))
         baseline, reading = self._baseline(part, reference), self._read(measure, part.name, reference, output)
         is_same = measure.command or reading.rest == baseline.reading.rest
-        rest = None if is_same else reading.rest.replace(output.home, "")
+        rest = None if is_same else output.unplaced(reading.rest)
         sees_colour = any(each.read == "video" and each.metric != "vmaf" for each in self.settings.measures)
         with _named(part.name):
             pair = baseline.aligned(reading)

@@ -29,6 +29,10 @@ class Output:
         key = path, path.stat().st_size, path.stat().st_mtime_ns
         return self._digests.get(key) or self._digests.setdefault(key, file_digest(path))
 
+    def unplaced(self, text: str) -> str:
+        """Return text that the run wrote, without the name of its folder, which differs from run to run."""
+        return text.replace("/".join(Path(self.home).parts[-2:]), "")
+
     def with_others(self, written: Mapping[str, Path], home: Path) -> "Output":
         others = sorted((name, path) for name, path in written.items() if path not in self.files)
         return replace(self, others=tuple(others), home=str(home))

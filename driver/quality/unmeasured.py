@@ -14,6 +14,7 @@ from looppunch.driver.base.blobs import file_digest
 from looppunch.driver.base.files import head
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality.numerals import uncoloured
+from looppunch.driver.quality.output import Output
 from looppunch.driver.quality.reading import NUMBER, counted, excerpt
 from looppunch.driver.quality.variation import literal, toml_list
 
@@ -27,12 +28,11 @@ def is_text(path: Path) -> bool:
     return path.stat().st_size <= LARGEST_TEXT and b"\0" not in head(path)
 
 
-def text_of(path: Path, home: str) -> str:
+def text_of(path: Path, output: Output) -> str:
     """Return a file's text, or for other bytes a line that stands for them."""
     if not is_text(path):
         return f"{counted(path.stat().st_size, 'byte')} with the digest {file_digest(path)[:12]}"
-    text = path.read_text("utf-8", "backslashreplace")
-    return text.replace(home, "") if home else text
+    return output.unplaced(path.read_text("utf-8", "backslashreplace"))
 
 
 def new_message(originals: Sequence[str], log: str) -> str | None:

@@ -7,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from looppunch import check
+from looppunch.driver.guess.accuracy import propose
 
 
 @pytest.fixture
@@ -81,6 +82,19 @@ def test_a_change_that_no_measure_reads_is_shown_with_a_line_that_excuses_it(cha
 )
 def test_what_varies_by_itself_or_is_left_out_on_purpose_is_excused(change, contents, keys):
     assert change(*contents, **keys) is None
+
+
+def test_the_folder_of_a_run_is_no_change(judge, output):
+    homes = ["/home/7/work/trial/aaa", "/home/7/work/trial/aab"]
+    first, second = (replace(output(f"{home}/in: 5", stdout=f"in {home}.out"), home=home) for home in homes)
+    assert judge().unmeasured_change([first], second) is None
+
+
+def test_what_would_go_unmeasured_or_is_ambiguous_is_named_beforehand(output):
+    run = output({"out": "1,5", "paths.csv": "1"}, stdout="mean 5.1")
+    proposal = propose(replace(run, files=run.files[:1], names=("out",), others=(("paths.csv", run.files[1]),)))
+    assert 'decimal = ","' in proposal.left[0]
+    assert 'add "stdout"' in proposal.notes[0] and "may_change = ['paths.csv']" in proposal.notes[1]
 
 
 def test_a_part_that_varies_does_not_excuse_the_rest(change):
