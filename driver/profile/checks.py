@@ -7,7 +7,7 @@ condition that kept it from running depends on the iteration and is not about an
 import re
 from collections.abc import Iterator, Sequence
 
-from looppunch.driver.profile.errors import NAMES_STATUS, ErrorPaths
+from looppunch.driver.profile.errors import ALLOCATES, NAMES_STATUS, ErrorPaths
 from looppunch.driver.profile.functions import Function, Functions
 from looppunch.driver.profile.model import DataCheck
 from looppunch.driver.profile.varying import Iteration
@@ -15,7 +15,6 @@ from looppunch.rewriter.analysis.expressions import COMPARISONS, Expression, Wri
 from looppunch.rewriter.analysis.statements import Statement
 from looppunch.rewriter.frontend.layout import Layout
 
-ALLOCATES = re.compile(r"(?i)alloc|memalign|strn?dup|^mmap|^sbrk|asprintf")
 # These fail for want of a resource, or pass on a failure that is judged where it arises.
 NOT_DATA = re.compile(r"f?write|f?put[cs]|putchar|v?f?printf|fflush|f?close|(pthread|mtx|sem)_\w+|\w*setjmp")
 

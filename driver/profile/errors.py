@@ -9,6 +9,7 @@ from looppunch.driver.profile.functions import Function, Functions
 from looppunch.rewriter.analysis.expressions import Write
 from looppunch.rewriter.analysis.statements import Statement
 
+ALLOCATES = re.compile(r"(?i)alloc|memalign|strn?dup|^mmap|^sbrk|asprintf")
 STOPS = re.compile(r"(__builtin_)?(_?exit|_Exit|abort|trap|raise|_?(sig)?longjmp|v?errx?|error)")
 COMPLAINS = re.compile(r"perror|v?warnx?")
 ASSERTS = re.compile(r"(?i)assert|unreachable|internal error")
@@ -91,6 +92,9 @@ class ErrorPaths:
 
     def _uses(self, function: Function, key: str, first_line: int) -> Iterator[str]:
         """Yield where a flag goes in a function: "exit" for an error, "return", or the key that it is copied to."""
+        is_allocated = any(
+            ALLOCATES.search(c.key) for _, write in function.writes.get(key, ()) for c in write.value.calls
+        )
         for each in (each for each in function.statements if each.line >= first_line):
             if each.ran and key in each.expression.reads:
                 if any(call.key == "exit" for call in each.expression.calls):
@@ -98,6 +102,8 @@ class ErrorPaths:
                 elif any(term.subject and term.subject.key == key for term in each.expression.terms):
                     yield from ["return"] if each.starts("return") else (w.key for w in each.expression.writes)
             elif not each.ran and each.cause and _tests(each.cause, key) and not self.is_assertion(function, each):
+                if is_allocated and not {"[", "*"} & {*each.cause.words}:  # it tests the pointer, and not an element
+                    continue
                 if self.stops(function, each) or self.complains(function, each):
                     yield "exit"
                 elif self.leaves(function, each):

@@ -80,6 +80,21 @@ static void flags(struct reader *r) {
     if (bad || any || count > 2 || trouble || !all || r->broken || rc < 0 || k < N) die("bad");
 }
 
+struct table { int *cells; };
+static void seed(struct table *t) { t->cells[0] = 1; }
+static void tables(void) {
+    struct table t;
+    t.cells = calloc(4, sizeof(int));
+    if (!t.cells) exit(1);
+    for (EACH) { if (a[i] > N) seed(&t); work(i); } /* none: an element of an allocation that is tested */
+    for (EACH) { if (a[i] > N) t.cells[2] = 0; work(i); } /* none: the same with no helper */
+    free(t.cells);
+    int *seen = calloc(1, sizeof(int));
+    for (EACH) { if (a[i] < 0) seen[0] = 1; work(i); } /* check: a flag on the heap */
+    if (seen[0]) die("bad");
+    free(seen);
+}
+
 static void harmless(struct reader *r, FILE *sink) {
     char *buffer = NULL;
     int clipped = 0, k;
@@ -116,6 +131,7 @@ int main(int argc, char **argv) {
     if (setjmp(escape)) return 1;
     stopping(&r, fopen("/dev/zero", "rb"));
     flags(&r);
+    tables();
     harmless(&r, tmpfile());
     printf("%d %d %d %d %d ", returns(), enumerated(), tries(), jumps(), breaks());
     printf("%d %d %d %f\n", search(), clamps(), counts(), sum);
