@@ -266,6 +266,7 @@ class BuildDir:
             "cache": str(self._workspace.out.cache / "objects"),
             "manifests": str(manifests),
             "may_reuse": self._may_reuse,
+            "is_first": spec == ORIGINAL and not os.listdir(self._workspace.out.cache / "objects"),
             "log": str(steps),
             "edited": [str(self.folder / name) for name, _ in spec.edits],
             "canary": driver_text("canary.h") if spec.canary else "",

@@ -1,10 +1,9 @@
 /* Takes the compiler's place in a build. It sends its command line to driver/build/wrapper/server.py, and runs the
  * commands that come back, so they get the files, limits and variables that the build gave the compiler.
  *
- * A message is a count and that many words, each ended by a zero byte. An order's words are a verb, the files for
- * stdout and stderr or two empty words, and a command. */
+ * A message is a count and that many words, each ended by a zero byte. An order is "run" or "exec" and a command, or
+ * "exit", a status and a complaint. */
 #define _GNU_SOURCE
-#include <fcntl.h>
 #include <signal.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -34,15 +33,6 @@ static char *read_word(FILE *from) {
     return word;
 }
 
-static void start(char **order) {
-    for (int stream = 1; stream <= 2 && *order[stream]; stream++) {
-        if (dup2(open(order[stream], O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), stream) < 0) fail(order[stream]);
-        unsetenv("MAKEFLAGS"); /* gcc -v would print it */
-    }
-    execvp(order[3], order + 3);
-    fail(order[3]);
-}
-
 int main(int argc, char **argv) {
     struct sockaddr_un address = {AF_UNIX};
     const char *name = getenv("LOOPPUNCH_SERVER");
@@ -63,8 +53,8 @@ int main(int argc, char **argv) {
         for (int i = 0; i < count; i++) order[i] = read_word(from);
         if (!strcmp(order[0], "exit")) return fputs(order[2], stderr), atoi(order[1]);
         pid_t child = strcmp(order[0], "exec") ? fork() : 0;
-        if (!child) start(order);
-        if (child < 0 || waitpid(child, &status, 0) < 0) fail(order[3]);
+        if (!child) execvp(order[1], order + 1);
+        if (child <= 0 || waitpid(child, &status, 0) < 0) fail(order[1]);
         fprintf(to, "1%c%d%c", 0, WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), 0);
     }
 }

@@ -64,7 +64,7 @@ def parse(arguments: list[str], compiler: str = "cc", directory: str = ".") -> C
     for word in words:
         group = [word, next(words, "")] if word in TAKES_A_VALUE else [word]
         value = "".join(group)[2:]
-        if word in MAKES_NO_CODE:
+        if word in MAKES_NO_CODE or word.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/")):
             command.is_ours = False
         elif word == "-c":
             command.links = False

@@ -5,7 +5,8 @@ the object cache by its preprocessed text. One that reads an edited file gets a 
 that a binary holds the edit. Headers are never precompiled, as that would hide what a unit reads.
 
 Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the project's files
-that it read are unchanged is answered from a manifest, and starts no preprocessor.
+that it read are unchanged is answered from a manifest, and starts no preprocessor. While the cache is empty, the
+compiler does not wait for the preprocessor.
 """
 
 import hashlib
@@ -35,7 +36,7 @@ class Caller(Protocol):
     arguments: list[str]
     env: dict[str, str]
 
-    def run(self, argv: list[str], stdout: str = "", stderr: str = "") -> int: ...
+    def run(self, argv: list[str]) -> int: ...
 
 
 class Failed(Exception):
@@ -135,11 +136,22 @@ class Wrapper:
                 self.log(kind="rejected")
             raise Failed(status)
 
-    def capture(self, arguments: list[str]) -> tuple[int, bytes, bytes]:
-        paths = self.scratch + ".out", self.scratch + ".err"
-        status, (stdout, stderr) = self.caller.run([self.compiler, *arguments], *paths), map(read, paths)
+    def capture(self, arguments: list[str], meanwhile: list[str] | None = None) -> tuple[int, bytes, bytes]:
+        """Return the status, stdout and stderr of a call that the build does not see, made beside one that it does."""
+        import subprocess
+
+        env = {name: value for name, value in self.caller.env.items() if name != "MAKEFLAGS"}  # gcc -v would print it
+        paths, argv = (self.scratch + ".out", self.scratch + ".err"), [self.compiler, *arguments]
+        with (
+            open(paths[0], "wb") as out,
+            open(paths[1], "wb") as err,
+            subprocess.Popen(argv, cwd=self.caller.directory, env=env, stdout=out, stderr=err) as process,
+        ):
+            if meanwhile:
+                self.call(meanwhile)
+        stdout, stderr = map(read, paths)
         os.unlink(paths[0])
-        return status, stdout, stderr
+        return process.returncode, stdout, stderr
 
     def log(self, **record: object) -> None:
         with open(self.plan["log"], "ab", buffering=0) as file:
@@ -210,8 +222,11 @@ class Wrapper:
     ) -> dict[str, Any] | None:
         """Write the object and its dependency list. Return what the log should say of the preprocessor's run."""
         subject, listing, written = ["-x", language, source], self.scratch + ".d", self.at(target)
+        at_once = [*flags, *wanted, "-c", *subject, "-o", target] if self.plan["is_first"] else None
         # With -v, stderr names the real compiler, also behind ccache or a script.
-        status, text, tools = self.capture([*flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject])
+        status, text, tools = self.capture(
+            [*flags, "-w", "-v", "-E", "-MD", "-MF", listing, "-MT", "x", *subject], at_once
+        )
         if status:
             self.call([*flags, "-c", *subject, "-o", target])  # fails in the compiler's own words
             return None
@@ -225,12 +240,12 @@ class Wrapper:
         cached = os.path.join(self.plan["cache"], key + ".o")
         # These read files that the preprocessed text does not show, or put their own paths in the object.
         is_opaque = b".incbin" in text or any(re.match(NAMES_FILES, flag) for flag in flags)
-        reused = self.plan["may_reuse"] and bool(ready or (os.path.exists(cached) and not is_opaque))
-        if not reused:
+        reused = self.plan["may_reuse"] and not at_once and bool(ready or (os.path.exists(cached) and not is_opaque))
+        if not reused and not at_once:
             extra = self.including(preamble) if preamble else wanted
             self.call([*flags, *extra, "-c", *subject, "-o", target], is_edited=bool(marks))
-            if os.path.isfile(written):
-                self.keep(cached, read(written))
+        if not reused and os.path.isfile(written):
+            self.keep(cached, read(written))
         if reused or ready:
             _write(written, read(ready or cached))
         if wanted and (reused or preamble):  # apart, or the build would come to depend on the preamble's file

@@ -25,9 +25,9 @@ class Client:
         self.directory, self.name, *self.arguments = self._receive()
         self.env = dict(each.partition("=")[::2] for each in self._receive())
 
-    def run(self, argv: list[str], stdout: str = "", stderr: str = "") -> int:
+    def run(self, argv: list[str]) -> int:
         """Have the client run a command, and return its exit status."""
-        self.send("run", stdout, stderr, *argv)
+        self.send("run", *argv)
         return int(self._receive()[0])
 
     def send(self, *words: str) -> None:
@@ -48,7 +48,7 @@ def _answer(connection: socket.socket, plan: Plan, scratch: str) -> None:
         client = Client(connection)
         try:
             command = Wrapper(client, plan, scratch).perform()
-            client.send(*(["exec", "", "", *command] if command else ["exit", "0", ""]))
+            client.send(*(["exec", *command] if command else ["exit", "0", ""]))
         except Failed as failed:
             client.send("exit", str(failed.status), "")
         except OSError as error:
