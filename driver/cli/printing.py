@@ -55,6 +55,8 @@ def print_check(check: "Check") -> None:
         rows = "".join(f"\n  {describe(error):>10}  {name}" for name, error in check.errors.items())
         level = f"{describe(check.worst_error or 0)} at worst" if check.over == "each" else describe(check.error)
         _print(f"{'error':9}", f"{level}, against a bound of {describe(check.error_bound)}{rows}")
+    for each in check.measures:
+        _print(f"{'measure':9}", f"{each.name}: {each.text}" + f" ({each.input})" * bool(each.input))
     if check.promise:
         _print(f"{'promise':9}", wording.promise(check.promise))
     if check.gates:
