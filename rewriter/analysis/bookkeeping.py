@@ -30,12 +30,14 @@ from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.slicing import Slice, slice_body
+from looppunch.rewriter.analysis.unset import unset_reads
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.tree import (
     Node,
     children,
     find_all,
+    labels_in,
     walk,
     written,
 )
@@ -111,9 +113,19 @@ def _other_moves(body: Cursors) -> Iterator[tuple[Path, list[Node]]]:
             continue
         kind = function.type_of(target).kind
         is_position = kind == "pointer" or (key in body.subscripts and kind != "float")
-        is_cursor = key in body.kept or key in stepping or (is_position and key not in reset)
+        is_cursor = (
+            key in body.kept or key in stepping or (is_position and key not in reset and _passes_on(body, target))
+        )
         if is_cursor and body.effects.is_fixed_place(target):
             yield key, others
+
+
+def _passes_on(body: Cursors, target: Node) -> bool:
+    """Whether an iteration may read what an earlier one left in a place, as it does not a deeper loop's counter."""
+    symbol = body.function.symbols.get(target)
+    if not symbol or not symbol.is_private or labels_in(body.node):
+        return True
+    return bool(unset_reads(body.function, [(symbol, ())], body.node))
 
 
 def _why_needed(body: Cursors, key: Path, writes: list[Node]) -> str | None:

@@ -7,7 +7,7 @@ still bounds the loop.
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis.cursors import Cursors, is_load
-from looppunch.rewriter.analysis.effects import path, reads
+from looppunch.rewriter.analysis.effects import reads
 from looppunch.rewriter.frontend.tree import (
     Node,
     children,
@@ -62,16 +62,10 @@ def _is_sentinel(body: Cursors, test: Node) -> bool:
     moving = body.kept.keys() | body.stepped
     if not _is_endless(body):
         return False
-    loads = [node for node in walk(*(node for node in walk(body.node) if _feeds(body, node, test))) if is_load(node)]
-    return any(not moving.isdisjoint(reads(body.function, load)) for load in loads)
-
-
-def _feeds(body: Cursors, node: Node, test: Node) -> bool:
-    """Whether a node is a condition, or gives one of its variables a value."""
-    tested = reads(body.function, test)
-    if isinstance(node, c_ast.Decl):
-        return (body.function.symbols.get(node),) in tested
-    return node is test or (is_binary(node, "=") and path(body.function, node.lvalue) in tested)
+    function, tested = body.function, reads(body.function, test)
+    values = [node for node in find_all(body.node, c_ast.Decl) if (function.symbols.get(node),) in tested]
+    values += [node for key in tested for node in body.effects.writes.get(key, ()) if is_binary(node, "=")]
+    return any(not moving.isdisjoint(reads(function, load)) for load in filter(is_load, walk(test, *values)))
 
 
 def _last_jumps(arm: Node, kinds: tuple[type, ...]) -> list[Node]:

@@ -5,7 +5,7 @@ entry plus a fixed amount, it is its first value plus k times that amount; other
 taken and then merged. A call's value is unknown, and `touches` has what it reads and writes.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -66,16 +66,18 @@ class Trace:
 
     @cached_property
     def _changed(self) -> set[Node]:
-        writes = list(
-            {
-                (each.objects, each.members, each.type, each.is_argument): each for each in self.touches if each.writes
-            }.values()
-        )
-        return {each.at for each in self.touches if each.type.volatile or any(map(each.overlaps, writes))}
+        own = (each for each in self.touches if each.is_own)
+        return {each.at for each in own if each.type.volatile or any(one.writes for one in self.near(each))}
+
+    @cached_property
+    def _near(self) -> dict[Hashable, list[Touch]]:
+        return {}
 
     def near(self, touch: Touch) -> list[Touch]:
         """Return the touches that may be of the same memory."""
-        return list(filter(touch.overlaps, self.touches))
+        if touch.key not in self._near:
+            self._near[touch.key] = list(filter(touch.overlaps, self.touches))
+        return self._near[touch.key]
 
     def text(self, term: Term) -> str:
         return term.spell(lambda node: self.site.operand(node) if self.site.excerpt(node) else None)

@@ -72,6 +72,10 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
             _stores("n * $W", "int w = $W; «$T *row = o + $K * w; ‹row[x] = slow($V);›»"),
             _stores("n * $W * 3", "«‹for (int c = 0; c < 3; c++) o[($K * $W + x) * 3 + c] = $V;›»"),
             _stores("n * ($W + 1)", "$T *p = o; «‹*p++ = $V;› p++;»"),
+            _stores(
+                "n * $W",
+                "int c, *in = samples(8); «‹$T v = 0; for (c = 0; c < 8; c++) v += in[c] / 99; o[$K * $W + x] = v + $V;›»",
+            ),
             "¶ $T o[24][$W] = {{0}}; «‹o[$K][x] = $V;›» SHOW($T, o, n * $W);",
         ),
     ),

@@ -36,7 +36,7 @@ def test_the_edit_is_right(bench, case, setting, printed):
     ("case", "setting", "reason"),
     [
         ("flushed", "stride:0.5", "a call or another pointer may set it"),
-        ("wiped", "stride:0.5+fill", "no store of numbers"),
+        ("wiped", "stride:0.5+fill", "frees memory"),
         ("checked", "drop-last:0.5+fill", "may not return"),
         ("guarded", "drop-last:0.5+fill", "not in this unit"),
         ("convolved", "stride:0.5+fill", "each iteration's own"),
@@ -69,6 +69,19 @@ def test_a_withdrawn_repair_is_read_but_gives_the_upgrade_step(bench):
     assert edit.setting == "stride:0.5+adapt:0.1" and "withdrawn" in edit.describe()
     with pytest.raises(Refused, match=r"\+adapt has been withdrawn: write \+fill"):
         bench.catalog.check(edit)
+
+
+def test_two_fills_compose_where_a_deeper_loops_counter_is_declared_at_the_top(tmp_path):
+    text = """void blur(float *out, const float *in, int w, int h) { int x, y, k;
+        for (y = 0; y < h; y++) /* case: rows */
+            for (x = 0; x < w; x++) { /* case: columns */
+                float sum = 0;
+                for (k = 0; k < 8; k++) sum += in[y * w + x + k];
+                out[y * w + x] = sum;
+            }
+    }"""
+    bench = Workbench(tmp_path, text)
+    assert bench.cases["rows"].shape.bookkeeping == () and bench.edit("stride:0.5+fill", ["rows", "columns"])
 
 
 def test_a_deep_nest_is_analysed_in_little_memory(tmp_path):

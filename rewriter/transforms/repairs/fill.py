@@ -6,6 +6,7 @@ that can be worked out again from k alone. The loop itself is not touched, so it
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from looppunch.rewriter.analysis import idioms
 from looppunch.rewriter.analysis.evaluation import Access, Control
@@ -21,6 +22,7 @@ from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair, require_
 from looppunch.rewriter.transforms.repairs.patches import Patch, patches_of
 
 MAX_CELLS = 64
+_own_name_in = lru_cache(maxsize=16)(re.compile(r"\blp_(?:at\d*|lo|hi|by|left|to|block|[abinuv])\b").search)
 
 
 @dataclass(frozen=True)
@@ -39,20 +41,20 @@ class Fill(Repair):
     @staticmethod
     def find(site: Site, trace: Trace | None) -> Filling:
         trace = traced(site, trace)
-        stores = [store for store in map(_without_repeats, trace.stores) if _is_fillable(trace, store)]
-        if not stores:
-            raise Misfit(site.node, "it has no store of numbers that every iteration makes, at a place that k decides")
         if site.exits:
             raise Misfit(
                 next(iter(site.jumps), site.node), "it may end early, and a fill could then pass the end of the array"
             )
         require_effects(site, site.node, Does.STORES | Does.GLOBALS | Does.UPDATES)
+        stores = [store for store in map(_without_repeats, trace.stores) if _is_fillable(trace, store)]
+        if not stores:
+            raise Misfit(site.node, "it has no store of numbers that every iteration makes, at a place that k decides")
         _require_whole_iterations(trace, stores)
         patches = patches_of(trace, stores)
         if sum(len(patch.cells) for patch in patches) > MAX_CELLS:
             raise Misfit(stores[-1].node, f"each iteration stores to more than {MAX_CELLS} places")
         texts = [t for p in patches for t in (p.length, *(c.place for c in p.cells), *(v.text for v in p.levels)) if t]
-        if taken := re.search(r"\blp_(?:at\d*|lo|hi|by|left|to|block|[abinuv])\b", site.source.text + "".join(texts)):
+        if taken := _own_name_in(site.source.text) or _own_name_in(" ".join(texts)):
             raise Misfit(site.node, f"its file uses the name `{taken[0]}`, which a fill needs for itself")
         return Filling(patches, tuple(start for start in trace.starts if placeholder(start.word) in "".join(texts)))
 

@@ -70,6 +70,8 @@ class Scale(Repair):
         writes = (each for writes in site.effects.writes.values() for each in writes if each not in trace.control)
         if not any(idioms.addends(site.function, each) for each in writes):
             raise Misfit(site.node, "it has no place that it only adds to")
+        if leaps := jumps_in(site.node.stmt, c_ast.Return, c_ast.Goto):
+            raise Misfit(leaps[0], "it may be left by a jump that would pass the scaling")
         require_no_state(trace, [each for each in trace.work if each.is_own])
         added = [
             each for each in trace.work if each.kind == "add" and all(one.kind == "add" for one in trace.near(each))
@@ -77,8 +79,6 @@ class Scale(Repair):
         fixed, cells = _sort(trace, [each for each in added if not are_separate(trace, trace.near(each))])
         if not fixed and not cells:
             raise Misfit(site.node, "it has no place that it only adds to")
-        if leaps := jumps_in(site.node.stmt, c_ast.Return, c_ast.Goto):
-            raise Misfit(leaps[0], "it may be left by a jump that would pass the scaling")
         if callees.has_assembly(site.function, site.node) or not all(each.is_private for each in added):
             require_effects(site, site.node, ~(Does.UNKNOWN | Does.THREADS | Does.FREES | Does.STOPS))
         sums = _sums(trace, fixed)
