@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain, count
@@ -21,7 +21,7 @@ from looppunch.rewriter.emit.preamble import preamble_start, with_helpers
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.text import Text
-from looppunch.rewriter.frontend.source import is_name
+from looppunch.rewriter.frontend.source import is_name, read_source
 from looppunch.rewriter.transforms.spec import Perforation
 
 _WRITES = {"++", "--", *(word for word, level in LEVELS.items() if level == LEVELS["="])}
@@ -34,6 +34,14 @@ def rewrite_plainly(catalog: Catalog, perforations: Sequence[Perforation]) -> di
         if each.caller:
             users.setdefault(each.caller, set()).add(catalog.targets[each.target].file)
     return edit_files(catalog, perforations, lambda path: _PlainFile(catalog, path, namer, users))
+
+
+def warnings_on_lines(catalog: Catalog, edited: Mapping[str, bytes]) -> Iterator[str]:
+    """Yield a sentence for each plainly edited file in which `__LINE__` has another value than it had."""
+    for path, text in edited.items():
+        old, new = (LineUses(read_source(path, each), catalog.line_macros) for each in (catalog.sources[path], text))
+        if moved := old.lines - new.lines:
+            yield f"__LINE__ changes from {path}:{min(moved)} on, as after any patch; the macro form keeps it."
 
 
 @lru_cache(maxsize=16)

@@ -14,7 +14,7 @@ from looppunch.driver.trees.patches import patch_for_tree, patchable_name
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources, find_sources
 from looppunch.rewriter.edit import describe, rewrite
-from looppunch.rewriter.plain import rewrite_plainly
+from looppunch.rewriter.plain import rewrite_plainly, warnings_on_lines
 
 NO_AUTHOR = ("looppunch", "looppunch@localhost")
 
@@ -58,6 +58,7 @@ def diff(
         for each in selections
     ]
     progress.warn(*(warning for each in selections for warning in each.warnings()))
+    progress.warn(*warnings_on_lines(sources.catalog, sides[-1]) if plain else ())
     both = states(patched, sources.catalog.sources, *(sides if to else (texts_of(patched), *sides)))
     old, new = both[:: -1 if reverse else 1]
     patch = patch_for_tree(home, old, new, progress, as_commit=message)

@@ -21,7 +21,7 @@ from looppunch.driver.trees.folders import replacing, require_replaceable
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import find_sources
 from looppunch.rewriter.edit import rewrite
-from looppunch.rewriter.plain import rewrite_plainly
+from looppunch.rewriter.plain import rewrite_plainly, warnings_on_lines
 
 if TYPE_CHECKING:
     from looppunch.driver.model.result import Result
@@ -98,6 +98,8 @@ def generate(
         edited = levels(catalog, variants, [(each.speedup or 0, each.error or 0) for each in measured])
     else:
         edited = write(catalog, variants[0])
+        (progress or Progress()).warn(*(moved := list(warnings_on_lines(catalog, edited)) if plain else []))
+        warnings += moved
     write_trees(root, target, {"": edited}, sources.program)
     return Generated(target, sorted(edited), specs, {}, dict(selections[-1].choices), warnings)
 

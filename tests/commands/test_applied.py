@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import pytest
 from support import MEAN_AND_SUM, TESTS, looppunch, looppunch_json, small_project, write
 
 
@@ -17,6 +18,7 @@ def change(root, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+@pytest.mark.slow
 def test_a_patch_is_checked_replaced_and_undone(tmp_path):
     root, old, new = small_project(tmp_path), "int main(", "/* Two sums. */\nint main("
     patch(root, "--loop", "main.c:12=0.5+scale")

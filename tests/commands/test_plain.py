@@ -173,3 +173,9 @@ def test_any_patch_goes_through_the_gates(tmp_path, files, verdict):
     checked = looppunch.check(patch="../p.patch", root=root)
     assert checked.verdict == verdict, checked.reason
     assert verdict != "ok" or checked.speedup > 1.2
+
+
+def test_a_plain_patch_says_when_it_moves_a_line_number_that_the_program_uses(tmp_path):
+    root = write(tmp_path, {"main.c": MEAN_AND_SUM.replace("return 0", "return __LINE__")})
+    with pytest.warns(UserWarning, match=r"__LINE__ changes from main\.c:14"):
+        assert b"#line" not in looppunch.diff(loops=EDIT, plain=True, root=root)

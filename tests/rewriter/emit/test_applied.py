@@ -24,12 +24,12 @@ PROGRAM = b"""/* Licence, caf\xe9. */
         *p++ += i; \\
     }
 void blur(float *out, const float *in, int w, int h) {
-    int x, y;
+    int x, y, k;
     puts("start");
     for (y = 0; y < h; y++) { // rows
         for (x = 0; x < w; x++) {
             float sum = 0;
-            for (int k = 0; k < 8; k++)
+            for (k = 0; k < 8; k++)
                 sum += in[y * w + x + k];
             out[y * w + x] = sum;
         }
