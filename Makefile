@@ -34,6 +34,7 @@ test-lowest: test-packages
 # FUZZ holds the fuzzer's arguments, as in FUZZ="--seed 2 --edits 5000".
 fuzz: test-packages $(VENV)/.dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz.campaign $(FUZZ)
+	PYTHONPATH=tests $(BIN)/python -P -m fuzz.cpp_campaign
 
 lint: test-packages $(VENV)/.dev
 	$(BIN)/ruff check .

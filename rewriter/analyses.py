@@ -12,7 +12,9 @@ from typing import Any, NamedTuple
 
 from looppunch.rewriter.analysis.branches import Branch
 from looppunch.rewriter.analysis.shape import Shape, agreed, merge
-from looppunch.rewriter.frontend.marking import Mark, mark_file
+from looppunch.rewriter.cpp.outline import outline_cpp
+from looppunch.rewriter.cpp.survey import CppSurveyor
+from looppunch.rewriter.frontend.marking import Mark, MarkedFile, mark_file
 from looppunch.rewriter.frontend.semantics import Program
 from looppunch.rewriter.frontend.stream import read_stream
 from looppunch.rewriter.survey import Failure, Occurrence, Survey, Surveyor
@@ -26,15 +28,21 @@ _marked = lru_cache(maxsize=256)(mark_file)
 class UnitText:
     compressed: bytes
     strict_declarations: bool  # the build warns of a declaration after a statement
+    is_cpp: bool
 
     @classmethod
     def of(cls, text: str, strict_declarations: bool) -> "UnitText":
-        return cls(zlib.compress(text.encode("latin-1"), 1), strict_declarations)
+        return cls(zlib.compress(text.encode("latin-1"), 1), strict_declarations, "\n#define __cplusplus " in text)
 
 
 @lru_cache(maxsize=2)
 def program_of(unit: UnitText) -> Program:
-    return Program(read_stream(zlib.decompress(unit.compressed).decode("latin-1")))
+    stream = read_stream(zlib.decompress(unit.compressed).decode("latin-1"))
+    return Program(stream, outline_cpp(stream) if stream.is_cpp else None)
+
+
+def surveyor_of(unit: UnitText, files: Mapping[int, MarkedFile]) -> Surveyor:
+    return (CppSurveyor if unit.is_cpp else Surveyor)(program_of(unit), files, unit.strict_declarations)
 
 
 @dataclass(frozen=True)
@@ -79,6 +87,9 @@ class Analyses:
                 self._merged[mark] = _merge([self._analysed(unit, site) for unit, site in self.sites[mark]])
             return self._merged[mark]
 
+    def is_cpp(self, mark: Mark) -> bool:
+        return any(self.units[unit].is_cpp for unit, _ in self.sites[mark])
+
     def failures(self, marks: Iterable[Mark] | None = None) -> list[Failure]:
         """Return the functions that cannot be parsed, among those with these loops; by default, among all."""
         with _LOCK:
@@ -99,7 +110,7 @@ class Analyses:
         unit = self.units[task.unit]
         program = program_of(unit)
         files = {n: _marked(n, *self.files[n]) for n in {mark[0] for _, mark in program.stream.marks}}
-        return Surveyor(program, files, unit.strict_declarations).analyse(task.braces)
+        return surveyor_of(unit, files).analyse(task.braces)
 
     def accept(self, task: Task, surveys: Sequence[Survey]) -> None:
         self._surveys.update(((task.unit, brace), each) for brace, each in zip(task.braces, surveys, strict=True))

@@ -11,7 +11,3 @@ class Refused(Exception):
 
 class Unparsable(Exception):
     """A function or declaration cannot be read."""
-
-
-class NotC(Unparsable):
-    """A function of a C++ unit has something that C has not."""

@@ -15,7 +15,7 @@ from looppunch.rewriter.analysis.extraction import entered_from_outside, extract
 from looppunch.rewriter.analysis.shape import Body, Shape
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import trace_loop
-from looppunch.rewriter.errors import NotC, Unparsable
+from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.alignment import Alignment, align
 from looppunch.rewriter.frontend.c23 import refuse_openmp_attributes
 from looppunch.rewriter.frontend.linkage import Linked, linked_names
@@ -124,10 +124,6 @@ class Surveyor:
         found = {at: Occurrence(mark, name, mark[1], at, brace) for at, mark in self._keywords_in(definition).items()}
         try:
             refuse_openmp_attributes(self.stream, definition.tokens)
-            if "constexpr" in self.stream.words[definition.tokens.start : brace]:
-                for each in found.values():
-                    each.brace = -1  # a profile's probes cannot go in it
-                raise NotC("it is constexpr")
             extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
             loops = {first: last for first, last in extents.items() if first in found}
             extents = loops | find_branches(self.program.respelled, found)
@@ -136,9 +132,6 @@ class Surveyor:
             alignments = {first: self._align(found[first], last, definition) for first, last in extents.items()}
             if analyse:
                 self._analyse_function(definition, alignments, found)
-        except NotC as error:
-            for occurrence in found.values():
-                occurrence.refused = f"{name}() is more C++ than can be analysed: {error}"
         except (Unparsable, RecursionError) as error:
             reason = str(error) if isinstance(error, Unparsable) else TOO_DEEP
             file, token = self._written_at(brace)
@@ -170,16 +163,14 @@ class Surveyor:
         for first, alignment in alignments.items():
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
             if node := nodes.get(first):
-                sites[node] = Site(node, function, file.source, token, alignment, parallel=node in nests)
-        jumps = self.stream.is_cpp and find_all(function.node.body, c_ast.Goto, c_ast.Switch)  # past an initialiser
-        mixed = self.may_mix and not jumps and (self.stream.is_cpp or mixes_declarations(function))
+                extent = function.syntax.extent(node)
+                sites[node] = Site(self.stream, extent, file.source, token, alignment, node in nests, node, function)
+        mixed = self.may_mix and mixes_declarations(function)
         for first, occurrence in found.items():
             if (site := sites.get(nodes.get(first))) is None:
                 occurrence.refused = "it stands in a type or an attribute, where it is not analysed"
-            elif self._is_protected(definition, first):
-                occurrence.refused = "a looppunch comment protects it"
-            elif occurrence.mark in self.stream.quoted:
-                occurrence.refused = "a macro makes a string of it, so an edit would change the program's text"
+            elif reason := self._forbidden(definition, occurrence):
+                occurrence.refused = reason
             elif isinstance(site.node, c_ast.If):
                 branch = find_branch(site)
                 occurrence.refused, occurrence.branch = (branch, None) if isinstance(branch, str) else (None, branch)
@@ -192,6 +183,13 @@ class Surveyor:
                 innermost = sites.get(nest[-1])  # of an OpenMP `collapse`; its body takes the guard
                 body = extract_body(innermost, mixed) if innermost and _same_text(innermost, site) else None
                 _analyse(site, body, occurrence, nest, mixed)
+
+    def _forbidden(self, definition: Definition, occurrence: Occurrence) -> str | None:
+        """Return why the text around a loop or an `if` rules out any edit, if it does."""
+        if self._is_protected(definition, occurrence.position):
+            return "a looppunch comment protects it"
+        is_quoted = occurrence.mark in self.stream.quoted
+        return "a macro makes a string of it, so an edit would change the program's text" if is_quoted else None
 
     def _pragmas(self, position: int) -> list[str]:
         """Return a loop's OpenMP pragmas, whether or not the build enables them."""

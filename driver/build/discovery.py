@@ -17,7 +17,7 @@ from pathlib import Path
 
 from looppunch.driver.base.parallel import in_processes
 from looppunch.driver.build.wrapper.compiler import code_size
-from looppunch.rewriter.analyses import Task, UnitText, program_of
+from looppunch.rewriter.analyses import Task, UnitText, program_of, surveyor_of
 from looppunch.rewriter.applied import without_edits
 from looppunch.rewriter.catalog import Catalog, build_catalog
 from looppunch.rewriter.emit.line_numbers import line_macros
@@ -25,7 +25,7 @@ from looppunch.rewriter.frontend.layout import Layout, Span, lay_out
 from looppunch.rewriter.frontend.marking import MARK, MarkedFile, mark_file, strip_marks
 from looppunch.rewriter.frontend.stream import included_files
 from looppunch.rewriter.frontend.unused import without_unused_functions
-from looppunch.rewriter.survey import Survey, Surveyor
+from looppunch.rewriter.survey import Survey
 
 GENERATED = "the build writes this file, so an edit to it would be lost; perforate what it is generated from"
 _PATH_OPTIONS = ("-I", "-iquote", "-isystem", "-idirafter", "-include", "-imacros")
@@ -274,7 +274,7 @@ def _second_run(work: _Work, unit: Unit, plain: Plain) -> _Result | str:
     strict = any("declaration-after-statement" in flag and "no-" not in flag for flag in unit.flags)
     kept = UnitText.of(without_unused_functions(marked.decode("latin-1")), strict)
     program = program_of(kept)
-    stream, outline, layout = program.stream, Surveyor(program, work.files).outline(), None
+    stream, outline, layout = program.stream, surveyor_of(kept, work.files).outline(), None
     if work.layouts:
         name = f"looppunch-{hashlib.sha256(repr(unit).encode()).hexdigest()[:16]}.c"
         loops = {each.position: str(each.mark) for each in outline.occurrences if each.brace >= 0}

@@ -20,6 +20,7 @@ from looppunch.driver.build.snapshot import archives_holding
 from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.build.wrapper.arguments import LANGUAGES, UNITS
 from looppunch.rewriter.catalog import Catalog
+from looppunch.rewriter.cpp.survey import has_extra
 from looppunch.rewriter.frontend.layout import Layout
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 
@@ -134,7 +135,7 @@ def cached_survey(builder: Builder) -> Survey | None:
 
 def _cache_path(workspace: Workspace) -> Path:
     package, project = Path(str(files("looppunch.rewriter"))), workspace.project
-    code = stamps({*map(str, package.rglob("*.py")), __file__}), [*STRATEGIES, *REPAIRS]
+    code = stamps({*map(str, package.rglob("*.py")), __file__}), [*STRATEGIES, *REPAIRS], has_extra()
     name = digest_of(project.digest, project.config.build, _surroundings(), code)
     return workspace.out.cache / "builds" / name
 

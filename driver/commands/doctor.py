@@ -25,6 +25,7 @@ from looppunch.driver.measure.baseline import describe_output
 from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.measure.valgrind import under_valgrind
 from looppunch.driver.profile.gcov import find_gcov
+from looppunch.driver.profile.refused import refused_note
 from looppunch.driver.report.text import counted
 from looppunch.driver.tune.budget import forecast
 from looppunch.driver.tune.gates.comparison import Unusable
@@ -92,7 +93,8 @@ def doctor(*, root: PathLike = ".", progress: Progress | None = None) -> Diagnos
             if progress and is_ready:
                 gist = "" if outcome.state == "ok" else ": " + outcome.message.partition("\n")[0]
                 progress.say(f"{name}: {outcome.state}{gist}")
-    return Diagnosis(list(outcomes.values()))
+    first = outcomes["loops"] if checks.is_mostly_refused else None
+    return Diagnosis(sorted(outcomes.values(), key=lambda each: each is not first))
 
 
 class _Checks:
@@ -101,6 +103,7 @@ class _Checks:
     def __init__(self, open_session: Callable[[], Session]) -> None:
         self._open_session = open_session
         self._warnings: list[str] = []
+        self.is_mostly_refused = False
 
     def perform(self, name: str) -> Outcome:
         known = len(self._warnings)
@@ -199,6 +202,10 @@ class _Checks:
         return self._version("valgrind")
 
     def loops(self) -> str:
+        if note := refused_note(self._targets.profile, self._original.catalog):
+            self._warnings.append(note)
+            self.is_mostly_refused = True
+            return ""
         if not (names := self._targets.searchable):
             self._warnings.append(
                 "No loop that can be perforated is hot on these inputs; see `looppunch profile` and `loops`."

@@ -7,6 +7,7 @@ from typing import Any
 
 from looppunch.driver.model.result import Candidate, TestFigures, Variant
 from looppunch.driver.profile.model import LoopProfile
+from looppunch.driver.profile.refused import refused_note
 from looppunch.driver.report import wording
 from looppunch.driver.report.text import counted
 from looppunch.driver.report.trials import loop_of, setting_of, what_changed
@@ -200,6 +201,8 @@ def advice(
             f"No loop in the project's own files holds {original.config.loops.min_share:.0%} of the instructions. "
             "The time goes to libraries, recursion or start-up. Try a larger input, or add the library's source."
         ]
+    if note := refused_note(profile, original.catalog):
+        return [note]
     if all(original.refusal(each.loop) for each in candidates):
         return ["Every hot loop is refused, for the reasons listed. Rewriting one in a plainer form would let it in."]
     if failed := min(filter(wording.failed_test, variants), key=lambda each: each.worst_error or 0, default=None):

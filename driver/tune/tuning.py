@@ -7,6 +7,7 @@ from looppunch.driver.base.errors import UsageError
 from looppunch.driver.execute.trace import because
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Search
+from looppunch.driver.profile.refused import refused_note
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.confirm import Confirmer
@@ -104,6 +105,9 @@ class Tuning:
             raise UsageError(
                 f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs{options}"
             )
+        if (note := refused_note(targets.profile, self._original.catalog)) and note not in self._original.warnings:
+            self._original.session.progress.say(note)
+            self._original.warnings.insert(0, note)
         self.searched.append(evaluator)
         if binary := measurer.binary or switchable_for_search(targets, pins | start):
             holds = plan.search == "auto" and "doing-nothing" not in self._original.config.loops.allow

@@ -30,12 +30,8 @@ def name_of(function: Function, call: Node) -> str | None:
 
 
 def definition_of(function: Function, call: Node) -> Function | None:
-    """Return the callee, if it is in the unit and its text would mean the same at the call."""
-    callee = function.program.function(call.name.name) if name_of(function, call) else None
-    if callee is None or call.name.name in function.program.respelled.references:
-        return None
-    outer = callee.definition.namespace
-    return callee if function.definition.namespace[: len(outer)] == outer else None
+    """Return the callee, if it is in the unit."""
+    return function.program.function(call.name.name) if name_of(function, call) else None
 
 
 def library_behaviour(function: Function, call: Node) -> Behaviour | None:

@@ -15,7 +15,7 @@ _MATH = word_set(
     fabs floor ceil round trunc rint lrint lround fmin fmax fmod hypot fma copysign ldexp"""
 )
 # Library functions that write nothing but errno. A project's own function of the same name is judged by its text.
-_PURE_CALLS = frozenset(
+PURE_CALLS = frozenset(
     prefix + name
     for prefix in ("", "__builtin_")
     for name in (*(m + s for m in _MATH for s in ("", "f", "l")), "abs", "labs", "llabs", "expect")
@@ -65,7 +65,7 @@ def is_reset(function: Function, node: Node) -> bool:
 
 def is_pure_call(function: Function, call: Node) -> bool:
     name = call.name.name if isinstance(call.name, c_ast.ID) else None
-    return (name in _PURE_CALLS and name not in function.program.definitions) or function.is_value_call(call)
+    return name in PURE_CALLS and name not in function.program.definitions
 
 
 def is_pure(function: Function, node: Node | None) -> bool:
@@ -105,10 +105,10 @@ class Effects:
             return True
         if symbol and (symbol.is_private or symbol.storage in ("constant", "function")):
             return False
-        is_const = symbol and not symbol.is_reference and "const" in getattr(symbol.declaration, "quals", ())
+        is_const = symbol and "const" in getattr(symbol.declaration, "quals", ())
         if is_const and kind.kind == "int":
             return False
-        stores = self.stored if symbol and not symbol.is_reference else self.stored | self.shared
+        stores = self.stored if symbol else self.stored | self.shared
         return bool(self.calls) or any(may_alias(kind, store) for store in stores)
 
     def sets_through_pointer(self, variable: Node) -> bool:
@@ -139,7 +139,7 @@ def effects_of(function: Function, *nodes: Node | None) -> Effects:
         if (lvalue := written(node)) is not None:
             effects.writes.setdefault(path(function, lvalue), []).append(node)
             symbol = function.variable(lvalue)
-            is_named = not symbol.is_reference if symbol else isinstance(function.whole_array(lvalue), c_ast.ID)
+            is_named = symbol or isinstance(function.whole_array(lvalue), c_ast.ID)
             if not symbol or not symbol.is_private:
                 (effects.shared if is_named else effects.stored).add(function.type_of(lvalue))
         elif isinstance(node, c_ast.FuncCall) and not is_pure_call(function, node):

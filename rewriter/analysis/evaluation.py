@@ -126,7 +126,7 @@ class Evaluator:
         return symbol is not None and symbol.declaration in self.inside
 
     def _variable(self, symbol: Symbol) -> Term:
-        if self._is_local(symbol) or idioms.needs_namespace(self.function, symbol.name):
+        if self._is_local(symbol):
             self._rewritten += 1
             return unknown(symbol.type)
         if symbol not in self._names:

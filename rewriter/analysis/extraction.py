@@ -17,8 +17,9 @@ from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
 from looppunch.rewriter.analysis.linear import linear_advances
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, Shape
-from looppunch.rewriter.analysis.site import Excerpt, Site
+from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.windows import is_window
+from looppunch.rewriter.analysis.written import Excerpt, Written
 from looppunch.rewriter.frontend.dialect import LABEL_ADDRESS
 from looppunch.rewriter.frontend.marking import Mark
 from looppunch.rewriter.frontend.pragmas import binds_to_loop, is_openmp, leads_block, operator_start, written_pragmas
@@ -74,9 +75,9 @@ def extract_shape(
     return Shape(
         kind=site.source.words[site.keyword],
         keyword=site.source.starts[site.keyword],
-        opening=_opening(site),
-        end=_end(site, site.positions),
-        clauses=_clauses(site),
+        opening=opening_of(site),
+        end=end_of(site, site.positions),
+        clauses=clauses_of(site),
         body=body,
         bookkeeping=bookkeeping.statements,
         guard_only=guard_only,
@@ -93,7 +94,7 @@ def extract_shape(
         empty=all(isinstance(part, c_ast.Compound | c_ast.EmptyStatement) for part in walk(node.stmt)),
         under_if=isinstance(parent, c_ast.If) and parent.iffalse is None,
         c99=function.program.c99,
-        can_declare=mixed and not site.source.directive_of(site.keyword) and not _in_parentheses(site),
+        can_declare=mixed and not site.source.directive_of(site.keyword) and not is_in_parentheses(site),
         init_declares=isinstance(getattr(node, "init", None), c_ast.DeclList),
         ordinal=_ordinal(site),
         always_true=node.cond is None or site.text(node.cond) in ("1", "true"),
@@ -101,7 +102,7 @@ def extract_shape(
         idle_condition=is_pure(function, node.cond),
         keeps=_moved(site, [*walk(node.cond, site.step), *bookkeeping.writes]),
         repeats=frozenset(_repeated(site, bookkeeping)),
-        hides_calls=_hides_calls(cast(Hashable, function.program)),
+        hides_calls=hides_calls(cast(Hashable, function.program)),
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
 
@@ -129,7 +130,7 @@ def _repeated(site: Site, bookkeeping: Bookkeeping) -> Iterator[tuple[Mark, str]
 
 
 @lru_cache(maxsize=4)
-def _hides_calls(program: Unit) -> bool:
+def hides_calls(program: Unit) -> bool:
     stream = program.stream
     found = (at for at, word in enumerate(stream.words) if word.strip("_") in _HIDING and not stream.is_system(at))
     return any(
@@ -183,7 +184,7 @@ def _no_progress(site: Site, bookkeeping: Bookkeeping) -> str | None:
     return "only the body's work brings it nearer to its end, so skipping iterations would save nothing"
 
 
-def _opening(site: Site) -> int | None:
+def opening_of(site: Written) -> int | None:
     """Return the offset before the loop's pragmas or attributes, or None if that cannot be told."""
     source, stream, position = site.source, site.stream, site.positions.start
     first, pragmas = written_pragmas(source, site.keyword)
@@ -200,7 +201,7 @@ def _opening(site: Site) -> int | None:
     return None if first < 0 else source.starts[first]
 
 
-def _end(site: Site, positions: range) -> int | None:
+def end_of(site: Written, positions: range) -> int | None:
     """Return where a statement's text ends; None if that is hidden, or in another `#if` group than the loop."""
     token = site.alignment.lasts.get(positions.stop - 1)
     if token is None or site.source.groups_of(token) != site.source.groups_of(site.keyword):
@@ -208,14 +209,14 @@ def _end(site: Site, positions: range) -> int | None:
     return site.source.ends[token]
 
 
-def _parentheses(site: Site) -> range:
+def _parentheses(site: Written) -> range:
     """Return the positions from the header's `(` to its `)`, which for a `do` come last."""
     stream, loop = site.stream, site.positions
-    opener = stream.partner[loop.stop - 2] if isinstance(site.node, c_ast.DoWhile) else loop.start + 1
+    opener = stream.partner[loop.stop - 2] if stream.words[loop.start] == "do" else loop.start + 1
     return range(opener, stream.partner[opener] + 1)
 
 
-def _clauses(site: Site) -> Clauses | None:
+def clauses_of(site: Written) -> Clauses | None:
     stream, alignment, source = site.stream, site.alignment, site.source
     header = _parentheses(site)
     if not {"for", "while", "do", "goto"}.isdisjoint(stream.words[header.start : header.stop]):
@@ -229,7 +230,7 @@ def _clauses(site: Site) -> Clauses | None:
             return None
         start = source.starts[first] if first <= last else source.ends[last]
         excerpts.append(Excerpt(start, source.ends[last], source.one_line(first, last)))
-    if len(excerpts) == 3 and "," in excerpts[0].text and _in_parentheses(site):
+    if len(excerpts) == 3 and "," in excerpts[0].text and is_in_parentheses(site):
         return None  # outside the header, the first clause's comma would split a macro's argument
     if len(excerpts) == 3:
         return Clauses(*excerpts)
@@ -237,27 +238,27 @@ def _clauses(site: Site) -> Clauses | None:
     return Clauses(Excerpt(start, start, ""), excerpts[0], Excerpt(end, end, ""))
 
 
-def _in_parentheses(site: Site) -> bool:
+def is_in_parentheses(site: Written) -> bool:
     source, keyword, define = site.source, site.keyword, site.source.directive_of(site.keyword)
     before = range(define.body if define else max(keyword - _LOOK_BACK + 1, 0), keyword)
     return any(source.words[token] == "(" and source.partner.get(token, keyword) >= keyword for token in before)
 
 
-def extract_body(site: Site, mixed_declarations: bool) -> Body | None:
+def extract_body(site: Written, mixed_declarations: bool) -> Body | None:
     """Return the body's offsets. With `mixed_declarations`, a statement may be put before a declaration."""
-    source, alignment, stmt = site.source, site.alignment, site.node.stmt
+    source, alignment = site.source, site.alignment
     stream, loop = site.stream, site.positions
     header = _parentheses(site)
-    is_do = isinstance(site.node, c_ast.DoWhile)
+    is_do = stream.words[loop.start] == "do"
     positions = range(loop.start + 1, header.start - 1) if is_do else range(header.stop, loop.stop)
-    after_header = _end(site, range(loop.start, positions.start))
+    after_header = end_of(site, range(loop.start, positions.start))
     if after_header is None:
         return None
     first = alignment.firsts.get(positions.start)
     braced = stream.words[positions.start] == "{" and positions.start in alignment.literal
-    inside = _end(site, positions[:1]) if braced and positions.start not in stream.pragmas else None
-    if inside is not None and first is not None and not mixed_declarations:
-        items = stmt.block_items or [None]
+    inside = end_of(site, positions[:1]) if braced and positions.start not in stream.pragmas else None
+    if inside is not None and first is not None and not mixed_declarations and isinstance(site, Site):
+        items = site.node.stmt.block_items or [None]
         if source.words[first + 1] == "#":
             inside = None
         elif isinstance(items[0], _DECLARATIONS):
@@ -265,7 +266,7 @@ def extract_body(site: Site, mixed_declarations: bool) -> Body | None:
     second = positions.start + 1
     if stream.words[second] == "__label__" or any(map(leads_block, stream.pragmas.get(second, ()))):
         inside = None
-    return Body(after_header, inside, None if first is None else source.starts[first], _end(site, positions), braced)
+    return Body(after_header, inside, None if first is None else source.starts[first], end_of(site, positions), braced)
 
 
 def _after_declarations(site: Site, brace: int) -> int | None:

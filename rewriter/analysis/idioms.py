@@ -56,7 +56,7 @@ def packs_bytes(function: Function, value: Node, depth: int = 0) -> bool:
     if isinstance(value, c_ast.FuncCall) and not depth and (callee := callees.definition_of(function, value)):
         return any(packs_bytes(callee, node.expr, 1) for node in find_all(callee.node.body, c_ast.Return))
     shifts = {function.constant(node.right) for node in walk(value) if is_binary(node, "<<")}
-    return is_binary(value, "|", "+") and {8, 16} <= shifts <= {0, 8, 16, 24}
+    return is_binary(value, "|") and {8, 16} <= shifts <= {0, 8, 16, 24}
 
 
 def number_members(function: Function, kind: Type) -> list[tuple[str, ...]] | None:
@@ -81,7 +81,7 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
         if isinstance(part, c_ast.ArrayDecl) and (part.dim is None or function.constant(part.dim) is None):
             return None
         names = [part.name or ""] if isinstance(part, c_ast.Struct | c_ast.Enum) else getattr(part, "names", ())
-        if any(name in local or name.startswith(_STAND_INS) or needs_namespace(function, name) for name in names):
+        if any(name in local or name.startswith(_STAND_INS) for name in names):
             return None
     copy = inner = deepcopy(declared)
     while isinstance(inner, c_ast.ArrayDecl):
@@ -90,14 +90,7 @@ def declaration(function: Function, declared: Node, name: str) -> str | None:
     while not isinstance(inner, c_ast.TypeDecl):
         inner = inner.type
     inner.declname = name
-    text = str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
-    return text.replace("_Bool ", "bool ") if function.program.stream.is_cpp else text
-
-
-def needs_namespace(function: Function, name: str) -> bool:
-    """Whether a name of a C++ unit may mean nothing in a function, if it is written alone."""
-    outer = getattr(function.program.outline, "namespaces", {}).get(name, ())
-    return bool(function.definition.namespace[: len(outer)] != outer)
+    return str(c_generator.CGenerator().visit(c_ast.Decl(name, [], [], [], [], copy, None, None))).strip()
 
 
 def is_const(function: Function, declared: Node) -> bool:
@@ -138,6 +131,10 @@ def stands_alone(function: Function, node: Node) -> bool:
         return stands_alone(function, parent)
     if isinstance(parent, c_ast.If | c_ast.For | c_ast.While | c_ast.DoWhile):
         return node is not parent.cond
+    if isinstance(parent, c_ast.Compound) and node is parent.block_items[-1]:  # that of `({ ... })` is its value
+        holder = function.parents.get(parent)
+        statements = (*LOOPS, c_ast.If, c_ast.Switch, c_ast.Compound, c_ast.Case, c_ast.Default, c_ast.Label)
+        return holder is None or isinstance(holder, statements)
     return isinstance(parent, c_ast.Compound | c_ast.Case | c_ast.Default | c_ast.Label)
 
 

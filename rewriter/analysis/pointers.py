@@ -86,7 +86,7 @@ class Pointers:
     def holders(self, function: Function, lvalue: Node) -> Objects:
         """Return the objects that a place may be part of."""
         if isinstance(lvalue, c_ast.ID):
-            return frozenset([ANYTHING if function.symbols[lvalue].is_reference else function.symbols[lvalue]])
+            return frozenset([function.symbols[lvalue]])
         if isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":
             return self.holders(function, lvalue.name)
         if not is_lvalue(lvalue):

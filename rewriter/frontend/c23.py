@@ -30,7 +30,7 @@ _AFTER_AUTO = frozenset(("const", "volatile", "static", "register", "restrict", 
 
 def respell(stream: Stream) -> Stream:
     """Return a copy of the stream with older spellings. The type in `enum E : type` is blanked."""
-    is_c23 = stream.is_cpp or _has_keywords(stream)
+    is_c23 = _has_keywords(stream)
     keywords = _KEYWORDS if is_c23 else {} if "__STRICT_ANSI__" in stream.macros else {"typeof": "__typeof__"}
     words, partner = [keywords.get(word, word) for word in stream.words], dict(stream.partner)
     for position, word in enumerate(words):
@@ -49,7 +49,7 @@ def respell(stream: Stream) -> Stream:
             words[position] = BLANK
         elif word.startswith("#embed"):
             words[position] = "__looppunch_embedded"
-    return replace(stream, words=words, partner=partner, written=stream.words)
+    return replace(stream, words=words, partner=partner)
 
 
 def enum_base(stream: Stream, keyword: int) -> range:

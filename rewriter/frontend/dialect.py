@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from looppunch.rewriter.errors import NotC, Unparsable
+from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.source import CLOSERS, HEADER_WORDS, OPENERS, is_name, pair_brackets, word_set
 from looppunch.rewriter.frontend.stream import Stream, split_at
 
@@ -19,7 +19,6 @@ TYPEOF = "__looppunch_typeof_"  # a type's name; it ends with the position of th
 COMPUTED_GOTO = "__looppunch_goto"
 LABEL_ADDRESS = "__looppunch_label"  # called with the label's name as a string
 
-VALUE_FUNCTIONS = frozenset(("min", "max", "abs"))  # in C++, their results have the type of their arguments
 TAGS = frozenset(("struct", "union", "enum"))
 TYPE_WORDS = word_set(
     "void char short int long float double signed unsigned _Bool _Complex __signed __signed__ __complex__"
@@ -66,12 +65,6 @@ class Standard:
     words: list[str] = field(default_factory=list)
     positions: list[int] = field(default_factory=list)
     partner: dict[int, int] = field(default_factory=dict)
-    spans: dict[int, int] = field(default_factory=dict)  # as the stream's
-    references: set[str] = field(default_factory=set)  # the parameters that have lost their `&`
-
-    def end(self, token: int) -> int:
-        """Return the position after a token."""
-        return self.spans.get(self.positions[token], self.positions[token]) + 1
 
     def add(self, position: int, *words: str) -> None:
         self.words += words
@@ -84,7 +77,7 @@ def identifier(word: str) -> str:
 
 
 def standardise(stream: Stream, tokens: range, typedefs: Collection[str], *, top_level: bool) -> Standard:
-    out = Standard(spans=stream.spans)
+    out = Standard()
     first = stream.words[tokens.start]
     is_specifier = first in TYPE_OPERATORS or first in ANNOTATIONS or first in TYPE_WORDS or first in MODIFIERS
     is_called = top_level and stream.words[tokens.start + 1 : tokens.start + 2] == ["("]
@@ -108,8 +101,6 @@ def _translate(stream: Stream, tokens: range, typedefs: Collection[str], out: St
         elif word.removeprefix(".")[:1].isdigit():
             plain = _INTEGER.fullmatch(word) is not None or _FLOAT.fullmatch(word) is not None
             out.add(position, *([word] if plain else ["(", "(", UNKNOWN_TYPE, ")", "1", ")"]))
-        elif stream.is_cpp and (last := _translate_cpp(stream, position, typedefs, out)):
-            position = last
         elif is_name(word):
             position = _translate_name(stream, position, typedefs, out)
         else:
@@ -171,79 +162,6 @@ def _translate_name(stream: Stream, position: int, typedefs: Collection[str], ou
             out.add(position, "int")
         out.add(position, _RENAMED.get(word) or identifier(word))
     return position
-
-
-def _translate_cpp(stream: Stream, position: int, typedefs: Collection[str], out: Standard) -> int | None:
-    """Add the C for a cast, `new`, `delete`, or a call with references, and return its last position; else None."""
-    words, partner, word = stream.words, stream.partner, stream.words[position]
-    opener, previous = stream.spans.get(position, position) + 1, out.words[-1] if out.words else ";"
-    is_call = words[opener : opener + 1] == ["("]
-    is_in_body = out.words.count("{") > out.words.count("}") if word in stream.references else True
-    if word in ("static_cast", "reinterpret_cast", "const_cast"):
-        opener = words.index(">", position) + 1
-        kind, value = range(position + 2, opener - 1), range(opener, partner[opener] + 1)
-    elif (
-        is_call and (word in TYPE_WORDS or word in typedefs) and _is_operand_next(previous) and words[opener + 1] != "*"
-    ):
-        kind, value = range(position, position + 1), range(opener, partner[opener] + 1)
-    elif word == "new":
-        return _translate_new(stream, position, typedefs, out)
-    elif word == "delete":
-        first, last = position + 1 + 2 * (words[position + 1] == "["), words.index(";", position) - 1
-        out.add(position, "__builtin_free", "(")
-        _translate(stream, range(first, last + 1), typedefs, out)
-        out.add(last, ")")
-        return last
-    elif is_call and word in stream.references and is_in_body:
-        out.add(position, identifier(word), "(")
-        for number, given in enumerate(split_at(words, partner, range(opener + 1, partner[opener]), ",")):
-            is_reference = number in stream.references[word]
-            out.add(given.start, *[","] * bool(number), *["&", "("] * is_reference)
-            _translate(stream, given, typedefs, out)
-            out.add(given.stop - 1, *[")"] * is_reference)
-        out.add(partner[opener], ")")
-        return partner[opener]
-    elif word in ("&", "&&") and "{" not in out.words and "=" not in out.words and _is_in_parameters(out):
-        out.references.add(identifier(words[position + 1]))
-        return position
-    else:
-        return None
-    out.add(position, "(", "(")
-    if len(kind) == 1:
-        _translate_name(stream, kind.start, typedefs, out)
-    else:
-        _translate(stream, kind, typedefs, out)
-    out.add(position, ")")
-    _translate(stream, value, typedefs, out)
-    out.add(value[-1], ")")
-    return value[-1]
-
-
-def _is_operand_next(previous: str) -> bool:
-    return previous == "return" or not (is_name(previous) or previous in (";", "{", "}", ")", "]"))
-
-
-def _is_in_parameters(out: Standard) -> bool:
-    return out.words.count("(") == out.words.count(")") + 1 and out.words[-1] != "("
-
-
-def _translate_new(stream: Stream, position: int, typedefs: Collection[str], out: Standard) -> int:
-    """`new T[n]` becomes `((T *)__builtin_malloc(sizeof(T), n))`, so that the type is still checked."""
-    words, stop = stream.words, position + 1
-    while is_name(words[stop]) or words[stop] == "*":
-        stop += 1
-    if stop == position + 1:
-        raise NotC("it has a placement `new`")
-    for before, after in ((("(", "("), ("*", ")", "__builtin_malloc")), (("(", "sizeof", "("), (")",))):
-        out.add(position, *before)
-        _translate(stream, range(position + 1, stop), typedefs, out)
-        out.add(position, *after)
-    while words[stop] in OPENERS:
-        out.add(stop, *[","] * (stream.partner[stop] > stop + 1))
-        _translate(stream, range(stop + 1, stream.partner[stop]), typedefs, out)
-        stop = stream.partner[stop] + 1
-    out.add(stop - 1, ")", ")")
-    return stop - 1
 
 
 def _lacks_type(out: Standard, word: str, typedefs: Collection[str]) -> bool:

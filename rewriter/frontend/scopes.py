@@ -13,12 +13,12 @@ from pycparser import c_ast
 
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.c23 import enum_base
-from looppunch.rewriter.frontend.dialect import BUILTIN_TYPES, INFERRED_TYPE, TYPEOF, VALUE_FUNCTIONS
+from looppunch.rewriter.frontend.dialect import INFERRED_TYPE, TYPEOF
 from looppunch.rewriter.frontend.stream import Stream
 from looppunch.rewriter.frontend.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.syntax import Syntax, parse
 from looppunch.rewriter.frontend.toplevel import Definition, Outline
-from looppunch.rewriter.frontend.tree import LOOPS, Node, arguments, children, find_all, is_unary, walk, whole_struct
+from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all, is_unary, walk, whole_struct
 
 _FLOATS = {"float": 32, "double": 64, "long double": 128}
 COMPARISONS = frozenset(("<", "<=", ">", ">=", "==", "!=", "&&", "||"))
@@ -45,14 +45,9 @@ class Unit(Protocol):
     c99: bool
     long_bits: int
 
-    @property
-    def project_words(self) -> frozenset[str]: ...
-
     def lookup(self, name: str) -> Symbol | None: ...
 
     def function(self, name: str) -> "Function | None": ...
-
-    def signatures(self, name: str) -> set[tuple[Type, ...]]: ...
 
 
 class Scope:
@@ -83,21 +78,6 @@ class Scope:
     def is_loop(self, node: Node) -> bool:
         """Whether a node is a loop that can repeat, as `do … while (0)` cannot."""
         return isinstance(node, LOOPS) and self.constant(node.cond) != 0
-
-    def is_value_call(self, call: Node) -> bool:
-        """Whether a call is of C++'s `min`, `max` or `abs`, on numbers."""
-        if not (self.program.stream.is_cpp and isinstance(call.name, c_ast.ID) and call.name.name in VALUE_FUNCTIONS):
-            return False
-        is_own = self.program.signatures(call.name.name) or self.symbols[call.name].storage not in (
-            "global",
-            "function",
-        )
-        return not is_own and 0 < len(arguments(call)) < 3
-
-    def parameter_types(self, declared: Node | None) -> tuple[Type, ...]:
-        listed = getattr(getattr(declared, "args", None), "params", ())
-        kinds = (self._declared_type(each.type).decayed for each in listed if hasattr(each, "type"))
-        return tuple(kind for kind in kinds if kind.kind != "void")
 
     def members(self, struct: Type) -> Mapping[str, Type]:
         """Return a struct's or union's members. A bit-field's type is UNKNOWN."""
@@ -277,11 +257,7 @@ class Scope:
             kind = self._typeof(stream, range(operator + 2, stream.partner[operator + 1]))
             return replace(kind, volatile=False) if "unqual" in stream.words[operator] else kind
         symbol = self._find(names[0])
-        if symbol and symbol.storage == "typedef":
-            return symbol.type
-        is_enum = self.program.outline.declarations.get(names[0]) == range(0)
-        is_class = self.program.stream.is_cpp and not is_enum and names[0] not in BUILTIN_TYPES
-        return Type("struct", f"struct {names[0]}") if is_class else UNKNOWN
+        return symbol.type if symbol and symbol.storage == "typedef" else UNKNOWN
 
     def _literal_type(self, node: Node) -> Type:
         if node.type == "string":
@@ -313,9 +289,6 @@ class Scope:
                 base = (base.target or UNKNOWN) if node.type == "->" else base
                 member = self.members(base).get(node.field.name, UNKNOWN)
                 return replace(member, volatile=True) if base.volatile else member
-            case c_ast.FuncCall() if self.is_value_call(node):
-                given = [self.type_of(each) for each in arguments(node)]
-                return self.common_type(given[0], given[-1])
             case c_ast.FuncCall():
                 callee = self.type_of(node.name)
                 callee = (callee.target or UNKNOWN) if callee.kind == "pointer" else callee
@@ -360,8 +333,6 @@ class Function(Scope):
             if isinstance(parameter, c_ast.ID):
                 self._names[parameter.name] = Symbol(parameter.name, INT, "parameter")
             self.declare(parameter, "parameter")
-            if getattr(parameter, "name", None) in syntax.tokens.references:  # like a global, it may be any object
-                self.symbols[parameter].storage, self.symbols[parameter].is_reference = "global", True
         self.parameters = [symbol for symbol in self._names.values() if symbol.storage == "parameter"]
         self.bind(self.node.body)
         self.parents = {child: node for node in walk(self.node.body) for child in children(node)}

@@ -1,38 +1,32 @@
 """A translation unit. Its functions and declarations are parsed when they are first needed."""
 
 from contextlib import suppress
-from functools import cached_property
 
 from pycparser import c_ast
 
-from looppunch.rewriter.errors import NotC, Unparsable
+from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.c23 import respell
-from looppunch.rewriter.frontend.cpp_meaning import hidden_meaning
-from looppunch.rewriter.frontend.cpp_outline import CppOutline, outline_cpp
-from looppunch.rewriter.frontend.cpp_spelling import respell_cpp
-from looppunch.rewriter.frontend.cpp_tokens import foreign_token
 from looppunch.rewriter.frontend.dialect import identifier
 from looppunch.rewriter.frontend.scopes import Function, Scope
 from looppunch.rewriter.frontend.stream import Stream
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.syntax import TOO_DEEP, parse
-from looppunch.rewriter.frontend.toplevel import Definition, outline
+from looppunch.rewriter.frontend.toplevel import Definition, Outline, outline
 
 
 class Program:
-    """One translation unit."""
+    """One translation unit. One in C++ comes with its outline, and only that is used."""
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, given: Outline | None = None) -> None:
         self.stream = stream
-        self.respelled = respell_cpp(respell(stream)) if stream.is_cpp else respell(stream)
-        self.outline = outline_cpp(self.respelled) if stream.is_cpp else outline(self.respelled)
+        self.respelled = stream if given else respell(stream)
+        self.outline = given or outline(self.respelled)
         self.definitions = {identifier(definition.name): definition for definition in self.outline.functions}
-        self.c99 = stream.is_cpp or stream.number("__STDC_VERSION__", 0) >= 199901
+        self.c99 = stream.number("__STDC_VERSION__", 0) >= 199901
         self.long_bits = 8 * stream.number("__SIZEOF_LONG__", 8)
         self.symbols: dict[str, Symbol] = {}
         declarations = self.outline.declarations.items()
         self._unread = {name if name.isascii() else identifier(name): tokens for name, tokens in declarations}
-        self._signatures: dict[str, set[tuple[Type, ...]]] = {}
         self._read: set[range] = set()
         self._functions: dict[Definition, Function | Unparsable] = {}
 
@@ -61,38 +55,11 @@ class Program:
                 self._functions[definition] = error if isinstance(error, Unparsable) else Unparsable(TOO_DEEP)
         return self._functions[definition]
 
-    def signatures(self, name: str) -> set[tuple[Type, ...]]:
-        """Return the types of the parameters in each declaration that a C++ project has of a function."""
-        if name in self._signatures:
-            return self._signatures[name]
-        found = set[tuple[Type, ...]]()
-        for head in self.outline.heads.get(name, ()) if isinstance(self.outline, CppOutline) else ():
-            try:
-                syntax = parse(self.respelled, head, self.outline.typedefs, ending=";")
-            except Unparsable:
-                found.add((Type("struct", str(head)),))
-                continue
-            declared = next((node.type for node in syntax.nodes if node.name == name), None)
-            found.add(Scope(self, syntax, {}).parameter_types(declared))
-        return self._signatures.setdefault(name, found)
-
-    @cached_property
-    def project_words(self) -> frozenset[str]:
-        return frozenset(word for at, word in enumerate(self.stream.words) if not self.stream.is_system(at))
-
     def _parse(self, definition: Definition) -> Function:
-        cpp = self.outline if isinstance(self.outline, CppOutline) else None
-        if definition.problem:
-            raise NotC(definition.problem)
-        if cpp and (found := foreign_token(self.respelled, cpp, definition)):
-            raise NotC(f"it {found}")
         syntax = parse(self.respelled, definition.tokens, self.outline.typedefs)
         if len(syntax.nodes) != 1 or not isinstance(syntax.nodes[0], c_ast.FuncDef):
             raise Unparsable("pycparser does not read it as a function")
-        function = Function(self, definition, syntax)
-        if cpp and (found := hidden_meaning(function, cpp)):
-            raise NotC(f"it {found}")
-        return function
+        return Function(self, definition, syntax)
 
     def _declare(self, tokens: range, header: bool = False) -> None:
         with suppress(Unparsable):

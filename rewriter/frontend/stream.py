@@ -45,10 +45,6 @@ class Stream:
     sections: list[tuple[int, bool]] = field(default_factory=list)  # where each starts, and if in a system header
     files: list[tuple[int, str]] = field(default_factory=list)  # where each section starts, and its file
     glued: set[int] = field(default_factory=set)  # the tokens that C++ reads as one with the token before
-    # Only a respelled copy has these.
-    written: list[str] = field(default_factory=list)
-    spans: dict[int, int] = field(default_factory=dict)  # where a name that has lost its namespaces ends
-    references: dict[str, set[int]] = field(default_factory=dict)  # the parameters that each function may write
 
     @property
     def is_cpp(self) -> bool:

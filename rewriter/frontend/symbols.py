@@ -52,7 +52,6 @@ class Symbol:
     address_taken: bool = False
     value: int | None = None
     members: dict[str, Type] = field(default_factory=dict)
-    is_reference: bool = False
     overlapping: bool = False  # some of a tag's members share their storage
 
     @property

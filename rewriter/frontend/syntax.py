@@ -49,13 +49,13 @@ class Syntax:
     def extent(self, node: Node) -> range:
         """Return the stream positions of an expression (without parentheses around it), a loop or an `if`."""
         first, last = self._extent(node)
-        return range(self.tokens.positions[first], self.tokens.end(last))
+        return range(self.tokens.positions[first], self.tokens.positions[last] + 1)
 
     def statement(self, node: Node) -> range:
         """Return the stream positions of a node that stands as a statement: an expression's include its `;`."""
         first, last = self._grouped(node)
         last += not isinstance(node, (*LOOPS, c_ast.If))
-        return range(self.tokens.positions[first], self.tokens.end(last))
+        return range(self.tokens.positions[first], self.tokens.positions[last] + 1)
 
     @staticmethod
     def _index(node: Node) -> int:

@@ -20,8 +20,6 @@ class Definition:
     name: str
     tokens: range
     brace: int
-    problem: str | None = None  # why a function of a C++ unit is not C, where its head shows that
-    namespace: tuple[str, ...] = ()
 
 
 @dataclass

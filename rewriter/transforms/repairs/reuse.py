@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis import callees, costs, idioms
+from looppunch.rewriter.analysis import costs, idioms
 from looppunch.rewriter.analysis.buffers import why_not_left_as_it_is
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.liveness import is_dead_after
@@ -160,10 +160,8 @@ def _starts_alike(site: Site, part: Node, symbol: Symbol) -> bool:
 
 def _result(site: Site, call: Node) -> str:
     function, kind = site.function, site.function.type_of(call)
-    # The types of the library's functions are read from C's declarations, which C++ overloads.
-    is_exact = not site.stream.is_cpp or callees.definition_of(function, call)
     declared = getattr(getattr(function.symbols.get(call.name), "declaration", None), "type", None)
-    if is_exact and idioms.number_members(function, kind) and isinstance(declared, c_ast.FuncDecl):
+    if idioms.number_members(function, kind) and isinstance(declared, c_ast.FuncDecl):
         text = f"{kind.name} {_NAME}" if kind.is_number else idioms.declaration(function, declared.type, _NAME)
         if text:
             return text

@@ -1,0 +1,226 @@
+"""Reads a preprocessed C++ unit with libclang, and makes trees of its functions.
+
+clang gets the tokens that the project's own compiler gave, so it sees the build's macros and headers, and each of its
+offsets is a position in the stream. It rejects a little of gcc's headers; what it cannot read in a function is noted.
+"""
+
+from bisect import bisect_left
+from functools import lru_cache, partial
+from itertools import accumulate
+from typing import Any
+
+from clang import cindex
+
+from looppunch.rewriter.cpp.tree import THIS, Callee, Node, Variable
+from looppunch.rewriter.errors import Unparsable
+from looppunch.rewriter.frontend.source import is_name, word_set
+from looppunch.rewriter.frontend.stream import Stream
+from looppunch.rewriter.frontend.symbols import UNKNOWN, Type
+
+Cursor = Any
+
+_STANDARDS = {199711: "98", 201103: "11", 201402: "14", 201703: "17", 202002: "20", 202302: "23"}
+_KINDS = {
+    **{f"{word.upper()}_STMT": word for word in word_set("for while do if switch break continue return goto label")},
+    **dict.fromkeys(word_set("CSTYLE_CAST_EXPR CXX_STATIC_CAST_EXPR CXX_FUNCTIONAL_CAST_EXPR"), "cast"),
+    **dict.fromkeys(word_set("CXX_REINTERPRET_CAST_EXPR CXX_CONST_CAST_EXPR"), "cast"),
+    **dict.fromkeys(word_set("CXX_UNARY_EXPR SIZE_OF_PACK_EXPR CXX_BOOL_LITERAL_EXPR GNU_NULL_EXPR"), "constant"),
+    **{f"{word}_LITERAL": "constant" for word in word_set("INTEGER FLOATING CHARACTER STRING")},
+    **dict.fromkeys(word_set("BINARY_OPERATOR COMPOUND_ASSIGNMENT_OPERATOR UNARY_OPERATOR"), "operator"),
+    **dict.fromkeys(word_set("ARRAY_SUBSCRIPT_EXPR CONDITIONAL_OPERATOR"), "operator"),
+    **dict.fromkeys(word_set("VAR_DECL PARM_DECL"), "variable"),
+    **dict.fromkeys(word_set("CASE_STMT DEFAULT_STMT"), "case"),
+    "CXX_NULL_PTR_LITERAL_EXPR": "constant",
+    "INDIRECT_GOTO_STMT": "goto",
+    "CXX_FOR_RANGE_STMT": "range",
+    "CXX_THROW_EXPR": "throw",
+    "COMPOUND_STMT": "block",
+    "NULL_STMT": "block",
+    "DECL_STMT": "declaration",
+    "INIT_LIST_EXPR": "list",
+    "LAMBDA_EXPR": "lambda",
+}
+_FUNCTIONS = word_set("FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION FUNCTION_TEMPLATE")
+_INTEGERS = word_set("CHAR_S CHAR_U SCHAR UCHAR SHORT USHORT INT UINT LONG ULONG LONGLONG ULONGLONG")
+_SCALARS = word_set("BOOL ENUM WCHAR CHAR16 CHAR32 INT128 UINT128 NULLPTR VOID VECTOR EXTVECTOR COMPLEX MEMBERPOINTER")
+
+
+class Parser:
+    def __init__(self, stream: Stream) -> None:
+        self.stream, self.words = stream, stream.words
+        pieces = [word + ("" if at + 1 in stream.glued else "\n") for at, word in enumerate(self.words)]
+        self.offsets = [0, *accumulate(map(len, pieces))]
+        version = stream.number("__cplusplus", 0)
+        standard = next((name for year, name in _STANDARDS.items() if version <= year), "26")
+        flags = [f"-std={'c' if '__STRICT_ANSI__' in stream.macros else 'gnu'}++{standard}", "-undef"]
+        flags += ["-nostdinc", "-Wno-everything", "-ferror-limit=0", "-fno-spell-checking", "-fsized-deallocation"]
+        flags += ["-m32"] * (stream.number("__SIZEOF_LONG__", 8) == 4)
+        flags += ["-funsigned-char" if "__CHAR_UNSIGNED__" in stream.macros else "-fsigned-char"]
+        try:
+            self.unit = cindex.Index.create().parse(
+                "unit.cpp", flags, [("unit.cpp", "".join(pieces).encode("latin-1"))]
+            )
+        except cindex.TranslationUnitLoadError:
+            raise Unparsable("libclang fails on its unit") from None
+        self.errors = {self._position(each.location): each.spelling for each in self.unit.diagnostics}
+        self.lost: dict[int, str] = {}  # why each token of the trees made so far is in no node
+        self._trees: dict[Cursor, Node] = {}
+
+    def function_at(self, position: int) -> Node | None:
+        """Return the tree of the function, or of the initialiser, that holds a statement."""
+        place = cindex.SourceLocation.from_offset(self.unit, self.unit.get_file("unit.cpp"), self.offsets[position])
+        cursor = cindex.Cursor.from_location(self.unit, place)
+        if cursor and not cursor.kind.is_declaration():
+            cursor = cursor.semantic_parent
+        while cursor and cursor.kind.name == "VAR_DECL" and cursor.semantic_parent.kind.name in _FUNCTIONS:
+            cursor = cursor.semantic_parent
+        return self._tree(cursor) if cursor and not cursor.kind.is_translation_unit() else None
+
+    def _tree(self, function: Cursor) -> Node:
+        if function not in self._trees:
+            self._trees[function] = Node("function", self._span(function), self._children(function))
+        return self._trees[function]
+
+    def _definition(self, function: Cursor) -> Node | None:
+        found = None if function.is_virtual_method() else function.get_definition()
+        return self._tree(found) if found else None
+
+    def _position(self, location: Any) -> int:
+        return bisect_left(self.offsets, location.offset)
+
+    def _span(self, cursor: Cursor) -> range:
+        extent = cursor.extent
+        return range(self._position(extent.start), self._position(extent.end))
+
+    def _children(self, cursor: Cursor) -> list[Node]:
+        return list(map(self._node, _parts(cursor)))
+
+    def _node(self, cursor: Cursor) -> Node:
+        name, span, own = cursor.kind.name, self._span(cursor), _type(cursor.type)
+        kind, parts = _KINDS.get(name, "other"), _parts(cursor)
+        is_implicit = name == "UNEXPOSED_EXPR" and len(parts) == 1 and self._span(parts[0]) == span
+        if name == "PAREN_EXPR" or (is_implicit and own != UNKNOWN):
+            node = self._node(parts[-1])
+            is_read = node.type.kind not in ("struct", "array") or cursor.type.get_canonical().is_const_qualified()
+            node.converted = own if is_implicit and is_read else node.converted
+            return node
+        if name == "CALL_EXPR":
+            return self._call(cursor, span, own, parts)
+        if name == "CXX_THIS_EXPR":
+            return Node("name", span, type=own, variable=THIS, converted=own)
+        if name in ("DECL_REF_EXPR", "MEMBER_REF_EXPR"):
+            return self._name(cursor, span, own, parts)
+        if kind == "constant" or not span:  # a default argument has no span
+            return Node("constant", span, type=own, op=self.words[span.start] if len(span) == 1 else "")
+        if kind == "operator":
+            return Node(kind, span, list(map(self._node, parts)), own, self._operator(span, parts))
+        if kind == "lambda":  # a capture by name is no use of its variable, but one with an initialiser is
+            parts = [part for part in parts if len(self._span(part)) > 1 or self._is_initialiser(part)]
+        node = Node(kind, span, list(map(self._node, parts)), own)
+        node.variable = self._variable(cursor) if kind == "variable" else None
+        if kind == "block":
+            self._note_lost(span, list(map(self._span, parts)))
+        return node
+
+    def _is_initialiser(self, cursor: Cursor) -> bool:
+        return self.words[self._span(cursor).start - 1] in ("=", "(", "{")
+
+    def _note_lost(self, block: range, statements: list[range]) -> None:
+        """clang drops a statement without a word, if it uses a declaration that had an error."""
+        stops = [block.start + 1, *(each.stop for each in statements)]
+        for start, stop in zip(stops, [*(each.start for each in statements), block.stop - 1], strict=True):
+            lost = (at for at in range(start, stop) if self.words[at] != ";")
+            self.lost |= dict.fromkeys(lost, "it uses a declaration that has an error")
+
+    def _operator(self, span: range, operands: list[Cursor]) -> str:
+        first = self._span(operands[0])
+        if first.start > span.start:
+            return "u" + self.words[span.start]
+        word = self.words[first.stop]
+        return "p" + word if word in ("++", "--") else word
+
+    def _variable(self, declaration: Cursor) -> Variable:
+        name, kind = declaration.kind.name, declaration.type.get_canonical()
+        is_variable, is_plain = name in ("VAR_DECL", "PARM_DECL"), "REFERENCE" not in kind.kind.name
+        is_plain &= not kind.is_volatile_qualified()
+        is_local = is_variable and not cindex.conf.lib.clang_Cursor_hasVarDeclGlobalStorage(declaration)
+        is_constant = name in ("ENUM_CONSTANT_DECL", "TEMPLATE_NON_TYPE_PARAMETER") or name in _FUNCTIONS
+        is_constant |= is_variable and is_plain and kind.is_const_qualified() and _type(kind).kind != "struct"
+        at = self._position(declaration.canonical.location)
+        return Variable(declaration.spelling, at, is_local and is_plain, is_constant)
+
+    def _name(self, cursor: Cursor, span: range, own: Type, parts: list[Cursor]) -> Node:
+        found = cursor.referenced
+        is_known = found is not None and found.kind.is_declaration()
+        if cursor.kind.name == "DECL_REF_EXPR" or (is_known and found.kind.name == "VAR_DECL"):
+            text = "".join(self.words[span.start : span.stop])
+            return Node("name", span, type=own, variable=self._variable(found) if is_known else Variable(text))
+        holder = self._node(parts[0]) if parts else Node("name", span[:0], type=Type("pointer"), variable=THIS)
+        is_arrow = not parts or "->" in self.words[holder.span.stop : span.stop] or holder.type.kind == "pointer"
+        if is_arrow and holder.type.kind == "unknown":
+            holder, is_arrow = Node("operator", holder.span, [holder], op="u*"), False
+        name = found.spelling if is_known else self.words[span[-1]]
+        return Node("member", span, [holder], own, ("->" if is_arrow else ".") + name)
+
+    def _call(self, cursor: Cursor, span: range, own: Type, parts: list[Cursor]) -> Node:
+        found, arguments = cursor.referenced, [each for each in cursor.get_arguments() if self._span(each)]
+        callee, kind = None, found.kind.name if found else ""
+        if kind in _FUNCTIONS:
+            is_library = self.stream.is_system(self._position(found.canonical.location))
+            is_library |= found.spelling.startswith("__builtin")
+            is_library |= bool(found.is_default_method() and found.semantic_parent.type.is_pod())
+            name = "" if kind == "CONSTRUCTOR" else found.spelling
+            callee = Callee(name, found.semantic_parent.spelling, is_library, partial(self._definition, found))
+        first = self._span(arguments[0]) if arguments and kind != "CONSTRUCTOR" else range(0)
+        if first and callee and callee.name == "operator->" and first.start == span.start:
+            return Node("operator", span, [self._node(arguments[0])], own, "u*", callee=callee)
+        is_prefix = first == span[1:] and not is_name(self.words[span.start])
+        if first and (is_prefix or (first.start == span.start and first.stop < span.stop)):
+            op = self._operator(span, arguments)
+            return Node(
+                "operator",
+                span,
+                list(map(self._node, arguments[: 1 if op[0] == "p" else None])),
+                own,
+                op,
+                callee=callee,
+            )
+        children, name = list(map(self._node, arguments)), callee.name if callee else ""
+        if parts and kind != "CONSTRUCTOR" and self._span(parts[0]).start == span.start and parts[0] not in arguments:
+            called = self._node(parts[0])
+            name = name or (called.variable.name.rpartition(":")[2] if called.variable else called.op.lstrip(".->"))
+            children[:0] = (
+                called.children if called.kind == "member" and kind != "FIELD_DECL" else [called] * (not callee)
+            )
+        return Node("call", span, children, own, name, callee=callee)
+
+
+def _parts(cursor: Cursor) -> list[Cursor]:
+    """Return a cursor's statements, expressions and variables. Structured bindings are unexposed declarations."""
+    declarations = ("VAR_DECL", "PARM_DECL", "UNEXPOSED_DECL")
+    children = cursor.get_children()
+    return [c for c in children if (kind := c.kind).is_expression() or kind.is_statement() or kind.name in declarations]
+
+
+def _type(given: Any) -> Type:
+    """A scalar that is no plain number, such as a `bool` or an enum, has the kind "scalar"."""
+    canonical = given.get_canonical()
+    kind, volatile = canonical.kind.name, canonical.is_volatile_qualified()
+    if "REFERENCE" in kind:
+        return _type(canonical.get_pointee())
+    if kind == "DEPENDENT" or kind == "INVALID":
+        return UNKNOWN
+    name = canonical.spelling.removeprefix("const ").removeprefix("volatile ").replace("unsigned int", "unsigned")
+    if kind in _INTEGERS:
+        return Type("int", name, 8 * canonical.get_size(), not kind.startswith(("U", "CHAR_U")), volatile=volatile)
+    if kind in ("FLOAT", "DOUBLE", "LONGDOUBLE"):
+        return Type("float", name, 8 * canonical.get_size(), volatile=volatile)
+    if kind == "POINTER":
+        return Type("pointer", target=_type(canonical.get_pointee()), volatile=volatile)
+    if "ARRAY" in kind:
+        return Type("array", target=_type(canonical.get_array_element_type()))
+    is_scalar = kind in _SCALARS or kind.startswith("FUNCTION")
+    return Type("scalar" if is_scalar else "struct" if kind == "RECORD" else "unknown", name, volatile=volatile)
+
+
+parser_of = lru_cache(maxsize=1)(lambda program: Parser(program.stream))

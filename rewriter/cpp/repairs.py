@@ -1,0 +1,162 @@
+"""Finds the sums that `+scale` extrapolates and the stores that `+fill` interpolates, where they are plain numbers."""
+
+import re
+from typing import Any
+
+from looppunch.rewriter.analysis.effects import Stability
+from looppunch.rewriter.analysis.shape import Shape
+from looppunch.rewriter.analysis.terms import placeholder
+from looppunch.rewriter.cpp.counting import Counted
+from looppunch.rewriter.cpp.effects import Key, changes, effect_of, key_of, places_in, target_of, values_of, writes_in
+from looppunch.rewriter.cpp.loop import Loop
+from looppunch.rewriter.cpp.slicing import Cut, root_of
+from looppunch.rewriter.cpp.tree import ADVANCES, LOOPS, THIS, Node, walk
+from looppunch.rewriter.frontend.pragmas import is_openmp
+from looppunch.rewriter.transforms.registry import REPAIRS
+from looppunch.rewriter.transforms.repairs.fill import Fill, Filling, FillNearest
+from looppunch.rewriter.transforms.repairs.patches import Cell, Patch
+from looppunch.rewriter.transforms.repairs.scale import Scale, Sum, Sums
+
+
+def find_repairs(loop: Loop, shape: Shape, cut: Cut, counted: Counted | None) -> dict[str, Any]:
+    """Return what each repair needs, or why it does not fit."""
+    found = dict.fromkeys(REPAIRS, "only in C is it offered")
+    inside = walk(loop.body)
+    work = [
+        write for write in inside if write in loop.writes and write not in cut.nodes and not _is_scratch(loop, write)
+    ]
+    sums = [write for write in work if _is_sum(loop, write, work)]
+    stores = [write for write in work if write not in sums]
+    if call := next(filter(effect_of, inside), None):
+        reason: str | None = loop.problem(call, "`{}` is not shown to be free of effects")
+    elif not shape.can_set_up or any(map(is_openmp, loop.pragmas + loop.inner_pragmas)):
+        reason = "its header, a macro or a pragma leaves no place for code around it"
+    else:
+        reason = shape.unskippable
+    fill = reason or _filling(loop, stores, counted)
+    scale = reason or (fill if stores and isinstance(fill, str) else _sums(loop, sums))
+    return found | {Scale.name: scale, Fill.name: fill, FillNearest.name: fill}
+
+
+def _is_scratch(loop: Loop, write: Node) -> bool:
+    """Whether a write is of a variable that lives for one iteration."""
+    key = loop.writes[write]
+    if key is None or write.variable:
+        return bool(write.variable) and "static" not in loop.stream.words[write.span.start : write.span.stop]
+    return (loop.is_local(key) and loop.is_fixed(key)) or (loop.function.is_private(key) and loop.is_scratch(key))
+
+
+def _is_sum(loop: Loop, write: Node, work: list[Node]) -> bool:
+    """Whether a write adds to a variable that the loop only adds to, and that it has no other name for."""
+    key, kind, is_private = loop.writes[write], target_of(write).type, loop.function.is_private
+    if not key or key[0].position in loop.node.span or not kind.is_number or kind.bits < (32 if kind.signed else 64):
+        return False
+    places = places_in(loop.node)
+    others = [use for each, use in places if each != key and use.type == kind and not is_private(each)]
+    is_named = len(key) == 1 or (len(key) == 2 and key[0] == THIS)
+    may_be_seen = any(use.variable or use.op == "u*" for use in others) or any(map(_is_own_call, walk(loop.node)))
+    if not is_private(key) and (may_be_seen or not is_named):
+        return False
+    uses = (use.parent for each, use in places if changes(key, each))
+    return all(each in work and each.op in ADVANCES and _stands_alone(each) for each in uses if each)
+
+
+def _is_own_call(node: Node) -> bool:
+    return bool(node.callee and not node.callee.is_library)
+
+
+def _stands_alone(node: Node) -> bool:
+    parent = node.parent
+    is_arm = parent and parent.kind in ("if", *LOOPS) and node is not parent.children[0] and node is parent.children[-1]
+    return bool(parent and (parent.kind == "block" or is_arm or (parent.kind == "if" and node is parent.children[1])))
+
+
+def _sums(loop: Loop, additions: list[Node]) -> Sums | str:
+    if leap := next((jump for jump in loop.exits if jump.kind != "break"), None):
+        return loop.problem(leap, "it may be left by a jump that would pass the scaling")
+    places = {loop.operand(target_of(write)): target_of(write).type for write in additions}
+    sums = tuple(Sum(place, kind, "always", may_fall=True) for place, kind in places.items())
+    return (sums, ()) if sums else "it has no variable that it only adds to"
+
+
+def _filling(loop: Loop, stores: list[Node], counted: Counted | None) -> Filling | str:
+    if not stores or not counted or not counted.count.start or not counted.count.fixed_step or counted.count.pointer:
+        return "it has no store of numbers that every iteration makes, at a place that k decides"
+    count, cells = counted.count, []
+    if loop.jumps:
+        return loop.problem(loop.jumps[0], "an iteration may end early, and store nothing")
+    if not count.proven and any(target_of(store).type.kind != "float" for store in stores) and not _is_size(loop):
+        return "its stores may change its bound"
+    if re.search(r"\blp_\w", loop.source.text):
+        return "its file has names that start with `lp_`, which a fill needs for itself"
+    value = f"({count.index_type})({count.start} {'+' if count.upward else '-'} {placeholder('at')} * {count.step})"
+    for store in stores:
+        target = target_of(store)
+        index = _own_element(loop, store, counted.index)
+        if index is None:
+            return loop.problem(store, "`{}` is no plain number's store, at a place that is each iteration's own")
+        before, after = range(target.span.start, index.span.start), range(index.span.stop, target.span.stop)
+        kind = target.type
+        blend = "real" if kind.kind == "float" else "byte" if kind.name == "unsigned char" else "narrow"
+        cells.append(
+            Cell(
+                loop.text_at(before) + value + loop.text_at(after),
+                "wide" if kind.kind == "int" and kind.bits > 32 else blend,
+                kind.name,
+            )
+        )
+    return Filling((Patch((), tuple(cells)),), ())
+
+
+def _is_size(loop: Loop) -> bool:
+    """Whether the condition reads only the function's own numbers, and the sizes of the library's containers."""
+    places = (use for key, use in places_in(loop.header[0]) if not loop.function.is_private(key))
+    return all(
+        use.parent and use.parent.op == "size" and use.parent.callee and use.parent.callee.is_library for use in places
+    )
+
+
+def _own_element(loop: Loop, store: Node, index: Key) -> Node | None:
+    """Return the index in a store `a[i + offset] = x`, if every iteration makes it and nothing else uses the array."""
+    target = target_of(store)
+    is_certain = store is loop.body or store.parent is loop.body
+    is_element = target.is_operator("[") and (not target.callee or target.callee.is_library)
+    if not (
+        store.op == "=" and is_certain and is_element and target.type.is_number and loop.is_compiled_with(store.span)
+    ):
+        return None
+    array, part = target.children
+    others = [array]
+    while part.is_operator("+", "-"):
+        left, right = part.children
+        part, other = (left, right) if any(key == index for key, _ in places_in(left)) else (right, left)
+        others.append(other)
+    root = root_of(loop, target)
+    is_steady = all(
+        loop.stability(each) >= Stability.LIKELY and loop.is_fixed(key) for each in others for key, _ in places_in(each)
+    )
+    is_own = (
+        all(loop.function.is_private(key) for each in others[1:] for key, _ in places_in(each))
+        or target.type.kind == "float"
+    )
+    uses = ((key, use) for key, use in places_in(loop.body) if not target.holds(use) and not loop.is_local(key))
+    arrays = (key for key, use in uses if not use.type.is_number or "[" in str(key[-1]) or key[-1] == "u*")
+    is_alone = root and all(_origins(loop, each).isdisjoint(_origins(loop, root)) for each in arrays)
+    is_named = not any(each.is_operator("[", "u*") and each.type.kind == "pointer" for each in walk(array))
+    return part if key_of(part) == index and is_steady and is_own and is_alone and is_named else None
+
+
+def _array(key: Key) -> Key:
+    return (THIS, *map(str, list(key)[1:2])) if key[0] == THIS else (key[0],)
+
+
+def _origins(loop: Loop, array: Key) -> set[Key]:
+    """Return an array's variable, and the pointers and containers that its function works that out from."""
+    found, waiting = set[Key](), [_array(array)]
+    while waiting:
+        if (key := waiting.pop()) not in found:
+            found.add(key)
+            writes = (each for each in writes_in(loop.function.node) if key_of(target_of(each)) == key)
+            places = places_in(*(value for write in writes for value in values_of(write)))
+            waiting += [_array(each) for each, use in places if not use.type.is_number]
+    return found

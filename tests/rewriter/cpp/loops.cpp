@@ -1,0 +1,151 @@
+// Each case prints the values that its iterations saw, and then its state.
+#include <algorithm>
+#include <cassert>
+#include <cstdio>
+#include <list>
+#include <map>
+#include <vector>
+
+static void begin(const char *name) { std::printf("%s:", name); }
+static void note(long value) { std::printf(" %ld", value); }
+static void end(long state) { std::printf(" | %ld\n", state); }
+
+static int alive;
+struct Guard {
+    Guard() { alive++; }
+    ~Guard() { alive--; }
+};
+struct Link { int value; Link *next; };
+struct Cursor {
+    int *at;
+    int &operator*() { return *at; }
+    Cursor &operator++() { ++at; return *this; }
+    bool operator!=(const Cursor &other) const { return at != other.at; }
+};
+
+namespace shapes {
+class Image {
+  public:
+    explicit Image(int n) : width_(n), pixels_(n), at_(0) {
+        begin("constructor");
+        for (int x = 0; x < width_; x++) note(x); /* case: constructor */
+        end(0);
+    }
+    int width() const { return width_; }
+    void getter() const;
+    void operator()(int n) {
+        std::vector<int> seen;
+        while (at_ < n) { seen.push_back(at_); ++at_; } /* case: member_cursor */
+        begin("member_cursor");
+        std::for_each(seen.begin(), seen.end(), note);
+        end(at_);
+    }
+
+  private:
+    int width_;
+    std::vector<int> pixels_;
+    int at_;
+};
+
+void Image::getter() const {
+    begin("getter");
+    for (int x = 0; x < width(); x++) note(x); /* case: getter */
+    end(0);
+}
+} // namespace shapes
+
+template <class In, class Out> void transfer(In first, In last, Out out) {
+    const Out start = out;
+    begin("templated");
+    while (first != last) { note(*first); *out++ = *first++; } /* case: templated */
+    end(std::distance(start, out));
+}
+
+template <class T, int N> struct Fixed {
+    T values[N];
+    void run() {
+        begin("fixed");
+        for (int i = 0; i < N; i++) { values[i] = T(); note(i); } /* case: fixed */
+        end(0);
+    }
+};
+
+int main() {
+    std::vector<int> v, w(64);
+    std::map<int, int> m;
+    for (int i = 0; i < 11; i++) v.push_back(m[i] = i * 3);
+    std::list<int> l(v.begin(), v.end());
+    shapes::Image image(11);
+    image.getter();
+    image(11);
+    transfer(v.begin(), v.end(), w.begin());
+    transfer(l.begin(), l.end(), &w[0]);
+    Fixed<char, 9>().run();
+    Fixed<double, 4>().run();
+
+    begin("size");
+    for (size_t i = 0; i < v.size(); ++i) { Guard guard; note(v[i]); } /* case: size */
+    end(alive);
+    begin("iterator");
+    for (std::map<int, int>::iterator it = m.begin(); it != m.end(); ++it) note(it->second); /* case: iterator */
+    end(0);
+
+    begin("erase");
+    std::list<int>::iterator it = l.begin();
+    while (it != l.end()) { /* case: erase */
+        note(*it);
+        if (*it % 2) it = l.erase(it);
+        else ++it;
+    }
+    end(l.size());
+
+    begin("own_iterator");
+    Cursor at = {&v[0]}, last = {&v[0] + 11};
+    do { note(*at); ++at; } while (at != last); /* case: own_iterator */
+    end(at.at - &v[0]);
+
+    begin("endless");
+    int j = 0;
+    for (;;) { /* case: endless */
+        assert(j < 11);
+        note(v[j]);
+        if (j == 10) break;
+        ++j;
+    }
+    end(j);
+
+    begin("rows");
+    int *out = &w[0];
+    for (int y = 0; y < 7; y++) { /* case: rows */
+        note(out - &w[0]);
+        for (int x = 0; x < y; x++) *out++ = x; /* case: columns */
+    }
+    end(out - &w[0]);
+
+    begin("links");
+    Link c = {3, 0}, b = {2, &c}, a = {1, &b};
+    Link *link = &a;
+    while (link) { note(link->value); link = link->next; } /* case: links */
+    end(0);
+
+    begin("caught");
+    for (int i = 0; i < 9; i++) { /* case: caught */
+        try { Guard guard; throw i; } catch (int thrown) { note(thrown); }
+    }
+    end(alive);
+
+#if __cplusplus >= 201103L
+    begin("range");
+    auto to = w.begin();
+    for (const auto &value : v) { note(value); *to++ = value; } /* case: range */
+    end(to - w.begin());
+
+    begin("lambda");
+    int k = 0;
+    auto fill = [&](int n) {
+        for (int i = 0; i < n; i++) { w[k] = i; std::printf(" %d", k++); } /* case: lambda */
+    };
+    fill(10);
+    end(k);
+#endif
+}
