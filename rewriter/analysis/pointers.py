@@ -29,7 +29,7 @@ from looppunch.rewriter.frontend.tree import (
 
 ANYTHING = "anything"  # the object behind a C++ reference, or behind a pointer that was made of an integer
 MOST_TOKENS = 100_000  # of a unit that is read whole; of a larger one, only a function and its callees are
-MOST_FOLLOWED = 20_000  # tokens in the functions that a call reaches
+MOST_FOLLOWED = 20_000  # tokens in the functions that a call reaches, or in a larger unit its whole caller
 Objects = frozenset[Hashable]
 
 
@@ -42,7 +42,8 @@ class Unseen(NamedTuple):
 def followed(function: Function, call: Node) -> Function | None:
     """Return the callee, if it is the unit's own and does not reach more code than is worth reading."""
     callee = None if callees.library_behaviour(function, call) else callees.definition_of(function, call)
-    return callee if callee and _is_small(callee) else None
+    is_large = not _all_functions(cast(Hashable, function.program))
+    return callee if callee and _is_small(function if is_large else callee) else None
 
 
 @lru_cache(maxsize=4096)
@@ -80,8 +81,9 @@ class Pointers:
 
     def resolved(self, objects: Objects, given: Mapping[Hashable, Objects] | None = None) -> Objects:
         """Return the objects with each parameter's arguments: those that are `given`, or else those of every call."""
-        each_one = ((given or {}).get(each, {each, *self._held.get(_passed(each), ())}) for each in objects)
-        return frozenset().union(*each_one)
+        parameters, given = [each for each in objects if isinstance(each, Unseen)], given or {}
+        passed = (given[each] if each in given else self._held.get(_passed(each), ()) for each in parameters)
+        return objects.difference(given).union(*passed)
 
     def holders(self, function: Function, lvalue: Node) -> Objects:
         """Return the objects that a place may be part of."""
