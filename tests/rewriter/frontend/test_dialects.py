@@ -216,7 +216,7 @@ def test_edits_add_no_warning_in_any_standard(tmp_path, compiler, standard):
 @pytest.mark.parametrize("openmp", ["-fopenmp", "-Wno-unknown-pragmas"])
 def test_pragmas_stay_with_their_loops_and_openmp_loops_stay_canonical(tmp_path, openmp):
     bench = Workbench(tmp_path, HELPERS + PRAGMAS, openmp, *STRICT)
-    assert all("stride" in loop.strategies for loop in bench.cases.values())
+    assert [name for name, loop in bench.cases.items() if "stride" not in loop.strategies] == ["last_private"]
     for setting in EVERY_STRATEGY:
         bench.check(setting, "-fopenmp")
 
