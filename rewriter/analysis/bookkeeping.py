@@ -34,6 +34,7 @@ from looppunch.rewriter.analysis.unset import unset_reads
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.tree import (
+    LOOPS,
     Node,
     children,
     find_all,
@@ -41,6 +42,8 @@ from looppunch.rewriter.frontend.tree import (
     walk,
     written,
 )
+
+MOST_DEPTH = 12  # each loop reads those inside it again, so a bound keeps the cost in step with the source
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Bookkeeping:
 
 
 def find_bookkeeping(site: Site) -> Bookkeeping:
+    if _depth(site.node.stmt) > MOST_DEPTH:
+        return Bookkeeping((), problem=f"the loops inside it nest more than {MOST_DEPTH} deep")
     steps = find_steps(site)
     body = Cursors(site, steps)
     if problem := _hidden_change(body):
@@ -82,6 +87,10 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
 
 
 _INNER_LOOP = "an inner loop advances a pointer or a subscript in a way that a skipped iteration cannot repeat"
+
+
+def _depth(node: Node) -> int:
+    return isinstance(node, LOOPS) + max(map(_depth, children(node)), default=0)
 
 
 def _hidden_change(body: Cursors) -> str | None:

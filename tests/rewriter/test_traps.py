@@ -85,11 +85,11 @@ def test_two_fills_compose_where_a_deeper_loops_counter_is_declared_at_the_top(t
 
 
 def test_a_deep_nest_is_analysed_in_little_memory(tmp_path):
-    loops = "".join(f"for (int d{n} = 0; d{n} < 3; d{n}++)\n" for n in range(11))
-    index = " + ".join(f"d{n}" for n in range(11))
+    loops = "".join(f"for (int d{n} = 0; d{n} < 3; d{n}++)\n" for n in range(20))
+    index = " + ".join(f"d{n}" for n in range(20))
     catalog = Workbench(tmp_path, f"void dice(float *ways) {{\n{loops}ways[{index}] += 1; }}\n").catalog
     tracemalloc.start()
     repairs = [loop.repairs for loop in catalog.loops.values()]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert repairs == [()] * 10 + [("fill", "fill-nearest")] and peak < 20e6
+    assert repairs == [()] * 19 + [("fill", "fill-nearest")] and peak < 20e6
