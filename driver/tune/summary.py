@@ -78,9 +78,11 @@ def variant_entry(evaluator: RecordingEvaluator, promised: Criteria, record: Rec
     """`promised` are the user's criteria, which those of the search may be tighter than."""
     original, criteria, project = evaluator.original, evaluator.criteria, evaluator.original.project
     verdict, speed, test = criteria.verdict(record), record.train.speed, None
-    limit = "the bound" if criteria == promised else "the search's limit, since doing nothing meets the bound,"
+    limit = "the bound" if criteria == promised else "the search's limit"
     reason = "" if record.train.within else why_missed(original, criteria, record.train, len(original.training), limit)
-    if verdict == "not-faster" and speed:
+    if verdict == "too-inaccurate" and criteria != promised:
+        reason = f"doing nothing meets the bound, so the search allows less; {reason}"
+    elif verdict == "not-faster" and speed:
         interval = f" ({speed.low:.2f} to {speed.high:.2f})" if speed.pairs else ""
         reason = f"its speedup of {speed.speedup:.2f}×{interval} does not clear a gain of {criteria.min_gain:.0%}"
     elif verdict == "not-faster":

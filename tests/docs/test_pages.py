@@ -33,7 +33,8 @@ def parse(line, is_whole):
     if name in ("--help", "--version"):
         return
     flags = {flag for each in COMMANDS[name].params for flag in each.opts} | {"--help"}
-    assert {word.partition("=")[0] for word in words if word.startswith("-") and " " not in word} <= flags, line
+    ours = takewhile(lambda word: word != "--", words)
+    assert {word.partition("=")[0] for word in ours if word.startswith("-") and " " not in word} <= flags, line
     if is_whole and "--help" not in words:
         for spec in COMMANDS[name].make_context(name, words).params.get("specs") or ():
             parse_spec(spec)
