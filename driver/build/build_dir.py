@@ -3,7 +3,8 @@
 The first build starts from the snapshot. Later ones write the edited files, delete the objects that read them, touch
 those objects' sources, backdate all that was linked, and run the same command less its configuring, so they do not rely
 on the build's own dependency lists. Each rebuild is then checked. One that fails the check is done again in a fresh
-copy, and if need be without cached objects. Other directories start from an image of the first.
+copy, and if need be without cached objects. A directory that is new, or was last used in another mode, starts from an
+image of the first build in that mode.
 
 A build command is often serial, and may not be safe otherwise. So where cores are idle, the units that a rebuild will
 want are compiled into the object cache first, side by side.
@@ -153,17 +154,24 @@ class BuildDir:
         return self._shell(self._relocated(command), spec, limits)
 
     def _starting_point(self, spec: BuildSpec) -> BuildSpec | None:
-        """Return the build that the folder holds, if `spec` can be built on it. Failing that, copy in the first."""
-        if self._last and self._last.others == spec.others:
-            return self._last
-        if spec.others or not (image := self._workspace.first_build):
+        """Return the build to start from: the one that the folder holds, unless an image is nearer to `spec`."""
+        images = {} if spec.others else self._workspace.images
+        mode: Mode = spec.mode if spec.mode in images else "plain"
+        held = self._last
+        if (
+            held
+            and held.others == spec.others
+            and (spec.compiles_like(held) or spec.objects or spec.mode not in images)
+        ):
+            return held
+        if not (image := images.get(mode)):
             return None
         self.mirror.sync(image.entries)
         self.mirror.forget(name for name, entry in image.entries.items() if entry != self._snapshot.entries.get(name))
         add_repository(self._snapshot.root, self.folder)
         old, new = (json.dumps(str(folder))[1:-1] for folder in (image.folder, self.folder))
         self.steps = json.loads(image.steps.replace(old, new))
-        return ORIGINAL
+        return BuildSpec(image.edits, mode, image.canary)
 
     def _attempt(self, spec: BuildSpec, last: BuildSpec | None, cores: int = 1) -> Built:
         began = time.perf_counter()
@@ -186,14 +194,17 @@ class BuildDir:
         if not done.ok:
             return Built(f"the build {done.describe()}", text, time.perf_counter() - began, done.status, denied=denied)
         files = self._collect()
-        if spec == ORIGINAL and not last:
-            self._workspace.first_build = Image(self.folder, self._image(), json.dumps(self.steps))
         linked = tuple(name for name, entry in files.items() if self._is_linked(name, entry))
         unread = known.intersection(str(self.folder / name) for name, _ in added) - _read_by(steps.values())
         if forgotten := [step["output"] for step in stale if step["output"] not in steps] + sorted(unread):
             problem: str | None = f"the build did not make or read {os.path.relpath(forgotten[0], self.folder)} again"
         else:
             problem = self._wrong_marks(spec, linked)
+        images, is_fresh = self._workspace.images, spec == ORIGINAL and not last
+        if is_fresh:
+            images.clear()
+        if not problem and (is_fresh or (spec.mode not in {"plain", *images} and not spec.objects and not spec.others)):
+            images[spec.mode] = Image(self.folder, spec.edits, spec.canary, self._image(), json.dumps(self.steps))
         reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]
         seconds = time.perf_counter() - began
         return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True), denied=denied)
@@ -309,7 +320,11 @@ class BuildDir:
             content, names_folder = self._workspace.blobs.put(data), os.fsencode(self.folder) in data
             return Entry("file", content, stat.S_IMODE(status.st_mode), status.st_mtime_ns, False, names_folder)
 
-        return dict(self._entries(as_it_is))
+        entries = dict(self._entries(as_it_is))
+        undated = (name for name, entry in entries.items() if entry.kind == "file" and not entry.mtime)
+        return entries | {
+            name: replace(entries[name], mtime=(self.folder / name).stat().st_mtime_ns) for name in undated
+        }
 
     def _entries(self, of_written: Callable[[str, os.stat_result], Entry | None]) -> Iterator[tuple[str, Entry]]:
         """Yield what the folder holds. `of_written` gives the entry of a file that the build wrote."""

@@ -27,9 +27,11 @@ NOT_PASSED_ON = ("LOOPPUNCH_", "GCOV_")  # they would send a profile's counts el
 
 
 class Image(NamedTuple):
-    """A build directory after the original's build: what it holds, and the compiler wrapper's log as JSON."""
+    """A build directory after a build: what it holds, and the compiler wrapper's log as JSON."""
 
     folder: Path
+    edits: tuple[tuple[str, str], ...]
+    canary: bool
     entries: dict[str, Entry]
     steps: str
 
@@ -55,12 +57,12 @@ class Workspace:
         self.blobs = Blobs(out.cache / "blobs")
         self.runner = Runner(out.work)
         self.tally: Counter[str] = Counter()
-        self.first_build: Image | None = None  # from which other build directories start
+        self.images: dict[str, Image] = {}  # of the first build in each mode, from which others start
         self._lock = threading.Lock()
 
     def with_config(self, config: Config) -> "Workspace":
         other = copy.copy(self)
-        other.project, other.first_build = replace(self.project, config=config), None
+        other.project, other.images = replace(self.project, config=config), {}
         return other
 
     def count(self, what: str) -> None:

@@ -60,3 +60,14 @@ def test_a_canary_is_built_also_by_a_rule_without_prerequisites(tmp_path):
         edited = {"work.c": session.survey().catalog.sources["work.c"] + b"\n"}
         built = session.host.builder.build(BuildSpec(BuildSpec.of(edited, session.workspace.blobs).edits, canary=True))
         assert b"LOOPPUNCH_PLANT_ERRORS" in next(session.host.builder.binaries(built))
+
+
+def test_changing_between_modes_compiles_only_what_the_edits_outdate(tmp_path):
+    root = work_project(tmp_path, "make", {"Makefile": "prog: main.o work.o\n\t$(CC) -o $@ $^\n"})
+    with open_session(root, Options(jobs=1)) as session:
+        builder, text = session.host.builder, session.survey().catalog.sources["work.c"]
+        for number, mode in enumerate(["sanitized", "plain", "sanitized", "plain"]):
+            edits = BuildSpec.of({"work.c": text + b"\n" * (number + 1)}, session.workspace.blobs).edits
+            built = builder.build(BuildSpec(edits, mode))
+            assert (built.problem, built.compiled + built.reused) == (None, 1 if number else 2)
+            assert (b"__asan_" in next(builder.binaries(built))) == (mode == "sanitized")

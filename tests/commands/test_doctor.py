@@ -31,7 +31,7 @@ def test_an_unoptimised_build_gives_a_warning_and_exits_with_0(tmp_path):
         ("train", "trian", "config", 2, ["did you mean train?"]),
         ("main.c", "absent.c", "build", 3, ["$ cc -O1 absent.c", "No such file", "correct `build`"]),
         ("./main {input}", "./main x {input}", "run", 3, ["$ ./main x a.txt", "status 2"]),
-        ("[inputs]", '[accuracy]\nread = "wav"\n[inputs]', "output", 2, ["$ ./main a.txt", "WAV"]),
+        ("[inputs]", '[accuracy]\nread = "wav"\n[inputs]', "output", 2, ["$ ./main a.txt", "no sound"]),
     ],
 )
 def test_a_failure_has_its_status_and_skips_what_depends_on_it(tmp_path, old, new, check, status, said):
