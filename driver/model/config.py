@@ -152,6 +152,13 @@ class Config(Table):
         return os.path.normpath(os.path.join(self.workdir, name))
 
     @model_validator(mode="after")
+    def _has_one_limit(self) -> "Config":
+        """Accuracy cannot refuse this itself, since a stored result holds its --bound beside `loss`."""
+        if self.accuracy.loss and self.accuracy.bound != self.accuracy.loss:
+            raise ValueError("accuracy: `bound` and `loss` are both limits; keep one")
+        return self
+
+    @model_validator(mode="after")
     def _commands_fit_together(self) -> "Config":
         try:
             words = self.words

@@ -55,6 +55,7 @@ def test_another_spelling_gives_the_same_config(tmp_path, text):
         ("./blur", "N=1 ./blur", "[env]"),
         (" {input}", "", "never used"),
         ("[inputs]", "[inputs]\n[inputs]", "twice"),
+        ("0.05", '0.1\nread = "image"\nmetric = "psnr"\nagainst = "input"\nloss = 2', "keep one"),
         ('"make"', '"make\xa0all"', "build: it holds the character no-break space"),
         ("{input}", "\u2013q {input}", "run: it holds the character en dash"),
         ("bound", "a." * 17 + "b", "more than 16 dotted parts"),
