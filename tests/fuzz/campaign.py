@@ -178,7 +178,7 @@ class ExactBatch(Batch):
 
 def _is_exact(program: exact.Program, edit: Edit) -> bool:
     if program.edits in ("nest", "caller"):
-        return not edit.repairs
+        return not edit.repairs and (edit.target.is_branch or mode_of(edit.setting, (), edit.target.counted) == SKIP)
     if edit.repairs == ("fill",) and program.is_linear:  # a fill is exact between two iterations that ran
         return "random" not in edit.setting and {0, program.trips - 1} <= {
             *kept_iterations(edit.setting, program.trips)
