@@ -21,7 +21,6 @@ CHANGES: list[dict[str, object]] = [
     {"risk_of_gain": 0},
     {"patience": (1, 1)},
     {"short_body": 0},
-    {"retiming_growth": 1e9},
     {"chain_losses": ()},
     {"chain_start": 0.6},
     {"spare_bound": 0},

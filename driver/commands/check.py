@@ -209,7 +209,7 @@ def _check(
     if speed and speed.low <= 1 + criteria.min_gain:
         verdict = "not-faster"
         original.warn(f"The variant is not shown to be {criteria.min_gain:.0%} faster than the original.")
-    if measured.load > SETTINGS.busy_machine:
+    if measured.load > SETTINGS.noise:
         original.warn(f"Other work took {measured.load:.0%} of the machine, so the speedup may differ on a quiet one.")
     error = max((each.error for each in sets), default=None)
     return Check(

@@ -9,6 +9,7 @@ from looppunch.driver.measure.job import Job
 from looppunch.driver.measure.load import LoadMeter
 from looppunch.driver.measure.timing import Goal, Samples, sample
 from looppunch.driver.model.config import Choices
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failed, Failure
 
 
@@ -55,7 +56,7 @@ class TimeJob(Job[TimeResult]):
 
     def _sample(self, host: Host, built: Built) -> TimeResult:
         limits = [host.limits(given, slowdown=2) for given in self.inputs]
-        meter = LoadMeter()
+        meter, is_auto = LoadMeter(), host.project.config.measure.clock == "auto"
 
         def time_one(index: int, is_variant: bool) -> float:
             given = self.inputs[index]
@@ -66,7 +67,8 @@ class TimeJob(Job[TimeResult]):
             if run.failure:
                 raise Failed(run.failure)
             meter.ours += run.finished.cpu
-            return run.finished.wall if self.clock == "wall" else run.finished.cpu
+            began_to_wait = is_variant and is_auto and run.finished.waited > SETTINGS.noise * run.finished.wall
+            return run.finished.wall if self.clock == "wall" or began_to_wait else run.finished.cpu
 
         with host.run_dirs.borrow() as for_original, host.run_dirs.borrow() as for_variant:
             try:

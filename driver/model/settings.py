@@ -34,7 +34,6 @@ class Settings:
     budgets: tuple[float, ...] = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
     patience: tuple[int, int] = (2, 6)  # rounds in a row that may find nothing, without a budget and with one
     short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
-    retiming_growth: float = 1.3  # of the speedup: then a timing can show how much time no count explains
     spare_bound: float = 0.4  # what edits usually gain from a whole bound, to weigh options that leave some of it
 
     # The paper's searches
@@ -44,8 +43,7 @@ class Settings:
     # Confirming what a search found
     milestone_pause: float = 5  # times what confirming takes: then the leader is confirmed, so that Ctrl-C has a result
     valgrind_inputs: int = 2  # the fewest of a finalist's, even where one runs every edit
-    front_points: int = 3  # each costs the gates and a timing
-    timed_contributions: int = 3  # the best is timed without each edit only if it has so few, since each costs a build
+    also_timed: int = 3  # points of the front, or edits whose worth is timed; each costs a build and a timing
     valgrind_share: float = 0.1  # of a budget: the most for one run under Valgrind
     reserve_factor: float = 1.3  # of the time that confirming should take, kept back from a budget
 
@@ -54,7 +52,6 @@ class Settings:
     omitted_loops: int = 3  # at most, since each costs some runs
     held_share: float = 1 / 3  # of that error: what the search is held to, which keeps most of the work's effect
     local_damage: float = 4  # times both the mean error and 3/4 of the bound; edges alone give a region 2 or 3 times
-    busy_machine: float = 0.2  # of all cores, taken by others during a timing: then caches and clocks are shared too
 
     # Timing; docs/timing.md derives the interval
     confidence: float = 0.99  # a tune times hundreds of variants, so 95% would let several through by luck
@@ -65,14 +62,12 @@ class Settings:
     search_timing: Precision = (0.25, 6, 1 / 7, 1 / 4)  # it needs only a decision
     confirmation_timing: Precision = (0.08, 9, 1 / 5, 1 / 2)  # its figure is reported
     best_timing: Precision = (0.045, 12, 2 / 3, 1)  # its figure gets quoted
-    wide_interval: float = 0.12  # the best variant's interval gets a warning beyond this
 
     # The original's runs
     baseline_runs: int = 4  # on the first input, to see its jitter; two on the others show whether they repeat
     parallel_cpu: float = 1.2  # CPU time over elapsed time that shows threads or processes too brief to be seen
     rounding_noise: float = 1e-6  # an error between two of its runs that is put down to the order of a sum
     short_run: float = 0.02  # seconds under which start-up blurs a timing
-    long_run: float = 5  # seconds over which a tune, with its runs under Valgrind, takes hours
     original_seconds: float = 600  # its time limit, which only has to catch a hang
     original_output: int = 4 << 30  # bytes, so that a runaway original does not fill the disk
 
@@ -84,7 +79,6 @@ class Settings:
 
     # The profile and the switchable binary
     watched_loops: int = 100  # in the model of work, since each makes the switchable binary larger
-    watched_share: float = 0.0005  # a colder loop stays cold even after a speedup of 20
     most_callers: int = 2  # under which one loop is tried, since each adds ladders
     least_explained: float = 0.1  # gcov's estimate is rough, but never this small a part of the true count
     most_unswitchable: int = 4  # loops left out of a failing switchable binary, since finding each takes builds
@@ -93,6 +87,11 @@ class Settings:
     def enough_inputs(self) -> int:
         """So many test inputs show a share as high as the confidence. Fewer training inputs get derived ones."""
         return math.ceil(math.log(1 - self.promise_confidence) / math.log(self.promise_confidence))
+
+    @property
+    def watched_share(self) -> float:
+        """A colder loop stays slight even when only a notable share of the work is left."""
+        return self.slight_share * self.notable_share
 
 
 SETTINGS = Settings()

@@ -125,7 +125,7 @@ class Confirmer:
         gaps = {each: min(abs(math.log((each.expected or 1) / other)) for other in known) for each in waiting}
         if not whole:
             wide = (each for each in gaps if gaps[each] >= math.log1p(SETTINGS.timeable_gains * self.criteria.min_gain))
-            gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.front_points}
+            gaps = {each: gaps[each] for each in wide if len(known) <= SETTINGS.also_timed}
         return max(gaps, key=gaps.__getitem__, default=None)
 
     def confirm_all(self) -> None:

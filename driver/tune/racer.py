@@ -134,7 +134,7 @@ class RecordingRacer:
     def milestone(self, variant: Variant, cost: float) -> None:
         if not variant:
             return
-        is_due = cost * SETTINGS.retiming_growth < self._timed_cost and self._evaluator.original.clock == "cpu"
+        is_due = cost * (1 + SETTINGS.noise) < self._timed_cost and self._evaluator.original.clock == "cpu"
         if is_due and self._budget.spare() > self._budget.a_timing() and (timed := self._timed(variant | self._pins)):
             self._timed_cost, self.fixed = cost, min(MOST_FIXED, max(0, (timed - cost) / (1 - cost)))
         record = self._evaluator.records[variant | self._pins]

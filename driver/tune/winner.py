@@ -51,7 +51,7 @@ class WinnerFindings:
                             0
                         ].regions
             if len(edits) > 1 and self._can_afford(len(edits) * len(project.train)):
-                is_timed = timed and len(edits) <= SETTINGS.timed_contributions
+                is_timed = timed and len(edits) <= SETTINGS.also_timed
                 found = evaluator.session.each(lambda rest: self._without(best, rest, timed=is_timed), rests)
                 self.contributions = [
                     Contribution(perforation=str(edit), **figures) for edit, figures in zip(edits, found, strict=True)
@@ -73,11 +73,7 @@ class WinnerFindings:
             self._confirmer.evaluators[best.choices].session.project.train,
         )
         record = evaluator.record(rest, *evaluator.measurer.errors(rest, Criteria(), train, own=False))
-        if (
-            timed
-            and record.train.within
-            and self._budget.left() > SETTINGS.timed_contributions * self._budget.a_finalist()
-        ):
+        if timed and record.train.within and self._budget.left() > SETTINGS.also_timed * self._budget.a_finalist():
             evaluator.measurer.time(rest, measured := Measurement(), train, "search")
             record.train.speed = measured.speed
         uncounted = max(0, 1 / best.speedup - (best.work or 1))  # time that no loop explains, such as input and output
@@ -99,12 +95,12 @@ class WinnerFindings:
             )
         if self._confirmer.evaluators[best.choices].risk(best) >= 1 and best.variant:
             yield "What was found leaves no margin under the bound, so it may pass it on other inputs."
-        if best.train.load > SETTINGS.busy_machine:
+        if best.train.load > SETTINGS.noise:
             yield (
                 f"Other work took {best.train.load:.0%} of the machine while the best variant was timed, so its "
                 "speedup may not hold on a quiet one. Stop that work, and run `looppunch check best`."
             )
-        elif best.train.speed and best.train.speed.high / best.speedup > 1 + SETTINGS.wide_interval:
+        elif best.train.speed and best.train.speed.high / best.train.speed.low > 1 + SETTINGS.noise:
             yield (
                 "The machine is noisy, so the best variant's interval is wide. Stop other work and tune again, "
                 'raise max_pairs, or set clock = "instructions" under [measure].'
