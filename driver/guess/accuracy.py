@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from glob import escape
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from looppunch.driver.base.files import head
@@ -15,7 +16,7 @@ from looppunch.driver.quality.baseline import prepare
 from looppunch.driver.quality.judge import Judge
 from looppunch.driver.quality.output import BadOutput, Output
 from looppunch.driver.quality.perceptual import PACKAGES
-from looppunch.driver.quality.readers import read_file, reader_for
+from looppunch.driver.quality.readers import is_readable, read_file, reader_for
 from looppunch.driver.quality.variation import toml_list
 
 Table = dict[str, Any]
@@ -24,6 +25,9 @@ MORE_BYTES = 0.03
 COMPRESSED = 0.9  # the most that a codec's output takes of its samples' bytes
 ALIKE = 0.3  # the largest NRMSE of a codec's output against its input
 INSTALL = "pip install 'looppunch[media]'"
+_LOSSY_PICTURE = re.compile(  # JPEG, JPEG 2000, AVIF, lossy WebP, DDS, and the palettes of GIF and PNG
+    rb"\xff[\xd8\x4f]|....(jP  |ftyp)|RIFF....WEBPVP8[ X]|DDS |GIF8|\x89PNG.{21}\x03", re.DOTALL
+)
 
 # For each metric, a bound against the original and a loss against the input, each with where it comes from.
 LIMITS: dict[str, tuple[float, str, float, str]] = {
@@ -75,7 +79,9 @@ def propose(output: Output, has_bound: bool = False) -> Proposal:
     elif b"\0" in start or start.decode(errors="replace").count("\ufffd") > len(start) / 10:
         ask = 'set dtype = "float32" or the like for a raw array, read = "size", or a `command` that scores it'
         return Proposal({}, [f"accuracy: {name} is in no format that is known; {ask}."])
-    elif path.name.endswith((".json", ".jsonl")) or re.match(rb'\s*\[?\s*\{\s*"', start):
+    elif path.name.endswith((".json", ".jsonl")) or (
+        re.match(rb"\s*[\[{]", start) and is_readable(path, Measure(read="json"))
+    ):
         table = {"read": "json"}
     elif path.name.endswith((".csv", ".tsv")):
         table = {"read": "csv"}
@@ -113,15 +119,26 @@ def _for_media(output: Output, read: Read) -> tuple[Table, list[str]]:
             is_resampled = metric == "zimtohrli" and source.description != reading.description
             seconds = abs(len(source.values) / source.rate - len(reading.values) / reading.rate) if is_resampled else 1
             likeness = ALIKE / 2 if seconds < 0.2 else prepare(source, plain).errors(reading)[0]
-    if likeness is None or likeness >= ALIKE:
+    if likeness is None or likeness >= ALIKE or (likeness and not _is_lossy(output.files[0], read)):
         return {"read": read, "metric": metric, "bound": bound}, [why_bound, *notes]
     size = {"read": "size", "better": "lower", "bound": MORE_BYTES}
     if likeness == 0:
         said = f"It compresses without loss, so no sample may change, and the file may grow by {MORE_BYTES:.0%}."
         return {"measure": [{"read": read, "metric": "max", "bound": 1e-12}, size]}, [said]
     said = f"It is an encoder, so it is judged against its input, and the file may grow by {MORE_BYTES:.0%}."
+    notes.append(f"If it is meant to change its input, put bound = {bound} in place of `against` and `loss`.")
     quality = {"read": read, "metric": metric, "against": "input", "loss": loss}
     return {"measure": [quality, size]}, [f"{said} {why_loss}", *notes]
+
+
+def _is_lossy(path: Path, read: Read) -> bool:
+    """Return whether the format explains a difference from the input. If not, the difference is the program's work."""
+    if read == "audio":
+        import soundfile
+
+        with suppress(soundfile.LibsndfileError):
+            return not soundfile.info(path).subtype.startswith(("PCM", "FLOAT", "DOUBLE", "ALAC"))
+    return read != "image" or bool(_LOSSY_PICTURE.match(head(path)))
 
 
 def _unread(judge: Judge, output: Output) -> list[str]:

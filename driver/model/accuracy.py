@@ -381,6 +381,10 @@ class Accuracy(Measure):
         if isinstance(listed, list | tuple) and all(isinstance(each, dict) for each in listed):
             has_limit = [bool(each.get("loss")) or each.get("bound") is not None for each in listed]
             if any(has_limit):
+                for each, has in zip(listed, has_limit, strict=True):
+                    is_no_ratio = str(each.get("metric")) in _UNITS and each.get("against") != "input"
+                    if is_no_ratio and not has and "bound" in table:
+                        raise ValueError(f"the table's `bound` is a ratio; give the {each['metric']} measure its own")
                 filled = [
                     each if has else each | {"bound": table.get("bound") or _usual_bound(each)}
                     for each, has in zip(listed, has_limit, strict=True)
