@@ -1,8 +1,12 @@
 """Read raw binary, `.npy` and sound. Values keep their stored type, so that cached readings stay small."""
 
+import ctypes
 import hashlib
 import io
 import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +19,9 @@ from looppunch.driver.quality.reading import Parts, Reading, check_count, counte
 _WAV_START = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _COMPRESSED = ("FLAC", "OGG", "MP3")  # their decoders read ahead, and check the framing themselves
 _BLOCK = 1 << 20
+_LIBC, _STDERR_LOCK = ctypes.CDLL(None), threading.Lock()
+_LIBC.fopen.restype = ctypes.c_void_p
+_NULL_STREAM = _LIBC.fopen(b"/dev/null", b"we")
 
 
 def read_binary(path: Path, measure: Measure) -> Reading:
@@ -34,12 +41,7 @@ def read_binary(path: Path, measure: Measure) -> Reading:
 def decode_npy(content: bytes, start: int) -> Parts:
     file = io.BytesIO(content)
     file.seek(start)
-    try:
-        values = np.atleast_1d(np.lib.format.read_array(file))
-    except ValueError as error:
-        if "pickle" not in str(error):
-            raise
-        values = np.empty(1, object)
+    values = np.atleast_1d(np.lib.format.read_array(file))
     if values.dtype.kind not in "biufc":
         raise BadOutput(f"holds elements of type {values.dtype}, which are not plain numbers; use `compare`")
     if not values.size:
@@ -50,6 +52,20 @@ def decode_npy(content: bytes, start: int) -> Parts:
     return [Reading(np.ascontiguousarray(values), description, peak=full_scale(values))], file.tell()
 
 
+@contextmanager
+def _c_stderr_discarded() -> Iterator[None]:
+    """Silence libmpg123, which libsndfile cannot. Only C's `stderr` moves, which Python does not write through."""
+    is_variable = hasattr(_LIBC, "gnu_get_libc_version")  # outside glibc, it may be a constant
+    stream = ctypes.c_void_p.in_dll(_LIBC, "stderr") if is_variable else ctypes.c_void_p()
+    with _STDERR_LOCK:
+        usual, stream.value = stream.value, _NULL_STREAM or stream.value
+        try:
+            yield
+        finally:
+            stream.value = usual
+
+
+@_c_stderr_discarded()
 def decode_sound(content: bytes, start: int) -> Parts:
     """Return the samples as frames × channels, from -1 to 1. PyAV, if installed, reads what libsndfile cannot."""
     import soundfile
@@ -74,6 +90,7 @@ def decode_sound(content: bytes, start: int) -> Parts:
             raise BadOutput("holds no samples, or its header declares none")
         end = len(whole) if sound.format in _COMPRESSED else min(file.tell() + file.tell() % 2, len(whole))
         tags = "".join(f"{name}: {text}\n" for name, text in sound.copy_metadata().items())
+        tags += "".join(re.findall(r".*should be.*\n", sound.extra_info))  # a header's errors, which others may trust
         values = np.concatenate(blocks)
         if whole.startswith(b"fLaC") and any(declared := whole[26:42]):  # libsndfile checks only each frame's CRC
             width = {"PCM_S8": 1, "PCM_16": 2, "PCM_24": 3}.get(sound.subtype, 4)

@@ -55,7 +55,8 @@ class Baseline:
         return tuple(min(max(each, 0.0), LARGEST_ERROR) if math.isfinite(each) else LARGEST_ERROR for each in found)
 
     def _without_labels(self, original: NDArray[Any], variant: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        if not (kept := [each for each in self.labels if (original.flat[each] == variant.flat[each]).all()]):
+        kept = [each for each in self.labels if np.array_equal(original.flat[each], variant.flat[each], equal_nan=True)]
+        if not kept:
             return original, variant
         return np.delete(original, np.concatenate(kept)), np.delete(variant, np.concatenate(kept))
 
@@ -86,11 +87,11 @@ class Baseline:
             case "nrmse":
                 return metrics.nrmse(pieces)
             case "max":
-                return metrics.largest_change(pieces)
+                return max(float(np.abs(x - y).max()) for x, y in pieces)
             case "max-relative":
-                return metrics.largest_relative_change(pieces, self.typical)
+                return max(float(metrics.relative_changes(x, y, self.typical).max()) for x, y in pieces)
             case "mismatch":
-                return metrics.mismatch(pieces, original.size, measure.tolerance)
+                return sum(int((np.abs(x - y) > measure.tolerance).sum()) for x, y in pieces) / original.size
             case "psnr":
                 return metrics.noise(pieces, original.size, self.peak)
         if shapes := self.reading.planes:
@@ -131,8 +132,10 @@ def prepare(reading: Reading, measure: Measure) -> Baseline:
         low, high = (float(pick(values[np.isfinite(values)])) for pick in (np.min, np.max))
         peak = min(high - low or math.inf, math.inf if measure.metric == "ssim" and high > low else max(high, -low))
     list_length = _list_length(reading, measure) if measure.metric == "top-k" else 0
-    has_labels = reading.places and measure.metric in REGION_METRICS and not (measure.weights or measure.columns)
-    columns = labels.label_columns(reading) if has_labels else []
+    is_mean = reading.places and measure.metric in REGION_METRICS and not measure.weights
+    columns = labels.label_columns(reading) if is_mean and not measure.columns else []
+    if is_mean and measure.read in ("csv", "json"):  # an empty cell or a null is no number
+        columns.append(np.flatnonzero(np.isnan(values)))
     typical = metrics.typical_size(values) if measure.metric in ("distortion", "max-relative") else 0
     return Baseline(reading, measure, peak or 1.0, typical, list_length, columns)
 

@@ -7,7 +7,9 @@ values that are not finite, so a variant that newly produces one is refused for 
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 import numpy as np
 from jsonpath.exceptions import JSONPathRecursionError
@@ -27,20 +29,43 @@ _SPACE = re.compile(r"\s*")
 def read_document(open_text: Opener, measure: Measure) -> Reading:
     values: list[float] = []
     rest: list[str] = []
-    try:
-        for location, node in _chosen(open_text, measure):
-            _collect(node, _name(tuple(key for key in location if isinstance(key, str))), measure, values, rest, 0)
-    except (RecursionError, JSONPathRecursionError):
-        raise BadOutput(_TOO_DEEP) from None
+    for location, numbers, text in _leaves(open_text, measure):
+        values += numbers
+        rest.append(f"{_name(tuple(key for key in location if isinstance(key, str)))}: {text}")
     check_count(len(values))
     if not values:
         raise BadOutput(f"holds no numbers{' under `path`' if measure.path else ''}")
 
     def places() -> Iterator[Place]:
-        for location, node in _chosen(open_text, measure):
-            yield from _places(location, node, measure)
+        for location, numbers, text in _leaves(open_text, measure):
+            label = next((key for key in reversed(location) if isinstance(key, str)), "$")
+            for index in range(len(numbers)):
+                name = _name(location) + f"[{index}]" * text.startswith("[")
+                yield Place(excerpt(name), name.rpartition("[")[0], label=label)
 
     return Reading(np.array(values, dtype=np.float64), counted(len(values)), places, rest="\n".join(rest))
+
+
+def _leaves(open_text: Opener, measure: Measure) -> Iterator[tuple[Location, list[float], str]]:
+    """Yield each chosen value's location, its numbers, and its text with marks for them. A list of numbers is one."""
+    try:
+        waiting = _chosen(open_text, measure)[::-1]
+    except (RecursionError, JSONPathRecursionError):
+        raise BadOutput(_TOO_DEEP) from None
+    while waiting:
+        location, node = waiting.pop()
+        if len(location) > MAX_DEPTH:
+            raise BadOutput(_TOO_DEEP)
+        if isinstance(node, list) and set(map(type, node)) == {float}:
+            yield location, node, f"[{NUMBER * len(node)}]"
+        elif node and isinstance(node, dict | list):
+            waiting += [((*location, key), each) for key, each in _members(node) if not _ignored(key, measure)][::-1]
+        elif node is None or isinstance(node, float):
+            yield location, [math.nan if node is None else node], NUMBER
+        elif isinstance(node, str) and (value := numerals.cell_value(node)) is not None:
+            yield location, [value], numerals.split(node)[1]
+        else:
+            yield location, [], json.dumps(node, ensure_ascii=False)
 
 
 def _chosen(open_text: Opener, measure: Measure) -> list[tuple[Location, object]]:
@@ -60,67 +85,38 @@ def _chosen(open_text: Opener, measure: Measure) -> list[tuple[Location, object]
 def _parse(text: str) -> list[object]:
     if re.search("nan|inf", text, re.IGNORECASE):
         text = _STRING_OR_SPECIAL.sub(lambda found: json.dumps(float(found[1])) if found[1] else found[0], text)
-    decoder, documents, position = json.JSONDecoder(parse_int=float), [], 0
+    decoder, documents, position = json.JSONDecoder(parse_int=float, object_pairs_hook=_object), [], 0
     while (space := _SPACE.match(text, position)) and space.end() < len(text):
         try:
             document, position = decoder.raw_decode(text, space.end())
         except json.JSONDecodeError as error:
-            near = excerpt(text[error.pos : error.pos + 30].partition("\n")[0])
-            raise BadOutput(
-                f"is not JSON: {error.msg.removesuffix(' at').lower()} at line {error.lineno}, column {error.colno}"
-                + (f' ("{near}")' if near else ", where it ends")
-                + '; read = "numbers" takes any text'
-            ) from None
+            near = excerpt(text[error.pos :].partition("\n")[0], 30)
+            where = f"line {error.lineno}, column {error.colno}" + (f' ("{near}")' if near else ", where it ends")
+            said = error.msg.removesuffix(" at").lower()
+            raise BadOutput(f'is not JSON: {said} at {where}; read = "numbers" takes any text') from None
         documents.append(document)
     if not documents:
         raise BadOutput("is empty")
     return documents
 
 
-def _leaf(node: object) -> float | None:
-    if isinstance(node, str):
-        return numerals.cell_value(node)
-    if node is None:
-        return math.nan
-    return node if isinstance(node, float) else None
+def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    if len(members := dict(pairs)) < len(pairs):
+        key = excerpt(Counter(key for key, _ in pairs).most_common(1)[0][0])
+        raise BadOutput(f'has the key "{key}" twice in one object; read = "numbers" takes every number')
+    return members
 
 
 def _ignored(key: str | int, measure: Measure) -> bool:
     return isinstance(key, str) and any(re.search(expression, key) for expression in measure.ignore)
 
 
-def _collect(node: object, name: str, measure: Measure, values: list[float], rest: list[str], depth: int) -> None:
-    """Add the numbers under `node` to `values`, and a line for each leaf to `rest`."""
-    if depth > MAX_DEPTH:
-        raise BadOutput(_TOO_DEEP)
-    if isinstance(node, list) and set(map(type, node)) == {float}:
-        values += node
-        rest.append(f"{name}: {NUMBER * len(node)}")
-    elif node and isinstance(node, dict | list):
-        for key, member in _members(node):
-            if not _ignored(key, measure):
-                _collect(member, f"{name}.{key}" if isinstance(key, str) else name, measure, values, rest, depth + 1)
-    elif (value := _leaf(node)) is not None:
-        values.append(value)
-        rest.append(f"{name}: {numerals.split(node)[1] if isinstance(node, str) else NUMBER}")
-    else:
-        rest.append(f"{name}: {json.dumps(node, ensure_ascii=False)}")
-
-
 def _members(node: object) -> Iterable[tuple[str | int, object]]:
     return sorted(node.items()) if isinstance(node, dict) else enumerate(node) if isinstance(node, list) else ()
 
 
+@lru_cache(1024)
 def _name(location: Location) -> str:
     return "$" + "".join(
         f".{key}" if str(key).isidentifier() else json.dumps([key], ensure_ascii=False) for key in location
     )
-
-
-def _places(location: Location, node: object, measure: Measure) -> Iterator[Place]:
-    if _leaf(node) is not None:
-        name, label = _name(location), next((key for key in reversed(location) if isinstance(key, str)), "$")
-        yield Place(excerpt(name), name.rpartition("[")[0], label=label)
-    for key, member in _members(node):
-        if not _ignored(key, measure):
-            yield from _places((*location, key), member, measure)

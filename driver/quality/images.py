@@ -18,11 +18,11 @@ from numpy.typing import NDArray
 from PIL import Image, ImageSequence, UnidentifiedImageError
 
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale, too_many_numbers
+from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale
 
 _PLAIN_SAMPLES = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
 _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
-_SIGNATURE = re.compile(rb"(RIFF)....(WEBP)|(GIF8.a....|qoif.{10}|.{0,18})", re.DOTALL)
+_ENDINGS = {"GIF": b"\0;", "QOI": bytes(7) + b"\1"}
 _METADATA = ("gamma", "srgb", "chromaticity", "icc_profile", "exif", "dpi", "comment", "duration", "loop")
 _TIFF_ENCODING = {*range(256, 263), 273, 277, 278, 279, 284, 317, *range(320, 326), 330, 338, 339, 347, 513, 514}
 _BLOCK = 1024  # bytes that Pillow reads at a time
@@ -54,7 +54,7 @@ def _open(file: Any) -> Any:
     except UnidentifiedImageError:
         raise BadOutput('is no whole image in a known format; for bare pixels, set read = "binary"') from None
     except Image.DecompressionBombError:
-        raise too_many_numbers() from None
+        raise BadOutput("has more pixels than the limit; use a smaller input, or `compare`") from None
 
 
 def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "", rest: str = "") -> Reading:
@@ -103,9 +103,12 @@ def _end(image: Any, content: bytes, start: int) -> int:
     if image.format in ("BMP", "TGA") and image.tile[0].codec_name == "raw":
         tile = image.tile[0]
         return int(start + tile.offset + (tile.args[1] or image.width * len(image.getbands())) * image.height)
-    own = next(_SIGNATURE.finditer(content, start)).groups()
-    following = re.compile(b"....".join(map(re.escape, filter(None, own))), re.DOTALL).search(content, start + 18)
-    return following.start() if following else len(content)
+    if image.format == "WEBP":
+        return start + 8 + int.from_bytes(content[start + 4 : start + 8], "little")
+    signature = content[start : start + {"GIF": 10, "QOI": 14}.get(image.format, 18)]  # with the size
+    limit = following if (following := content.find(signature, start + 18)) > 0 else len(content)
+    ending = _ENDINGS.get(image.format, b"")
+    return last + len(ending) if (last := content.rfind(ending, start, limit)) > 0 else limit
 
 
 def _netpbm(content: bytes, start: int) -> Parts:
@@ -113,11 +116,12 @@ def _netpbm(content: bytes, start: int) -> Parts:
     kind = chr(content[start + 1])
     image = _open(io.BytesIO(f"P{kind.lower()}".encode() + content[start + 2 : start + (1 << 16)]))
     tile, shape = image.tile[0], (image.height, image.width, 3 if kind in "36F" else 1)
+    rest = "".join(f"{each.decode('latin-1')}\n" for each in re.findall(rb"#.*", content[start : start + tile.offset]))
     start, count = start + tile.offset, int(np.prod(shape))
     check_count(count)
     if kind in "fF":  # the rows go from the bottom up
         floats = np.frombuffer(content, ">f4" if "BF" in tile.args[0] else "<f4", count, start)
-        return [_frame(floats.reshape(shape)[::-1])], start + floats.nbytes
+        return [_frame(floats.reshape(shape)[::-1], rest=rest)], start + floats.nbytes
     maxval = tile.args[-1] if tile.codec_name != "raw" and kind != "1" else 65535 if image.mode == "I" else 255
     samples: NDArray[Any]
     if kind in "123":
@@ -131,7 +135,7 @@ def _netpbm(content: bytes, start: int) -> Parts:
         samples = np.frombuffer(content, ">u2" if maxval > 255 else "u1", count, start)
         size = samples.nbytes
     samples = np.uint8(255) * (samples == 0) if kind in "14" else samples
-    return [_frame(samples.reshape(shape), maxval, rest=f"maxval {maxval}\n" * (maxval % 255 > 0))], start + size
+    return [_frame(samples.reshape(shape), maxval, rest=rest + f"maxval {maxval}\n" * (maxval % 255 > 0))], start + size
 
 
 def _tiff(content: bytes, start: int) -> Parts:
@@ -151,6 +155,7 @@ def _tiff(content: bytes, start: int) -> Parts:
             if page.photometric == 3 and page.colormap is not None and values.shape[2] == 1:
                 values, peak = page.colormap.T[values[..., 0].astype(int)], 65535
             rest = "".join(f"{tag.name}: {tag.value}\n" for tag in page.tags if tag.code not in _TIFF_ENCODING)
+            rest += "white is zero\n" * (page.photometric == 0)
             is_opaque = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and (values[..., -1] == peak).all()
             colours = values.shape[2] - bool(is_opaque or page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
             is_picture = colours == {0: 1, 1: 1, 2: 3, 3: 3, 6: 3}.get(page.photometric)

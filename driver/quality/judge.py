@@ -32,8 +32,6 @@ from looppunch.driver.quality.reading import Reading
 from looppunch.driver.quality.regions import worst_region
 from looppunch.driver.quality.text import read_text
 
-__all__ = ["BadOutput", "Judge", "Output"]
-
 CACHE_BYTES = 128 << 20
 CACHE_ENTRIES = 4096
 _NAMED = re.compile(r"\{output:([^}]+)\}")

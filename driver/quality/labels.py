@@ -13,6 +13,8 @@ from looppunch.driver.quality.reading import NUMBER, Floats, Reading
 
 Columns = list[NDArray[np.intp]]
 
+MOST_LISTS = 1000  # each costs a few calls of NumPy
+
 
 @np.errstate(all="ignore")
 def label_columns(reading: Reading) -> Columns:
@@ -39,7 +41,10 @@ def _is_even(values: Floats) -> bool:
 
 
 def _tables(reading: Reading) -> Iterator[NDArray[np.intp]]:
-    """Yield the positions of the numbers in lines that have the same words, and in lines that have as many numbers."""
+    """Yield the positions of the numbers in lines that have the same words, and in lines that have as many numbers.
+
+    A line like no other is a column by itself, or a list of pairs.
+    """
     if reading.values.ndim == 2:
         yield from [np.arange(reading.values.size).reshape(reading.values.shape)] * (len(reading.values) > 1)
         return
@@ -49,6 +54,8 @@ def _tables(reading: Reading) -> Iterator[NDArray[np.intp]]:
             for words in {"", line.replace(" ", "")}:
                 starts[words, count].append(position)
             position += count
-    for (_, count), rows in starts.items() if position == reading.values.size else ():
+    for (words, count), rows in starts.items() if position == reading.values.size else ():
         if len(rows) > 1:
             yield np.add.outer(rows, np.arange(count))
+        elif words and len(starts) < MOST_LISTS:
+            yield from ((rows[0] + np.arange(count)).reshape(-1, n) for n in (1, 2) if count % n == 0 and count > 3 * n)

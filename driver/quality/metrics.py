@@ -21,10 +21,7 @@ SSIM_WINDOW = 7
 
 def finite(values: NDArray[Any]) -> Floats:
     """A copy in doubles, with 0 for each NaN and infinity."""
-    doubles = values.astype(np.float64)
-    if values.dtype.kind == "f":
-        doubles[~np.isfinite(doubles)] = 0
-    return doubles
+    return np.where(np.isfinite(values), values, 0).astype(np.float64, copy=False)
 
 
 def in_pieces(values: NDArray[Any], multiple: int = 1) -> Iterator[Floats]:
@@ -34,11 +31,8 @@ def in_pieces(values: NDArray[Any], multiple: int = 1) -> Iterator[Floats]:
 
 def typical_size(values: NDArray[Any]) -> float:
     """The mean size of the numbers that are not zero; infinite if there are none."""
-    total, count = 0.0, 0
-    for piece in in_pieces(values):
-        total += float((np.abs(piece) / values.size).sum())
-        count += int(np.count_nonzero(piece))
-    return total * (values.size / count) if total else math.inf
+    count = sum(int(np.count_nonzero(piece)) for piece in in_pieces(values))
+    return sum(float((np.abs(piece) / count).sum()) for piece in in_pieces(values)) if count else math.inf
 
 
 def relative_changes(original: Floats, variant: Floats, typical: float) -> Floats:
@@ -47,13 +41,9 @@ def relative_changes(original: Floats, variant: Floats, typical: float) -> Float
     A zero that stays zero has not changed. One that does not counts as 100%, or as its new size over the original's
     `typical` size if that is more, so neither a small nor a wild change from zero goes unseen.
     """
-    size, change = np.abs(original), np.abs(original - variant)
-    zero = size == 0
-    if zero.any():
-        moved = change[zero]
-        change[zero] = np.where(moved > 0, np.maximum(1, moved / typical), 0)
-        size[zero] = 1
-    return change / size
+    change, zero = np.abs(original - variant), original == 0
+    change[zero] = np.maximum(change[zero] > 0, change[zero] / typical)
+    return change / np.where(zero, 1, np.abs(original))
 
 
 def distortion(pieces: Pieces, typical: float, weights: tuple[float, ...]) -> float:
@@ -66,20 +56,10 @@ def distortion(pieces: Pieces, typical: float, weights: tuple[float, ...]) -> fl
     return total / count
 
 
-def largest_change(pieces: Pieces) -> float:
-    return max(float(np.abs(original - variant).max()) for original, variant in pieces)
-
-
-def largest_relative_change(pieces: Pieces, typical: float) -> float:
-    return max(float(relative_changes(original, variant, typical).max()) for original, variant in pieces)
-
-
 def _norm(values: Floats) -> float:
-    largest = max(float(values.max()), -float(values.min()))
-    if largest == 0:
-        return 0.0
-    scaled = values / largest  # so that the squares neither overflow nor vanish
-    return largest * math.sqrt(np.square(scaled, out=scaled).sum())
+    from scipy.linalg import norm  # unlike NumPy's, its squares neither overflow nor vanish
+
+    return float(norm(values, check_finite=False))
 
 
 def nrmse(pieces: Pieces) -> float:
@@ -95,10 +75,6 @@ def noise(pieces: Pieces, count: int, peak: float) -> float:
     return math.hypot(*(_norm(original - variant) for original, variant in pieces)) / math.sqrt(count) / peak
 
 
-def mismatch(pieces: Pieces, count: int, tolerance: float) -> float:
-    return sum(int((np.abs(original - variant) > tolerance).sum()) for original, variant in pieces) / count
-
-
 def missed_share(original: Floats, variant: Floats) -> float:
     """1 − the overlap: the share of each row's items that the variant's row lacks, averaged over the rows."""
     rows = zip(map(set, original.tolist()), variant.tolist(), strict=True)
@@ -110,34 +86,24 @@ def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) ->
     original, variant = np.atleast_3d(original), np.atleast_3d(variant)
     height, width, channels = map(int, original.shape)
     margin, step = SSIM_WINDOW - 1, max(PIECE // 4 // width, 32)
-    are_bytes = original.dtype == variant.dtype == np.uint8  # their sums fit 32 bits, which are quicker than doubles
     total = 0.0
     for top in range(0, height - margin, step):
         for channel in range(channels):
-            planes = (each[top : top + step + margin, :, channel] for each in (original, variant))
-            x, y = (each.astype(np.int32) if are_bytes else finite(each) / peak for each in planes)
-            total += float(similarities(x, y, peak if are_bytes else 1).sum())
+            x, y = (finite(each[top : top + step + margin, :, channel]) / peak for each in (original, variant))
+            total += float(similarities(x, y).sum())
     return 1 - total / ((height - margin) * (width - margin) * channels)
 
 
-def similarities(x: NDArray[Any], y: NDArray[Any], peak: float = 1) -> Floats:
-    """Return each window's SSIM. It is worked out from sums, so the constants are scaled to match."""
-    count = SSIM_WINDOW**2
-    sum_x, sum_y = _window_sums(x), _window_sums(y)
-    product, squares = sum_x * sum_y, sum_x * sum_x + sum_y * sum_y
-    covariance = count * _window_sums(x * y) - product
-    variances = count * _window_sums(x * x + y * y) - squares
-    c1, c2 = (0.01 * peak * count) ** 2, (0.03 * peak) ** 2 * count * (count - 1)
+def similarities(x: Floats, y: Floats) -> Floats:
+    """Return the SSIM of each whole window of two planes whose peak is 1."""
+    from scipy.ndimage import uniform_filter
+
+    inner, unbiased = slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2)), SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
+    mean_x, mean_y, mean_xy, mean_squares = (
+        uniform_filter(each, SSIM_WINDOW)[inner, inner] for each in (x, y, x * y, x * x + y * y)
+    )
+    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
+    covariance, variances = unbiased * (mean_xy - product), unbiased * (mean_squares - squares)
+    c1, c2 = 0.01**2, 0.03**2
     windows: Floats = (2 * product + c1) * (2 * covariance + c2) / ((squares + c1) * (variances + c2))
     return windows
-
-
-def _window_sums(plane: NDArray[Any]) -> NDArray[Any]:
-    """Return the sum of each 7×7 window. Three pairs and one more make seven, in four additions."""
-    for _ in range(2):
-        twos = plane[:-1] + plane[1:]
-        sums = twos[:-5] + twos[2:-3]
-        sums += twos[4:-1]
-        sums += plane[6:]
-        plane = sums.T
-    return plane

@@ -36,6 +36,7 @@ _DATE = rf"""
     | {_MONTH} [ ]+ [0-3]?[0-9] (?: ,? [ ] {_YEAR} | [ ] {_TIME} (?: (?:[ ][A-Z]{{3,4}})? [ ] {_YEAR} )? )
     | {_TIME}
 """
+_UNSPACED = r"\u0e00-\u0eff\u2e80-\ud7af"  # Thai, Chinese, Japanese and Korean put no space before a number
 _TOKEN = re.compile(
     rf"""
     (?= [-+.\w] ) (?:
@@ -45,7 +46,8 @@ _TOKEN = re.compile(
       [0-9]++ [a-fA-F]++ [0-9] [0-9a-fA-F]*+ \b                                       # a checksum
     | (?! [vV] ) [A-Za-z] (?= -?[0-9]++ \.[0-9]++ (?!\.[0-9]) )                        # an axis, as in X1.5
     | (?! (?i: nan | inf | infinity ) \b )
-      [^\W0-9] \w*+ (?: (?<=[0-9]) \.[0-9]\w*+ | [-.] [0-9]++ (?!\.[0-9]) \w*+ )*+    # a name: run1, v1.2, utf-8
+      [^\W0-9{_UNSPACED}] [^\W{_UNSPACED}]*+
+      (?: (?<=[0-9]) \.[0-9]\w*+ | [-.] [0-9]++ (?!\.[0-9]) \w*+ )*+                  # a name: run1, v1.2, utf-8
     )
     | ({_NUMBER}) ( (?: (?! (?i:nan|inf) ) [^\W0-9] )*+ )                             # a number, and its unit
     )
@@ -56,6 +58,8 @@ _CELL = re.compile(rf"([-+]?) \s* [$€£¥]? \s* ({_NUMBER}) \s* (?: [%$€£¥
 _EXPONENT = re.compile(r" ?[x×*·] ?10(?:\^|\*\*)|[edq] ?|(?<=\d)(?=[-+])")
 _NOT_PLAIN = re.compile(r"[^0-9eE+\-.\s,;]")
 _PLAIN = re.compile(r"([^\s,;]+)")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
+_OTHER_MARKS = str.maketrans("\N{MINUS SIGN}－＋．\N{ARABIC DECIMAL SEPARATOR}ｅＥ", "--+..eE")
 _ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 _WITH_COMMAS = re.compile(r"(?<![\w.])[0-9][0-9.]*+(?:,[-+]?\.?[0-9][0-9.]*+)+")
@@ -72,8 +76,9 @@ def uncoloured(text: str) -> str:
 
 
 def normalise(text: str, measure: Measure) -> str:
-    """Rewrite the measure's decimal and thousands marks as C reads them."""
-    text = text.replace("\N{MINUS SIGN}", "-")
+    """Rewrite digits and signs of other scripts, and the measure's decimal and thousands marks, as C reads them."""
+    if not text.isascii():
+        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_OTHER_MARKS))
     if measure.thousands:
         mark = _THOUSANDS[measure.thousands]
         text = re.sub(rf"(?<=[0-9]){mark}(?=(?:[0-9]{{2}},)*[0-9]{{3}}(?![0-9]))", "", text)
@@ -109,15 +114,9 @@ def split(text: str) -> tuple[Floats, str]:
     return numbers, "".join(filter(None, parts))
 
 
-def spans(text: str) -> Iterator[tuple[int, int]]:
-    """Yield the start and end of each number that `split` finds."""
-    return (token.span(2) for token in _TOKEN.finditer(text) if token[2])
-
-
 def cell_value(cell: str) -> float | None:
     """Return the value of a field that holds one number, perhaps with a unit or a currency sign."""
-    found = _CELL.fullmatch(cell.strip())
-    if not found:
+    if not (found := _CELL.fullmatch(cell.strip())):
         return None
     return -value(found[2]) if found[1] == "-" else value(found[2])
 

@@ -54,7 +54,7 @@ def read_file(path: Path, measure: Measure, *, strict: bool = False) -> Reading:
     if measure.read == "binary":
         return arrays.read_binary(path, measure)
     _require_text(path)
-    open_text = partial(path.open, encoding="utf-8-sig", errors="replace")
+    open_text = partial(path.open, encoding="utf-8-sig", errors="surrogateescape")
     if measure.read == "json":
         return document.read_document(open_text, measure)
     return (table.read_table if measure.read == "csv" else text.read_text)(open_text, measure, strict=strict)
@@ -95,13 +95,11 @@ def _read_stream(content: bytes, decode: Callable[[bytes, int], Parts], noun: st
     while position < len(content):
         try:
             found, end = decode(content, position)
-        except MemoryError:
-            raise
         except Exception as error:  # each decoder fails in its own way
+            if isinstance(error, MemoryError) or (isinstance(error, BadOutput) and not parts):
+                raise
             if not parts:
-                raise (
-                    error if isinstance(error, BadOutput) else BadOutput(f"is no {noun} that can be read: {error}")
-                ) from None
+                raise BadOutput(f"is no {noun} that can be read: {error}") from None
             after = content[position:]
             shown = f'"{excerpt(after[:40].decode("ascii", "ignore"))}", CRC {zlib.crc32(after):08x}'
             trailer = f"{counted(len(after), 'byte')} after the last {noun}: {shown}"

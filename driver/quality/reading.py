@@ -25,7 +25,7 @@ NUMBER = "\ue000"  # stands for a measured number in `Reading.rest`
 class Place:
     name: str  # "line 3", "$.runs[0].price"
     row: int | str  # numbers of one row share this
-    text: str = ""  # the line as printed
+    text: str = ""  # its line, with # for each number
     label: str = ""  # what the output calls the number: the words before it, its column or its key
 
 
@@ -85,13 +85,9 @@ def counted(count: int, noun: str = "number") -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def too_many_numbers() -> BadOutput:
-    return BadOutput(f"holds over {counted(MAX_NUMBERS)}, the limit; use a smaller input, or `compare`")
-
-
 def check_count(count: int) -> None:
     if count > MAX_NUMBERS:
-        raise too_many_numbers()
+        raise BadOutput(f"holds over {counted(MAX_NUMBERS)}, the limit; use a smaller input, or `compare`")
 
 
 def excerpt(text: str, width: int = 80) -> str:

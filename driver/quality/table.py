@@ -6,27 +6,28 @@ aligned and makes a newly missing value an error.
 """
 
 import csv
-import difflib
 import math
 import re
 from array import array
-from collections.abc import Iterator
-from functools import lru_cache, partial
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import compress, islice, zip_longest
 
 import numpy as np
 
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import numerals
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import NUMBER, Place, Reading, check_count, counted, excerpt
+from looppunch.driver.quality.reading import NUMBER, Floats, Place, Reading, check_count, counted, excerpt
 from looppunch.driver.quality.text import Opener, blank_unread
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
 _DELIMITERS = ",;\t|"
 _FIGURE = re.compile(r"[\W_]*\d[\W\d_]*")  # such as (7.25) or 3±1
+_UP_TO_UNIT = re.compile(r".*(\d\.?|nan|inf(inity)?)", re.IGNORECASE)
 _HEAD = 100
+_BATCH = 256  # rows, which are parsed a column at a time
 
 
 def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
@@ -37,35 +38,40 @@ def read_table(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
         _refuse_split_numbers(head, header_line, names)
     width = max((_filled_width(cells) for _, cells in head), default=0)
     chosen = [_column_index(column, names, width) for column in measure.columns]
-    numbers, widths, lines, rest = array("d"), array("q"), array("q"), list[str]()
-    forms: dict[tuple[str, ...], tuple[int, str]] = {}  # rows with marks for numbers, each with its first line
-    parse = lru_cache(1024)(partial(_cell, measure=measure))
-    for line, row in _rows(open_text, delimiter, measure):
-        cells = [row[index] if index < len(row) else "" for index in chosen] or row
-        if line > header_line and row[0][:1] != "#":
-            values, form = zip(*map(parse, cells), strict=True)
-            text = (forms.get(form) or forms.setdefault(form, (line, ",".join(form))))[1]
-            if NUMBER in text:
-                numbers.extend(values)
-                widths.append(len(cells))
-                lines.append(line)
-                check_count(len(numbers))
-        else:
-            text = "" if chosen else ",".join(cells)
-        rest += [""] * (line - 1 - len(rest)) + [text]
+    blocks, lines, rest = list[Floats](), array("q"), list[str]()
+    forms: dict[tuple[str, ...], int] = {}  # rows with marks for numbers, each with its first line
+    rows = _rows(open_text, delimiter, measure)
+    while batch := list(islice(rows, _BATCH)):
+        rest += [""] * (batch[-1][0] - len(rest))
+        data = {line: cells for line, cells in batch if line > header_line and cells[0][:1] != "#"}
+        for line, cells in () if chosen else (row for row in batch if row[0] not in data):
+            rest[line - 1] = ",".join(cells)
+        if not data:
+            continue
+        columns = dict(enumerate(zip_longest(*data.values(), fillvalue="")))
+        wanted = (columns.get(index, ("",) * len(data)) for index in chosen or columns)
+        values, marks = zip(*(_column(cells, measure) for cells in wanted), strict=True)
+        for line, form in zip(data, zip(*marks, strict=True), strict=True):
+            forms.setdefault(form, line)
+            rest[line - 1] = ",".join(form).rstrip(",")
+        is_measured = [NUMBER in rest[line - 1] for line in data]
+        lines.extend(compress(data, is_measured))
+        blocks.append(np.column_stack(values)[is_measured])
+        check_count(len(lines) * len(values))
     numeric = {index for form in forms for index, cell in enumerate(form) if cell.startswith(NUMBER)}
-    for form, (line, _) in forms.items() if strict else ():
+    for form, line in forms.items() if strict else ():
         _refuse_unread_figures(form, numeric, line)
     for index, column in enumerate(measure.columns):
         if index not in numeric:
             raise BadOutput(f'has no numbers in the column "{column}"; check `columns` and `delimiter`')
     if not numeric:
         raise BadOutput(f"has no cell that is a number when split at {delimiter!r}; check `delimiter`")
-    check_count(len(widths) * max(widths))
-    table = np.full((len(widths), max(widths)), np.nan)
-    table[np.arange(max(widths)) < np.array(widths)[:, None]] = numbers
+    width = max(block.shape[1] for block in blocks)
+    check_count(len(lines) * width)
+    table = np.vstack([np.pad(each, ((0, 0), (0, width - each.shape[1])), constant_values=np.nan) for each in blocks])
     table, kept = np.ascontiguousarray(table[:, sorted(numeric)]), chosen or sorted(numeric)
-    labels = [names[index] if index < len(names) and names[index] else str(index + 1) for index in kept]
+    named = {index: name for index, name in enumerate(names) if name and name.isprintable()}
+    labels = [named.get(index, str(index + 1)) for index in kept]
 
     def places() -> Iterator[Place]:
         for line in lines:
@@ -130,9 +136,7 @@ def _header(head: list[Row], measure: Measure) -> tuple[int, list[str]]:
         if isinstance(column, str) and _folded(column) not in map(_folded, best[1]):
             if not best[1]:
                 raise BadOutput(f'has no header that names "{column}"; choose columns by position, as in columns = [2]')
-            likely = difflib.get_close_matches(column, best[1], n=1)
-            hint = f'did you mean "{excerpt(likely[0])}"? ' if likely else ""
-            raise BadOutput(f'has no column "{column}"; {hint}line {best[0]} names {excerpt(", ".join(best[1]), 200)}')
+            raise BadOutput(f'has no column "{column}"; line {best[0]} names {excerpt(", ".join(best[1]), 200)}')
     return best
 
 
@@ -164,16 +168,19 @@ def _column_index(column: int | str, names: list[str], width: int) -> int:
     return matches[0]
 
 
+def _column(cells: Sequence[str], measure: Measure) -> tuple[Sequence[float], Sequence[str]]:
+    if measure.thousands is None and "_" not in "".join(cells):  # Python reads 1_2 as twelve
+        with suppress(ValueError):
+            return list(map(float, cells)), [NUMBER] * len(cells)
+    parsed = {cell: _cell(cell, measure) for cell in set(cells)}
+    return [parsed[cell][0] for cell in cells], [parsed[cell][1] for cell in cells]
+
+
 def _cell(cell: str, measure: Measure) -> tuple[float, str]:
     """Return a number with its mark and unit, or NaN with the cell."""
-    if measure.thousands is None and "_" not in cell:  # Python reads 1_2 as twelve
-        try:
-            return float(cell), NUMBER
-        except ValueError:
-            pass
     if (value := numerals.cell_value(numerals.normalise(cell, measure))) is None:
         return math.nan, cell
-    return value, NUMBER + re.sub(r"(?i).*(\d\.?|nan|inf(inity)?)", "", cell)
+    return value, NUMBER + _UP_TO_UNIT.sub("", cell, 1).rstrip()
 
 
 def _refuse_unread_figures(cells: tuple[str, ...], numeric: set[int], line: int) -> None:

@@ -1,11 +1,12 @@
 """Read the numbers in text, a block of lines at a time.
 
 `pattern` and `ignore` blank the parts of a line that are not wanted and keep the rest where it stood, so a number's
-line and column are the same before and after, and messages can quote the line as it was printed.
+line and column are the same before and after.
 """
 
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TextIO
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import numerals
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Place, Reading, check_count, counted, excerpt
+from looppunch.driver.quality.reading import NUMBER, Place, Reading, check_count, counted, excerpt
 
 Opener = Callable[[], TextIO]
 
@@ -40,10 +41,10 @@ def read_text(open_text: Opener, measure: Measure, *, strict: bool) -> Reading:
     for form, doubt in doubts.items():
         if form not in lists:
             raise numerals.ambiguous_comma(*doubt)
-    values = np.concatenate(parts)
+    values, marked = np.concatenate(parts), "".join(rest)
     if not values.size:
-        raise BadOutput(_why_no_numbers(open_text, measure))
-    return Reading(values, counted(values.size), lambda: _places(open_text, measure), rest="".join(rest))
+        raise BadOutput(_why_no_numbers(excerpt(next(_blocks(open_text), "")), measure))
+    return Reading(values, counted(values.size), partial(_places, marked), rest=marked)
 
 
 def _blocks(open_text: Opener) -> Iterator[str]:
@@ -57,11 +58,8 @@ def blank_unread(line: str, measure: Measure) -> str:
     hidden = _marked(line, measure.ignore)
     if not hidden and not measure.pattern:
         return line
-    shown = _marked(line, measure.pattern) if measure.pattern else [(0, len(line))]
-    if not shown:
-        return ""
     kept = [" "] * len(line)
-    for start, end in shown:
+    for start, end in _marked(line, measure.pattern) if measure.pattern else [(0, len(line))]:
         kept[start:end] = line[start:end]
     for start, end in hidden:
         kept[start:end] = " " * (end - start)
@@ -75,26 +73,20 @@ def _marked(line: str, expressions: tuple[str, ...]) -> list[tuple[int, int]]:
         for match in re.finditer(expression, line):
             if match.re.groups:
                 marks += [match.span(group) for group in range(1, match.re.groups + 1) if match[group]]
-            elif next(numerals.spans(match[0]), None):
+            elif numerals.split(match[0])[0].size:
                 marks.append(match.span())
             elif match[0]:
                 return [(0, len(line))]
     return marks
 
 
-def _places(open_text: Opener, measure: Measure) -> Iterator[Place]:
-    with open_text() as file:
-        for number, printed in enumerate(file, 1):
-            line = numerals.uncoloured(printed.rstrip("\n"))
-            kept, quoted, previous = numerals.normalise(blank_unread(line, measure), measure), excerpt(line), 0
-            for start, end in numerals.spans(kept):
-                yield Place(f"line {number}", number, quoted, kept[previous:start])
-                previous = end
+def _places(marked: str) -> Iterator[Place]:
+    for number, line in enumerate(marked.split("\n"), 1):
+        quoted = excerpt(line.replace(NUMBER, "#"))
+        yield from (Place(f"line {number}", number, quoted, label) for label in line.split(NUMBER)[:-1])
 
 
-def _why_no_numbers(open_text: Opener, measure: Measure) -> str:
-    with open_text() as file:
-        start = excerpt(file.read(200))
+def _why_no_numbers(start: str, measure: Measure) -> str:
     if not start:
         return "is empty"
     if measure.pattern:

@@ -5,12 +5,12 @@ first, and returns the difference that they do not excuse.
 """
 
 import re
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
 
-from looppunch.driver.base.blobs import file_digest
 from looppunch.driver.base.files import head
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality.numerals import uncoloured
@@ -21,6 +21,7 @@ from looppunch.driver.quality.variation import literal, toml_list
 LARGEST_TEXT = 64 << 20
 LEAST_ROWS = 3  # in which a field varies, for its whole column to be excused
 _FIELD = re.compile(rf"{NUMBER}|[^\s,;{NUMBER}]+")
+_WORD = re.compile(r"[^\W\d]\w")
 _NUMERIC = re.compile(r"(?i)\b(\w*\d\w*|nan|inf|[a-f]{6,}|[nuµm]?s(ecs?)?|min|[kmgt]i?b?)\b")  # with units, which scale
 
 
@@ -29,9 +30,13 @@ def is_text(path: Path) -> bool:
 
 
 def text_of(path: Path, output: Output) -> str:
-    """Return a file's text, or for other bytes a line that stands for them."""
+    """Return a file's text, or for other bytes a line for each block, so that a time stamp excuses only its own."""
     if not is_text(path):
-        return f"{counted(path.stat().st_size, 'byte')} with the digest {file_digest(path)[:12]}"
+        size = path.stat().st_size
+        block = 1 << max(4, size.bit_length() - 12)
+        with path.open("rb") as file:
+            sums = [f"CRC {zlib.crc32(file.read(block)):08x} at byte {start}" for start in range(0, size, block)]
+        return "\n".join([counted(size, "byte"), *sums])
     return output.unplaced(path.read_text("utf-8", "backslashreplace"))
 
 
@@ -69,7 +74,7 @@ def change(originals: Sequence[str], text: str, measure: Measure | None = None) 
         if any(key not in columns and (number, key) not in varying for key in _keys(before, after)):
             place = next(n for n, (a, b) in enumerate(zip_longest(before, after)) if a != b)
             start = place - 4 if place > 12 else 0
-            has_lines = line and (not measure or measure.read in ("numbers", "csv"))
+            has_lines = line and (measure.read in ("numbers", "csv") if measure else after[0] != "CRC")
             said = f"has {_quoted(after, start)}{f' on line {line}' if has_lines else ''}"
             fix = _ignore(measure, before, after) if measure and len(wanted) == len(found) else None
             return f"{said}, where the original has {_quoted(before, start)}", fix
@@ -102,7 +107,7 @@ def _ignore(measure: Measure, before: tuple[str, ...], after: tuple[str, ...]) -
     words = sorted({*before} ^ {*after}, key=lambda word: (-len(word), word))
     if measure.read == "json" and before[0] == after[0] and "." in before[0] and NUMBER not in before:
         return f"ignore = {toml_list([*measure.ignore, '^' + literal(before[0].rpartition('.')[2].rstrip(':')) + '$'])}"
-    if measure.read not in ("numbers", "csv") or not words or not all(re.search(r"[^\W\d]\w", each) for each in words):
+    if measure.read not in ("numbers", "csv") or not words or not all(map(_WORD.search, words)):
         return None
     forms = dict.fromkeys(re.sub(r"\d+", r"\\d+", literal(word)) for word in words)
     return f"ignore = {toml_list([*measure.ignore, '(' + '|'.join(forms) + ')'])}"

@@ -46,20 +46,14 @@ def explain(name: str, measure: Measure, read_all: ReadAll) -> str:
     if varying.size > _SHOWN:
         lines.append(f"  and {varying.size - _SHOWN:,} more")
     fix = _config_line(measure, readings, varying, read_all) if varying.size < first.values.size else None
-    if fix:
-        lines += [
-            "If that is not part of the result (a time, say), put this with the measure in [accuracy]:",
-            f"  {fix}",
-        ]
-    return "\n".join([*lines, f"Otherwise: {MAKE_IT_REPEAT[0].lower()}{MAKE_IT_REPEAT[1:]}" if fix else MAKE_IT_REPEAT])
+    advice = "If that is not part of the result (a time, say), put this with the measure in [accuracy]:"
+    otherwise = f"Otherwise: {MAKE_IT_REPEAT[0].lower()}{MAKE_IT_REPEAT[1:]}"
+    return "\n".join(lines + ([advice, f"  {fix}", otherwise] if fix else [MAKE_IT_REPEAT]))
 
 
 def _varying(readings: Sequence[Reading]) -> np.typing.NDArray[np.intp]:
-    first = readings[0].values.ravel()
-    differs = np.zeros(first.size, dtype=bool)
-    for other in (reading.values.ravel() for reading in readings[1:]):
-        differs |= (first != other) & ~(np.isnan(first) & np.isnan(other))
-    return np.flatnonzero(differs)
+    first = readings[0].values
+    return np.flatnonzero(np.any([~np.isclose(first, each.values, 0, 0, equal_nan=True) for each in readings], axis=0))
 
 
 def _config_line(
@@ -95,28 +89,24 @@ def _proposals(
         return [("columns", tuple(int(label) if label.isdigit() else label for label in rest), False)] if rest else []
     if measure.read == "json":
         return [("ignore", (*measure.ignore, *(f"^{literal(label)}$" for label in labels)), False)]
-    stamp = [("ignore", (*measure.ignore, _STAMP), False)] * any(re.search(_STAMP, place.text) for place in moving)
+    stamp = ("ignore", (*measure.ignore, _STAMP), False)
     if len(labels) > _LISTED or not all(re.search(r"[^\W\d]", label) for label in labels):
-        return [*stamp]
-    last_words = [re.split(r"[,;|(]\s*(?=.*[^\W\d])", label.strip())[-1] for label in labels]
-    after = [
-        dict.fromkeys(rf"{literal(words.strip())}\s*([-+.\w]+)" for words in each) for each in (last_words, labels)
-    ]
-    return [
-        *stamp,
-        ("ignore", (*measure.ignore, *(rf"^\s*{literal(label.strip())}" for label in labels)), True),
-        *(("ignore", (*measure.ignore, *expressions), True) for expressions in after),
-        ("ignore", (*measure.ignore, *after[0]), False),
-    ]
+        return [stamp]
+    lines = [rf"^\s*{literal(label.strip())}" for label in labels]
+    last_words = (re.split(r"[,;|(]\s*(?=.*[^\W\d])", label.strip())[-1] for label in labels)
+    after = dict.fromkeys(rf"{literal(words.strip())}\s*([-+.\w]+)" for words in last_words)
+    return [stamp, ("ignore", (*measure.ignore, *lines), True), ("ignore", (*measure.ignore, *after), False)]
 
 
 def literal(text: str) -> str:
-    return re.sub(r"(?:\\\s){2,}|\\\t", r"\\s+", re.escape(text)).replace("\\ ", " ")
+    """Return an expression for the text, with any run of spaces, and any byte where that is no UTF-8."""
+    spaced = re.sub(r"(?:\\\s){2,}|\\\t", r"\\s+", re.escape(text)).replace("\\ ", " ")
+    return re.sub("[\udc80-\udcff]", ".", spaced)
 
 
 def toml_list(values: Sequence[str | int]) -> str:
-    plain = [isinstance(each, str) and "'" not in each and each.isprintable() for each in values]
-    items = (
-        f"'{v}'" if is_plain else json.dumps(v, ensure_ascii=False) for v, is_plain in zip(values, plain, strict=True)
-    )
-    return f"[{', '.join(items)}]"
+    def item(value: str | int) -> str:
+        is_plain = isinstance(value, str) and "'" not in value and value.isprintable()
+        return f"'{value}'" if is_plain else json.dumps(value, ensure_ascii=False)
+
+    return f"[{', '.join(map(item, values))}]"

@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from looppunch.driver.base.files import head
 from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.quality.reading import MAX_BYTES, Reading, counted
 
 _PLANAR = re.compile(r"(yuv[ja]?4\d\dp|gray)(\d\dle)?")
+_NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a bare stream, whose times it guesses
 _LOCAL = {"protocol_whitelist": "none"}  # a playlist must not lead to other files or hosts
 
 
@@ -27,6 +29,7 @@ def read_video(path: Path) -> Reading:
     import av
 
     rows, forms, sums = list[NDArray[Any]](), set(), dict[str, int]()
+    times, shown = list[Any](), dict[str, object]()
     try:
         with path.open("rb") as file, av.open(file, "r", options=_LOCAL) as container:
             if not container.streams.video:
@@ -41,18 +44,26 @@ def read_video(path: Path) -> Reading:
                 for frame in stream.decode(packet):
                     if frame.is_corrupt:
                         raise BadOutput(f"is damaged in frame {len(rows)}")
+                    times.append(frame.pts)
+                    shown.setdefault("full range", frame.color_range == 2)
                     frame = frame if _PLANAR.fullmatch(frame.format.name) else frame.reformat(format="yuv444p")
                     bits, planes = frame.format.components[0].bits, planes_of(frame)
                     forms.add((frame.format.name.replace("yuvj", "yuv"), bits, tuple(each.shape for each in planes)))
                     rows.append(np.concatenate([each.ravel() for each in planes]))
                     if len(rows) * rows[0].nbytes > MAX_BYTES:
                         raise BadOutput(f"decodes to over {MAX_BYTES >> 20} MB, the limit; use a shorter clip")
-            rest = "".join(f"{name}: CRC {crc:08x}\n" for name, crc in sums.items()) + f"rate {stream.average_rate}"
+            shown |= {"rate": stream.average_rate, "pixel shape": stream.sample_aspect_ratio or 1, **container.metadata}
+            shown |= {"colour space": stream.codec_context.colorspace} | {k: f"CRC {v:08x}" for k, v in sums.items()}
+            if None not in times and not container.format.flags & _NO_TIMESTAMPS:
+                shown["frame times"] = f"CRC {zlib.crc32(np.diff(sorted(times)).tobytes()):08x}"
+            if container.format.name == "yuv4mpegpipe":  # its reader passes over a last frame that is cut short
+                shown |= {"header": head(path).partition(b"\n")[0], "bytes": path.stat().st_size}
     except (av.FFmpegError, OSError) as error:
         raise BadOutput(f"is no whole video: {error.strerror}, after {counted(len(rows), 'frame')}") from None
     if len(forms) != 1:
         raise BadOutput("has frames of different sizes; use `compare`" if forms else "holds no whole frame")
     name, bits, shapes = forms.pop()
+    rest = "".join(f"{key}: {each}\n" for key, each in shown.items())
     description = f"{shapes[0][1]}×{shapes[0][0]} {name} video of {counted(len(rows), 'frame')}"
     return Reading(np.stack(rows), description, peak=2**bits - 1, rest=rest, frames=len(rows), planes=shapes)
 

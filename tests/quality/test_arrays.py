@@ -121,7 +121,7 @@ def test_the_same_values_in_another_shape_or_at_another_rate_are_a_bad_output(er
 
 
 def test_an_array_of_objects_is_refused_not_unpickled(read):
-    with pytest.raises(BadOutput, match=r"not plain numbers"):
+    with pytest.raises(BadOutput, match="Object arrays cannot be loaded"):
         read(np.array([{}, 1], dtype=object), read="npy")
 
 

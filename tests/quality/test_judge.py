@@ -107,7 +107,7 @@ def test_an_output_that_repeats_where_it_is_measured_does_not_vary(judge, output
 @pytest.mark.parametrize(
     ("template", "keys", "place"),
     [
-        ("price 10\nelapsed: TIME s\nsteps 20", {}, 'line 2: 0.31, 0.35  in "elapsed: 0.31 s"'),
+        ("price 10\nelapsed: TIME s\nsteps 20", {}, 'line 2: 0.31, 0.35  in "elapsed: # s"'),
         ("price 10 (took TIME s), steps 20", {}, "line 1"),
         ("10 TIME 20", {}, "line 1"),
         ("price,seconds,steps\n10,TIME,20", {"read": "csv"}, "line 2, column seconds"),
@@ -122,6 +122,13 @@ def test_a_printed_time_is_shown_with_a_config_line_that_leaves_it_out(judge, ou
     assert fixed.variation(runs) is None
     variant = output(template.replace("TIME", "1e-05").replace("20", "22"))
     assert fixed.error(runs[0], variant) == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize(("form", "keys"), [(b"5\ndur\xe9e %d", {}), (b"x,dur\xe9e\n5,%d", {"read": "csv"})])
+def test_the_advice_on_text_that_is_no_utf_8_can_be_saved(judge, output, form, keys):
+    runs = [output(form % time) for time in (3, 4)]
+    advice = judge(**keys).variation(runs).encode().decode()
+    assert judge(**keys, **tomllib.loads(re.search(r"^  (\w+ = .*)$", advice, re.MULTILINE)[1])).variation(runs) is None
 
 
 @pytest.mark.parametrize("stamp", ["20270101T0524SS", "2027 01 01 05 24 SS", "2027_01_01-05h24mSSs", "24:SS"])

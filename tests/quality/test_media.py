@@ -173,6 +173,26 @@ def test_a_video_that_vmaf_cannot_fault_is_refused(error, changed, message):
         error(clip(), changed, metric="vmaf")
 
 
+def test_how_a_video_is_shown_must_not_change(judge, output):
+    def change(original, variant):
+        return judge(read="video").unmeasured_change([output(original)], output(variant))
+
+    def timed(*times):
+        with av.open(file := io.BytesIO(), "w", "matroska") as target:
+            stream = target.add_stream("ffv1", 25, width=32, height=32)
+            for time in times:
+                frame = av.VideoFrame.from_ndarray(PHOTO[:32, :32].copy(), "rgb24")
+                frame.pts = time
+                target.mux(stream.encode(frame))
+        return file.getvalue()
+
+    for old, new in ((b"A1:1", b"A2:1"), (b"Ip", b"It"), (b"jpeg", b"jpeg XCOLORRANGE=FULL")):
+        assert change(clip(), clip().replace(old, new, 1))
+    assert "bytes" in change(clip(), clip() + b"FRAME\nabc")
+    assert "frame times" in change(timed(0, 1, 2, 3), timed(0, 1, 2, 90))
+    assert change(encoded(clip(), 20), encoded(clip(), 40)) is None
+
+
 def test_a_sound_is_played_beside_the_originals(output):
     shown = previews(Accuracy(), output(sound(SOUND)), output(sound(SOUND / 2)))
     for title, gain in (("original", 1), ("variant", 0.5), ("difference", -2)):
@@ -233,6 +253,7 @@ def test_a_measure_without_a_limit_takes_the_tables_bound_and_a_stored_table_rea
         ({"measure": [CODEC[0] | {"bound": 0.1}]}, "both `bound` and `loss`"),
         ({"measure": [CODEC[0] | {"weight": 2}]}, "`weight` has no effect"),
         ({"measure": [{"read": "size", "bound": 3}]}, "write 0.03"),
+        ({"bound": 0.05, "measure": [{"metric": "ssim"}, {"read": "size", "bound": 0.03}]}, "ssim measure its own"),
     ],
 )
 def test_a_limit_in_the_wrong_unit_or_place_is_refused(table, message):
@@ -245,13 +266,27 @@ def test_a_limit_in_the_wrong_unit_or_place_is_refused(table, message):
     [
         (picture(PHOTO), picture(PHOTO, "JPEG"), "ssimulacra2 within 2 lost against the input"),
         (picture(PHOTO), picture(PHOTO // 2, "PPM"), "bound SSIMULACRA 2 90.0"),
+        (picture(PHOTO), picture(uniform_filter(PHOTO, (3, 3, 1))), "bound SSIMULACRA 2 90.0"),
+        (sound(SOUND), sound(0.9 * SOUND, subtype="PCM_U8"), "zimtohrli, bound 0.001"),
+        (picture(PHOTO), picture(PHOTO, "GIF"), "ssimulacra2 within 2 lost against the input"),
         (picture(PHOTO, "PPM"), picture(PHOTO), "max within 1e-12, size within 3.0%"),
         (sound(SOUND), sound(SOUND, "MP3"), "zimtohrli within 0.0005 lost against the input"),
         (None, sound(SOUND), "zimtohrli, bound 0.001"),
         (clip(), encoded(clip(), 30), "vmaf within 1 lost against the input"),
         (None, picture(PHOTO[:4, :4]), "psnr, bound 45.0 dB"),
     ],
-    ids=["jpeg", "filter", "lossless", "mp3", "synthesiser", "h264", "tiny"],
+    ids=[
+        "jpeg",
+        "filter",
+        "blur to png",
+        "gain to 8 bits",
+        "palette",
+        "lossless",
+        "mp3",
+        "synthesiser",
+        "h264",
+        "tiny",
+    ],
 )
 def test_a_table_is_proposed_from_what_the_program_writes(judge, output, source, written, limits):
     run = output(written, source=source)

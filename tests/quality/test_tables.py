@@ -3,6 +3,7 @@
 import re
 from math import inf, nan
 
+import numpy as np
 import pytest
 
 from looppunch.driver.quality.output import BadOutput
@@ -49,7 +50,7 @@ def test_marks_inside_numbers_are_read_once_named(read):
 @pytest.mark.parametrize(
     ("content", "columns", "message"),
     [
-        (CSV, ["unit prize"], 'did you mean "unit price"?'),
+        (CSV, ["unit prize"], "line 1 names kind, unit price, n"),
         (CSV, ["kind"], 'no numbers in the column "kind"'),
         (CSV, [4], "no column 4"),
         ("kind,unit price\n", ["unit price"], 'no numbers in the column "unit price"'),
@@ -66,6 +67,24 @@ def test_marks_inside_numbers_are_read_once_named(read):
 def test_a_table_that_cannot_be_read_names_the_cause(read, content, columns, message):
     with pytest.raises(BadOutput, match=re.escape(message)):
         read(content, read="csv", columns=columns)
+
+
+def test_long_and_ragged_tables_keep_their_columns(read):
+    rows = [[n, n / 2, nan] for n in range(600)] + [[1, nan, 3], [4, 5, nan]]
+    content = "a,b,c\n" + "".join(f"{n},{n / 2}\n" for n in range(600)) + "# note\n1,,3\n4,５ kg\n"
+    assert np.array_equal(read(content, read="csv"), rows, equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("form", "keys"),
+    [
+        ("a,b\n{},\n,{}\n", {"read": "csv"}),
+        ("a,b\n{},NA\n-,{}\n", {"columns": ["a", "b"]}),
+        ("[{}, null, null, {}]", {"read": "json"}),
+    ],
+)
+def test_missing_values_do_not_dilute_the_error(error, form, keys):
+    assert error(form.format(5, 3), form.format(2.5, 1.5), **keys) == 0.5
 
 
 def test_a_column_of_dates_is_not_a_column_of_numbers(read):
@@ -112,12 +131,13 @@ def test_the_order_of_keys_does_not_matter(error):
     ("content", "path", "message"),
     [
         (JSON, "price", 'nothing at the path "price"; its top level holds $.name'),
+        ('{"a": {"x": 1, "x": 2}}', "a", 'the key "x" twice'),
         (JSON, "name", "holds no numbers under `path`"),
         ('{"a": [1,\n2', "a", "at line 2, column 2, where it ends"),
         ("[" * 300 + "1" + "]" * 300, "$", "more than 200 levels"),
         ("[" * 100_000, "$", "more than 200 levels"),
     ],
-    ids=["wrong path", "no number", "cut short", "deep", "very deep"],
+    ids=["wrong path", "key twice", "no number", "cut short", "deep", "very deep"],
 )
 def test_json_that_cannot_be_read_names_the_cause(read, content, path, message):
     with pytest.raises(BadOutput, match=re.escape(message)):

@@ -36,6 +36,8 @@ from looppunch.driver.quality.output import BadOutput
         ("2026-02-01T10:00:00Z, 1/2/2026, Jan 5, 2026, Fri Jan  1 05:24:53 UTC 2027: 4", [4]),
         ("max 12 2026 mark 3", [12, 2026, 3]),
         ("The answer is 42.", [42]),
+        ("値 －１２．５ ٤٠٫٥ २३ 2 m²", [-12.5, 40.5, 23, 2]),
+        ("温度12.5度、x264で3回 합계7", [12.5, 3, 7]),
         ("\x1b[1;32m7\x1b[0m \N{MINUS SIGN}2", [7, -2]),
         (b"caf\xe9 3.5 \xb0C", [3.5]),
     ],

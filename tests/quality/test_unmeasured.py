@@ -1,5 +1,6 @@
 """What no measure reads must not change, and labels do not dilute the mean."""
 
+import gzip
 import re
 import tomllib
 from dataclasses import replace
@@ -46,6 +47,8 @@ def change(judge, output):
         ('{"x": [[1, 2], [3]]}', '{"x": [[1], [2, 3]]}', {"read": "json"}, "$.x"),
         (b"P5 1 1 255\n\x80mean 5", b"P5 1 1 255\n\x80mean 9", {"read": "image"}, "mean 9"),
         (b"P5 1 1 200\n\x64", b"P5 1 1 100\n\x32", {"read": "image"}, "maxval 100"),
+        (b"P5\n# mean 5\n1 1 255\n\x80", b"P5\n# mean 9\n1 1 255\n\x80", {"read": "image"}, "mean 9"),
+        (b"5.5 \xb0C", b"5.5 \xb5C", {}, "line 1"),
         ({"paths.csv": "0,5.1\n1,5.2\n"}, {"paths.csv": "0,5.1\n"}, {}, "paths.csv has nothing"),
         ({"a[1].bin": b"\0\1"}, {"a[1].bin": b"\0\2"}, {}, "a[1].bin has"),
         ({"mesh": "1"}, {}, {}, "mesh was not written"),
@@ -74,6 +77,7 @@ def test_a_change_that_no_measure_reads_is_shown_with_a_line_that_excuses_it(cha
         ([f"at Fri Jan 01 {time} 2027: 5" for time in ("05:24:53", "05:24:54", "06:00:00")], {}),
         ([f"tmp {name} gives 5" for name in ("xa", "qb", "zz")], {}),
         ([{"log": f"a,{t}\nb,7\n"} for t in (1.1, 1.2, 0.3)], {}),
+        ([{"side.gz": gzip.compress(b"same", mtime=time)} for time in (1, 2, 70_000)], {}),
         ([{f"tmp{name}": "1"} for name in "abc"], {}),
         ([{"log": text} for text in ("a\nb\n", "b\na\n", "a\nb")], {}),
         ([{"stderr": "step 1: 5 ms\nstep 2\n3 passes [###  ]"}, {"stderr": "1 pass [#    ]\rstep 9: 0.5 us"}], {}),
@@ -97,11 +101,17 @@ def test_what_would_go_unmeasured_or_is_ambiguous_is_named_beforehand(output):
     assert 'add "stdout"' in proposal.notes[0] and "may_change = ['paths.csv']" in proposal.notes[1]
 
 
+def test_json_is_proposed_for_a_bare_list_but_not_for_a_log(output):
+    assert propose(output("[[1,2],[3,4]]")).table == {"read": "json"}
+    assert propose(output("[1] 2.5 ms")).table == {}
+
+
 def test_a_part_that_varies_does_not_excuse_the_rest(change):
     assert "mean 4" in change(*({"log": f"mean {m}\ntime {t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "a 4" in change(*({"log": f"a,{m},{t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert '"4"' in change(*({"log": f"{t}\n{m}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "safe" in change("05:00:01 9 UNSAFE", "05:00:02 9 UNSAFE", "05:00:03 9 safe")
+    assert "byte 32" in change(*({"dump": bytes([t] + [0] * 40 + [m])} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "disk full" in change(*({"stderr": text} for text in ("using xa", "using qb", "disk full")))
 
 
@@ -131,6 +141,14 @@ def test_labels_do_not_dilute_the_error(error, row, keys):
         )
 
     assert error(table(1.0), table(0.5), **keys) == pytest.approx(0.5, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("form", "keys"),
+    [('{{"t": [1, 2, 3, 4], "v": [{}, {}, {}, {}]}}', {"read": "json"}), ("1:{} 2:{} 5:{} 9:{}", {})],
+)
+def test_labels_within_one_line_do_not_dilute_the_error(error, form, keys):
+    assert error(form.format(5, 3, 9, 1), form.format(2.5, 1.5, 4.5, 0.5), **keys) == 0.5
 
 
 def test_a_column_that_looks_like_labels_counts_once_it_changes(error):

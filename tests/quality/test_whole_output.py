@@ -46,6 +46,9 @@ STREAMS = {
     "jpeg": (image("JPEG", comment=b"\xff\xd9"), "image"),
     "tiff": (image("TIFF"), "image"),
     "lzw tiff": (image("TIFF", compression="tiff_lzw"), "image"),
+    "webp": (image("WEBP"), "image"),
+    "gif": (image("GIF"), "image"),
+    "bmp": (image("BMP"), "image"),
     "npy": (npy, "npy"),
     "wav": (wav, "wav"),
 }
@@ -66,13 +69,6 @@ def test_bytes_after_the_last_frame_must_not_change(judge, output, name, rest):
     encode, kind = STREAMS[name]
     runs = [output(encode(PIXELS) + rest + last) for last in (b"1", b"2")]
     assert "bytes after the last" in judge(read=kind).unmeasured_change(runs[:1], runs[1])
-
-
-@pytest.mark.parametrize("form", ["BMP", "GIF", "WEBP"])
-def test_a_stream_in_another_format_is_read_whole(read, form):
-    one = image(form)(PIXELS)
-    assert np.shape(read(one, read="image")) == PIXELS.shape
-    assert read(one + one, read="image") == 2 * read(one, read="image")
 
 
 def test_frames_that_are_not_alike_are_all_read(read):
@@ -116,6 +112,23 @@ def test_bands_and_levels_that_pillow_passes_over_must_not_change(judge, output)
     textures = [image("DDS")(PIXELS) + (PIXELS // n).tobytes() * 3 for n in (1, 2)]
     for original, variant in (bitmaps, textures):
         assert "unread bytes" in judge(read="image").unmeasured_change([output(original)], output(variant))
+
+
+def test_a_header_that_changes_what_the_samples_mean_must_not_change(judge, output):
+    sound = wav(PIXELS)
+    for place in (4, 28):  # the file's size, and its bytes a second
+        wrong = sound[:place] + struct.pack("<I", 999_999) + sound[place + 4 :]
+        assert "999999" in judge(read="wav").unmeasured_change([output(sound)], output(wrong))
+    grey, negative = (
+        output(written(lambda f, n=n: tifffile.imwrite(f, PIXELS[..., 0], photometric=n))) for n in (1, 0)
+    )
+    assert "white is zero" in judge(read="image").unmeasured_change([grey], negative)
+
+
+def test_a_decoder_says_nothing_on_our_stderr(read, capfd):
+    mp3 = written(lambda file: soundfile.write(file, np.sin(np.arange(8000) / 5), 8000, format="MP3"))
+    assert read(mp3[:-60], read="audio")
+    assert not capfd.readouterr().err
 
 
 def test_a_picture_is_compared_by_what_can_be_seen(error):
