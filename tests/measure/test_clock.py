@@ -7,6 +7,11 @@ import pytest
 from support import WORK, work_project, write
 
 import looppunch
+from looppunch.driver.execute.session import Options, open_session
+from looppunch.driver.measure.pairs import TimeJob
+from looppunch.driver.measure.timing import goal_for
+from looppunch.driver.tune.original import Original
+from looppunch.rewriter.transforms.spec import parse_spec
 
 BUILD = "cc -O2 *.c -o prog"
 PRINT = 'printf("%.9f\\n", work(400000));'
@@ -84,3 +89,23 @@ def test_a_time_limit_below_the_originals_time_is_refused(tmp_path):
 def test_the_name_of_the_stdin_file_may_hold_a_quote(tmp_path):
     root = work_project(tmp_path, BUILD, {"bob's.txt": "1"}, config='stdin = "bob\'s.txt"')
     assert looppunch.profile(root=root).candidates
+
+
+def test_a_variant_that_sleeps_in_place_of_working_is_charged_for_it(tmp_path):
+    source = """#include <stdio.h>
+#include <unistd.h>
+int main(void) {
+    volatile double sum = 0;
+    int done = 0;
+    for (int i = 0; i < 8000000; i++) sum += i, done++;
+    if (done < 8000000) usleep(60000);
+    return puts("1") < 0;
+}
+"""
+    write(tmp_path, {"main.c": source, "looppunch.toml": 'build = "cc -O1 main.c -o main"\nrun = "./main"\n'})
+    with open_session(tmp_path, Options()) as session:
+        spec = Original(session).spec(frozenset({parse_spec("main.c:6=once")}))
+        timed = session.scheduler.run(
+            TimeJob(spec, session.project.train, "cpu", goal_for("search", 0.03, 6), "search")
+        )
+    assert max(variant for _, variant in timed.samples[0]) > 0.06
