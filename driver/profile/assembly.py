@@ -2,11 +2,12 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 CALLS = {"call", "callq", "calll", "bl", "blr", "jal", "jalr"}
 FRAME = re.compile(r"(push|pop|ret)[lq]?|endbr64")  # with calls, what inlining removes wherever it would matter
+MOVE = re.compile(r"v?(mov|lea|p?unpck|p?shuf|pextr|pinsr)\w*\s.*|(add|sub)\w*\s.*%rsp|(f?mov|ld[rp]|st[rp])\w*\s.*")
 COVERAGE = re.compile(r"__gcov|llvm_gcov|llvm_gcda")
 SYMBOL = re.compile(r"(?<![%\w.])(?!\.L)\.?[A-Za-z_][\w.]*")
 ALIAS = re.compile(r"^\s*(?:\.(?:set|weakref)\s+)?([\w.$]+)\s*[,=]\s*([A-Za-z_][\w.$]*)\s*$", re.MULTILINE)
@@ -34,6 +35,7 @@ class Line:
     """`calls` names the callees, with None for a call through a pointer; `mentions` are the other symbols used."""
 
     instructions: int = 0
+    moves: int = 0  # those of them that only move data
     calls: list[str | None] = field(default_factory=list)
     mentions: set[str] = field(default_factory=set)
 
@@ -67,6 +69,7 @@ def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:
         elif not word.startswith(".") and not COVERAGE.search(operands):
             line = lines[number]
             line.instructions += word not in CALLS and not FRAME.fullmatch(word)
+            line.moves += bool(MOVE.fullmatch(statement))
             symbols = SYMBOL.findall(operands.partition("@")[0])
             if word not in CALLS:
                 line.mentions.update(symbols)
@@ -76,6 +79,14 @@ def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:
                 line.calls.append(symbols[-1])
     exported = set(re.findall(r"\.(?:globl|global|weak)\s+([\w.$]+)", text))
     return {name: dict(body) for name, body in functions.items() if not COVERAGE.search(name)}, exported
+
+
+def discount_inlining(functions: Mapping[str, Mapping[int, Line]], inlined: Collection[str]) -> None:
+    """Take away the moves of some functions, and of the lines that call them. They pass arguments and results."""
+    for name, lines in functions.items():
+        for line in lines.values():
+            if name in inlined or any(callee in inlined for callee in line.calls):
+                line.instructions -= line.moves
 
 
 def _statements(text: str) -> Iterator[str]:

@@ -30,12 +30,18 @@ class CountedUnit:
 
 
 class _Symbols:
-    """Numbers the profiled functions, and finds the one that a name means in a unit, as the linker would."""
+    """Numbers the profiled functions, and finds the one that a name means in a unit, as the linker would.
+
+    Each C++ unit counts the calls that it inlines, so all the copies of an inline function get one number.
+    """
 
     def __init__(self, units: Sequence[CountedUnit]) -> None:
-        functions = ((u, name) for u, unit in enumerate(units) for name in unit.functions)
-        self.numbers = {function: number for number, function in enumerate(functions)}
-        self.entries = {n: units[u].counts.functions[name] for (u, name), n in self.numbers.items()}
+        self.numbers: dict[tuple[int, str], int] = {}
+        self.entries, copies = Counter[int](), dict[str, int]()
+        for number, (u, name) in enumerate((u, name) for u, unit in enumerate(units) for name in unit.functions):
+            is_shared = name.startswith("_Z") and name in units[u].exported
+            self.numbers[u, name] = copies.setdefault(name, number) if is_shared else number
+            self.entries[self.numbers[u, name]] += units[u].counts.functions[name]
         self.indirect = {alias for unit in units for alias, name in unit.aliases.items() if not name}
         self._local = dict(self.numbers)
         for u, unit in enumerate(units):
@@ -55,19 +61,31 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
     symbols = _Symbols(units)
     numbers, entries = symbols.numbers, symbols.entries
     costs: dict[tuple[int, Loops], float] = defaultdict(float)
-    direct: Counter[tuple[int, Loops, int]] = Counter()
+    direct: dict[tuple[int, Loops, int], float] = defaultdict(float)
     sites: list[Site] = []
     stored_as: dict[int, frozenset[str]] = defaultdict(frozenset)
-    handed: dict[int, Counter[tuple[int, Loops]]] = defaultdict(Counter)
+    handed: dict[int, dict[tuple[int, Loops], float]] = defaultdict(lambda: defaultdict(float))
     for u, unit in enumerate(units):
         around = loops_by_line(unit.layout.loops + unit.layout.branches)
         text = ["", *unit.layout.text.decode("latin-1").split("\n")]
+        alike = Counter[int]()  # the instances of a template share their lines' counts, here by their calls
         for name, lines in unit.functions.items():
-            caller = numbers[u, name]
-            count = entries[caller] or max((unit.counts.lines[number] for number in lines), default=0)
+            alike[min(lines, default=0)] += unit.counts.functions[name]
+        for name, lines in unit.functions.items():
+            caller, own = numbers[u, name], unit.counts.functions[name]
+            part = own / alike[min(lines)] if own and lines and name.startswith("_Z") else 1
+            if not own and name.startswith("_Z") and name in unit.counts.functions:
+                continue
+            count: float = own or max((unit.counts.lines[number] for number in lines), default=0)
             last = max(lines, default=0)
             for number, line in sorted(lines.items()):
-                count = unit.counts.lines.get(number, entries[caller] if number == last else count)
+                count = (
+                    part * unit.counts.lines[number]
+                    if number in unit.counts.lines
+                    else own
+                    if number == last
+                    else count
+                )
                 if not count:
                     continue
                 place = caller, around.get(number, ())
@@ -76,7 +94,9 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
                 for callee in line.calls:
                     known = symbols.find(u, callee or "")
                     if callee is None or callee in symbols.indirect:
-                        sites.append(Site(*place, count, slots_in(text[number]) - (called_by_name - symbols.indirect)))
+                        sites.append(
+                            Site(*place, round(count), slots_in(text[number]) - (called_by_name - symbols.indirect))
+                        )
                     elif known is None:
                         costs[place] += count * library_cost(callee, call_costs)
                     else:
@@ -89,11 +109,11 @@ def call_graph(units: Sequence[CountedUnit], call_costs: Mapping[str, float]) ->
     calls = [Call(*key, count, is_direct=True) for key, count in direct.items()]
     unexplained = Counter(entries)
     for call in calls:
-        unexplained[call.callee] -= int(call.count)
+        unexplained[call.callee] -= round(call.count)
     targets = []
-    for (_, name), function in numbers.items():
+    for function, name in {number: name for (_, name), number in numbers.items()}.items():
         if (count := unexplained[function]) > 0 and (places := handed.get(function)):
-            calls += [Call(*place, function, count * n / places.total()) for place, n in places.items()]
+            calls += [Call(*place, function, count * n / sum(places.values())) for place, n in places.items()]
         elif count > 0 and name != "main":
             targets.append(Callee(function, name, count, stored_as[function]))
     return CallGraph(costs, calls + resolve(sites, targets, calls))

@@ -1,7 +1,8 @@
 """The gcov profiler: a line's cost is its count times its instructions, and loops are charged with their calls.
 
 Units are compiled at -O1 without inlining, where each line's instructions are still its own and each call is still
-a call. Where the project's real flags vectorise a loop, its lines are discounted by the vector's width.
+a call. Where the project's real flags vectorise a loop, its lines are discounted by the vector's width. C++ relies on
+inlining, so its counters are put in first and then inlined, and what the real build inlines is discounted too.
 """
 
 import re
@@ -18,17 +19,17 @@ from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.profile.assembly import aliases_in, read_assembly
+from looppunch.driver.profile.assembly import FUNCTION, aliases_in, discount_inlining, read_assembly
 from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, functions_of, profile_of
 from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
 from looppunch.driver.profile.checks import find_checks
-from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
+from looppunch.driver.profile.gcov import Counts, find_gcov, is_clang, read_counts
 from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
 from looppunch.driver.profile.model import Profile
 from looppunch.driver.profile.trace import Trace, base_name
 from looppunch.driver.profile.vectors import compile_optimised, discounts
 from looppunch.rewriter.catalog import Catalog
-from looppunch.rewriter.frontend.layout import PROBE
+from looppunch.rewriter.frontend.layout import PROBE, Span
 
 # An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
 INLINE = re.compile(
@@ -89,7 +90,8 @@ class GcovProfiler:
         ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
         hot = SETTINGS.slight_share * sum(counts.lines.total() for _, counts in ran)
         weighed = in_parallel(lambda each: _weigh(*each, is_hot=each[1].lines.total() >= hot), ran, jobs, runner.cancel)
-        return weighed if counted else None, defined_functions(compiled), notes
+        defined = defined_functions(compiled) | {base_name(name) for _, counts in ran for name in counts.functions}
+        return weighed if counted else None, defined, notes
 
     def _compile(self, inputs: Sequence[Input]) -> tuple[list[ProfiledUnit], Built, list[str]]:
         """Instrument the units, and link them with templates/driver/coverage.c."""
@@ -119,18 +121,24 @@ def _may_use_threads(host: Host, inputs: Sequence[Input]) -> bool:
     return is_seen or any(map(STARTS_THREADS.search, host.builder.binaries(host.builder.build())))
 
 
-def _compile_by_line(unit: ProfiledUnit, flags: Sequence[str], suffix: str) -> str | None:
+def _compile_by_line(
+    unit: ProfiledUnit, flags: Sequence[str], suffix: str, inlining: Sequence[str] = ("-fno-inline",)
+) -> str | None:
     """Compile to assembly in which each line's instructions are its own, and return any complaint."""
     level = "-O0" if [word for word in unit.command if word.startswith("-O")][-1:] in ([], ["-O0"]) else "-O1"
     flags = [level, "-fno-math-errno", "-fno-optimize-sibling-calls", *flags, "-S", "-x", unit.source.layout.language]
     # Some inline assembly needs its function inlined.
-    return unit.compile(["-fno-inline", *flags], ".i", suffix) and unit.compile(flags, ".i", suffix)
+    return unit.compile([*inlining, *flags], ".i", suffix) and unit.compile(flags, ".i", suffix)
 
 
 def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     text = unit.source.layout.text
     counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
-    weak = INLINE.sub(rb"\1__attribute__((weak))", text) if unit.source.unit.language == "c" else text
+    if unit.source.unit.language != "c":
+        unit.file(".i").write_bytes(text)
+        is_llvm = is_clang(unit.runner, unit.source.unit.compiler)
+        return _compile_by_line(unit, counting, ".s", () if is_llvm else ["-fno-early-inlining"])
+    weak = INLINE.sub(rb"\1__attribute__((weak))", text)
     for version in dict.fromkeys([weak, text]):
         unit.file(".i").write_bytes(version)
         if not (complaint := _compile_by_line(unit, counting, ".s")):
@@ -140,7 +148,16 @@ def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
 
 def _weigh(unit: ProfiledUnit, counts: Counts, *, is_hot: bool) -> CountedUnit:
     """Read what each line costs. Counting disturbs the code around it, so a hot unit is compiled again without."""
-    layout, is_recompiled = unit.source.layout, is_hot and not _compile_by_line(unit, (), ".plain.s")
+    layout, is_cpp = unit.source.layout, unit.source.unit.language != "c"
+    is_recompiled = (is_hot or is_cpp) and not _compile_by_line(unit, (), ".plain.s")
     text = unit.file(".plain.s" if is_recompiled else ".s").read_text(errors="replace")
-    widths = compile_optimised(unit, layout.text.replace(PROBE, b""))[1] if is_recompiled else {}
-    return CountedUnit(layout, counts, *read_assembly(text), aliases_in(text), discounts(widths))
+    (functions, exported), widths = read_assembly(text), dict[Span, int]()
+    if is_hot and is_recompiled:
+        complaint, widths = compile_optimised(unit, layout.text.replace(PROBE, b""))
+        if is_cpp and not complaint:
+            real = map(base_name, FUNCTION.findall(unit.file(".real.s").read_text(errors="replace")))
+            small = {
+                name for name, lines in functions.items() if not any(each.body_line in lines for each in layout.loops)
+            }
+            discount_inlining(functions, small.difference(real))
+    return CountedUnit(layout, counts, functions, exported, aliases_in(text), discounts(widths))
