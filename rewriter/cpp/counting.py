@@ -57,7 +57,9 @@ def _read(loop: Loop, cut: Cut, index: Node, op: str, bound: Node) -> Counted | 
     key, step, stability = key_of(index), loop.header[1], loop.stability(bound)
     advances, stepping = fixed_advances(loop, cut), step.operands if step else []
     writes = loop.writes_of(key) if key and len(key) == 1 else []
-    if not key or len(writes) != 1 or writes[0] not in stepping + (advances or []) or not stability:
+    continues = any(each.kind == "continue" for each in cut.nodes if each in loop.jumps)
+    certain = [each for each in cut.nodes if each.parent is loop.body and not continues]
+    if not key or len(writes) != 1 or writes[0] not in stepping + certain + (advances or []) or not stability:
         return None
     advance, own, common = writes[0], index.type, index.converted or index.type
     amount = None if advance.op in INCREMENTS else advance.children[1]

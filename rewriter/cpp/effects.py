@@ -1,6 +1,7 @@
 """What C++ code reads, writes and hands to others, and what its calls may do."""
 
 import re
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
 from weakref import WeakKeyDictionary
@@ -130,10 +131,13 @@ def escapes(node: Node) -> bool:
 
 
 class Function:
-    """A function as one of its loops sees it. `lost` are the words in it that clang could not read."""
+    """A function as one of its loops sees it.
 
-    def __init__(self, node: Node, loop: Node, lost: set[str]) -> None:
-        self.node, self.loop, self.lost = node, loop, lost
+    `lost` are the words in it that clang could not read, and `calls` gives the unit's calls of it.
+    """
+
+    def __init__(self, node: Node, loop: Node, lost: set[str], calls: Callable[[], list[Node]]) -> None:
+        self.node, self.loop, self.lost, self.calls = node, loop, lost, calls
         outermost = [loop, *(each for each in loop.ancestors() if each.kind in LOOPS)][-1]
         may_return = loop.around("lambda") or any(each.kind == "label" for each in node.walk())
         self._last = (node if may_return else outermost).span.stop  # nothing after this runs before the loop ends

@@ -11,7 +11,7 @@ from typing import Any
 
 from clang import cindex
 
-from looppunch.rewriter.cpp.tree import THIS, Callee, Node, Variable
+from looppunch.rewriter.cpp.tree import THIS, Callee, Node, Variable, walk
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.source import is_name, word_set
 from looppunch.rewriter.frontend.stream import Stream
@@ -76,9 +76,16 @@ class Parser:
             cursor = cursor.semantic_parent
         return self._tree(cursor) if cursor and not cursor.kind.is_translation_unit() else None
 
+    def calls_of(self, name: str) -> list[Node]:
+        """Return the project's calls of every function with this name."""
+        found = (at for at, word in enumerate(self.words) if word == name and not self.stream.is_system(at))
+        functions = dict.fromkeys(map(self.function_at, found))
+        return [node for node in walk(*functions) if node.kind == "call" and node.op == name]
+
     def _tree(self, function: Cursor) -> Node:
         if function not in self._trees:
-            self._trees[function] = Node("function", self._span(function), self._children(function))
+            name = function.spelling
+            self._trees[function] = Node("function", self._span(function), self._children(function), op=name)
         return self._trees[function]
 
     def _definition(self, function: Cursor) -> Node | None:
@@ -160,6 +167,8 @@ class Parser:
         if is_arrow and holder.type.kind == "unknown":
             holder, is_arrow = Node("operator", holder.span, [holder], op="u*"), False
         name = found.spelling if is_known else self.words[span[-1]]
+        if is_known and found.kind.name == "FIELD_DECL" and found.semantic_parent.kind.name == "UNION_DECL":
+            name, own = "", Type("scalar")  # its members are one place, and no plain number
         return Node("member", span, [holder], own, ("->" if is_arrow else ".") + name)
 
     def _call(self, cursor: Cursor, span: range, own: Type, parts: list[Cursor]) -> Node:

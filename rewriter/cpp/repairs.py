@@ -6,10 +6,11 @@ from typing import Any
 from looppunch.rewriter.analysis.effects import Stability
 from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.analysis.terms import placeholder
+from looppunch.rewriter.cpp.aliases import is_only_name
 from looppunch.rewriter.cpp.counting import Counted
-from looppunch.rewriter.cpp.effects import Key, changes, effect_of, key_of, places_in, target_of, values_of, writes_in
+from looppunch.rewriter.cpp.effects import Key, changes, effect_of, key_of, places_in, target_of
 from looppunch.rewriter.cpp.loop import Loop
-from looppunch.rewriter.cpp.slicing import Cut, root_of
+from looppunch.rewriter.cpp.slicing import Cut
 from looppunch.rewriter.cpp.tree import ADVANCES, LOOPS, THIS, Node, walk
 from looppunch.rewriter.frontend.pragmas import is_openmp
 from looppunch.rewriter.transforms.registry import REPAIRS
@@ -52,9 +53,12 @@ def _is_sum(loop: Loop, write: Node, work: list[Node]) -> bool:
     if not key or key[0].position in loop.node.span or not kind.is_number or kind.bits < (32 if kind.signed else 64):
         return False
     places = places_in(loop.node)
-    others = [use for each, use in places if each != key and use.type == kind and not is_private(each)]
-    is_named = len(key) == 1 or (len(key) == 2 and key[0] == THIS)
-    may_be_seen = any(use.variable or use.op == "u*" for use in others) or any(map(_is_own_call, walk(loop.node)))
+    loads = (each for each in walk(loop.node) if each.type == kind and (key_of(each) or each.op in ("[", "u*")))
+    others = [each for each in loads if key_of(each) != key and not is_private(key_of(each))]
+    is_named = (len(key) == 1 and key[0].position not in loop.function.node.span) or (len(key) == 2 and key[0] == THIS)
+    may_be_seen = not all(each.callee or each.kind == "member" for each in others) or any(
+        map(_is_own_call, walk(loop.node))
+    )
     if not is_private(key) and (may_be_seen or not is_named):
         return False
     uses = (use.parent for each, use in places if changes(key, each))
@@ -121,9 +125,8 @@ def _own_element(loop: Loop, store: Node, index: Key) -> Node | None:
     target = target_of(store)
     is_certain = store is loop.body or store.parent is loop.body
     is_element = target.is_operator("[") and (not target.callee or target.callee.is_library)
-    if not (
-        store.op == "=" and is_certain and is_element and target.type.is_number and loop.is_compiled_with(store.span)
-    ):
+    is_plain = store.op == "=" and is_element and target.type.is_number
+    if not (is_plain and is_certain and loop.is_compiled_with(store.span)):
         return None
     array, part = target.children
     others = [array]
@@ -131,7 +134,6 @@ def _own_element(loop: Loop, store: Node, index: Key) -> Node | None:
         left, right = part.children
         part, other = (left, right) if any(key == index for key, _ in places_in(left)) else (right, left)
         others.append(other)
-    root = root_of(loop, target)
     is_steady = all(
         loop.stability(each) >= Stability.LIKELY and loop.is_fixed(key) for each in others for key, _ in places_in(each)
     )
@@ -139,24 +141,5 @@ def _own_element(loop: Loop, store: Node, index: Key) -> Node | None:
         all(loop.function.is_private(key) for each in others[1:] for key, _ in places_in(each))
         or target.type.kind == "float"
     )
-    uses = ((key, use) for key, use in places_in(loop.body) if not target.holds(use) and not loop.is_local(key))
-    arrays = (key for key, use in uses if not use.type.is_number or "[" in str(key[-1]) or key[-1] == "u*")
-    is_alone = root and all(_origins(loop, each).isdisjoint(_origins(loop, root)) for each in arrays)
-    is_named = not any(each.is_operator("[", "u*") and each.type.kind == "pointer" for each in walk(array))
-    return part if key_of(part) == index and is_steady and is_own and is_alone and is_named else None
-
-
-def _array(key: Key) -> Key:
-    return (THIS, *map(str, list(key)[1:2])) if key[0] == THIS else (key[0],)
-
-
-def _origins(loop: Loop, array: Key) -> set[Key]:
-    """Return an array's variable, and the pointers and containers that its function works that out from."""
-    found, waiting = set[Key](), [_array(array)]
-    while waiting:
-        if (key := waiting.pop()) not in found:
-            found.add(key)
-            writes = (each for each in writes_in(loop.function.node) if key_of(target_of(each)) == key)
-            places = places_in(*(value for write in writes for value in values_of(write)))
-            waiting += [_array(each) for each, use in places if not use.type.is_number]
-    return found
+    is_own_place = key_of(part) == index and is_steady and is_own
+    return part if is_own_place and is_only_name(loop.function, target, loop.body) else None

@@ -1,5 +1,6 @@
 """Surveys a C++ unit. Its loops are found as in C, and clang is asked only about the functions that are analysed."""
 
+from functools import partial
 from importlib.util import find_spec
 
 from looppunch.rewriter.cpp.effects import Function
@@ -52,9 +53,8 @@ class CppSurveyor(Surveyor):
         parser, stream, first = parser_of(self.program), self.stream, occurrence.position
         positions = range(first, statement_end(stream.words, stream.partner, first) + 1)
         tree = parser.function_at(first)
-        unread = {
-            at: why for at, why in (parser.lost | parser.errors).items() if at in (tree.span if tree else positions)
-        }
+        whole = tree.span if tree else positions
+        unread = {at: why for at, why in (parser.lost | parser.errors).items() if at in whole}
         node = next((each for each in walk(tree) if each.kind in LOOPS and each.span.start == first), None)
         why = next((unread[at] for at in positions if at in unread), None)
         if why or not tree or not node or positions.stop - node.span.stop not in (0, 1):
@@ -64,13 +64,9 @@ class CppSurveyor(Surveyor):
             return "OpenMP collapses it with another loop, and only in C is such a nest edited"
         if clause := ties_iterations(pragmas := self._pragmas(first)):
             return f"OpenMP's `{clause}` makes its iterations wait for one another"
-        source, function = (
-            self.files[occurrence.mark[0]].source,
-            Function(tree, node, {stream.words[at] for at in unread}),
-        )
-        loop = Loop(
-            stream, positions, source, occurrence.mark[1], alignment, parallel_depth(pragmas) > 0, node, function
-        )
+        function = Function(tree, node, {stream.words[at] for at in unread}, partial(parser.calls_of, tree.op))
+        (file, keyword), is_parallel = occurrence.mark, parallel_depth(pragmas) > 0
+        loop = Loop(stream, positions, self.files[file].source, keyword, alignment, is_parallel, node, function)
         return _entry(loop) or loop
 
 

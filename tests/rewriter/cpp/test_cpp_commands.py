@@ -38,10 +38,10 @@ def project(folder, compiler="g++", other=OTHER):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
-def test_a_template_costs_what_the_same_plain_loop_does(tmp_path, compiler):
+def test_a_template_with_half_of_the_iterations_has_half_of_the_cost(tmp_path, compiler):
     loops = {each["loop"]: each for each in looppunch_json(project(tmp_path, compiler), "profile")["candidates"]}
     assert loops["series.h:5"]["trips"] == 300000
-    assert loops["series.h:5"]["share"] == pytest.approx(loops["other.cpp:4"]["share"], abs=0.2)
+    assert loops["series.h:5"]["share"] == pytest.approx(0.5, abs=0.15)
 
 
 @pytest.mark.slow

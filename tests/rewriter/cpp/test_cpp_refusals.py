@@ -37,6 +37,22 @@ void others(int *p, const char *text, Queue &queue, int n, int m, int k) {
     for (int i = 0;; i++) { use(text[i]); if (i == n) return; } /* case: returns */
     switch (k) { for (; k < n; k++) { case 1: use(k); } } /* case: entered */
 }
+union Both { int a, b; };
+static float *seen;
+static float back(int k) { return seen[k]; }
+void step(float *o, const float *in, int n) { for (int i = 0; i < n; i++) o[i] = in[i]; } /* case: passed_twice */
+void copy(float *o, const float *in, int n) { for (int i = 0; i < n; i++) o[i] = in[i]; } /* case: apart */
+void aliases(float *o, float *other, int n, Both both, float &total) {
+    float *next = o + 1, *copied, &first = other[0];
+    float row[9];
+    step(next, o, n), copy(other, row, n);
+    __builtin_memcpy(&copied, &next, sizeof o);
+    for (int i = 0; i < n; i++) { both.a += 1; both.b += 2; } /* case: in_union */
+    for (int i = 0; i < n; i++) other[i + 1] = back(i); /* case: callee_reads */
+    for (int i = 0; i < n; i++) other[i + 1] = copied[i]; /* case: hidden_pointer */
+    for (int i = 0; i < n; i++) other[i] = first + 1; /* case: element_reference */
+    for (int i = 0; i < n; i++) total += other[i]; /* case: sum_reference */
+}
 void broken(int n) {
     for (int i = 0; i < n; i++) use(__builtin_unknown_to_clang(i)); /* case: unread */
     for (int i = 0; i < 9; i++) use(i); /* case: beside_unread */
@@ -98,6 +114,13 @@ def test_a_refusal_names_its_reason(cases, case, reason):
 @pytest.mark.parametrize("case", ["beside_unread", "global_lambda", "shared"])
 def test_a_loop_is_refused_only_for_what_is_in_it(cases, case):
     assert "drop-last" in cases[case].strategies
+
+
+@pytest.mark.parametrize(
+    "case", ["passed_twice", "in_union", "callee_reads", "hidden_pointer", "element_reference", "sum_reference"]
+)
+def test_memory_that_may_have_another_name_is_not_repaired(cases, case):
+    assert not cases[case].repairs and "fill" in cases["apart"].repairs
 
 
 def test_without_the_extra_loops_are_listed_with_the_remedy(tmp_path, monkeypatch):
