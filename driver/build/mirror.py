@@ -76,7 +76,10 @@ class Mirror:
             self._written.pop(name, None)
 
     def put(self, name: str, entry: Entry) -> None:
+        """Write nothing below a link that a build has put in a folder's place, as it may lead to the user's files."""
         path = self.folder / name
+        if any(os.path.islink(f"{self.folder}/{above}") for above in Path(name).parents[:-1]):
+            return
         if entry.kind != "folder":
             remove(path)
         write_entry(path, entry, self._blobs, self._root, self.folder)

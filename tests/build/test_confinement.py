@@ -6,6 +6,7 @@ from support import fingerprint, work_project, write
 import looppunch
 from looppunch.driver.base import landlock
 from looppunch.driver.build import snapshot
+from looppunch.driver.execute.session import Options, open_session
 
 BUILD = "cc -O1 main.c work.c -o prog"
 SPEC = ["work.c:5=0.5"]
@@ -117,3 +118,17 @@ def test_a_kernel_that_cannot_confine_gets_copies_and_one_warning(tmp_path, monk
     looppunch.profile(root=root)
     assert sum("cannot confine" in str(each.message) for each in recwarn) == 1
     assert (root / "state.bin").stat().st_size == 200_000
+
+
+@pytest.mark.parametrize("folder", ["data", "data/deep"])
+@pytest.mark.parametrize("budget", [100_000, 1 << 30])
+def test_a_link_that_the_build_puts_in_a_folders_place_is_not_written_through(tmp_path, monkeypatch, folder, budget):
+    monkeypatch.setattr(snapshot, "COPY_BUDGET", budget)
+    home = write(tmp_path / "home", {"data/deep/large": bytes(200_000), "data/deep/more/small": "1"})
+    build = f"rm -rf {folder} && ln -s {home / folder} {folder} && {BUILD}"
+    root, before = program(tmp_path / "project", 'failed = !fopen("data/deep/large", "r");', build), fingerprint(home)
+    (root / "data").symlink_to(home / "data")
+    with open_session(root, Options()) as session:
+        session.host.reference(session.project.train[0])
+    assert fingerprint(home) == before
+    assert (home / "data/deep/more/small").stat().st_ctime_ns <= (root / "main.c").stat().st_ctime_ns
