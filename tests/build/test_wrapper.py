@@ -1,12 +1,17 @@
 """Compiler calls of unusual forms are followed, and do what they would have done."""
 
+import contextlib
+import json
+import os
+import socket
 import subprocess
+import sys
 
 import pytest
 from support import work_project, write
 
 import looppunch
-from looppunch.driver.build.build_dir import BuildSpec
+from looppunch.driver.build.build_dir import WRAPPER, BuildSpec
 from looppunch.driver.build.wrapper.arguments import parse
 from looppunch.driver.execute.session import Options, open_session
 
@@ -71,3 +76,69 @@ def test_changing_between_modes_compiles_only_what_the_edits_outdate(tmp_path):
             built = builder.build(BuildSpec(edits, mode))
             assert (built.problem, built.compiled + built.reused) == (None, 1 if number else 2)
             assert (b"__asan_" in next(builder.binaries(built))) == (mode == "sanitized")
+
+
+def built_files(root):
+    with open_session(root, Options()) as session:
+        files = session.host.builder.build().files
+        return {name: session.workspace.blobs.read(entry.content) for name, entry in files.items()}
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        'echo "int $n;" > $TMPDIR/t.c; cc -c $TMPDIR/t.c -o t.o',
+        'echo "int $n;" > $TMPDIR/t.h; cc -include $TMPDIR/t.h -c work.c -o t.o',
+        'cc -include <(echo "int $n;") -c work.c -o t.o',
+        'cc @<(echo "-Dwork=$n") -c work.c -o t.o',
+        'echo "int $n;" > t.c; cc -MD -MF /dev/stdout -c t.c -o t.o >/dev/null; '
+        "cc -MD -MF /dev/stdout -c t.c -o t.o | grep -q t.c || rm t.o",
+    ],
+)
+def test_a_repeated_call_gives_what_it_would_have_given_unwrapped(tmp_path, step):
+    script = f"for n in first second; do {step}; nm t.o > $n; done; cc {FILES} -o prog"
+    root = work_project(tmp_path, "bash make.sh", {"make.sh": script})
+    files = built_files(root)
+    subprocess.run(["bash", "make.sh"], cwd=root, env=os.environ | {"TMPDIR": str(root)}, capture_output=True)
+    assert [files[name] for name in ("first", "second")] == [(root / name).read_bytes() for name in ("first", "second")]
+
+
+def serving(tmp_path, limit):
+    """The server, with a build that prints the socket's name and waits for its stdin to end."""
+    plan = write(tmp_path, {"plan": json.dumps({"scratch": str(tmp_path), "folder": str(tmp_path)})}) / "plan"
+    argv = [sys.executable, "-IS", WRAPPER, plan, "echo $LOOPPUNCH_SERVER; cat"]
+    limited = ["sh", "-c", f'ulimit -Sn {limit}; exec "$@"', "sh", *argv]
+    return subprocess.Popen(limited, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+
+def connected(name):
+    line = socket.socket(socket.AF_UNIX)
+    line.settimeout(20)
+    line.connect(b"\0" + name)
+    return line
+
+
+def answer(line):
+    with line, contextlib.suppress(ConnectionError):
+        line.sendall(b"\0".join([b"3", b"/", b"cc", b"--version", b"0", b""]))
+        return line.recv(100)
+    return b""
+
+
+def test_more_calls_at_once_than_the_limit_on_open_files_are_all_answered(tmp_path):
+    with serving(tmp_path, 32) as server:
+        name = server.stdout.readline().strip()
+        lines = [connected(name) for _ in range(64)]
+        assert all(b"--version" in answer(line) for line in reversed(lines))
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can be two users")
+def test_another_user_gets_no_answer(tmp_path):
+    with serving(tmp_path, 32) as server:
+        name = server.stdout.readline().strip()
+        os.seteuid(65534)
+        try:
+            line = connected(name)
+        finally:
+            os.seteuid(0)
+        assert (answer(line), b"--version" in answer(connected(name))) == (b"", True)

@@ -39,6 +39,7 @@ LONG_OPTIONS = {  # each takes a value, after a space or an `=`
 }
 LINK_ONLY = r"-[lLTuz]|-Wl,|-Xlinker|-fuse-ld|--?static|-shared|-(no-)?pie$|-rdynamic$|-[ser]$|-nostdlib$"
 MAKES_NO_CODE = {"-E", "-S", "-M", "-MM", "-fsyntax-only", "-###", "-"}
+STREAMS = ("/dev/fd/", "/dev/stdin", "/proc/self/")  # only the caller can read these, and only once
 NOT_PRECOMPILED = b"looppunch did not precompile "
 
 
@@ -64,7 +65,7 @@ def parse(arguments: list[str], compiler: str = "cc", directory: str = ".") -> C
     for word in words:
         group = [word, next(words, "")] if word in TAKES_A_VALUE else [word]
         value = "".join(group)[2:]
-        if word in MAKES_NO_CODE or word.startswith(("/dev/fd/", "/dev/stdin", "/proc/self/")):
+        if word in MAKES_NO_CODE or (word != "-MF" and group[-1].removeprefix("@").startswith(STREAMS)):
             command.is_ours = False
         elif word == "-c":
             command.links = False

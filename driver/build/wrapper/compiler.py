@@ -4,7 +4,7 @@ It splits a command into one compilation for each source and a link, and logs ea
 the object cache by its preprocessed text. One that reads an edited file gets a mark for that edit, which later shows
 that a binary holds the edit. Headers are never precompiled, as that would hide what a unit reads.
 
-Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the project's files
+Within one looppunch command the toolchain stays the same. So a compilation that is repeated while the files
 that it read are unchanged is answered from a manifest, and starts no preprocessor. While the cache is empty, the
 compiler does not wait for the preprocessor.
 """
@@ -200,15 +200,12 @@ class Wrapper:
             return text.replace(earlier["name"], self.name)
 
         reads = [*map(here, earlier["reads"])]
-        if self.contents(reads) != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
+        if [*map(_file_digest, reads)] != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
             return None
         _write(self.at(target), read(ready or earlier["object"]))
         if wanted:
             _write(self.at(dependency_file(wanted)), os.fsencode(here(earlier["dependencies"])))
         return {"reads": reads, "reused": True}
-
-    def contents(self, reads: list[str]) -> list[str]:
-        return [_file_digest(path) for path in reads if path.startswith(self.folder + "/")]
 
     def make(
         self,
@@ -251,11 +248,12 @@ class Wrapper:
         if wanted and (reused or preamble):  # apart, or the build would come to depend on the preamble's file
             self.write_dependencies(wanted, [*flags, *subject])
         listed = self.at(dependency_file(wanted))
-        if not marks and not is_opaque and (not wanted or os.path.isfile(listed)) and os.path.exists(cached):
+        is_listed = not wanted or (listed.startswith(self.folder) and os.path.isfile(listed))  # and not in a stream
+        if not marks and not is_opaque and is_listed and os.path.exists(cached):
             record = {
                 "name": self.name,
                 "reads": reads,
-                "contents": self.contents(reads),
+                "contents": [*map(_file_digest, reads)],
                 "object": cached,
                 "dependencies": os.fsdecode(read(listed)) if wanted else "",
             }

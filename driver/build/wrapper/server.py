@@ -1,12 +1,14 @@
 """Runs the build's shell command, and answers each of its compiler calls on a thread.
 
 Starting Python takes longer than compiling a small file. So a call starts only templates/driver/client.c, which has the
-protocol, and one process decides for all of them. That process is confined as the build is.
+protocol, and one process decides for all of them. That process is confined as the build is. Any user can connect to
+its socket, so it hangs up on all but its own.
 """
 
 import contextlib
 import json
 import os
+import resource
 import signal
 import socket
 import struct
@@ -75,6 +77,8 @@ def main(plan_file: str, command: str) -> None:
     )  # Python adds some
     env[b"LOOPPUNCH_SERVER"] = listener.getsockname()[1:]
     shell = os.posix_spawn("/bin/sh", ["/bin/sh", "-c", command], env, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]  # each call holds several, and `make -j` has no limit
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     threading.Thread(target=_serve, args=(listener, json.loads(read(plan_file))), daemon=True).start()
     status = os.waitstatus_to_exitcode(os.waitpid(shell, 0)[1])
     os._exit(status if status >= 0 else 128 - status)
