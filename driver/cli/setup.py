@@ -22,8 +22,9 @@ def init(
     """Write a commented looppunch.toml for this project."""
     from looppunch.driver.cli.printing import print_starter
 
-    if words and " " not in words[0] and os.path.isfile(fed := os.path.realpath("/proc/self/fd/0")):
-        words = [*words, "<", fed]  # the shell has taken that part of the command
+    for number, operator in enumerate("<>"):  # the shell has taken those parts of the command
+        if words and os.path.isfile(path := os.path.realpath(f"/proc/self/fd/{number}")):
+            words = [*words, operator, path]
     with live_progress() as progress:
         starter = looppunch.init(words or (), build=build, force=force, progress=progress)
     print_outcome(starter, as_json, print_starter)

@@ -32,7 +32,9 @@ def guess_run(build: TrialBuild, given: Mapping[str, Any]) -> TrialRun:
     for settings in _command_lines(trials.source, build.programs[0], given, names):
         is_guessed = "inputs" in settings and "inputs" not in given
         for at, first in enumerate(names[:MOST_TRIED] if is_guessed else [""]):
-            tried = trials.attempt(settings, file_input(trials.root, first) if first else project.train[0])
+            tried = trials.attempt(
+                settings, file_input(trials.root, first) if first else project.train[0], is_guess=True
+            )
             if tried.works:
                 return trials.with_inputs(tried, names[at:] + names[:at]) if first else tried
             failed.append(tried)

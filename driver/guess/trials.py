@@ -97,7 +97,7 @@ class Trials:
             {**workspace.project.snapshot.entries, **files},
         )
 
-    def attempt(self, settings: Settings, given: Input) -> TrialRun:
+    def attempt(self, settings: Settings, given: Input, *, is_guess: bool = False) -> TrialRun:
         """Run once, and return the settings with the `output` and the [accuracy] that they lack."""
         try:
             seen = self.observe(settings, given)
@@ -106,7 +106,7 @@ class Trials:
         run = seen.run
         if run.finished.ok and "output" not in settings and (name := self._result_file(seen)):
             return self.attempt(settings | {"output": name}, given)
-        if not seen.has_result or ("output" not in settings and self._is_help(seen.said)):
+        if not seen.has_result or (is_guess and "output" not in settings and self._is_help(seen.said)):
             return self.failure(settings, seen)
         if settings.get("accuracy", {}).keys() - {"bound"}:
             return TrialRun(settings, True, [])

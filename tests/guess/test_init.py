@@ -10,6 +10,7 @@ from support import MEAN_AND_SUM, fingerprint, looppunch, looppunch_json, write
 import looppunch as api
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.guess.starter import complete
+from looppunch.driver.guess.typed import read_command
 from looppunch.driver.model.config import load_config
 
 HELLO = '#include <stdio.h>\nint main(void) { for (int i = 0; i < 3; i++) printf("%d\\n", i + 1); return 0; }\n'
@@ -184,6 +185,8 @@ BY_STEM = 'from = argv[1]; sscanf(strrchr(from, 47) + 1, "%[^.]", to); strcat(to
             "./conv --in={input} -o{output}",
             "o",
         ),
+        (TWO_NAMES, "./conv -d ';' '|' '<' in/a.dat in/new", "./conv -d ';' '|' '<' {input} {output}", "in/new"),
+        (TWO_NAMES, "./conv in/a.dat ../out.dat", "./conv {input} {output}", "out-out.dat"),
         (BESIDE_INPUT, "./conv in/a.dat", "./conv {input}", "{name}.new"),
         (BY_STEM, "./conv in/a.dat", "./conv {input}", "{stem}-small.txt"),
         (IN_PLACE, "./conv in/a.dat", "./conv {input}", "{name}"),
@@ -211,6 +214,47 @@ def test_inputs_outside_the_project_are_fed_and_variables_are_kept(tmp_path):
         {"N": "1 2"},
         ("../data/*.n",),
     )
+
+
+@pytest.mark.parametrize(
+    ("command", "words", "stdin", "stdout"),
+    [
+        (["./p -d ';' \"a|b\" x\\ y <in >>out 2>/dev/null"], ["./p", "-d", ";", "a|b", "x y"], "in", "out"),
+        (["./p -n 2 > 'o t'", "<", "in"], ["./p", "-n", "2"], "in", "o t"),
+        (["./p '<' a2>out"], ["./p", "<", "a2"], None, "out"),
+        (["./my p", ">", "3", "x", "<", "in", ">", "out"], ["./my p", ">", "3", "x"], "in", "out"),
+    ],
+)
+def test_only_what_a_shell_takes_for_a_redirection_is_one(command, words, stdin, stdout):
+    typed = read_command(command)
+    assert (typed.words, typed.stdin, typed.stdout) == (words, stdin, stdout)
+
+
+@pytest.mark.parametrize("line", ["./p 2>&1", "./p &>x", "./p <<<1", "./p;./q", "./p $(ls)", "./p <", "./p 'a"])
+def test_a_line_that_needs_a_shell_is_refused(line):
+    with pytest.raises(api.UsageError, match=r"no shell|never closed"):
+        read_command([line])
+
+
+@pytest.mark.parametrize("output", ["small/a.dat", "../a.dat"])
+def test_an_output_may_have_the_inputs_name(tmp_path, output):
+    files = {"a.dat": "1", "small/notes": "", "conv.c": converter(TWO_NAMES)}
+    starter, config = init(tmp_path / "project", files, f"./conv a.dat {output}")
+    assert (config.run, config.inputs.all, starter.todo) == ("./conv {input} {output}", ("a.dat",), [])
+
+
+def test_paths_outside_the_project_are_changed_only_as_a_copy_needs(tmp_path):
+    write(tmp_path, {"data/a": "1"})
+    source = converter('static char in[4096]; sprintf(from = in, "%s/a", argv[2]); sprintf(to, "%s.txt", argv[3]);')
+    _, config = init(tmp_path / "project", {"conv.c": source}, "./conv /pattern/ ../data ../frame")
+    assert (config.run, config.output) == (f"./conv /pattern/ {tmp_path}/data frame", ("frame.txt",))
+
+
+def test_neither_the_program_nor_an_old_result_is_an_input_and_usage_may_be_a_result(tmp_path):
+    write(tmp_path, {"sum.c": ECHO.replace('printf("', 'printf("Disk usage: '), "a": "4", "b": "5", "result": "6"})
+    subprocess.run(["cc", "sum.c", "-o", "sum"], cwd=tmp_path, check=True)
+    starter = api.init(["nice ./sum <a >result"], root=tmp_path)
+    assert (starter.config["run"], starter.config["inputs"], starter.todo) == ("nice ./sum", {"all": ["a", "b"]}, [])
 
 
 def test_a_file_that_is_named_but_not_read_is_not_the_input(tmp_path):
