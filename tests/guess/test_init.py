@@ -245,7 +245,7 @@ def test_an_output_may_have_the_inputs_name(tmp_path, output):
 
 def test_paths_outside_the_project_are_changed_only_as_a_copy_needs(tmp_path):
     write(tmp_path, {"data/a": "1"})
-    source = converter('static char in[4096]; sprintf(from = in, "%s/a", argv[2]); sprintf(to, "%s.txt", argv[3]);')
+    source = converter('char a[4096]; sprintf(from = a, "%s/a", argv[2]); sprintf(to, "%s.txt", argv[3]);')
     _, config = init(tmp_path / "project", {"conv.c": source}, "./conv /pattern/ ../data ../frame")
     assert (config.run, config.output) == (f"./conv /pattern/ {tmp_path}/data frame", ("frame.txt",))
 
