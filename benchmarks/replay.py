@@ -14,7 +14,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from looppunch.driver.execute.replay import simulate
+from simulation import simulate
+
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.model.result import Result
 from looppunch.driver.model.settings import SETTINGS

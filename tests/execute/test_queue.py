@@ -4,10 +4,10 @@ import time
 from functools import partial
 
 import pytest
+from simulation import SimulatedQueue, Workers
 
 from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.execute.queue import EARLY, JobQueue
-from looppunch.driver.execute.replay import SimulatedQueue, Workers
 
 
 class Jobs:

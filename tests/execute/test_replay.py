@@ -3,10 +3,10 @@
 import json
 
 import pytest
+from simulation import simulate
 from support import COUNTED_CONFIG, MEAN_AND_SUM, small_project, write
 
 import looppunch
-from looppunch.driver.execute.replay import simulate
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.tune.run import find_result
 from looppunch.driver.tune.tuning import Plan
