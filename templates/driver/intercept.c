@@ -108,6 +108,21 @@ EXEC(execvpe, 1)
 int execv(const char *path, char *const argv[]) { return execve(path, argv, environ); }
 int execvp(const char *path, char *const argv[]) { return execvpe(path, argv, environ); }
 
+#define EXECL(name, with_array)                                                                   \
+    int name(const char *path, const char *first, ...) {                                          \
+        va_list rest;                                                                             \
+        size_t n = 1;                                                                             \
+        for (va_start(rest, first); first && va_arg(rest, char *);) n++;                          \
+        va_end(rest);                                                                             \
+        char *argv[n + 1];                                                                        \
+        argv[n = 0] = (char *)first;                                                              \
+        for (va_start(rest, first); argv[n]; n++) argv[n + 1] = va_arg(rest, char *);             \
+        va_end(rest);                                                                             \
+        return with_array(path, argv);                                                            \
+    }
+EXECL(execl, execv)
+EXECL(execlp, execvp)
+
 #define SPAWN(name, searched)                                                                     \
     int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,             \
              const posix_spawnattr_t *attributes, char *const argv[], char *const env[]) {        \
@@ -198,8 +213,10 @@ GUARD(fchmodat, at, path, flags, (int at, const char *path, mode_t mode, int fla
 GUARD(chown, AT_FDCWD, path, 0, (const char *path, uid_t user, gid_t group), path, user, group)
 GUARD(fchown, at, NULL, 0, (int at, uid_t user, gid_t group), at, user, group)
 GUARD(fchownat, at, path, flags, (int at, const char *path, uid_t u, gid_t g, int flags), at, path, u, g, flags)
+GUARD(lchown, AT_FDCWD, path, AT_SYMLINK_NOFOLLOW, (const char *path, uid_t u, gid_t g), path, u, g)
 GUARD(utime, AT_FDCWD, path, 0, (const char *path, const struct utimbuf *times), path, times)
 GUARD(utimes, AT_FDCWD, path, 0, (const char *path, const struct timeval times[2]), path, times)
+GUARD(futimes, at, NULL, 0, (int at, const struct timeval times[2]), at, times)
 GUARD(futimens, at, NULL, 0, (int at, const struct timespec times[2]), at, times)
 GUARD(utimensat, at, path, flags, (int at, const char *path, const struct timespec t[2], int flags), at, path, t, flags)
 

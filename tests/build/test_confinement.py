@@ -32,6 +32,7 @@ def program(root, statement, build=BUILD, config=""):
         'fclose(fopen("new", "w")); failed = rename("new", "PATH");',
         'symlink("PATH", "link"); failed = !fopen("link", "w");',
         'symlink("PATH", "link"); failed = chmod("link", 0);',
+        'failed = lchown("PATH", getuid(), getgid());',
         'failed = futimens(open("PATH", O_RDONLY), 0);',
     ],
 )

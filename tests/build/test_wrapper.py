@@ -25,6 +25,8 @@ FILES = "main.c work.c"
         f"env -i /bin/sh -c 'PATH=/usr/bin cc {FILES} -o prog'",
         f"cc --include work.h --std c99 --compile {FILES} && cc main.o work.o --output=prog",
         f"cc -MMD -MF new.tmp {FILES} -o prog && grep '^prog: work.c work.h' new.tmp",
+        """echo 'int main() { execlp("cc", "cc", "main.c", "work.c", "-oprog", NULL); }' """
+        "| cc -include unistd.h -xc - && ./a.out",
         f"cc -MD {FILES} -o prog && test -f prog.d",
         f"cc -O1 -fprofile-generate {FILES} -o prog && ./prog && cc -O1 -Werror -fprofile-use {FILES} -o prog",
         "mkdir -p sub && cd sub && echo '-c ../main.c ../work.c' > list && cc @list && cc *.o -o ../prog",
