@@ -92,7 +92,6 @@ def built_files(root):
         'echo "int $n;" > $TMPDIR/t.c; cc -c $TMPDIR/t.c -o t.o',
         'echo "int $n;" > $TMPDIR/t.h; cc -include $TMPDIR/t.h -c work.c -o t.o',
         'cc -include <(echo "int $n;") -c work.c -o t.o',
-        'cc @<(echo "-Dwork=$n") -c work.c -o t.o',
         'echo "int $n;" > t.c; cc -MD -MF /dev/stdout -c t.c -o t.o >/dev/null; '
         "cc -MD -MF /dev/stdout -c t.c -o t.o | grep -q t.c || rm t.o",
     ],

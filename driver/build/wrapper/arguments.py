@@ -65,7 +65,7 @@ def parse(arguments: list[str], compiler: str = "cc", directory: str = ".") -> C
     for word in words:
         group = [word, next(words, "")] if word in TAKES_A_VALUE else [word]
         value = "".join(group)[2:]
-        if word in MAKES_NO_CODE or (word != "-MF" and group[-1].removeprefix("@").startswith(STREAMS)):
+        if word in MAKES_NO_CODE or (word != "-MF" and group[-1].startswith(STREAMS)):
             command.is_ours = False
         elif word == "-c":
             command.links = False
