@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees, idioms
-from looppunch.rewriter.analysis.effects import effects_of, path
+from looppunch.rewriter.analysis.effects import effects_of, path, root_of
+from looppunch.rewriter.analysis.influence import Influence
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.liveness import is_dead_after
@@ -23,6 +24,7 @@ from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import (
     LOOPS,
     Node,
+    arguments,
     children,
     find_all,
     is_binary,
@@ -117,13 +119,44 @@ def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[N
         is_shared = is_free or any(not touch.objects.isdisjoint(each.objects) for each in own)
         if not is_shared or (touch.reads and touch.type.kind == "int" and any(map(touch.overlaps, tested))):
             yield touch.at, f"{forced} uses what the condition may guard"
+    known = {risk for _, risk in _risks(site, branch, own)}
+    for node, risk in _risks(site, other, others):
+        if risk not in known:
+            yield node, f"{forced} has an access, a divisor, a call or a loop that the condition may guard"
     yield from _unset_variables(site, branch, other)
+    lost = (each for each in own if each.writes and not any(one.writes and one.overlaps(each) for one in others))
+    sources = {root for each in lost for root in (*each.objects, root_of(function, each.node))}
+    for node in Influence(function, function.node.body, sources).steered():
+        if node not in walk(branch):
+            yield node, f"{left} changes what is then an offset, a divisor or the end of a loop"
     for number, write in enumerate(own):
         is_plain = idioms.number_members(function, write.type) or (write.is_private and _is_set_by(write, others))
         if write.writes and (any(map(write.overlaps, tested)) or not is_plain):
             yield write.at, f"{left} sets more than numbers, or what the condition tests, so it may set something up"
         if write.kind == "set" and not _has_value(site, write, own[:number], others):
             yield write.at, f"{left} may be all that gives something its value"
+
+
+def _risks(site: Site, arm: Node | None, touches: list[Touch]) -> Iterator[tuple[Node, Hashable]]:
+    """Yield what may fail in a branch and its callees, with a key that is equal where the other branch does the same."""
+    function = site.function
+    for touch in touches:
+        if not touch.is_argument and not touch.function.variable(touch.node):
+            yield touch.at, (touch.type, *_spelling(touch.function, touch.node, site.node))
+    reached = callees.of_code(function, arm).reached if arm else ()
+    for inside, code in [(function, arm), *((each, each.node.body) for each in reached)]:
+        for node in walk(code):
+            at = node if inside is function else site.node
+            if is_binary(node, "/", "%", "/=", "%=") and inside.type_of(node).kind == "int":
+                yield from [] if inside.constant(divisor := children(node)[1]) else [(at, _words(inside, divisor))]
+            elif isinstance(node, LOOPS) and (node.cond is None or inside.constant(node.cond)):
+                yield at, node
+            elif isinstance(node, c_ast.FuncCall):
+                given = [each for each in arguments(node) if inside.type_of(each).kind != "float"]
+                if any(inside.type_of(each).is_pointer for each in given):
+                    yield from ((at, ("given", _words(inside, each))) for each in given)
+                elif callees.name_of(inside, node) in (None, "unreachable"):
+                    yield at, _words(inside, node)
 
 
 def _is_set_by(write: Touch, others: list[Touch]) -> bool:
@@ -162,21 +195,28 @@ def _has_value(site: Site, write: Touch, earlier: list[Touch], others: list[Touc
     if variable and (write.type.kind == "float" or _is_set_by(write, others) or is_dead_after(site, variable)):
         return True  # `_unset_variables` sees to the rest
     first = next((each for each in earlier if each.overlaps(write)), write)
-    if first.reads and _spelling(first, site.node)[0] == _spelling(write, site.node)[0]:
+    if first.reads and _place(first, site.node)[0] == _place(write, site.node)[0]:
         return True
     for each in (each for each in others if each.writes and each.overlaps(write)):
         is_unknown = each.is_argument and Does.UNKNOWN in callees.of_call(site.function, each.at).does
-        if is_unknown or _spelling(each, site.node) == _spelling(write, site.node):
+        if is_unknown or _place(each, site.node) == _place(write, site.node):
             return True
     return False
 
 
-def _spelling(write: Touch, statement: Node) -> list[Hashable]:
-    """Return the words of a write's place, and of the loops' and branches' headers around it within a statement."""
-    function = write.function
-    node = function.parents[write.node] if write.is_argument else write.node  # a call's other arguments count too
+def _place(touch: Touch, statement: Node) -> list[Hashable]:
+    function = touch.function  # a call's other arguments count too
+    return _spelling(function, function.parents[touch.node] if touch.is_argument else touch.node, statement)
+
+
+def _spelling(function: Function, node: Node, statement: Node) -> list[Hashable]:
+    """Return the words of a node, and of the loops' and branches' headers around it within a statement."""
     parts = [node]
     while (node := function.parents.get(node)) not in (None, statement):
         parts += filter(None, (getattr(node, name, None) for name in ("init", "cond", "next")))
-    extents = map(function.syntax.extent, parts)
-    return [tuple(function.program.stream.words[each.start : each.stop]) for each in extents]
+    return [_words(function, each) for each in parts]
+
+
+def _words(function: Function, node: Node) -> Hashable:
+    extent = function.syntax.extent(node)
+    return tuple(function.program.stream.words[extent.start : extent.stop])

@@ -154,15 +154,17 @@ def _of_store(function: Function, target: Node) -> Does:
     return Does.NOTHING if is_local else Does.STORES
 
 
-def has_assembly(function: Function, root: Node) -> bool:
+def has_hidden_code(function: Function, root: Node) -> bool:
+    """Whether it has assembly, or a variable with a `cleanup` function."""
     positions = function.syntax.extent(root)
-    return not {"asm", "__asm", "__asm__"}.isdisjoint(function.program.stream.words[positions.start : positions.stop])
+    words = [word.strip("_") for word in function.program.stream.words[positions.start : positions.stop]]
+    return "asm" in words or ("attribute" in words and "cleanup" in words)
 
 
 def _of_text(function: Function, root: Node) -> Does:
     """Return what the parts of a statement that are not in the tree do: assembly and OpenMP."""
     stream, positions = function.program.stream, function.syntax.extent(root)
-    does = Does.UNKNOWN if has_assembly(function, root) else Does.NOTHING
+    does = Does.UNKNOWN if has_hidden_code(function, root) else Does.NOTHING
     places = list(stream.pragmas)
     inside = places[bisect_left(places, positions.start) : bisect_left(places, positions.stop)]
     if any(is_openmp(text) and not joins_threads(text) for at in inside for text in stream.pragmas[at]):

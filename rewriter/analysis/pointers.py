@@ -122,6 +122,8 @@ class Pointers:
 
     def _result(self, function: Function, call: Node) -> Objects:
         """The call stands for the memory that it makes, so that two calls of one allocator give two objects."""
+        if callees.name_of(function, call) in ("__looppunch__builtin_va_arg", "strtok"):
+            return frozenset([ANYTHING])  # what another call was given
         if not _holds_pointers(function, function.type_of(call)):
             return frozenset()
         given = [self.targets(function, each) for each in arguments(call)]
@@ -140,6 +142,11 @@ class Pointers:
                 if (function.type_of(to).target or UNKNOWN).is_pointer:
                     yield from self._stored(self.resolved(self.targets(function, to)), frozenset([ANYTHING]))
             case c_ast.FuncCall():
+                for to in [] if followed(function, node) else map(uncast, arguments(node)):
+                    if (function.type_of(to).target or UNKNOWN).kind == "pointer":  # it may store any argument there
+                        others = (self.targets(function, each) for each in arguments(node) if uncast(each) is not to)
+                        cells = self.resolved(self.targets(function, to))
+                        yield from self._stored(cells, frozenset().union(*others))
                 named = (each for each in self.resolved(self.targets(function, node.name)) if isinstance(each, Symbol))
                 for callee in filter(None, (function.program.function(each.name) for each in named)):
                     for parameter, given in zip(callee.parameters, arguments(node), strict=False):
@@ -178,7 +185,7 @@ def _moves_pointers(function: Function, node: Node) -> bool:
     if isinstance(node, c_ast.Decl):
         return node.init is not None and _holds_pointers(function, function.symbols[node].type)
     if isinstance(node, c_ast.Return):
-        return node.expr is not None and function.type_of(node.expr).is_pointer
+        return node.expr is not None and not function.type_of(node.expr).is_number
     is_store = is_binary(node, "=") or isinstance(node, c_ast.CompoundLiteral)
     return isinstance(node, c_ast.FuncCall) or (is_store and _holds_pointers(function, function.type_of(node)))
 

@@ -15,7 +15,7 @@ from looppunch.rewriter.analysis.library import OVERWRITES, Does
 from looppunch.rewriter.analysis.pointers import ANYTHING, Objects, Pointers, Unseen, followed, pointers_of
 from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
-from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, is_unary, written
+from looppunch.rewriter.frontend.tree import Node, arguments, children, is_lvalue, is_unary, walk, written
 
 MOST_CONTEXTS = 4  # of one callee, each with its own arguments; further calls share those of all its calls
 BYTE = Type("int", "unsigned char", 8, signed=False)
@@ -138,7 +138,7 @@ def _steps(pointers: Pointers, function: Function, root: Node) -> list[Touch | S
 
 def _evaluated(node: Node) -> Sequence[Node]:
     if isinstance(node, c_ast.Decl):
-        return [] if node.init is None else [node.init]
+        return [*filter(written, walk(node.type)), *filter(None, [node.init])]  # an array's size may have effects
     return [] if is_unary(node, "sizeof") or isinstance(node, c_ast.Typename | c_ast.Typedef) else children(node)
 
 

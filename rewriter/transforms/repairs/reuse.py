@@ -4,13 +4,14 @@ A part is a call or an inner loop that does nothing but work out numbers: its va
 iteration, or a buffer that nothing else changes. Parts far cheaper than the costliest one always run.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import costs, idioms
 from looppunch.rewriter.analysis.buffers import why_not_left_as_it_is
+from looppunch.rewriter.analysis.influence import Influence
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.site import Excerpt, Site
@@ -21,6 +22,7 @@ from looppunch.rewriter.analysis.unset import part_of, unset_reads
 from looppunch.rewriter.emit.assembly import enclosing
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
+from looppunch.rewriter.frontend.scopes import Function
 from looppunch.rewriter.frontend.symbols import Symbol
 from looppunch.rewriter.frontend.tree import Node, children, find_all, is_binary, is_unary, jumps_in, walk, written
 from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair, require_effects
@@ -119,7 +121,19 @@ def _part(site: Site, node: Node, is_loop: bool) -> Part:
     later = {function.symbols.get(each) for each in set(walk(site.node.stmt)).difference(walk(node))}
     if not (is_used or buffers or any(each and each.name in {one.name for one in kept} for each in later)):
         raise Misfit(node, "leaves nothing that the rest of the iteration uses")
+    _require_own_places(site, node, [node, *variables])
     return Part(at, not is_loop, _result(site, node) if is_used else None, tuple(kept))
+
+
+def _require_own_places(site: Site, part: Node, results: list[Hashable]) -> None:
+    """Require that no result is an offset from a place that moves, where an earlier iteration's may be out of range."""
+    function, inside = site.function, set(walk(part))
+    influence = Influence(function, site.node.stmt, results)
+    for pointer, number in influence.offsets():
+        others = [each for each in find_all(number, c_ast.ID) if each not in inside and not influence.reaches(each)]
+        others += [pointer] * (function.type_of(pointer).kind == "pointer")
+        if pointer not in inside and not all(map(site.effects.stability, others)):
+            raise Misfit(part, "gives an offset or a length that may be out of range in another iteration")
 
 
 def _is_iterations_own(site: Site, symbol: Symbol) -> bool:
@@ -153,9 +167,20 @@ def _starts_alike(site: Site, part: Node, symbol: Symbol) -> bool:
         if (written(node) is not None or isinstance(node, c_ast.FuncCall)) and part not in walk(node):
             is_written = any(each.writes and symbol in each.objects for each in touches_of(function, node))
             values = ([node.rvalue, *children(node.lvalue)[1:]] if is_binary(node, "=") else [node]) * is_written
-        if not all(map(site.effects.stability, values)):
+        if values and not all(map(site.effects.stability, [*values, *_deciders(function, node, part)])):
             return False
     return True
+
+
+def _deciders(function: Function, node: Node, part: Node) -> Iterator[Node]:
+    """Yield what decides whether a node has run when a later part is reached."""
+    while part not in walk(node):
+        node = function.parents[node]
+        if isinstance(node, c_ast.Case | c_ast.Default):
+            yield from (each.cond for each in find_all(function.node.body, c_ast.Switch) if node in walk(each))
+        elif is_binary(node, "&&", "||") or getattr(node, "cond", None):
+            yield from [node.left] if isinstance(node, c_ast.BinaryOp) else [node.cond]
+            yield from (each.cond for each in find_all(node, c_ast.If) if jumps_in(each))
 
 
 def _result(site: Site, call: Node) -> str:

@@ -79,7 +79,7 @@ class Scale(Repair):
         fixed, cells = _sort(trace, [each for each in added if not are_separate(trace, trace.near(each))])
         if not fixed and not cells:
             raise Misfit(site.node, "it has no place that it only adds to")
-        if callees.has_assembly(site.function, site.node) or not all(each.is_private for each in added):
+        if callees.has_hidden_code(site.function, site.node) or not all(each.is_private for each in added):
             require_effects(site, site.node, ~(Does.UNKNOWN | Does.THREADS | Does.FREES | Does.STOPS))
         sums = _sums(trace, fixed)
         if site.parallel and (cells or any(total.reach == "added" for total in sums)):

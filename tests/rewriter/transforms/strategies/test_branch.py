@@ -122,7 +122,7 @@ void f(int *p, int n, int room, double scale, volatile int *flag, int mode, int 
     if (mode) printf("%d", n); /* case: output */
     if (first) work(&x); /* case: sets */
     if (mode) n = x;
-    if (own) { y = abs(n); n += y; } /* case: own */
+    if (own) { y = abs(n); scale += y; } /* case: own */
     if (mode > 1) work(p); /* looppunch: protect; case: protected */
     if (p[0]) work(p);
     if (mode) for (x = 0; x < n; x++) work(p);
