@@ -33,15 +33,7 @@ from looppunch.rewriter.analysis.slicing import Slice, slice_body
 from looppunch.rewriter.analysis.unset import unset_reads
 from looppunch.rewriter.frontend.pragmas import is_openmp, joins_threads
 from looppunch.rewriter.frontend.source import readable
-from looppunch.rewriter.frontend.tree import (
-    LOOPS,
-    Node,
-    children,
-    find_all,
-    labels_in,
-    walk,
-    written,
-)
+from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all, labels_in, walk, written
 
 MOST_DEPTH = 12  # each loop reads those inside it again, so a bound keeps the cost in step with the source
 

@@ -138,7 +138,7 @@ def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[N
 
 
 def _risks(site: Site, arm: Node | None, touches: list[Touch]) -> Iterator[tuple[Node, Hashable]]:
-    """Yield what may fail in a branch and its callees, with a key that is equal where the other branch does the same."""
+    """Yield what may fail in a branch and its callees, with a key that is equal for code that is alike."""
     function = site.function
     for touch in touches:
         if not touch.is_argument and not touch.function.variable(touch.node):

@@ -3,13 +3,7 @@
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees
-from looppunch.rewriter.analysis.advances import (
-    Steps,
-    advances_in,
-    as_advance,
-    repeated_nodes,
-    subscripts_in,
-)
+from looppunch.rewriter.analysis.advances import Steps, advances_in, as_advance, repeated_nodes, subscripts_in
 from looppunch.rewriter.analysis.effects import Path, path, reads, root_of
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.site import Site

@@ -8,14 +8,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis.cursors import Cursors, is_load
 from looppunch.rewriter.analysis.effects import reads
-from looppunch.rewriter.frontend.tree import (
-    Node,
-    children,
-    find_all,
-    is_binary,
-    is_unary,
-    walk,
-)
+from looppunch.rewriter.frontend.tree import Node, children, find_all, is_binary, is_unary, walk
 
 
 def passable_exits(body: Cursors) -> list[Node]:
@@ -28,7 +21,7 @@ def passable_exits(body: Cursors) -> list[Node]:
             continue
         tested = reads(body.function, branch.cond)
         if branch in body.branches:
-            is_exact = not all(map(_is_ordering, _clauses(branch.cond)))
+            is_exact = not all(is_binary(each, "<", "<=", ">", ">=") for each in _clauses(branch.cond))
             if (is_exact and _is_endless(body)) or not tested.isdisjoint(body.kept.keys() - body.tested):
                 found.append(branch)
         elif (body.kept or body.stepped) and (_is_tally(body, branch.cond) or _is_sentinel(body, branch.cond)):
@@ -75,7 +68,3 @@ def _last_jumps(arm: Node, kinds: tuple[type, ...]) -> list[Node]:
 
 def _clauses(test: Node) -> list[Node]:
     return [part for side in children(test) for part in _clauses(side)] if is_binary(test, "&&", "||") else [test]
-
-
-def _is_ordering(test: Node) -> bool:
-    return is_binary(test, "<", "<=", ">", ">=")

@@ -14,16 +14,7 @@ from looppunch.rewriter.analysis.advances import always_evaluated
 from looppunch.rewriter.analysis.effects import Path, is_pure_call, is_reset, path, root_of
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.frontend.symbols import Symbol
-from looppunch.rewriter.frontend.tree import (
-    Node,
-    children,
-    is_lvalue,
-    jumps_in,
-    labels_in,
-    operands,
-    walk,
-    written,
-)
+from looppunch.rewriter.frontend.tree import Node, children, is_lvalue, jumps_in, labels_in, operands, walk, written
 
 
 @dataclass(frozen=True)

@@ -56,31 +56,27 @@ def _sources(function: Function, node: Node) -> Sequence[Node]:
 def _below(function: Function, nodes: Sequence[Node]) -> set[tuple[Path, Path]]:
     """Return each centre and radius in `c - r` or `-r`. The centre of the second is empty."""
     negated = {((), path(function, node.expr)) for node in nodes if is_unary(node, "-")}
-    return negated | {(path(function, n.left), path(function, n.right)) for n in nodes if _is_operation(n, "-")}
+    return negated | {(path(function, n.left), path(function, n.right)) for n in nodes if is_binary(n, "-")}
 
 
 def _above(function: Function, nodes: Sequence[Node]) -> set[tuple[Path, Path]]:
-    sums = [(path(function, node.left), path(function, node.right)) for node in nodes if _is_operation(node, "+")]
+    sums = [(path(function, node.left), path(function, node.right)) for node in nodes if is_binary(node, "+")]
     radii = [((), path(function, node)) for node in nodes if not isinstance(node, c_ast.Constant)]
     return {*sums, *((right, left) for left, right in sums), *radii}
-
-
-def _is_operation(node: Node, op: str) -> bool:
-    return isinstance(node, c_ast.BinaryOp) and node.op == op
 
 
 def _is_doubled(function: Function, node: Node, op: str) -> bool:
     """Whether a bound is that of `k <= 2 * r` or `k < 2 * r + 1`."""
     if op == "<":
-        has_one = _is_operation(node, "+") and 1 in map(function.constant, node)
+        has_one = is_binary(node, "+") and 1 in map(function.constant, node)
         return has_one and any(_is_doubled(function, side, "<=") for side in node)
-    return _is_operation(node, "*") and 2 in map(function.constant, node)
+    return is_binary(node, "*") and 2 in map(function.constant, node)
 
 
 def _adds_products(site: Site) -> bool:
     return any(
         is_binary(node, "+=")
         and site.effects.is_fixed_place(node.lvalue)
-        and any(_is_operation(part, "*") for part in walk(node.rvalue))
+        and any(is_binary(part, "*") for part in walk(node.rvalue))
         for node in walk(site.node.stmt)
     )

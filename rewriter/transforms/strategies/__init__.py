@@ -1,14 +1,11 @@
-"""One module for each strategy."""
+"""One module for each family of strategies."""
 
 from looppunch.rewriter.transforms.strategies.branch import Else, Then
-from looppunch.rewriter.transforms.strategies.cap import Cap
-from looppunch.rewriter.transforms.strategies.centred import Centred
-from looppunch.rewriter.transforms.strategies.drop_first import DropFirst
-from looppunch.rewriter.transforms.strategies.drop_last import DropLast
-from looppunch.rewriter.transforms.strategies.once import Once
+from looppunch.rewriter.transforms.strategies.cap import Cap, Once
+from looppunch.rewriter.transforms.strategies.centred import Centred, Trim, TrimAndHalve
+from looppunch.rewriter.transforms.strategies.drops import DropFirst, DropLast
 from looppunch.rewriter.transforms.strategies.random import Random
 from looppunch.rewriter.transforms.strategies.stride import Stride
-from looppunch.rewriter.transforms.strategies.trim import Trim, TrimAndHalve
 
 BUILT_IN = (
     Stride(),

@@ -1,4 +1,4 @@
-"""`cap:N`: run at most N iterations."""
+"""`cap:N` and `once`: run at most N iterations, or one."""
 
 import math
 from collections.abc import Sequence
@@ -6,7 +6,8 @@ from fractions import Fraction
 
 from looppunch.rewriter.analysis.shape import Count, Shape
 from looppunch.rewriter.errors import SpecError
-from looppunch.rewriter.transforms.strategies.drop_last import dropping_form
+from looppunch.rewriter.transforms.strategies.drops import dropping_form
+from looppunch.rewriter.transforms.strategies.stride import Stride
 from looppunch.rewriter.transforms.strategy import KEPT_SHARES, PAPER_RATES, Rate, RuntimeRule, Setting, Strategy
 
 MAX_CAP = 2**31 - 1
@@ -61,3 +62,34 @@ class Cap(Strategy):
 
     def single_rates(self, trips: float) -> Sequence[Rate]:
         return sorted({Fraction(max(1, round(trips * (1 - rate)))) for rate in PAPER_RATES}, reverse=True)
+
+
+class Once(Cap):
+    """A cap of one, which is also the widest stride."""
+
+    name = "once"
+    summary = "k = 0"
+    keeps_neighbours = in_paper = True
+    under_callers = False
+    family = Stride.name
+
+    def describe(self, rate: Fraction) -> str:
+        return "runs only the first iteration"
+
+    def check_rate(self, rate: Rate) -> None:
+        if rate is not None:
+            raise SpecError("`once` takes no rate")
+
+    def own_refusal(self, shape: Shape) -> str | None:
+        return None if shape.count else super().own_refusal(shape)
+
+    def ladder(self, trips: float) -> Sequence[Rate]:
+        return [None]
+
+    single_rates = ladder
+
+    def join_ladder(self, other: Strategy, rungs: list[Setting]) -> list[Setting]:
+        """End the stride's ladder, and replace `cap:1` so that one edit is not tried under two names."""
+        if other.name == Stride.name:
+            return [*rungs, (self.name, None)]
+        return [(self.name, None) if rung == (Cap.name, Fraction(1)) else rung for rung in rungs]

@@ -1,4 +1,4 @@
-"""`drop-last`: skip a share of the iterations at the end of a counted loop."""
+"""`drop-last` and `drop-first`: skip a share of the iterations at one end of a counted loop."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -26,6 +26,21 @@ class DropLast(ShareStrategy):
         if 1 <= trips == round(trips) <= FEW_TRIPS:
             return [Fraction(skipped, round(trips)) for skipped in range(1, round(trips))]
         return super().ladder(trips)
+
+
+class DropFirst(DropLast):
+    name = "drop-first"
+    summary = "the last ⌈(1 − R)·N⌉ of N, in a counted loop"
+    description = "skips the first {percent} of the iterations"
+    runtime_rule = RuntimeRule.DROP_FIRST
+    template = "strategies/drop_first.c.j2"
+
+    def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
+        # Nothing runs before the new start, so it does not matter whether the body could change the bound.
+        can_start_late = count.alone and count.start and count.start_at and (count.type or count.pointer)
+        if (can_start_late and not shape.parallel) or is_steady_range(shape, count):
+            return "bounds"
+        return dropping_form(shape, count, can_move=count.start_at is not None)
 
 
 def is_steady_range(shape: Shape, count: Count) -> bool:
