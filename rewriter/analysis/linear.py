@@ -79,7 +79,8 @@ def _total(site: Site, name: str, moves: list[_Move]) -> LinearAdvance | None:
     integer = kind.name if kind.kind == "int" else None
     alike = Counter((each.sign, each.amount and site.operand(each.amount), trips) for each, trips in moves)
     (sign, amount, trips), times = next(iter(alike.items()))
-    if len(alike) == 1 and not trips:
+    is_size = any(each.amount and function.type_of(each.amount).name.startswith("unsigned long") for each, _ in moves)
+    if len(alike) == 1 and not trips and (integer or not is_size):  # a size_t is cast, as it is multiplied by a long
         total = amount if times == 1 else f"{times} * {amount}" if amount else str(times)
         return LinearAdvance(name, "+" if sign > 0 else "-", total, integer)
     if any(each.amount and function.type_of(each.amount).bits > 32 for each, _ in moves) and integer:

@@ -119,13 +119,16 @@ def _wrapped(excerpts: Iterable[Excerpt], opening: str) -> list[Splice]:
 def _sort(trace: Trace, additions: list[Touch]) -> tuple[list[list[Touch]], list[Touch]]:
     """Return the additions to each sum that stays in one place, and those to cells."""
     fixed: dict[Hashable, list[Touch]] = {}
-    cells = []
+    function, cells = trace.site.function, []
     for touch in additions:
         near = trace.near(touch)
         if not all(each.is_own and each.node in trace.accesses and each in additions for each in near):
             raise Misfit(touch.at, "it adds to a sum in a call, or to one that may also be a position")
         if not touch.type.is_number or touch.type.volatile or touch.in_union:
             raise Misfit(touch.at, "it adds to something that is not a plain number")
+        terms = (term for _, term in idioms.addends(function, function.parents[touch.node]) or () if term)
+        if touch.type.kind == "int" and any(function.type_of(term).kind == "float" for term in terms):
+            raise Misfit(touch.at, "each addition is cut to an integer, so what it adds depends on the sum's sign")
         own, places = _place(trace, touch), [access.place for each in near for access in trace.accesses[each.node]]
         if any(place.moves_with_k for place in places):
             raise Misfit(touch.at, "the iteration's number chooses the place that it adds to")
@@ -217,5 +220,5 @@ def _weighted(site: Site, touch: Touch) -> Weighted:
     if not whole or None in amounts or not has_operator or idioms.is_in_header(site, node) or site.is_quoted(whole):
         raise Misfit(node, "a macro or a loop's header holds an addition that would need a weight")
     if kind.kind == "int" and any(term is not None and function.type_of(term).kind != "int" for _, term in added):
-        raise Misfit(node, "each addition to its cells is cut to an integer")
+        raise Misfit(node, "each addition to its cells may be cut to an integer")
     return Weighted(kind, whole, tuple(filter(None, amounts)))

@@ -32,6 +32,7 @@ WRONG = [
     (FILL, f"{LOOP} {{ int *z __attribute__((cleanup(bump))) = &k; o[i] = k; }}"),
     (FILL, f"{LOOP} {{ int t[++k]; o[i] = k * k; }}"),
     (SCALE, f"int *p = (int *)first(1, &k); {LOOP} {{ k += 1; v += *p; }}"),
+    (SCALE, f"k = -3; {LOOP} k += 0.5; use(k);"),
     (REUSE, f"{LOOP} {{ double s = 0; if (i & 1) s = 5; {ADD} }}"),
     (REUSE, f"{LOOP} {{ double s = 0; switch (i & 1) {{ case 1: s = 5; }} {ADD} }}"),
     (REUSE, f"{LOOP} {{ double s = 0; i & 1 && (s = 5); {ADD} }}"),

@@ -292,3 +292,19 @@ def test_the_compiler_still_vectorises_a_stride_over_a_plain_range(tmp_path, com
 
     forms = [bench.files, rewrite(bench.catalog, edits), rewrite_plainly(bench.catalog, edits)]
     assert [vectorised(files["main.c"]) for files in forms] == [len(edits)] * 3
+
+
+SIZES = """\
+void f(float *o, unsigned long width, int n, short low, short high) {
+    for (int y = 0; y < n; y++) { *o = 1; o += width; } /* case: rows */
+    for (short x = low; x < high; x++) o[x] = 2; /* case: narrow */
+}
+int main(void) { return 0; }
+"""
+
+
+@pytest.mark.parametrize("setting", ["stride:0.5", "drop-first:0.75"])
+def test_neither_form_draws_a_warning_about_a_conversion(tmp_path, setting):
+    bench = Workbench(tmp_path, SIZES, "-Wconversion", *STRICT)
+    for form in (rewrite, rewrite_plainly):
+        assert bench.output(form(bench.catalog, bench.perforations(setting))) == ""
