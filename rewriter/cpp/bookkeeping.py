@@ -36,7 +36,7 @@ def find_bookkeeping(loop: Loop) -> Cut:
     tested = {key for key in (*moved, *stepped) if _reads(condition, key)}
     has_effects = strongest(condition) >= Effect.OPERANDS or (condition and strongest(step) >= Effect.OPERANDS)
     header_ends = bool(tested & stepped or has_effects or loop.node.kind == "range")
-    wanted = advanced & stepped if header_ends else tested & advanced or tested
+    wanted = advanced & stepped if header_ends else tested & advanced or set(tested)
     wanted |= {key for key in carried if key not in stepped and _reads(step, key)}
     positions = [key for key in carried if (key in moved or key in stepped) and _is_position(loop, key)]
     resets = {key for key in positions if key in stepped and not all(_moves(loop, w) for w in _own(loop, key))}

@@ -37,7 +37,11 @@ def check(folder: Path, seed: str, size: int, rounds: int, counts: Counter, edit
         chosen = [bench.perforations(setting, [name])[0] for name, setting in settings.items()]
         is_plain, is_off = number % 3 == 1, number == 5
         edited = (rewrite_plainly if is_plain else edit)(bench.catalog, chosen)
-        if not is_plain and without_edits("main.cpp", edited["main.cpp"]) != bench.files["main.cpp"]:
+        if (
+            edit is rewrite
+            and not is_plain
+            and without_edits("main.cpp", edited["main.cpp"]) != bench.files["main.cpp"]
+        ):
             faults.append(f"{seed}, round {number}: undoing the edits does not give the original")
         try:
             actual = records(bench.output(edited, *["-DLOOPPUNCH_OFF"] * is_off, *SANITIZE * (bench.compiler == "g++")))

@@ -63,6 +63,8 @@ HEADERS = [
     ("int i = 0;", "do { BODY i += 2; } while (i < n);", "i", "i"),
     ("int i = 0;", "for (;;) { BODY if (i == n) break;\n    ++i; }", "i", "i"),
     ("int i = 0;", "while (true) { if (i >= n) { break; } BODY i = i + 1; }", "i", "i"),
+    ("auto v = numbers(n + 1); int i = 0;", "for (;;) { BODY if (i == n) break;\n    ++i; }", "v[i]", "i"),
+    ("auto v = numbers(n + 1); int *s = v.data();", "while (true) { if (*s == n) { break; } BODY s++; }", "*s", "*s"),
     ("unsigned bits = 1u << n;", "while (bits) { BODY bits >>= 1; }", "bits % 97", "bits"),
     ("Walker s = {memory}, last = {memory + n};", "while (s != last) { BODY ++s; }", "&*s - memory", "s.at - memory"),
     (

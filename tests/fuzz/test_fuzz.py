@@ -24,6 +24,7 @@ def test_generated_loops_do_what_the_oracle_says():
     [
         ("gcc", exact.KINDS, ["plain stores", "nested stores", "plain sums", "plain results", "settings"]),
         ("g++", exact.CPP_KINDS, ["C++ namespaces"]),
+        pytest.param("g++", exact.KINDS, ["plain sums"], marks=pytest.mark.slow),
     ],
 )
 def test_a_program_of_each_form_stays_exact_or_is_refused(tmp_path, compiler, kinds, served):

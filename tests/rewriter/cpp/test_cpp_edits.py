@@ -41,7 +41,7 @@ def test_a_function_is_named_with_its_class(bench):
     assert names == ["Image::Image", "Image::getter", "Image::operator()", "Fixed::run", "main"]
 
 
-@pytest.mark.parametrize("setting", ["stride:0.5", "once", "drop-first:0.5"])
+@pytest.mark.parametrize("setting", ["stride:0.75", "once", "drop-first:0.5"])
 def test_a_skipped_iteration_keeps_its_bookkeeping(bench, setting):
     bench.check(setting)
 
