@@ -88,7 +88,7 @@ class MemcheckJob(RunJob[MemcheckResult]):
         options = f"{GO_ON}:log_path='{log}'"
         settings = {
             "ASAN_OPTIONS": f"{options}:verify_asan_link_order=0:detect_leaks=1:quarantine_size_mb=32",
-            "LSAN_OPTIONS": "exitcode=0" + ":use_stacks=0:use_registers=0" * self.lists_unfreed,
+            "LSAN_OPTIONS": "exitcode=0" + ":use_stacks=0:use_registers=0:use_globals=0" * self.lists_unfreed,
             "UBSAN_OPTIONS": options,
             "TSAN_OPTIONS": f"{options}:verbosity=1:report_thread_leaks=0:atexit_sleep_ms=0",
             "LOOPPUNCH_SANITIZER_LOG": f"{log}-undefined",

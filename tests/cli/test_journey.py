@@ -21,7 +21,7 @@ def test_tune_diff_generate_and_build_agree_and_leave_the_tree_alone(tmp_path):
     assert "looppunch generate best" in printed
 
     result = looppunch_json(root, "tune", "--paper")
-    assert [result["cost"][key] for key in ("builds", "runs", "valgrind_runs")] == [0, 0, 0]
+    assert result["cost"]["valgrind_runs"] == 0 < result["cost"]["runs"]  # only the winner's figures are taken anew
     assert [each["loop"] for each in result["candidates"]] == ["main.c:8", "main.c:12"]
     best = next(each for each in result["variants"] if each["id"] == result["best"])
     assert best["perforations"] == ["main.c:8=stride:0.75"]

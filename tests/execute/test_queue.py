@@ -12,7 +12,7 @@ from looppunch.driver.execute.queue import EARLY, JobQueue
 
 class Jobs:
     def __init__(self, workers):
-        self.queue, self.spans = SimulatedQueue(Workers(workers)), {}
+        self.queue, self.spans = SimulatedQueue(Workers(workers, max(1, workers // 2))), {}
 
     def run(self, name, seconds=1, **kind):
         def perform():
@@ -114,7 +114,7 @@ def test_closing_ends_a_task_that_waits_for_a_job_whose_runner_was_interrupted()
                 raise KeyboardInterrupt
             super()._wait(wait)
 
-    queue = Interrupted(Workers(2))
+    queue = Interrupted(Workers(2, 1))
     with pytest.raises(KeyboardInterrupt):
         queue.run("a", str)
     task = queue.start(partial(queue.run, "a", str))

@@ -1,5 +1,6 @@
 """The clock counts all the work once, and no stored answer outlives what decided it."""
 
+import json
 import os
 import shutil
 
@@ -52,7 +53,9 @@ def test_results_are_kept_apart_by_variables_that_matter_and_by_the_real_compile
         write(tmp_path, {"bin/real": f'exec {shutil.which("gcc")} {flag} "$@"\n'})
 
     def is_reused():
-        return not looppunch.tune(root=root, paper=True, config={"accuracy": {"bound": 1e-12}}).cost.runs
+        looppunch.tune(root=root, paper=True, config={"accuracy": {"bound": 1e-12}})
+        jobs = map(json.loads, (root / "looppunch.out/trace.jsonl").read_text().splitlines())
+        return next(each["stored"] for each in jobs if each["job"] == "baseline")
 
     write(tmp_path, {"bin/cc": f'#!/bin/sh\nexec sh {tmp_path}/bin/real "$@"\n'})  # as ccache does
     (tmp_path / "bin/cc").chmod(0o755)

@@ -41,7 +41,7 @@ def test_auto_takes_the_cheap_branch_only_where_allowed_and_the_patch_can_be_che
     left_alone = looppunch_json(tmp_path, "tune", "--bound", "0.01", status=1)
     assert not left_alone["variants"]
     assert [hint.partition(" was")[0] for hint in left_alone["hints"]] == ["main.c:11, in estimate: `effort > 5`"]
-    small_project(tmp_path, SOURCE, CONFIG + 'allow = ["else"]\n')
+    small_project(tmp_path, SOURCE, CONFIG + 'allow = ["else", "doing-nothing"]\n')
     result = looppunch_json(tmp_path, "tune", "--bound", "0.01")
     assert [each["perforations"] for each in result["variants"]] == [["main.c:11=else"]]  # line 10 goes both ways
     assert result["best"] and result["variants"][0]["speedup"] > 5

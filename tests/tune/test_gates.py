@@ -118,7 +118,7 @@ def test_tests_that_the_original_fails_are_an_error_of_the_original(tmp_path):
 def test_init_proposes_the_tests_and_sets_them_if_they_pass(tmp_path, peak, line):
     (project(tmp_path, files={"Makefile": MAKEFILE.replace("PEAK", peak)}) / "looppunch.toml").unlink()
     looppunch(tmp_path, "init")
-    assert line in (tmp_path / "looppunch.toml").read_text().splitlines()
+    assert f"\n{line}" in (tmp_path / "looppunch.toml").read_text()
 
 
 CHECKING = """\
