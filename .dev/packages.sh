@@ -16,6 +16,7 @@ need valgrind command -v valgrind
 need python3-venv "${PYTHON:-python3}" -c 'import ensurepip'
 if [ "$1" != run ]; then
     for tool in g++ clang cmake meson autoconf automake chromium git patch; do need $tool command -v $tool; done
+    need dpkg-dev command -v dpkg-source
     need libtool command -v libtoolize
     need ninja-build command -v ninja
     need llvm command -v llvm-cov
@@ -28,7 +29,6 @@ if [ "$1" != run ]; then
 fi
 if [ "$1" = corpus ]; then
     for tool in flac mpg123; do need $tool command -v $tool; done
-    need dpkg-dev command -v dpkg-source
     need webp command -v dwebp
     need drascula-music test -d /usr/share/scummvm/drascula/audio
     need mate-backgrounds test -d /usr/share/backgrounds/mate/nature

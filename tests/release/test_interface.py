@@ -110,6 +110,7 @@ def json_fields(root):
     return {name: sorted(set(field_paths(data))) for name, data in found.items()}
 
 
+@pytest.mark.slow
 def test_json_keeps_its_fields(tmp_path):
     assert_nothing_is_gone("json", json_fields(tmp_path / "project"))
 

@@ -84,6 +84,7 @@ def test_code_that_valgrind_does_not_run_is_said_to_be_left_to_the_sanitizers(tm
     assert any("went unchecked for main.c:9" in each for each in found.warnings)
 
 
+@pytest.mark.slow
 def test_the_search_goes_on_without_an_edit_that_overruns_on_a_test_input_alone(tmp_path):
     config = 'run = "./main {input}"\ninputs.train = { args = "0.9" }\ninputs.test = { args = "1.05" }\n'
     result = looppunch_json(project(tmp_path, *OVERRUN, config=config + 'loops.ban = "+reuse"'), "tune")

@@ -31,6 +31,7 @@ def project(root, other, config=CONFIG):
     return write(root, {"main.c": SOURCE.replace("OTHER", str(other)), "looppunch.toml": config})
 
 
+@pytest.mark.slow
 def test_a_patch_is_searched_under_the_leading_options_and_carries_them(tmp_path):
     result = looppunch_json(project(tmp_path, 9000), "tune")
     best, by_id = best_of(result), {each["id"]: each for each in result["variants"]}
@@ -74,6 +75,7 @@ def test_options_with_an_error_that_the_first_lack_do_not_win(tmp_path, fault):
     assert best_of(result)["gates"] == ["sanitizers", "valgrind"]
 
 
+@pytest.mark.slow
 def test_where_no_edit_adds_anything_the_answer_is_no_patch(tmp_path):
     project(tmp_path, 1, CONFIG.replace("-n 100", "-n 50"))
     assert "No patch: use these options: effort = '-n 50'" in looppunch(tmp_path, "tune").stdout

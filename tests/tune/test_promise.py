@@ -40,6 +40,7 @@ def chain_of(result):
     return [next(each for each in result["variants"] if each["id"] == name) for name in result["chain"]]
 
 
+@pytest.mark.slow
 def test_the_test_inputs_stop_the_chain_at_its_first_failure(tmp_path):
     result = looppunch_json(project(tmp_path, train=[0.25, 0.251, 0.252], test=[0.01, 0.02, 0.31]), "tune")
     outcomes = [each["test"] and each["test"]["holds"] for each in chain_of(result)]
@@ -81,6 +82,7 @@ def test_the_paper_bounds_the_mean_and_check_remembers_that(tmp_path):
     assert looppunch_json(tmp_path, "check", "best")["over"] == "mean"
 
 
+@pytest.mark.slow
 def test_inputs_are_raced_and_a_new_one_keeps_what_is_stored_of_the_others(tmp_path):
     slopes = [round(0.3 + n / 100, 2) for n in range(24)]
     first = looppunch_json(project(tmp_path, all=slopes), "tune")

@@ -324,6 +324,7 @@ def test_monstrous_functions_are_refused_with_the_limit(tmp_path, body, reason):
     assert all(reason in loop.refused for loop in bench.catalog.targets.values())
 
 
+@pytest.mark.slow
 def test_long_else_if_chains_and_sums_are_within_the_limits(tmp_path):
     chain = " else ".join(f"if (i == {k}) n += {k};" for k in range(600)) + "n += " + " + ".join(["i"] * 900) + ";"
     bench = Workbench(tmp_path, f"int f(int n) {{ for (int i = 0; i < 9; i++) {{ {chain} }} return n; }}")
