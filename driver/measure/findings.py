@@ -60,6 +60,11 @@ class Finding:
         """False for blocks that are not freed, yet not surely lost."""
         return self.kind == LOST or not self.kind.startswith("Leak_")
 
+    @property
+    def is_untraced_leak(self) -> bool:
+        """Whether LeakSanitizer reported it, with no line of the project in its stack."""
+        return self.kind == "leak" and not self.site.in_project
+
     def describe(self) -> str:
         places = ((each.function.strip("?"), f"({each.file}:{each.line})" if each.file else "") for each in self.stack)
         frames = (f"    at {' '.join(filter(None, place)) or '?'}" for place in places)

@@ -44,7 +44,8 @@ class MemcheckResult:
 class MemcheckJob(RunJob[MemcheckResult]):
     """Checks one run. With `stop_at_first`, the first error ends it; with `seconds`, so many do.
 
-    With `lists_unfreed`, every block that is left at the end is a finding, and not only the lost ones.
+    With `lists_unfreed`, every block that is left at the end is a finding, and not only the lost ones. The
+    sanitizers then leave out those from no line of the project, since the C library keeps blocks of its own.
     With `plants`, a canary build commits its planted errors.
     """
 
@@ -97,8 +98,9 @@ class MemcheckJob(RunJob[MemcheckResult]):
         run = run_dir.run(built, self.given, limits, env=NO_SPINNING | settings | env)
         logs = [*sorted(run_dir.scratch.glob("checker.log*")), run.stderr]
         text = "\n".join(path.read_text(errors="replace") for path in logs)
+        findings = [each for each in read_sanitizers(text, tree) if not (self.lists_unfreed and each.is_untraced_leak)]
         return replace(
-            _result(run_dir, run, read_sanitizers(text, tree)),
+            _result(run_dir, run, findings),
             has_threads=any(run_dir.tree.glob(f"{MARK}*/threads")),
             watches_threads="Running under ThreadSanitizer" in text,
         )

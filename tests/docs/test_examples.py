@@ -26,7 +26,9 @@ def test_the_walkthrough_and_the_api_example_run(tmp_path):
         return "".join(run("sh", "-ec", f'looppunch() {{ {shlex.join(LOOPPUNCH)} "$@"; }}\n{code}') for code in steps)
 
     fetching, starting, configuring, *tuning, merging, checking = blocks(text_of("walkthrough.md"), "sh")
-    counting = """printf '[measure]\\nclock = "instructions"\\n' >> looppunch.toml"""  # so that no load decides the winner
+    counting = (
+        """printf '[measure]\\nclock = "instructions"\\n' >> looppunch.toml"""  # so that no load decides the winner
+    )
     assert "fresh inputs within the bound" in run_steps([fetching, starting, configuring, counting, *tuning])
     assert "src/zopfli/" in run(sys.executable, "-c", *blocks(text_of("api.md"), "python"))
     assert "The bound holds" in run_steps([merging, checking])

@@ -44,6 +44,7 @@ int main(void) {
 def test_a_block_that_the_original_never_frees_is_no_leak_of_the_variant(tmp_path):
     result = looppunch_json(small_project(tmp_path, UNFREED), "tune", "--paper")
     assert verdicts(result)["main.c:9=stride:0.75"] == "ok"
+    assert not any("cannot be traced" in each for each in result["warnings"])
 
 
 def leak(line, size=40):

@@ -17,18 +17,20 @@ def new_error(original: Original, job: MemcheckJob, checked: MemcheckResult, che
     """Return the first error that the original lacks. That has its own options, whatever the job's are."""
     if not checked.failure and not checked.findings:
         return None
-    exact = original.cache.get(
-        MemcheckJob(BuildSpec(mode=job.spec.mode), job.given.under(()), False, job.seconds, True)
-    )
+    unedited = MemcheckJob(BuildSpec(mode=job.spec.mode), job.given.under(()), False, job.seconds)
+    exact = original.cache.get(replace(unedited, lists_unfreed=True))
     if exact.failure and not is_unfinished(job, exact):
         raise Unusable(f"with {checker}, the original fails: {exact.failure.reason}")
-    if any(finding.is_error and not finding.site.in_project for finding in exact.findings):
+    known = list(exact.findings)
+    if any(each.is_untraced_leak for each in checked.findings):
+        known += [each for each in original.cache.get(unedited).findings if each.is_untraced_leak]
+    if any(finding.is_error and not finding.site.in_project for finding in known):
         original.warn(
             "The original has memory errors that cannot be traced to a line of its source, as in a stripped "
             "program. A variant's new error may be taken for one of those."
         )
     edited = {name: original.session.workspace.blobs.read(blob) for name, blob in job.spec.edits}
-    if new := new_findings(checked.findings, exact.findings, original.catalog.sources, edited):
+    if new := new_findings(checked.findings, known, original.catalog.sources, edited):
         site = new[0].site
         where = f" at {site.file}:{site.line}" if site.in_project else ""
         detail = "\n\n".join([*(each.describe() for each in new[:3]), f"Found by {checker}."])
