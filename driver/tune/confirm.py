@@ -104,11 +104,13 @@ class Confirmer:
 
     def confirm_front(self, *, whole: bool) -> None:
         """Confirm further variants that are spread along the front, as far as time allows. None can become the best."""
-        tried: list[Record] = []
+        tried, best = list[Record](), self.best.speedup if self.best else 1
         while True:
             chosen: list[Record] = []
-            while self.budget.left() > SETTINGS.reserve_factor * self.budget.a_finalist() * (len(chosen) + 1):
-                if not (record := self._widest_gap(tried, chosen, whole=whole)):
+            while record := self._widest_gap(tried, chosen, whole=whole):
+                # The latest runs, by which a finalist's time is known, are of the best; a milder variant's take longer.
+                finalists = sum(max(1, best / (each.expected or 1)) for each in (*chosen, record))
+                if self.budget.left() <= SETTINGS.reserve_factor * finalists * self.budget.a_finalist():
                     break
                 chosen.append(record)
             if not chosen:
