@@ -8,7 +8,6 @@ the blocks that the original leaves unfreed in any way. Which lines a race is re
 so races are the same when they are in one function.
 """
 
-import difflib
 import html
 import os
 import re
@@ -19,6 +18,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
 
 from looppunch.driver.base.files import head
+from looppunch.rewriter.emit.patch import LineMatcher
 
 FRAMES = 8
 LOST = "Leak_DefinitelyLost"
@@ -156,7 +156,7 @@ def read_sanitizers(log: str, tree: Tree) -> list[Finding]:
 def _origins(before: bytes, after: bytes) -> dict[int, range]:
     """Return, for each line of an edited file, the lines of the original that it may stand for."""
     origins = {}
-    for tag, i, j, k, end in difflib.SequenceMatcher(None, before.split(b"\n"), after.split(b"\n")).get_opcodes():
+    for tag, i, j, k, end in LineMatcher(before.split(b"\n"), after.split(b"\n")).get_opcodes():
         for offset in range(end - k):
             same = range(i + offset + 1, i + offset + 2)
             origins[k + offset + 1] = same if tag == "equal" else range(i + 1, max(j, i + 1) + 1)

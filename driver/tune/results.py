@@ -1,6 +1,7 @@
 """One bound's result, and the documents that `show`, `report` and `generate` need of it later."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -34,6 +35,7 @@ from looppunch.rewriter.plain import rewrite_plainly
 
 Stopped = Literal["budget", "interrupted"] | None
 
+GRACE = 2  # seconds past a budget, for the diffs of the report
 RESUME = "Run the same command again: it takes up where this one stopped."
 
 
@@ -206,11 +208,15 @@ class ResultBuilder:
         yield from self._findings.warnings()
 
     def documents(self) -> Iterator[tuple[str, str, bytes]]:
-        """Yield each variant, and the diffs for the report: of timed and tested variants, and of single edits."""
-        catalog = self._original.catalog
-        for record, saved in self._saved.items():
+        """Yield each variant, and the diffs for the report: of timed and tested variants, and of single edits.
+
+        `diff` can make any of those again, so they are left out once they would hold a tune past its budget.
+        """
+        catalog, best, began = self._original.catalog, self._confirmer.best, time.monotonic()
+        for record, saved in sorted(self._saved.items(), key=lambda each: (each[0] is not best, not each[0].retimed)):
             yield "variant", saved.id, saved.to_bytes()
-            if record.train.speed or record.test or len(record.variant) == 1:
+            has_time = self.tuning.budget.left() > 0 or time.monotonic() - began < GRACE
+            if has_time and (record.train.speed or record.test or len(record.variant) == 1):
                 with suppress(Refused):
                     yield "diff", saved.id, unified_diff(catalog.sources, rewrite(catalog, in_order(record.variant)))
                     if record.train.speed or record.test:

@@ -6,7 +6,6 @@ itself everything stops. A signal stops everything at once. Either way the resul
 
 import json
 import time
-from collections.abc import Sequence
 from contextlib import nullcontext
 
 from looppunch.driver.base.errors import Cancelled
@@ -30,7 +29,10 @@ from looppunch.driver.tune.verdict import Criteria
 def run_tune(session: Session, plan: Plan, began: float) -> Result:
     """Tune for each bound, and store the result. One whose `stopped` is "interrupted" stands for a signal."""
     result, builders = find_result(session, plan, began)
-    _store(session, result, builders)
+    documents = [document for builder in reversed(builders) for document in builder.documents()]
+    cost = result.cost.model_copy(update={"seconds": session.queue.now() - began})
+    first, *others = (each.model_copy(update={"cost": cost}) for each in (result, *result.also))
+    _store(session, result := first.model_copy(update={"also": others}), documents)
     session.trace.write(session.workspace.out.trace, began)
     return result
 
@@ -97,9 +99,8 @@ def _set_store_aside(session: Session, stale: Stale) -> str:
     return message
 
 
-def _store(session: Session, result: Result, builders: Sequence[ResultBuilder]) -> None:
+def _store(session: Session, result: Result, documents: list[tuple[str, str, bytes]]) -> None:
     """A tune that was stopped before it confirmed anything is stored only where it displaces no other."""
-    documents = [document for builder in reversed(builders) for document in builder.documents()]
     has_best = any(each.best for each in (result, *result.also))
     is_displacing = any(each.best for each, _ in stored_results(session.store))
     if has_best or not result.stopped or not is_displacing:
