@@ -1,4 +1,4 @@
-"""Tunes six whole Debian projects, and judges each winner on 30 inputs that its tune never saw.
+"""Tunes whole Debian projects, and judges each winner on 30 inputs that its tune never saw.
 
 Each best variant is generated, built by the project's own build, and measured apart from the tune. The work folder
 keeps each project as NAME/, and the tune's JSON and log, the winning diff, the two built trees and every output in
@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from corpus_projects.comparison import Comparison
-from corpus_projects.prepare import GIVEN, PROJECTS, list_options, prepare
+from corpus_projects.prepare import ALL_PROJECTS, GIVEN, PROJECTS, list_options, prepare
 from harness import Config, config_of, cpu_seconds, first_variant_seconds, make
 from programs.prepare import Missing
 
@@ -56,13 +56,13 @@ def looppunch(root: Path, arguments: list[str], output: Path, statuses: tuple[in
 
 
 def with_effort(name: str, comparison: Comparison, effort: str) -> Config:
-    return config_of(comparison.original, PROJECTS[name].run.replace("{effort}", effort))
+    return config_of(comparison.original, ALL_PROJECTS[name].run.replace("{effort}", effort))
 
 
 def best_effort(name: str, comparison: Comparison) -> str:
     """Return the fastest of the program's own settings that holds on every given input, as the unseen ones show it."""
     tree, bound = comparison.original, comparison.config.accuracy.bound
-    configs = {effort: with_effort(name, comparison, effort) for effort in PROJECTS[name].efforts[1:]}
+    configs = {effort: with_effort(name, comparison, effort) for effort in ALL_PROJECTS[name].efforts[1:]}
     for effort in comparison.fastest_first(configs):
         if comparison.holds(effort, tree, configs[effort], "given"):
             past = sum(error >= bound for error in comparison.errors(effort, tree, configs[effort], "unseen"))
@@ -150,8 +150,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, help="the work folder; default: a new temporary one, which is kept")
     arguments = parser.parse_args()
     for name in arguments.projects:
-        if name not in PROJECTS:
-            parser.error(f"{name} is not one of {', '.join(PROJECTS)}")
+        if name not in ALL_PROJECTS:
+            parser.error(f"{name} is not one of {', '.join(ALL_PROJECTS)}")
         for folder in (name, f"{name}-results") if arguments.work else ():
             if (arguments.work / folder).exists():
                 parser.error(f"{arguments.work / folder} exists; remove it, or choose another --work")

@@ -1,8 +1,8 @@
 """Measures the front end for C++ on Debian's soundtouch and libsquish.
 
 For each project it counts the candidate loops that take a strategy, compiles every offered edit with g++ and clang++
-under -Wall -Wextra, checks that -DLOOPPUNCH_OFF gives the exact output, and tunes. It exits with 1 if an edit draws an
-error or a new warning, or is not exact. Any other folder with a looppunch.toml may be named too.
+under -Wall -Wextra, and checks that -DLOOPPUNCH_OFF gives the exact output. It exits with 1 if an edit draws an error
+or a new warning, or is not exact. Any other folder with a looppunch.toml may be named too. corpus.py tunes the two.
 """
 
 import argparse
@@ -17,10 +17,8 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-import numpy as np
 from corpus_edits import UnitCheck, specs_of
-from corpus_projects.prepare import PROJECTS as CORPUS
-from debian_sources import fetch_source
+from corpus_projects.prepare import CPP_PROJECTS, prepare
 from harness import config_of, make
 
 import looppunch
@@ -34,18 +32,8 @@ from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.errors import Refused
 from looppunch.rewriter.transforms.spec import parse_spec
 
-HERE = Path(__file__).resolve().parent / "cpp_projects"
-DRAW = {"soundtouch": CORPUS["lame"].draw, "libsquish": CORPUS["libwebp"].draw}
-INPUTS = 16
+INPUTS = 4
 OFF_ROUNDS = 3  # each is a whole build, with an edit of every loop
-
-
-def prepare(name: str, root: Path) -> None:
-    fetch_source(name, root)
-    shutil.copytree(HERE / name, root, dirs_exist_ok=True)
-    (root / "given").mkdir()
-    for number in range(INPUTS):
-        DRAW[name](np.random.default_rng(number), root / "given" / f"{number:02}")
 
 
 def check(root: Path, loops: list[str], only_candidates: bool) -> tuple[Catalog, int, list[str]]:
@@ -110,15 +98,14 @@ def _compile(unit: UnitCheck, specs: list[list[str]]) -> Iterator[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("projects", nargs="*", default=list(DRAW), help=f"default: {' '.join(DRAW)}")
+    parser.add_argument("projects", nargs="*", default=list(CPP_PROJECTS), help=f"default: {' '.join(CPP_PROJECTS)}")
     parser.add_argument("--work", type=Path, help="the work folder; default: a new temporary one, which is kept")
-    parser.add_argument("--budget", type=float, default=600, help="seconds for each tune; with 0, there is none")
     parser.add_argument("--candidates", action="store_true", help="compile the edits of the candidate loops only")
     arguments, failed = parser.parse_args(), False
     work = Path(arguments.work or tempfile.mkdtemp(prefix="looppunch-cpp-")).resolve()
     for name in arguments.projects:
         if not (root := work / name).exists():
-            prepare(name, root)
+            prepare(name, root, INPUTS)
         loops = [each.loop for each in looppunch.profile(root=root).candidates]
         catalog, edits, faults = check(root, loops, arguments.candidates)
         taken = [catalog.targets[loop].strategies for loop in loops]
@@ -131,10 +118,6 @@ def main() -> int:
             flush=True,
         )
         failed |= bool(faults)
-        if arguments.budget:
-            result = looppunch.tune(root=root, budget=arguments.budget)
-            best = next((each for each in result.variants if each.id == result.best), None)
-            print(f"{name}: {best.speedup:.2f}x with {' '.join(best.perforations)}" if best else f"{name}: no winner")
     return int(failed)
 
 

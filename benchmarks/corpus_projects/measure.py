@@ -15,6 +15,7 @@ from pathlib import Path
 
 PARTS, MOST_IMBALANCE = 64, 1.05
 MOST_COLOURS = 256
+TEMPO, WINDOW = 0.8, 4096
 INAUDIBLE = 0.012  # added to a distance, so that one near 0 may still grow a little
 
 
@@ -98,7 +99,26 @@ def libimagequant(photo: Path, output: Path) -> list[float]:
     return [error]
 
 
+def libsquish(photo: Path, output: Path) -> list[float]:
+    return [photo_error(photo, output.read_bytes())]
+
+
+def soundtouch(music: Path, output: Path) -> list[float]:
+    """Spectral convergence: how far the output's short-time magnitudes are from the input's at the matching times."""
+    import numpy as np
+
+    original, result = (np.frombuffer(read_wav(side), np.int16).reshape(-1, 2) for side in (music, output))
+    require(abs(len(result) - len(original) / TEMPO) <= 1, f"it has {len(result)} frames for {len(original)}")
+    starts = np.arange(0, len(original) - WINDOW, WINDOW // 2)
+    wanted, found = (
+        abs(np.fft.rfft(np.lib.stride_tricks.sliding_window_view(side, WINDOW, axis=0)[at] * np.hanning(WINDOW)))
+        for side, at in ((original, starts), (result, (starts / TEMPO).astype(int)))
+    )
+    return [float(np.sqrt(np.square(wanted - found).sum() / np.square(wanted).sum()))]
+
+
 if __name__ == "__main__":
-    measures = {measure.__name__: measure for measure in (zopfli, libwebp, lame, metis, libimagequant, flac)}
+    projects = zopfli, libwebp, lame, metis, libimagequant, flac, libsquish, soundtouch
+    measures = {measure.__name__: measure for measure in projects}
     name, given, written = sys.argv[1:]
     print(*measures[name](Path(given), Path(written)))

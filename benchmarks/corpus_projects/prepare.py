@@ -11,6 +11,7 @@ import shutil
 import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 GIVEN, UNSEEN = 50, 30
 
 TEXT_BYTES = 40_000
-PHOTO_WIDTH, PHOTO_HEIGHT = 768, 576
+PHOTO_SIZE, TEXTURE_SIZE = (768, 576), (256, 256)
 NATURE = Path("/usr/share/backgrounds/mate/nature")
 OPENCV = Path("/usr/share/doc/opencv-doc/examples/data")
 OPENCV_PHOTOS = (
@@ -57,21 +58,21 @@ def _draw_text(chance: np.random.Generator, stem: Path) -> None:
     stem.with_suffix(".txt").write_bytes(text[start : start + TEXT_BYTES])
 
 
-def _draw_photo(chance: np.random.Generator, stem: Path) -> None:
+def _draw_photo(chance: np.random.Generator, stem: Path, size: tuple[int, int] = PHOTO_SIZE) -> None:
     photos = sorted(installed(NATURE, "mate-backgrounds").glob("*.jpg"))
     photos += [installed(OPENCV / name, "opencv-doc") for name in OPENCV_PHOTOS]
     with Image.open(_pick(chance, photos)) as photo:
-        width = chance.uniform(0.6, 1) * min(photo.width, photo.height * PHOTO_WIDTH / PHOTO_HEIGHT)
-        height = width * PHOTO_HEIGHT / PHOTO_WIDTH
+        width = chance.uniform(0.6, 1) * min(photo.width, photo.height * size[0] / size[1])
+        height = width * size[1] / size[0]
         left, top = chance.uniform(0, photo.width - width), chance.uniform(0, photo.height - height)
         box = left, top, left + width, top + height
-        crop = photo.convert("RGB").resize((PHOTO_WIDTH, PHOTO_HEIGHT), Image.Resampling.LANCZOS, box)
+        crop = photo.convert("RGB").resize(size, Image.Resampling.LANCZOS, box)
     crop.save(stem.with_suffix(".ppm"))
 
 
-def _draw_clip(chance: np.random.Generator, stem: Path) -> None:
+def _draw_clip(chance: np.random.Generator, stem: Path, seconds: int = CLIP_SECONDS) -> None:
     with soundfile.SoundFile(_pick(chance, sorted(installed(MUSIC, "drascula-music").glob("*.ogg")))) as track:
-        frames = CLIP_SECONDS * track.samplerate
+        frames = seconds * track.samplerate
         track.seek(int(chance.integers(track.frames - frames)))
         samples = resample_poly(track.read(frames), SAMPLE_RATE, track.samplerate)
     soundfile.write(stem.with_suffix(".wav"), samples.clip(-1, 1), SAMPLE_RATE, "PCM_16")
@@ -113,11 +114,22 @@ PROJECTS = {
         ["-8 -e -p", *(f"-{n}" for n in (8, 6, 5, 4, 3, 2))],
     ),
 }
+CPP_PROJECTS = {
+    "soundtouch": Project(
+        partial(_draw_clip, seconds=6),
+        "build-release/soundstretch {input} {output} -tempo=-20 {effort}",
+        ["", "-quick"],
+    ),
+    "libsquish": Project(
+        partial(_draw_photo, size=TEXTURE_SIZE), "./roundtrip {input} {output} {effort}", ["cluster", "range"]
+    ),
+}
+ALL_PROJECTS = PROJECTS | CPP_PROJECTS
 
 
 def prepare(name: str, dest: Path, given: int = GIVEN, seed: int = 0) -> str:
     """Write the project as the new folder `dest`, and return the version of its package."""
-    project = PROJECTS[name]
+    project = ALL_PROJECTS[name]
     version = fetch_source(name, dest)
     for path in (*(HERE / name).iterdir(), HERE / "measure.py", *project.shared_files):
         shutil.copy(path, dest)
@@ -130,6 +142,6 @@ def prepare(name: str, dest: Path, given: int = GIVEN, seed: int = 0) -> str:
 
 def list_options(name: str, root: Path) -> None:
     """Put the program's own settings under [options] in its config."""
-    project, path = PROJECTS[name], root / "looppunch.toml"
+    project, path = ALL_PROJECTS[name], root / "looppunch.toml"
     config = re.sub(r"(?m)^run = .*", f'run = "{project.run}"', path.read_text())
     path.write_text(f"{config}\n[options]\neffort = {json.dumps(project.efforts)}\n")
