@@ -2,6 +2,7 @@
 
 It must move the loop's own counter and its positions: pointers, iterators and subscripts. It must also test the exits
 that keep those within their data. The body is cut down to just that, and the loop is refused if the cut needs its work.
+A running total that the work reads, as in `x += dx`, is kept up too where that takes none of the work.
 """
 
 from contextlib import suppress
@@ -54,6 +55,12 @@ def find_bookkeeping(loop: Loop) -> Cut:
             wider = cut_body(loop, cut.keys | {key}, exits)
             is_append = not _always(loop.body, _own(loop, key)) and set(wider.loads) != set(cut.loads)
             cut = cut if is_append else wider
+    totals: list[Node] = []
+    for key in (key for key in carried if key not in cut.keys and _is_running_total(loop, key)):
+        with suppress(Unskippable):
+            wider = cut_body(loop, cut.keys | {key}, exits, [*totals, *_own(loop, key)])
+            if wider.keys == cut.keys | {key}:
+                cut, totals = wider, [*totals, *_own(loop, key)]
     work = (node for node in walk(loop.body) if node in loop.writes or effect_of(node) or node in loop.exits)
     if cut.statements and all(node in cut.nodes for node in work):
         raise Unskippable("its body only moves it on, so it has no work to skip")
@@ -119,19 +126,31 @@ def _is_position(loop: Loop, key: Key) -> bool:
     return is_stepped_object or any(changes(key, each) for each in loop.sources(*choosers))
 
 
+def _is_running_total(loop: Loop, key: Key) -> bool:
+    """Whether every iteration adds a ready value to a variable, and the work computes with the total so far.
+
+    An integer may count what the work appends, and so may a string, so those are left to the work.
+    """
+    writes = loop.writes_of(key)
+    for write in writes:
+        term, is_library = write.children[-1], write.callee and write.callee.is_library
+        is_quantity = target_of(write).type.kind in ("float", "struct", "unknown") and not is_library
+        is_ready = loads_in(loop, term) in ([], [term]) and not any(each.kind == "call" for each in term.walk())
+        if write.op not in ("+=", "-=") or write.parent is not loop.body or not (is_quantity and is_ready):
+            return False
+    uses = (use for each, use in places_in(loop.body) if changes(key, each) and use.parent not in writes)
+    return any(each.kind == "call" or each in loop.writes for use in uses for each in use.ancestors(loop.body))
+
+
 def _exits_on(loop: Loop, moving: set[Key], *, on_data: bool) -> list[Node]:
     """Return the exits whose tests depend on one of these; without `on_data`, only those that load no element."""
     found = []
     for jump in loop.exits:
         branches = (each for each in jump.ancestors(loop.node) if each.kind in ("if", "switch", *LOOPS))
-        tests = [part for each in branches for part in each.children if part.span.start < _first_arm(each)]
+        tests = [part for each in branches for part in each.children[: 1 if each.kind == "if" else -1]]
         sources = loop.sources(*tests)
         values = [value for key in sources for write in _own(loop, key) for value in values_of(write)]
         is_data = loads_in(loop, *tests, *values) or strongest(*tests, *values) > Effect.UNPROVED
         if any(changes(key, each) for key in moving for each in sources) and (on_data or not is_data):
             found.append(jump)
     return found
-
-
-def _first_arm(statement: Node) -> int:
-    return statement.children[1 if statement.kind == "if" else -1].span.start

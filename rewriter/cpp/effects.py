@@ -37,7 +37,7 @@ def effect_of(node: Node) -> Effect:
         is_pure = name in _PURE or _PURE_PATTERN.fullmatch(name) or is_copy
         if (is_pure and not (node.op == "[" and "map" in callee.holder)) or behaviour_of(name) == Behaviour():
             return Effect.NONE
-        return Effect.ANY if name == "operator()" else Effect.OPERANDS
+        return Effect.ANY if name == "operator()" or any(map(_has_code, node.children)) else Effect.OPERANDS
     if callee:
         return Effect.NONE if callee.name and _is_pure(callee.definition()) else Effect.ANY
     if node.kind == "call":
@@ -46,6 +46,12 @@ def effect_of(node: Node) -> Effect:
         is_overloadable = node.type.kind == "unknown" or node.op in ("<<", ">>")
         return Effect.NONE if not is_overloadable else Effect.ANY if node.op in ("<<", ">>", "(") else Effect.UNPROVED
     return Effect.ANY if node.kind in ("other", "throw", "lambda") or node.type.volatile else Effect.NONE
+
+
+def _has_code(argument: Node) -> bool:
+    """Whether the library may call the project through an argument: a function, a lambda, or an object of its own."""
+    kind = argument.type.target or argument.type
+    return "(" in kind.name or (kind.kind in ("struct", "unknown") and not kind.name.startswith(("std::", "__gnu")))
 
 
 def strongest(*nodes: Node | None) -> Effect:
@@ -128,6 +134,25 @@ def escapes(node: Node) -> bool:
         is_reader = is_object and parent.op not in ("&", ">>") and effect_of(parent) <= Effect.UNPROVED
         return not is_reader
     return parent.kind not in ("block", "if", "switch", "case", "member", *LOOPS)
+
+
+def shared_names(key: Key | None) -> set[str]:
+    """Return the members and the variable by which other functions would know a place."""
+    if key is None or is_automatic(key):
+        return set()
+    members = {part.lstrip(".->") for part in key[1:] if part[0] in ".-"}
+    return members or (set() if key[0].is_automatic or key[0] == THIS else {key[0].name})
+
+
+def called_code(*nodes: Node) -> list[Node]:
+    """Return the project's functions in the unit that some nodes call, directly or not."""
+    found, waiting = dict[Node, None](), list(nodes)
+    while waiting:
+        callee = waiting.pop().callee
+        if callee and not callee.is_library and (function := callee.definition()) and function not in found:
+            found[function] = None
+            waiting += function.walk()
+    return list(found)
 
 
 class Function:

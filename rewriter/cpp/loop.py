@@ -21,6 +21,8 @@ from looppunch.rewriter.cpp.tree import LOOPS, THIS, Node, walk
 from looppunch.rewriter.frontend.source import readable
 from looppunch.rewriter.frontend.stream import split_at
 
+_PRIMARY = ("name", "member", "constant", "call")
+
 
 @dataclass(frozen=True)
 class Loop(Written):
@@ -70,7 +72,10 @@ class Loop(Written):
         return self.text_at(node.span)
 
     def operand(self, node: Node) -> str:
-        return self.operand_at(node.span, node.kind in ("name", "member", "constant", "call") or node.op == "[")
+        """A comma between a template's arguments, or in braces, would split an argument of a macro."""
+        words, is_primary = set(self.stream.words[node.span.start : node.span.stop]), node.kind in _PRIMARY
+        is_split = "," in words and not words.isdisjoint("<{")
+        return self.operand_at(node.span, (is_primary or node.op == "[") and not is_split)
 
     def problem(self, node: Node, reason: str) -> str:
         """Return a reason with its line, and with the node's text for any `{}`."""

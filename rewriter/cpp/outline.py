@@ -37,7 +37,7 @@ def _functions(stream: Stream, tokens: range, holder: str) -> Iterator[Definitio
             yield from _functions(stream, inside, tag[1] or "")
         elif word == "{" or not LOOP_WORDS.isdisjoint(words[inside.start : inside.stop]):
             yield Definition(name or _name(head, holder), range(start, after), position)
-            ends = is_function and word == "{" and words[after : after + 1] not in ([","], ["{"])
+            ends = is_function and word == "{" and words[after : after + 1] not in ([","], ["{"], ["catch"])
         head.append(words[after - 1])
         position = after
         if ends:

@@ -14,7 +14,7 @@ from clang import cindex
 from looppunch.rewriter.cpp.tree import THIS, Callee, Node, Variable, walk
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.source import is_name, word_set
-from looppunch.rewriter.frontend.stream import Stream
+from looppunch.rewriter.frontend.stream import Stream, split_at
 from looppunch.rewriter.frontend.symbols import UNKNOWN, Type
 
 Cursor = Any
@@ -43,11 +43,13 @@ _KINDS = {
 _FUNCTIONS = word_set("FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION FUNCTION_TEMPLATE")
 _INTEGERS = word_set("CHAR_S CHAR_U SCHAR UCHAR SHORT USHORT INT UINT LONG ULONG LONGLONG ULONGLONG")
 _SCALARS = word_set("BOOL ENUM WCHAR CHAR16 CHAR32 INT128 UINT128 NULLPTR VOID VECTOR EXTVECTOR COMPLEX MEMBERPOINTER")
+_ALTERNATIVES = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "compl": "~", "bitand": "&", "bitor": "|"}
+_ALTERNATIVES |= {"xor": "^", "and_eq": "&=", "or_eq": "|=", "xor_eq": "^="}
 
 
 class Parser:
     def __init__(self, stream: Stream) -> None:
-        self.stream, self.words = stream, stream.words
+        self.stream, self.words = stream, [_ALTERNATIVES.get(word, word) for word in stream.words]
         pieces = [word + ("" if at + 1 in stream.glued else "\n") for at, word in enumerate(self.words)]
         self.offsets = [0, *accumulate(map(len, pieces))]
         version = stream.number("__cplusplus", 0)
@@ -74,6 +76,9 @@ class Parser:
             cursor = cursor.semantic_parent
         while cursor and cursor.kind.name == "VAR_DECL" and cursor.semantic_parent.kind.name in _FUNCTIONS:
             cursor = cursor.semantic_parent
+        # libclang may answer with one instance of a template, but an edit must be right for them all.
+        while cursor and (template := _template_of(cursor)) and position in self._span(template):
+            cursor = template
         return self._tree(cursor) if cursor and not cursor.kind.is_translation_unit() else None
 
     def calls_of(self, name: str) -> list[Node]:
@@ -111,6 +116,8 @@ class Parser:
             is_read = node.type.kind not in ("struct", "array") or cursor.type.get_canonical().is_const_qualified()
             node.converted = own if is_implicit and is_read else node.converted
             return node
+        if name == "UNEXPOSED_STMT" and len(parts) == 1 and self.stream.starts_attribute(span.start):
+            return self._node(parts[0])
         if name == "CALL_EXPR":
             return self._call(cursor, span, own, parts)
         if name == "CXX_THIS_EXPR":
@@ -123,11 +130,30 @@ class Parser:
             return Node(kind, span, list(map(self._node, parts)), own, self._operator(span, parts))
         if kind == "lambda":  # a capture by name is no use of its variable, but one with an initialiser is
             parts = [part for part in parts if len(self._span(part)) > 1 or self._is_initialiser(part)]
-        node = Node(kind, span, list(map(self._node, parts)), own)
+        if kind == "variable":  # what stands before its name, as in a `decltype`, is not evaluated
+            parts = [part for part in parts if self._span(part).stop > self._position(cursor.location)]
+        children = list(map(self._node, parts))
+        if kind == "range":
+            children[0].children = []  # the variable is set from names that the compiler made up
+            header = range(span.start + 2, self.stream.partner[span.start + 1])
+            for first in split_at(self.words, self.stream.partner, header, ";")[:-1]:
+                self.lost |= dict.fromkeys(first, "libclang does not show the first clause of a range-based `for`")
+        if kind in ("if", "switch"):
+            children = self._with_one_test(span, children)
+        node = Node("return" if self.words[span.start] == "co_return" else kind, span, children, own)
+        if kind == "list" and own.kind == "struct" and not cursor.type.is_pod():  # it may have a destructor
+            node.callee = Callee("", "", False, lambda: None)
         node.variable = self._variable(cursor) if kind == "variable" else None
         if kind == "block":
             self._note_lost(span, list(map(self._span, parts)))
         return node
+
+    def _with_one_test(self, span: range, parts: list[Node]) -> list[Node]:
+        """Make one node of a header that declares something, as that of `if (int d = f(); d > 0)` does."""
+        opener = self.words.index("{" if "consteval" in self.words[span.start : span.start + 3] else "(", span.start)
+        header = range(opener + 1, self.stream.partner[opener])
+        tests = [part for part in parts if part.span.start in header]
+        return [Node("list", header, tests), *parts[len(tests) :]] if len(tests) > 1 else parts
 
     def _is_initialiser(self, cursor: Cursor) -> bool:
         return self.words[self._span(cursor).start - 1] in ("=", "(", "{")
@@ -202,6 +228,14 @@ class Parser:
                 called.children if called.kind == "member" and kind != "FIELD_DECL" else [called] * (not callee)
             )
         return Node("call", span, children, own, name, callee=callee)
+
+
+def _template_of(function: Cursor) -> Cursor | None:
+    """Return the definition that a function is an instance or a specialisation of."""
+    template = function.specialized_template
+    while template and (definition := template.get_definition()) is None:  # as for a member template's instance
+        template = template.specialized_template
+    return definition if template and definition != function else None
 
 
 def _parts(cursor: Cursor) -> list[Cursor]:

@@ -16,6 +16,8 @@ from looppunch.rewriter.frontend.marking import Mark
 from looppunch.rewriter.frontend.pragmas import is_openmp
 from looppunch.rewriter.frontend.semantics import Program
 
+_FOLDED = ("constant", "operator", "cast")
+
 
 def describe(loop: Loop, program: Program, keywords: Mapping[int, Mark]) -> tuple[Shape, dict[str, Any]]:
     """Return a loop's shape, and what each repair finds. `keywords` are the unit's loops, by position."""
@@ -47,7 +49,7 @@ def describe(loop: Loop, program: Program, keywords: Mapping[int, Mark]) -> tupl
         linear=counted.linear if counted else None,
         window=bool(counted and counted.is_window),
         exits=bool(loop.exits),
-        endless=is_true and not any(jump.kind == "break" for jump in loop.jumps),
+        endless=(is_true or _is_constant(condition)) and not any(jump.kind == "break" for jump in loop.jumps),
         parallel=loop.parallel,
         threaded=any(at in loop.positions for at in openmp),
         # Like a thread, a lambda cannot use a counter of the function around it.
@@ -84,6 +86,13 @@ def _name(loop: Loop, write: Node) -> str:
 def _is_always_true(loop: Loop) -> bool:
     condition = loop.header[0]
     return condition.kind == "constant" and condition.op in ("1", "true") if condition else loop.node.kind == "for"
+
+
+def _is_constant(condition: Node | None) -> bool:
+    """Whether a condition may be true for good, as `!0` or a template's parameter may."""
+    nodes = walk(condition)
+    is_known = all(node.variable.is_constant if node.variable else node.kind in _FOLDED for node in nodes)
+    return bool(nodes) and is_known and not any(node.op in ("[", "u*") for node in nodes)
 
 
 def _has_plain_header(loop: Loop) -> bool:

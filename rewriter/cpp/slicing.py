@@ -1,15 +1,18 @@
 """Cuts a C++ loop's body down to the statements that decide some variables and exits."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from looppunch.rewriter.cpp.effects import (
     ACCESSORS,
     Effect,
     Key,
+    called_code,
     changes,
     effect_of,
     key_of,
     places_in,
+    shared_names,
     strongest,
     target_of,
     values_of,
@@ -34,7 +37,8 @@ class Cut:
     loads: list[Node] = field(default_factory=list)  # the data that they read
 
 
-def cut_body(loop: Loop, wanted: set[Key], exits: list[Node]) -> Cut:
+def cut_body(loop: Loop, wanted: set[Key], exits: list[Node], totals: Sequence[Node] = ()) -> Cut:
+    """`totals` are the additions to running totals, whose terms count as unchanged unless a change can be seen."""
     keys = set(wanted)
     while True:
         slicer = _Slicer(loop, keys, exits)
@@ -45,7 +49,9 @@ def cut_body(loop: Loop, wanted: set[Key], exits: list[Node]) -> Cut:
         needed |= {(key[0],) for key in used if key and loop.is_local(key)}
         if needed <= keys:
             cut = Cut(keys, statements, walk(*slicer.kept) + slicer.jumps, loads_in(loop, *slicer.kept))
-            _check(loop, cut)
+            _check_declarations(loop, cut)
+            _check_calls(loop, cut)
+            _check(loop, cut, totals)
             return cut
         keys |= needed
 
@@ -91,21 +97,24 @@ class _Slicer:
         if node.kind in ("for", "while", "range"):
             head, inner = range(node.span.start, node.body.span.start), self.statement(node.body)
             parts = node.children[:-1]
-            if node.kind == "range" and parts[0].variable:
-                inner, parts = [f"(void){parts[0].variable.name};", *inner], parts[1:]
-            return [self._keep(head, *parts) + " " + _block(inner)]
+            return [self._keep(head, *parts) + " " + _block(self._unused(*parts) + inner)]
         if node.kind in ("return", "goto", "throw"):
             raise Unskippable(loop.problem(node, "a skipped iteration could pass the exit at `{}` for good"))
         return self._expression(node)
 
     def _branch(self, node: Node) -> list[str]:
-        close = self.loop.stream.partner[node.span.start + 1]
-        tests = [child for child in node.children if child.span.start < close]
-        first, other = [*map(self.statement, node.children[len(tests) :]), []][:2]
-        if first == other and not any(each.kind == "variable" for each in writes_in(*tests)):
-            return [text for test in tests for text in self._expression(test)] + (first and [_block(first)])
-        head = self._keep(range(node.span.start, close + 1), *tests)
-        return [f"{head} {_block(first)}" + (f" else {_block(other)}" if other else "")]
+        test, first, other = node.children[0], *[*map(self.statement, node.children[1:]), []][:2]
+        if first == other and not any(each.kind == "variable" for each in writes_in(test)):
+            return self._expression(test) + (first and [_block(first)])
+        head = self._keep(range(node.span.start, self.loop.stream.partner[node.span.start + 1] + 1), test)
+        return [f"{head} {_block(self._unused(test) + first)}" + (f" else {_block(other)}" if other else "")]
+
+    def _unused(self, *header: Node) -> list[str]:
+        """Return a use of each variable that a header declares and does not test, lest compilers warn of it."""
+        nodes = walk(*header)
+        tested = {each.variable for node in nodes if node.kind == "operator" for each in node.children}
+        declared = (node.variable for node in nodes if node.kind == "variable" and node.variable)
+        return [f"(void){self.loop.stream.words[each.position]};" for each in declared if each not in tested]
 
     def _expression(self, node: Node) -> list[str]:
         if node in self.writes and node.variable:
@@ -146,12 +155,40 @@ def _block(statements: list[str]) -> str:
     return " ".join(["{", *statements, "}"])
 
 
-def _check(loop: Loop, cut: Cut) -> None:
-    """Require that the skipped work changes nothing that the cut uses, and is not tied to where its positions are."""
-    kept = set(cut.nodes)
-    for node in walk(loop.body) if any(each.kind in ("variable", "cast") or each.callee for each in kept) else ():
+def _check_declarations(loop: Loop, cut: Cut) -> None:
+    """Require that the cut declares whatever it uses of the body's own."""
+    declared = {node.variable for node in cut.nodes if node.kind == "variable"}
+    for node in cut.nodes:
+        if node.variable and node.variable not in declared and loop.is_local((node.variable,)):
+            raise Unskippable(loop.problem(node, "a skipped iteration needs `{}`, whose declaration it cannot repeat"))
+    for node in walk(loop.body) if any(each.kind in ("variable", "cast") or each.callee for each in cut.nodes) else ():
         if node.kind == "declaration" and not node.children:
             raise Unskippable(loop.problem(node, "a skipped iteration may need the declaration `{}`"))
+
+
+def _check_calls(loop: Loop, cut: Cut) -> None:
+    """Require that no member or global goes from the work to the cut through a function of the unit."""
+    if not any(node.callee or shared_names(key_of(node)) for node in cut.nodes):
+        return
+    work = set(walk(loop.body)).difference(cut.nodes)
+    stores = (target_of(write) for write in writes_in(*called_code(*work)) if write.kind != "variable")
+    indirect = {name for store in stores for name in shared_names(_holder(store))}
+    direct = {name for write in work.intersection(loop.writes) for name in shared_names(loop.writes[write])}
+    for node in cut.nodes:
+        hidden = {name for key, _ in places_in(*called_code(node)) for name in shared_names(key)}
+        is_own = node.kind == "variable" or node in loop.writes
+        if not is_own and (indirect & shared_names(key_of(node)) or hidden & (indirect | direct)):
+            raise Unskippable(loop.problem(node, "a skipped iteration needs `{}`, which the body's work sets"))
+
+
+def _holder(place: Node) -> Key | None:
+    """Return a place, or for an element, the place of its array."""
+    return key_of(place) or (_holder(place.children[0]) if place.children else None)
+
+
+def _check(loop: Loop, cut: Cut, totals: Sequence[Node]) -> None:
+    """Require that the skipped work changes nothing that the cut uses, and is not tied to where its positions are."""
+    kept = set(cut.nodes)
     work = [node for node in walk(loop.body) if node not in kept]
     calls = [node for node in work if effect_of(node) >= Effect.OPERANDS]
     stores = [target_of(node) for node in work if node in loop.writes and node.kind != "variable"]
@@ -170,7 +207,8 @@ def _check(loop: Loop, cut: Cut) -> None:
         root, is_link = root_of(loop, load), load.kind == "member" and load.type.kind == "pointer"
         alike = (each for each in stores if not loop.is_fixed(key_of(each)) and root_of(loop, each) == root)
         is_stored = any(each.op == load.op or "member" not in (each.kind, load.kind) or not is_link for each in alike)
-        is_passed = root in given or (is_opaque and not loop.function.is_private(root))
+        is_term = any(total.holds(load) for total in totals)
+        is_passed = root in given or (is_opaque and not is_term and not loop.function.is_private(root))
         if is_stored or (is_passed and not is_link):
             raise Unskippable(loop.problem(load, "a skipped iteration needs `{}`, which the body's work may set"))
     for branch in (node for node in work if node.kind == "if" and any(node.holds(call) for call in calls)):
@@ -194,7 +232,9 @@ def root_of(loop: Loop, node: Node, depth: int = 8) -> Key | None:
     """Return the variable through which an element is reached, behind any pointers and references of the body's."""
     key = key_of(node)
     if key and loop.is_local(key) and len(key) == 1 and depth:
-        values = [value for write in loop.writes_of(key) for value in values_of(write)]
+        writes = loop.writes_of(key)
+        ranges = [each.parent.children[-2] for each in writes if each.parent and each.parent.kind == "range"]
+        values = ranges or [value for write in writes for value in values_of(write)]
         return root_of(loop, values[0], depth - 1) if values else key
     is_element = not loop.is_fixed(key) or node.is_operator("[", "u*") or (key and loop.is_local(key))
     return root_of(loop, node.children[0], depth) if is_element and node.children else key

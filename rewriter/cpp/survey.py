@@ -9,11 +9,13 @@ from looppunch.rewriter.cpp.shape import describe
 from looppunch.rewriter.cpp.tree import LOOPS, walk
 from looppunch.rewriter.frontend.alignment import Alignment
 from looppunch.rewriter.frontend.pragmas import parallel_depth, ties_iterations
-from looppunch.rewriter.frontend.stream import statement_end
+from looppunch.rewriter.frontend.source import CLOSERS, OPENERS, word_set
+from looppunch.rewriter.frontend.stream import Stream, statement_end
 from looppunch.rewriter.frontend.toplevel import Definition
 from looppunch.rewriter.survey import Occurrence, Survey, Surveyor
 
 NEEDS_EXTRA = "it is C++, which needs the extra: pip install 'looppunch[cpp]'"
+_CONSTANT = word_set("constexpr consteval constinit static_assert")
 
 
 def has_extra() -> bool:
@@ -24,12 +26,9 @@ class CppSurveyor(Surveyor):
     def _survey_function(self, definition: Definition, result: Survey, *, analyse: bool) -> None:
         known = len(result.occurrences)
         super()._survey_function(definition, result, analyse=analyse)
-        is_constant = not {"constexpr", "consteval"}.isdisjoint(
-            self.stream.words[definition.tokens.start : definition.brace]
-        )
         for each in result.occurrences[known:]:
-            if is_constant:  # a profile's probes cannot go in it either
-                each.brace, each.refused = -1, "its function is constexpr, so an edit could change a constant"
+            if _is_constant(self.stream, definition.tokens.start, each.position):  # no probe can go in it either
+                each.brace, each.refused = -1, "it is in constexpr code, so an edit could change a constant"
             elif self.stream.words[each.position] == "if":
                 each.refused = "an `if` is edited only in C"
             elif not has_extra():
@@ -56,7 +55,8 @@ class CppSurveyor(Surveyor):
         whole = tree.span if tree else positions
         unread = {at: why for at, why in (parser.lost | parser.errors).items() if at in whole}
         node = next((each for each in walk(tree) if each.kind in LOOPS and each.span.start == first), None)
-        why = next((unread[at] for at in positions if at in unread), None)
+        edited = node.body.span if node and node.kind == "range" else positions
+        why = next((unread[at] for at in edited if at in unread), None)
         if why or not tree or not node or positions.stop - node.span.stop not in (0, 1):
             return f"clang cannot read it: {why or next(iter(unread.values()), 'its function has an error')}"
         around = [each for each in node.ancestors() if each.kind in LOOPS]
@@ -68,6 +68,18 @@ class CppSurveyor(Surveyor):
         (file, keyword), is_parallel = occurrence.mark, parallel_depth(pragmas) > 0
         loop = Loop(stream, positions, self.files[file].source, keyword, alignment, is_parallel, node, function)
         return _entry(loop) or loop
+
+
+def _is_constant(stream: Stream, start: int, position: int) -> bool:
+    """Whether a function, a lambda or a declaration around a position is marked for the compiler to evaluate."""
+    is_head = False  # of something whose bracket is open at the position
+    while (position := position - 1) >= start:
+        word = stream.words[position]
+        if is_head and word in _CONSTANT and stream.words[position - 1] != "if":
+            return True
+        is_head = word in OPENERS or (is_head and word != ";")
+        position = stream.partner.get(position, position) if word in CLOSERS else position
+    return False
 
 
 def _entry(loop: Loop) -> str | None:

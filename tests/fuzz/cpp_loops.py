@@ -31,6 +31,7 @@ static std::vector<int> numbers(int n) { std::vector<int> v; for (int i = 0; i <
 static int memory[4096];
 static std::vector<int> cells(4096);
 enum { SOME = 13 };
+template <int W, int H> struct Area { static const int value = W * H; };
 """
 
 # Declarations, a loop with BODY in it, the iteration's own value, and what is left afterwards. INT is an integer type.
@@ -44,6 +45,10 @@ HEADERS = [
     ("", "for (int i = -n; i <= n; i++) BODY", "i", "0"),
     ("", "for (int i = 0; i < 12; i++) BODY", "i", "0"),
     ("", "for (int i = 0; i < SOME; i++) BODY", "i", "0"),
+    ("", "for (int i = 0; i < Area<3, 4>::value; i++) BODY", "i", "0"),
+    ("", "for (int i = 0; i < n or i < 3; i++) BODY", "i", "0"),
+    ("", "for (int i = 0; i not_eq n; i++) BODY", "i", "0"),
+    ("std::vector<bool> v(n, true); int i = 0;", "for (auto bit : v) { BODY cells[i++] = bit; }", "i", "i"),
     ("", "for (int i = 2147483647 - n; i < 2147483647; i++) BODY", "i % 100", "0"),
     ("int by = n % 3 + 1;", "for (int i = 0; i < n; i += by) BODY", "i", "0"),
     ("INT i;", "for (i = 0; i < (INT)n; i++) BODY", "i", "i"),
@@ -102,6 +107,9 @@ POSITIONS = [
     ("int @x = 0; int &@ = @x;", "cells[@++] = 1;", "@x"),
     ("Size @ = {0};", "cells[@.n++] = 1;", "@.n"),
     ("int @x = 0, *@ = &@x;", "cells[(*@)++] = 1;", "*@"),
+    ("int *@ = memory;", "(void)(n > 3 and *@++);", "@ - memory"),
+    ("int *@ = memory;", "if (int odd = n % 2) *@++ = odd; else *@++ = 2;", "@ - memory"),
+    ("double @ = 0;", "@ += 0.5;", "2 * @"),
 ]
 WORK = ["", "", "Guard guard;", "try { Guard guard; throw 1; } catch (int) {}", "[&] { seen.reserve(9); }();"]
 PLACES = [

@@ -22,6 +22,12 @@ struct Cursor {
     Cursor &operator++() { ++at; return *this; }
     bool operator!=(const Cursor &other) const { return at != other.at; }
 };
+struct Pair {
+    float x, y;
+    Pair(float a, float b) : x(a), y(b) {}
+    void operator+=(const Pair &other) { x += other.x, y += other.y; }
+};
+template <int W, int H> struct Area { static const int value = W * H; };
 
 namespace shapes {
 class Image {
@@ -134,10 +140,48 @@ int main() {
     }
     end(alive);
 
+    begin("running_total");
+    const Pair steps[3] = {Pair(1, 2), Pair(3, 4), Pair(5, 6)};
+    Pair total(0, 0);
+    double phase = 0;
+    for (int i = 0; i < 9; i++) { /* case: running_total */
+        note(static_cast<long>(total.y + 100 * phase));
+        total += steps[i % 3];
+        phase += 0.5;
+    }
+    end(static_cast<long>(total.x));
+
+    begin("comma");
+    for (int i = 0; i < Area<3, 4>::value; i++) note(i); /* case: comma */
+    end(0);
+
+    begin("in_words");
+    for (int i = 0; i < 9 or i < j; i++) note(i); /* case: in_words */
+    end(0);
+
+#if __cplusplus >= 201703L
+    begin("declaring");
+    out = &w[0];
+    for (int i = 0; i < 9; i++) { /* case: declaring */
+        note(out - &w[0]);
+        if (int odd = i % 2) *out++ = odd;
+        else { out[1] = 0; out += 2; }
+    }
+    end(out - &w[0]);
+#endif
+
 #if __cplusplus >= 201103L
     begin("range");
     auto to = w.begin();
     for (const auto &value : v) { note(value); *to++ = value; } /* case: range */
+    end(to - w.begin());
+
+    begin("ranges");
+    to = w.begin();
+    for (int y = 0; y < 5; y++) { /* case: ranges */
+        note(to - w.begin());
+        for (int value : v) *to++ = value;
+    }
     end(to - w.begin());
 
     begin("lambda");

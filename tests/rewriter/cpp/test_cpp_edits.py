@@ -12,6 +12,7 @@ from looppunch.rewriter.switchable import switchable
 
 SOURCE = (Path(__file__).parent / "loops.cpp").read_bytes()
 COUNTED = {"constructor", "getter", "fixed", "size", "rows", "columns", "caught", "lambda"}
+COUNTED |= {"running_total", "comma", "declaring", "ranges"}
 
 
 def workbench(folder, standard="c++17", compiler="g++"):

@@ -5,7 +5,7 @@ from rewriter.workbench import Workbench
 
 from looppunch.rewriter.cpp import survey
 
-SOURCE = """
+SOURCE = """#include <stdlib.h>
 void use(int), refill(int *&), bump(int &);
 int decode(const char *);
 struct Queue { bool empty() const { return n == 0; } void pop(); int n; };
@@ -53,6 +53,41 @@ void aliases(float *o, float *other, int n, Both both, float &total) {
     for (int i = 0; i < n; i++) other[i] = first + 1; /* case: element_reference */
     for (int i = 0; i < n; i++) total += other[i]; /* case: sum_reference */
 }
+template <class T> T first_sum(T n) { T s = 0; for (T i = 0; i < n; i++) s += i; return s; } /* case: instantiated */
+template <class T> T later_sum(T n);
+template <class T> T later_sum(T n) { T s = 0; for (T i = 0; i < n; i++) s += i; return s; } /* case: declared_first */
+auto terse_sum(auto n) { auto s = n; for (auto i = n - n; i < n; i++) s += i; return s; } /* case: abbreviated */
+template <class T> T inner_sum(T n) {
+    return [n] { T s = 0; for (T i = 0; i < n; i++) s += i; return s; }(); /* case: in_its_lambda */
+}
+template <> long later_sum(long n) { long s = 0; for (long i = 0; i < n; i++) s += i; return s; } /* case: special */
+int sums(int n) { return first_sum(n) + later_sum(n) + terse_sum(n) + inner_sum(n); }
+int shared_at, shared_length, table[99], compare(const void *, const void *);
+struct Scope { int n; ~Scope() { shared_at++; } };
+struct Reader {
+    int length;
+    void read() { length = table[0]; }
+    void advance() { read(); }
+    static int step() { return shared_length; }
+    void run(int *p, const Scope *scopes, int n) {
+        for (int i = 0; i < n; i++) { advance(); *p = 1; p += length; } /* case: set_by_member */
+        for (int i = 0; i < n; i++) { shared_length = table[i]; *p = 1; p += step(); } /* case: read_by_getter */
+        for (int i = 0; i < n; i++) { table[shared_at++] = 1; Scope scope{1}; } /* case: by_destructor */
+        for (int i = 0; i < n; i++) { table[shared_at++] = 1; qsort(p, 9, 4, compare); } /* case: by_callback */
+        for (int i = 0; i < n; i++) { auto [by] = scopes[i]; *p = 1; p += by; } /* case: by_binding */
+        for (int i = 0; i < n; i++) /* case: hidden_clause */
+            for (int *q = p++; int x : table) *q = x;
+    }
+};
+int spelled(int n) {
+    for (int i = 0; i < n; i++) { use(i); i or_eq 1; } /* case: written_in_words */
+    for (int i = 0; i < n; i++) { int *at = bitand i; use(*at); } /* case: address_in_words */
+    constexpr int folded = [] { int s = 0; for (int i = 0; i < 9; i++) s += i; return s; }(); /* case: folded_lambda */
+    struct Local { static constexpr int f(int m) { while (m > 9) m--; return m; } }; /* case: constant_local */
+    static_assert([] { int i = 0; while (i < 3) i++; return i; }() == 3); /* case: asserted */
+    if constexpr (folded > 3) { for (int i = 0; i < n; i++) use(i); } /* case: beside_constant */
+    while (!0) { if (table[n--]) return n; } /* case: never_false */
+}
 void broken(int n) {
     for (int i = 0; i < n; i++) use(__builtin_unknown_to_clang(i)); /* case: unread */
     for (int i = 0; i < 9; i++) use(i); /* case: beside_unread */
@@ -69,7 +104,7 @@ void parallel(int *a, int n) {
 
 @pytest.fixture(scope="module")
 def cases(tmp_path_factory):
-    return Workbench(tmp_path_factory.mktemp("cpp"), {"a.cpp": SOURCE}, "-std=c++17", compiler="g++").cases
+    return Workbench(tmp_path_factory.mktemp("cpp"), {"a.cpp": SOURCE}, "-std=c++20", compiler="g++").cases
 
 
 @pytest.mark.parametrize(
@@ -80,6 +115,11 @@ def cases(tmp_path_factory):
         ("by_work", "would have to repeat `decode(text)`"),
         ("no_progress", "only the body's work brings it nearer to its end"),
         ("returns", "could pass the exit at `return`"),
+        ("set_by_member", "needs `length`, which the body's work sets"),
+        ("read_by_getter", "needs `step()`, which the body's work sets"),
+        ("by_destructor", "needs `shared_at`, which a call or an alias may set"),
+        ("by_callback", "needs `shared_at`, which a call or an alias may set"),
+        ("by_binding", "needs `by`, whose declaration it cannot repeat"),
     ],
 )
 def test_iterations_are_not_skipped_where_their_bookkeeping_is_hidden(cases, case, reason):
@@ -87,7 +127,24 @@ def test_iterations_are_not_skipped_where_their_bookkeeping_is_hidden(cases, cas
     assert reason in cases[case].shape.unskippable
 
 
-@pytest.mark.parametrize("case", ["dependent_call", "local_reference", "index_passed", "captured_index", "narrow"])
+@pytest.mark.parametrize("case", ["instantiated", "declared_first", "abbreviated", "in_its_lambda"])
+def test_a_template_is_not_read_as_one_of_its_instances(cases, case):
+    assert "stride" in cases[case].strategies and not cases[case].counted and not cases[case].repairs
+    assert cases["special"].counted and "scale" in cases["special"].repairs
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "dependent_call",
+        "local_reference",
+        "index_passed",
+        "captured_index",
+        "narrow",
+        "written_in_words",
+        "address_in_words",
+    ],
+)
 def test_an_index_that_may_change_unseen_gives_no_count(cases, case):
     assert not cases[case].counted and "once" in cases[case].strategies
 
@@ -101,6 +158,11 @@ def test_a_bound_that_changes_under_another_name_is_not_taken_for_fixed(cases, c
     ("case", "reason"),
     [
         ("constant", "constexpr"),
+        ("folded_lambda", "constexpr"),
+        ("constant_local", "constexpr"),
+        ("asserted", "constexpr"),
+        ("never_false", "leaving it would reach code that cannot be reached now"),
+        ("hidden_clause", "the first clause of a range-based `for`"),
         ("entered", "a case label"),
         ("unread", "clang cannot read it: use of undeclared identifier"),
         ("collapsed", "OpenMP collapses it"),
@@ -111,7 +173,7 @@ def test_a_refusal_names_its_reason(cases, case, reason):
     assert reason in cases[case].refused
 
 
-@pytest.mark.parametrize("case", ["beside_unread", "global_lambda", "shared"])
+@pytest.mark.parametrize("case", ["beside_unread", "beside_constant", "global_lambda", "shared"])
 def test_a_loop_is_refused_only_for_what_is_in_it(cases, case):
     assert "drop-last" in cases[case].strategies
 
@@ -125,6 +187,6 @@ def test_memory_that_may_have_another_name_is_not_repaired(cases, case):
 
 def test_without_the_extra_loops_are_listed_with_the_remedy(tmp_path, monkeypatch):
     monkeypatch.setattr(survey, "has_extra", lambda: False)
-    bench = Workbench(tmp_path, {"a.cpp": SOURCE}, compiler="g++")
+    bench = Workbench(tmp_path, {"a.cpp": SOURCE}, "-std=c++20", compiler="g++")
     assert "pip install 'looppunch[cpp]'" in bench.cases["member_reset"].refused
     assert bench.cases["member_reset"].id in {span.loop for span in bench.found.layouts[bench.units[0]].loops}
