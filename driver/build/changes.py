@@ -1,4 +1,4 @@
-"""Records the files that a tune was built from, and tells later whether they have changed."""
+"""Records the files that a tune was built from and run on, and tells later whether they have changed."""
 
 import json
 import re
@@ -6,6 +6,8 @@ from collections.abc import Collection
 from pathlib import Path
 
 from looppunch.driver.base.blobs import digest
+from looppunch.driver.base.files import head
+from looppunch.driver.build.inputs import content_of
 from looppunch.driver.build.project import Project
 from looppunch.driver.build.snapshot import exact_text
 
@@ -15,20 +17,25 @@ BUILD_FILE = re.compile(
 
 
 def record_sources(project: Project, read: Collection[str]) -> bytes:
-    """Return the digests of the files that the compiler `read`, of the build's own files, and of scripts it names."""
-    named = {
-        word.removeprefix("./") for word in re.findall(r"[\w./+-]+", f"{project.config.build} {project.config.run}")
-    }
+    """Return the digests of the files that the compiler `read`, the build's own, those named, and the inputs."""
+    config = project.config
+    named = {word.removeprefix("./") for word in re.findall(r"[\w./+-]+", f"{config.build} {config.run}")}
+    words = [config.stdin or "", *(word for each in project.inputs for word in each.args)]
+    named |= {config.from_root(name) for word in words for name in (word, word.partition("=")[2]) if name}
     files = {name: entry.content for name, entry in project.snapshot.entries.items() if entry.kind == "file"}
     chosen = (name for name in files if name in read or name in named or BUILD_FILE.search(name))
-    return json.dumps({name: files[name] for name in chosen}).encode()
+    inputs = {each.name: each.content for each in project.inputs if each.path}
+    return json.dumps({name: files[name] for name in chosen} | inputs).encode()
 
 
 def changed_sources(root: Path, record: bytes) -> list[str]:
     """Return the recorded files that differ now, apart from looppunch's own edits."""
 
-    def has_changed(name: str, recorded: str) -> bool:
-        data = (root / name).read_bytes() if (root / name).is_file() else None
-        return data is None or (digest(data) != recorded and digest(exact_text(name, data)) != recorded)
+    def is_same(name: str, recorded: str) -> bool:
+        if not ((path := root / name).is_file() or path.is_dir()):
+            return False
+        return content_of(path) == recorded or (
+            path.is_file() and b"\0" not in head(path) and digest(exact_text(name, path.read_bytes())) == recorded
+        )
 
-    return [name for name, recorded in json.loads(record).items() if has_changed(name, recorded)]
+    return [name for name, recorded in json.loads(record).items() if not is_same(name, recorded)]

@@ -72,7 +72,7 @@ def fresh_inputs(test: Iterable[Input], seen: Iterable[Input]) -> list[Input]:
 
 
 def file_input(root: Path, name: str) -> Input:
-    inside, content = os.path.relpath(root / name, root), _content(root / name)
+    inside, content = os.path.relpath(root / name, root), content_of(root / name)
     if inside.split("/")[0] not in ("..", OUT_NAME):
         return Input(inside, inside, content=content)
     return Input(name, f"{OUTSIDE}/in{digest_of(name)[:8]}/{Path(name).name}", content=content)
@@ -99,13 +99,14 @@ def _matching(root: Path, workdir: str, listed: Sequence[str | Arguments], key: 
 def _content_of_words(folder: Path, words: Sequence[str]) -> str:
     """A file's name, also after an `=`, counts as its content. So such a word alone equals that file as an input."""
     names = [name for word in words for name in ([word] if os.path.isfile(folder / word) else word.split("=", 1))]
-    parts = [_content(folder / name) if os.path.isfile(folder / name) else digest_of(name) for name in names]
+    parts = [content_of(folder / name) if os.path.isfile(folder / name) else digest_of(name) for name in names]
     return parts[0] if len(parts) == 1 else digest_of(parts)
 
 
-def _content(path: Path) -> str:
+def content_of(path: Path) -> str:
+    """Return the digest of an input's file or folder."""
     if path.is_dir():
-        return digest_of(sorted((str(e.relative_to(path)), _content(e)) for e in path.rglob("*") if e.is_file()))
+        return digest_of(sorted((str(e.relative_to(path)), content_of(e)) for e in path.rglob("*") if e.is_file()))
     if not path.is_file():
         raise UsageError(f"{CONFIG_NAME}: inputs: {path} is no file or folder, or is a link that leads nowhere")
     return file_digest(path)

@@ -78,7 +78,7 @@ def _commit(selection: Selection, sources: Sources, patch: bytes) -> bytes:
     with stored(root) as store:
         result = result_holding(store, name)
         is_stale = store and result and any(changes_since(root, store, result))
-    caveats = ["The source has changed since these figures were measured."] if is_stale else []
+    caveats = ["The source or an input has changed since these figures were measured."] if is_stale else []
     described = [
         (t.id, t.macro or t.function, describe(catalog, e)) for e in edits for t in [catalog.targets[e.target]]
     ]
