@@ -4,7 +4,8 @@ import os
 import shutil
 import stat
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
 from pathlib import Path
 
 from looppunch.driver.base.blobs import Blobs
@@ -12,11 +13,9 @@ from looppunch.driver.base.files import remove
 from looppunch.driver.build.snapshot import Entry, moved_binary, relocated
 
 Stamp = tuple[int, int, int]
+READABLE_FOLDER = stat.S_IFDIR | stat.S_IRUSR | stat.S_IXUSR
 _SCANNING = threading.Lock()  # threads that scan side by side swap the interpreter at each file, at twice the cost
-
-
-def stamp(status: os.stat_result) -> Stamp:
-    return status.st_ino, status.st_size, status.st_ctime_ns
+stamp: Callable[[os.stat_result], Stamp] = attrgetter("st_ino", "st_size", "st_ctime_ns")
 
 
 def write_entry(path: Path, entry: Entry, blobs: Blobs, root: Path, home: Path) -> None:
@@ -47,18 +46,19 @@ class Mirror:
         self._blobs = blobs
         self._written: dict[str, tuple[Entry, Stamp]] = {}
 
-    def scan(self, prefix: str = "") -> Iterator[tuple[str, os.stat_result]]:
-        """Yield everything in the folder, parents first. A folder that the caller removes is not entered."""
+    def scan(self) -> list[tuple[str, os.stat_result]]:
+        """Return everything in the folder, parents first. A folder that may not be read is not entered."""
+        found, prefixes = [], [""]
         with _SCANNING:
-            folder = os.open(f"{self.folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
-            try:
-                items = [(prefix + item.name, item.stat(follow_symlinks=False)) for item in os.scandir(folder)]
-            finally:
-                os.close(folder)
-        for name, status in items:
-            yield name, status
-            if stat.S_ISDIR(status.st_mode) and os.path.isdir(f"{self.folder}/{name}"):
-                yield from self.scan(f"{name}/")
+            for prefix in prefixes:
+                folder = os.open(f"{self.folder}/{prefix}", os.O_RDONLY | os.O_DIRECTORY)
+                try:
+                    items = [(prefix + item.name, item.stat(follow_symlinks=False)) for item in os.scandir(folder)]
+                finally:
+                    os.close(folder)
+                prefixes += [f"{name}/" for name, status in items if status.st_mode & 0o170500 == READABLE_FOLDER]
+                found += items
+        return found
 
     def untouched(self, name: str, status: os.stat_result) -> Entry | None:
         """Return the entry that we wrote at `name`, if nothing has changed it since."""
@@ -88,14 +88,17 @@ class Mirror:
     def sync(self, entries: Mapping[str, Entry]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.folder.chmod(0o755)
-        present = set()
+        present, removed = set(), tuple[str, ...]()
         for name, status in self.scan():
-            wanted = entries.get(name)
-            is_usable_folder = stat.S_ISDIR(status.st_mode) and status.st_mode & 0o700 == 0o700
-            if wanted and (is_usable_folder if wanted.kind == "folder" else self.untouched(name, status) == wanted):
+            if name.startswith(removed):
+                continue
+            wanted, is_folder = entries.get(name), stat.S_ISDIR(status.st_mode)
+            is_wanted_folder = is_folder and wanted and wanted.kind == "folder" and status.st_mode & 0o700 == 0o700
+            if is_wanted_folder or (not is_folder and self._written.get(name) == (wanted, stamp(status))):
                 present.add(name)
             else:
                 remove(self.folder / name)
+                removed += (f"{name}/",) * is_folder
         for name, entry in entries.items():
             if name not in present:
                 self.put(name, entry)

@@ -107,9 +107,8 @@ def into_copy(value: str, root: Path, copy: Path) -> str:
     """Redirect the paths in a variable or an argument from the project to its copy, where that has them too."""
 
     def moved(found: re.Match[str]) -> str:
-        path = Path(os.path.realpath(found[0]))
-        is_copied = path.is_relative_to(root) and os.path.exists(copy / path.relative_to(root))
-        return str(copy / path.relative_to(root)) if is_copied else found[0]
+        before, _, name = f"{os.path.realpath(found[0])}/".partition(os.path.join(root, ""))
+        return str(copy / name) if not before and os.path.exists(copy / name) else found[0]
 
     return re.sub(r"(?<![^:=])/[^:]*", moved, value)
 
