@@ -7,14 +7,12 @@ DEMO ?= montecarlo
 # Arguments for pytest, as in TESTS="tests/guess -k init". Default: every test.
 TESTS ?=
 TEST_JOBS ?= auto
-# Where `test-toolchains` installs its compilers and Valgrind.
-TOOLCHAINS ?= $(VENV)/toolchains
 PYTEST = $(BIN)/pytest -q -n $(TEST_JOBS) --dist worksteal $(TESTS)
 # Tests start looppunch hundreds of times, and should not compile it each time.
 unexport PYTHONDONTWRITEBYTECODE
 
 .NOTPARALLEL:
-.PHONY: demo test test-all test-toolchains test-lowest fuzz lint bench bench-corpus clean run-packages test-packages corpus-packages
+.PHONY: demo test test-all test-lowest fuzz lint bench bench-corpus clean run-packages test-packages corpus-packages
 
 demo: run-packages $(VENV)/.run
 	cd samples/$(DEMO) && $(BIN)/looppunch tune && $(BIN)/looppunch diff best
@@ -24,9 +22,6 @@ test: test-packages $(VENV)/.dev
 
 test-all: test-packages $(VENV)/.dev
 	$(PYTEST)
-
-test-toolchains: test-packages $(VENV)/.dev
-	sh .dev/toolchains.sh "$(abspath $(TOOLCHAINS))" $(PYTEST)
 
 test-lowest: test-packages
 	sh .dev/lowest.sh
