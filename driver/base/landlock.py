@@ -7,8 +7,12 @@ import ctypes
 import glob
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from typing import TypeVar
+
+T = TypeVar("T")
 
 CREATE_RULESET, ADD_RULE, RESTRICT_SELF = 444, 445, 446
 ASK_VERSION, PATH_BENEATH, PR_SET_NO_NEW_PRIVS = 1, 1, 38
@@ -32,7 +36,19 @@ def _system_paths() -> list[str]:
     return ["/proc", *(path for name in DEVICES for path in glob.glob(f"/dev/{name}"))]
 
 
-def restrict_thread(writable: Iterable[str]) -> None:
+def confined(writable: Iterable[str] | None, work: Callable[[], T]) -> T:
+    """Return `work`, done on a thread of its own. What it starts may write only there; with None, anywhere."""
+
+    def restricted() -> T:
+        if writable is not None and version():
+            _restrict_thread(writable)
+        return work()
+
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(restricted).result()
+
+
+def _restrict_thread(writable: Iterable[str]) -> None:
     """Deny every write but those to these files and folders, and to harmless devices. It cannot be undone."""
     of_files = WRITE_FILE | (TRUNCATE if version() >= FIRST_WITH_TRUNCATE else 0)
     handled = struct.pack("=Q", of_files | CHANGE_FOLDER)

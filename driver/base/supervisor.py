@@ -19,7 +19,6 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 LANDLOCK = runpy.run_path(os.path.join(os.path.dirname(__file__), "landlock.py"))
@@ -86,18 +85,10 @@ class Usage:
 
 
 def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
-    """Return the process, and when it began. What this sets lasts as long as the thread, so give it one of its own."""
-    with (
-        open(request["stdin"] or os.devnull, "rb") as stdin,
-        open(request["stdout"], "wb") as stdout,
-        open(request["stderr"], "wb") as stderr,
-    ):
-        if request["writable"] is not None:
-            LANDLOCK["restrict_thread"](request["writable"])
-            request["env"]["LOOPPUNCH_WRITABLE"] = "".join(
-                f"{os.path.realpath(path)}\n" for path in request["writable"]
-            )
-        if request["fixed_addresses"]:
+    """Return the process, and when it began."""
+
+    def spawn() -> tuple[subprocess.Popen[bytes], float]:
+        if request["fixed_addresses"]:  # this lasts as long as the thread
             ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE)
         soft, hard = resource.getrlimit(resource.RLIMIT_FSIZE)
         if request["output"] and (soft < 0 or request["output"] < soft):
@@ -115,14 +106,23 @@ def start(request: dict[str, Any]) -> tuple[subprocess.Popen[bytes], float]:
             )
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
-    return child, began
+        return child, began
+
+    if (writable := request["writable"]) is not None:
+        request["env"]["LOOPPUNCH_WRITABLE"] = "".join(f"{os.path.realpath(path)}\n" for path in writable)
+    with (
+        open(request["stdin"] or os.devnull, "rb") as stdin,
+        open(request["stdout"], "wb") as stdout,
+        open(request["stderr"], "wb") as stderr,
+    ):
+        started: tuple[subprocess.Popen[bytes], float] = LANDLOCK["confined"](writable, spawn)
+    return started
 
 
 def supervise(request: dict[str, Any], wakeup: int, parent: int) -> dict[str, Any]:
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     try:
-        with ThreadPoolExecutor(1) as thread:
-            child, began = thread.submit(start, request).result()
+        child, began = start(request)
     except OSError as error:
         return {"errno": error.errno, "filename": error.filename}
     stopped, usage, next_poll = None, Usage(), FIRST_POLL

@@ -36,6 +36,7 @@ from looppunch.driver.model.verdict import Failure
 LINE_TABLES = ("-gdwarf-4", "-g1")
 NOT_INHERITED = ("MAKEFLAGS", "MFLAGS", "MAKELEVEL", "MAKEOVERRIDES", "GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 NOT_NEEDED_TO_RUN = (".o", ".a", ".d", ".gch", ".pch")
+BOOKKEEPING = re.compile(r"(^|/)CMakeFiles(/|$)|\.Pl?o$")  # of CMake and automake; each run would have to scan it
 BUILD_DATE = {"SOURCE_DATE_EPOCH": "1000000000"}  # so that __DATE__ and __TIME__ are the same in every variant
 SANITIZE = {
     "sanitized": ("-fsanitize=address,undefined,float-cast-overflow", "-fsanitize-recover=address"),
@@ -70,6 +71,7 @@ class BuildSpec:
     objects: tuple[tuple[str, str], ...] = ()  # ready-made, by unit, to take the place of compiling
     link_flags: tuple[str, ...] = ()
     others: tuple[tuple[str, str], ...] = ()  # a patch's files that leave no mark in a binary, for `with_files`
+    only: tuple[str, ...] = ()  # if any, the sources of all units whose code the edits change; the rest may go without
 
     @classmethod
     def of(cls, edited: Mapping[str, bytes], blobs: Blobs) -> "BuildSpec":
@@ -78,6 +80,10 @@ class BuildSpec:
     def compiles_like(self, other: "BuildSpec") -> bool:
         """Return whether unedited units give the same objects in both."""
         return (self.mode, self.objects) == (other.mode, other.objects)
+
+    def edits_like(self, other: "BuildSpec") -> bool:
+        """Return whether the same edit gives the same objects in both."""
+        return (self.canary, self.only) == (other.canary, other.only)
 
 
 ORIGINAL = BuildSpec()
@@ -181,10 +187,11 @@ class BuildDir:
             add_repository(self._snapshot.root, self.folder)
             self.steps = {}
         stale, known = self._invalidate(spec, last or ORIGINAL), _read_by(self.steps.values())
-        added = set(spec.edits) - set(last.edits if last and last.canary == spec.canary else ())
+        added = set(spec.edits) - set(last.edits if last and spec.edits_like(last) else ())
         edited = {str(self.folder / name) for name, _ in spec.edits}
         new = [s for s in stale if s["kind"] == "compile" and (spec.mode != "plain" or edited.intersection(s["reads"]))]
-        ahead = self._compile_ahead(new, spec, cores)
+        only = self._only(spec)
+        ahead = self._compile_ahead([step for step in new if not only or step["source"] in only], spec, cores)
         command = self._project.config.build
         command = CONFIGURING.sub("", command) if last and not UNSPLITTABLE.search(command) else command
         done, text, denied = self._shell(self._relocated(command), spec, Limits())
@@ -203,11 +210,16 @@ class BuildDir:
         images, is_fresh = self._workspace.images, spec == ORIGINAL and not last
         if is_fresh:
             images.clear()
-        if not problem and (is_fresh or (spec.mode not in {"plain", *images} and not spec.objects and not spec.others)):
+        is_usual = not (spec.objects or spec.others or spec.only)
+        if not problem and (is_fresh or (spec.mode not in {"plain", *images} and is_usual)):
             images[spec.mode] = Image(self.folder, spec.edits, spec.canary, self._image(), json.dumps(self.steps))
         reused = [step["reused"] and step["unit"] not in ahead for step in steps.values() if step["kind"] == "compile"]
         seconds = time.perf_counter() - began
         return Built(problem, text, seconds, 0, files, linked, reused.count(False), reused.count(True), denied=denied)
+
+    def _only(self, spec: BuildSpec) -> list[str]:
+        """Return the paths of the sources that must be compiled with the edits, or none if all must."""
+        return [os.path.normpath(self.folder / name) for name in spec.only and (*spec.only, *dict(spec.edits))]
 
     def _shell(self, command: str, spec: BuildSpec, limits: Limits) -> tuple[Finished, str, str]:
         """Run a command in the folder, with compilers wrapped. Return how it ended, its log, and any denied writes."""
@@ -225,7 +237,7 @@ class BuildDir:
     def _invalidate(self, spec: BuildSpec, last: BuildSpec) -> list[Step]:
         """Write the edits, make what they outdate look old, and return the steps that the build must now repeat."""
         edits, names = dict(spec.edits), {name for name, _ in spec.edits + last.edits}
-        changed = {name for name, _ in {*spec.edits} ^ {*last.edits}} if spec.canary == last.canary else {*names}
+        changed = {name for name, _ in {*spec.edits} ^ {*last.edits}} if spec.edits_like(last) else {*names}
         paths, stale = {str(self.folder / name) for name in changed}, []
         for output, step in self.steps.items():
             is_stale = not spec.compiles_like(last) or not paths.isdisjoint(step.get("reads", ()))
@@ -280,6 +292,7 @@ class BuildDir:
             "is_first": spec == ORIGINAL and not os.listdir(self._workspace.out.cache / "objects"),
             "log": str(steps),
             "edited": [str(self.folder / name) for name, _ in spec.edits],
+            "only": self._only(spec),
             "canary": driver_text("canary.h") if spec.canary else "",
             "compile_flags": LINE_TABLES + sanitize + FOR_SANITIZERS * bool(sanitize) + KEEP_ALLOCATIONS * is_checked,
             "link_flags": sanitize + spec.link_flags,
@@ -303,14 +316,15 @@ class BuildDir:
         known, self._collected = self._collected, {}
 
         def collected(name: str, status: os.stat_result) -> Entry | None:
-            if name.endswith(NOT_NEEDED_TO_RUN):
+            if name.endswith(NOT_NEEDED_TO_RUN) or BOOKKEEPING.search(name):
                 return None
             if not (entry := known.get((name, stamp(status)))):
                 data, root = (self.folder / name).read_bytes(), self._snapshot.root
                 entry = replace(file_entry(data, name, status, self._workspace.blobs, self.folder, root), mtime=0)
             return self._collected.setdefault((name, stamp(status)), entry)
 
-        return {name: entry for name, entry in self._entries(collected) if entry != self._snapshot.entries.get(name)}
+        entries = ((name, entry) for name, entry in self._entries(collected) if not BOOKKEEPING.search(name))
+        return {name: entry for name, entry in entries if entry != self._snapshot.entries.get(name)}
 
     def _image(self) -> dict[str, Entry]:
         """Return all that the folder holds, with the times that tell a build what is up to date."""

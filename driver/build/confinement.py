@@ -6,6 +6,7 @@ from pathlib import Path
 
 from looppunch.driver.base import landlock
 from looppunch.driver.base.files import head
+from looppunch.driver.base.words import first_few
 from looppunch.driver.model.config import Config
 
 SHARED_MEMORY = "/dev/shm"
@@ -44,11 +45,10 @@ def denied_writes(log: Path, said: str, root: Path, copy: Path) -> str:
         lines = [line.strip() for line in said.splitlines() if "Permission denied" in line and landlock.version()]
         fix = "If that is a write outside its copy of the project, list the place under [tree] writable."
         return f"It says “{lines[0][:200]}”. {fix}" if lines else ""
-    names, entries = zip(*(_remedy(path, root, copy) for path in paths[:MOST_NAMED]), strict=True)
-    more = f" and {len(paths) - MOST_NAMED} more" if len(paths) > MOST_NAMED else ""
-    listed = ", ".join(f'"{entry}"' for entry in dict.fromkeys(entries))
+    names, entries = zip(*(_remedy(path, root, copy) for path in paths), strict=True)
+    listed = ", ".join(f'"{entry}"' for entry in dict.fromkeys(entries[:MOST_NAMED]))
     return (
-        f"It was not allowed to write {', '.join(names)}{more}, since every variant would do so too. "
+        f"It was not allowed to write {first_few(names, MOST_NAMED)}, since every variant would do so too. "
         f"Have it write in its own folder, or allow that with writable = [{listed}] under [tree]."
     )
 

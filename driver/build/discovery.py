@@ -13,8 +13,10 @@ import tempfile
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from looppunch.driver.base import landlock
 from looppunch.driver.base.parallel import in_processes
 from looppunch.driver.build.wrapper.compiler import code_size
 from looppunch.rewriter.analyses import Task, UnitText, program_of, surveyor_of
@@ -53,6 +55,7 @@ class Discovery:
     catalog: Catalog
     layouts: dict[Unit, Layout]
     problems: dict[Unit, str]  # why a unit could not be preprocessed
+    units: tuple[Unit, ...]  # the others, as the catalog numbers them
     patched: tuple[str, ...] = ()  # the files that were read without the edits that they hold
 
 
@@ -81,6 +84,7 @@ class _Work:
     overlay: Path
     files: Mapping[int, MarkedFile]
     layouts: bool
+    preprocess: Callable[..., bytes]
 
 
 @dataclass(frozen=True)
@@ -101,14 +105,19 @@ def discover(
     layouts: bool = False,
     known: Mapping[Unit, Plain] | None = None,
     check: Callable[[], None] | None = None,
+    writable: Sequence[str] = (),
 ) -> Discovery:
     """Return the catalog of the units' loops, and with `layouts` the units laid out for profiling.
 
-    `known` has first runs that need not be repeated. `check` may raise, to end the work.
+    `known` has first runs that need not be repeated. `check` may raise, to end the work. The preprocessor may
+    write only in `scratch` and the `writable` paths.
     """
     root, units, known = root.resolve(), list(dict.fromkeys(units)), known or {}
+    scratch.mkdir(parents=True, exist_ok=True)
+    preprocess = partial(_preprocess, scratch.resolve(), writable)
     with ThreadPoolExecutor(max(jobs, 1)) as threads:
-        first_runs = dict(zip(units, threads.map(lambda unit: known.get(unit) or _first_run(unit), units), strict=True))
+        found = threads.map(lambda unit: known.get(unit) or _first_run(preprocess, unit), units)
+        first_runs = dict(zip(units, found, strict=True))
     problems = {unit: run for unit, run in first_runs.items() if isinstance(run, str)}
     plains = {unit: run for unit, run in first_runs.items() if isinstance(run, Plain)}
     spelled = {*map(Path, {name for plain in plains.values() for name in plain.files})}
@@ -117,9 +126,8 @@ def discover(
     exact = {name: without_edits(name, text) for name, text in written.items()}
     patched = tuple(name for name in written if exact[name] != written[name])
     files = [mark_file(number, name, text) for number, (name, text) in enumerate(exact.items())]
-    scratch.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="overlay-", dir=scratch) as folder:
-        work = _Work(root, Path(folder).resolve(), dict(enumerate(files)), layouts)
+        work = _Work(root, Path(folder).resolve(), dict(enumerate(files)), layouts, preprocess)
         _build_overlay(work, {path.resolve() for path in {unit.directory for unit in plains}}, spelled)
         if patched:
             _write_overlay(work, exact)
@@ -162,17 +170,20 @@ def _gather(work: _Work, results: dict[Unit, _Result], problems: dict[Unit, str]
         for unit, result in results.items()
         if (layout := result.layout)
     }
-    return Discovery(catalog, layouts, problems)
+    return Discovery(catalog, layouts, problems, tuple(results))
 
 
-def _preprocess(unit: Unit, *options: str) -> bytes:
+def _preprocess(scratch: Path, writable: Sequence[str], unit: Unit, *options: str) -> bytes:
     flags = [flag for flag in unit.flags if not _OUTPUT_OPTIONS.fullmatch(flag)]
     source = f"./{unit.source}" if str(unit.source).startswith(("-", "@")) else str(unit.source)
     command = [*unit.compiler, *flags, "-E", "-w", *options, "-x", unit.language, source]
+    env = os.environ | {"TMPDIR": str(scratch), "CCACHE_DISABLE": "1"}
+
+    def run() -> subprocess.CompletedProcess[bytes]:
+        return subprocess.run(command, cwd=unit.directory, env=env, input=b"", capture_output=True, timeout=_SECONDS)
+
     try:
-        done = subprocess.run(
-            command, cwd=unit.directory, stdin=subprocess.DEVNULL, capture_output=True, timeout=_SECONDS
-        )
+        done = landlock.confined([str(scratch), *writable], run)
     except OSError as error:
         raise _Unreadable(f"cannot run {command[0]} in {unit.directory}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
@@ -186,13 +197,13 @@ def _path(unit: Unit, name: str) -> Path:
     return unit.directory.resolve() / os.fsdecode(name.encode("latin-1"))
 
 
-def _first_run(unit: Unit) -> Plain | str:
+def _first_run(preprocess: Callable[[Unit], bytes], unit: Unit) -> Plain | str:
     try:
         if (unit.directory / unit.source).is_file():
             with (unit.directory / unit.source).open("rb") as file:
                 if file.read(2) in (b"\xff\xfe", b"\xfe\xff"):
                     return f"{unit.source} is UTF-16 text, which the compiler does not read; save it as UTF-8"
-        text = _preprocess(unit)
+        text = preprocess(unit)
     except (_Unreadable, OSError) as error:
         return str(error)
     names = [os.fsdecode(name.encode("latin-1")) for name in included_files(text.decode("latin-1"))]
@@ -235,7 +246,7 @@ def _write_overlay(work: _Work, texts: Mapping[str, bytes]) -> None:
 def _resized(work: _Work, unit: Unit, plain: Plain) -> Plain:
     """Return the first run's result for the overlay's texts. If they fail, the second run will say why."""
     try:
-        return replace(plain, size=code_size(_preprocess(_in_overlay(work, unit))))
+        return replace(plain, size=code_size(work.preprocess(_in_overlay(work, unit))))
     except _Unreadable:
         return plain
 
@@ -262,9 +273,9 @@ def _in_overlay(work: _Work, unit: Unit) -> Unit:
 
 def _second_run(work: _Work, unit: Unit, plain: Plain) -> _Result | str:
     try:
-        marked = _preprocess(_in_overlay(work, unit), "-dD").replace(os.fsencode(work.overlay), b"")
+        marked = work.preprocess(_in_overlay(work, unit), "-dD").replace(os.fsencode(work.overlay), b"")
         size = code_size(re.sub(MARK.encode(), b"", marked))
-        is_alike = size == plain.size or size == code_size(_preprocess(unit))  # the build's run may have had -C or -P
+        is_alike = size == plain.size or size == code_size(work.preprocess(unit))  # the build's may have had -C or -P
     except _Unreadable as error:
         return "its loops cannot be traced through its macros: " + strip_marks(str(error)).replace(
             str(work.overlay), ""

@@ -11,10 +11,12 @@ from pathlib import Path
 
 from looppunch.driver.base.blobs import digest, digest_of
 from looppunch.driver.base.errors import OriginalError
-from looppunch.driver.base.files import stamps, write_whole
-from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, BuildSpec
+from looppunch.driver.base.files import head, stamps, write_whole
+from looppunch.driver.base.words import first_few
+from looppunch.driver.build.build_dir import ORIGINAL, BuildDir, BuildSpec, Built
 from looppunch.driver.build.builder import Builder, original_failed
-from looppunch.driver.build.discovery import Plain, Unit, discover
+from looppunch.driver.build.confinement import writable_paths
+from looppunch.driver.build.discovery import Discovery, Plain, Unit, discover
 from looppunch.driver.build.project import BUILD_VARIABLES
 from looppunch.driver.build.snapshot import archives_holding
 from looppunch.driver.build.workspace import Workspace
@@ -37,10 +39,19 @@ class Survey:
     identities: tuple[str, ...]  # what each compiler really runs
     strings: frozenset[str]  # the one-word string literals of the sources, among them the variables that they read
     read: frozenset[str]  # the project's files that the compiler read
+    linked: dict[int, str]  # the sources of the units that a binary may hold, by the catalog's numbers
+    unread: tuple[str, ...]  # those of the units that could not be read
 
     @property
     def toolchain(self) -> str:
         return digest_of(self.outside, _surroundings(), self.identities)
+
+    def units_with(self, targets: Collection[str], functions: Collection[str]) -> tuple[str, ...]:
+        """Return the sources of the linked units that may hold these targets, or these functions with loops."""
+        analyses, everything = self.catalog.analyses, self.catalog.targets.items()
+        marks = (each.mark for name, each in everything if name in targets or {*each.functions} & {*functions})
+        holding = {self.linked[unit] for mark in marks for unit, _ in analyses.sites[mark] if unit in self.linked}
+        return tuple(sorted({*holding, *self.unread}))
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,7 @@ class UnitLayout:
 
 
 def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, list[UnitLayout]]:
-    """Build the original, and return its survey and, if `layouts`, its units laid out for profiling."""
+    """Build the original, and return its survey and, if `layouts`, its linked units laid out for profiling."""
     workspace, project = builder.workspace, builder.workspace.project
     with builder.dirs.borrow() as build_dir:
         built = build_dir.build(ORIGINAL, afresh=True)
@@ -88,7 +99,9 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
             layouts=layouts,
             known={units[step["unit"]]: Plain(step["names"], step["size"]) for step in seen},
             check=workspace.runner.check,
+            writable=writable_paths(project.config, project.snapshot.root, ()) or (),
         )
+        linked = _linked_units(workspace, built, found)
         compilers = tuple(sorted({step["compiler"] for step in compiles}))
         reads = {path for step in compiles for path in step["reads"]}
         inside = {path for path in reads if path.startswith(f"{workspace.out.folder}/")}
@@ -103,13 +116,17 @@ def take_survey(builder: Builder, jobs: int, *, layouts: bool) -> tuple[Survey, 
                 *[f"the build goes on without something. {built.denied}"] * bool(built.denied),
             ),
             read=frozenset(os.path.relpath(path, build_dir.folder) for path in inside),
+            linked={number: os.path.relpath(unit.source, build_dir.folder) for unit, number in linked.items()},
+            unread=tuple(os.path.relpath(unit.source, build_dir.folder) for unit in found.problems),
             identities=_identities(workspace, compilers),
             strings=frozenset(word for text in texts for word in re.findall(r'"([A-Za-z_]\w*)"', text)),
             generated=_generated(workspace, build_dir, found.catalog.sources),  # last, since it may build again
         )
     builder.remember(ORIGINAL, built)
     keep_survey(workspace, survey)
-    return survey, [UnitLayout(key, unit, found.layouts[unit]) for key, unit in units.items() if unit in found.layouts]
+    return survey, [
+        UnitLayout(key, unit, found.layouts[unit]) for key, unit in units.items() if layouts and unit in linked
+    ]
 
 
 def keep_survey(workspace: Workspace, survey: Survey) -> None:
@@ -142,13 +159,29 @@ def _cache_path(workspace: Workspace) -> Path:
 
 def _identities(workspace: Workspace, compilers: Collection[str]) -> tuple[str, ...]:
     """Return each compiler's version and the command that it would run, which ccache or a script may hide."""
-    env = os.environ | {"CCACHE_DISABLE": "1", "LC_ALL": "C"}
     asked = ([each, "-###", "-E", "-x", "c", os.devnull] for each in compilers)
-    return tuple(digest_of(workspace.runner.capture(argv, Path("/"), env)[2]) for argv in asked)
+    return tuple(digest_of(workspace.tool(argv, Path("/"))[2]) for argv in asked)
 
 
 def _surroundings() -> list[str | None]:
     return [*map(os.environ.get, BUILD_VARIABLES), *map(shutil.which, ("cc", "gcc", "clang"))]
+
+
+def _linked_units(workspace: Workspace, built: Built, found: Discovery) -> dict[Unit, int]:
+    """Return the units with their numbers, less those that the symbol tables show to be in no binary."""
+    units, symbols = {unit: number for number, unit in enumerate(found.units)}, set[str]()
+    paths = (workspace.blobs.path(entry.content) for entry in built.files.values() if entry.kind == "file")
+    for path in (path for path in paths if head(path, 4) == b"\x7fELF"):
+        if not (listed := workspace.tool(["nm", "-aP", str(path)])[1]):  # it is stripped
+            return units
+        symbols.update(line.partition(" ")[0] for line in listed.splitlines())
+
+    def may_be_linked(unit: Unit) -> bool:
+        names = {each.name for each in found.catalog.analyses.outlines[units[unit]].linked if not each.is_static}
+        keeps_names = unit.language == "c" and not any(flag.startswith("-flto") for flag in unit.flags)
+        return not (names and keeps_names and symbols.isdisjoint([*names, unit.source.name]))
+
+    return {unit: number for unit, number in units.items() if may_be_linked(unit)} or units
 
 
 def _generated(workspace: Workspace, build_dir: BuildDir, sources: Mapping[str, bytes]) -> frozenset[str]:
@@ -167,15 +200,11 @@ def _stale_libraries(workspace: Workspace, build_dir: BuildDir, compiled: Collec
     snapshot = workspace.project.snapshot
     archives = archives_holding(snapshot, workspace.blobs, snapshot.entries.keys() - set(compiled))
     return tuple(
-        f"the build did not make {name} again, so the loops of {_some(sources)} are left alone. "
+        f"the build did not make {name} again, so the loops of {first_few(sorted(sources), 5)} are left alone. "
         "To include them, delete that library, or have `build` make it."
         for name, sources in archives.items()
         if build_dir.mirror.holds(name)
     )
-
-
-def _some(names: Collection[str]) -> str:
-    return ", ".join(sorted(names)[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
 
 
 def _notes(build_dir: BuildDir, problems: Mapping[Unit, str]) -> tuple[str, ...]:
@@ -188,5 +217,5 @@ def _notes(build_dir: BuildDir, problems: Mapping[Unit, str]) -> tuple[str, ...]
     foreign |= {str(path) for path in paths if path.suffix in (".s", ".asm") and path.stem in objects}  # by as, or nasm
     notes = [f"{unit.source} could not be read, so its loops are left alone: {why}" for unit, why in problems.items()]
     if foreign:
-        notes.append(f"Assembly files are compiled and left alone: {_some(foreign)}")
+        notes.append(f"Assembly files are compiled and left alone: {first_few(sorted(foreign), 5)}")
     return tuple(note.replace(prefix, "") for note in notes)

@@ -7,6 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib.resources import files
@@ -99,6 +100,11 @@ class Workspace:
         project = self.project
         return replace(limits, writable=writable_paths(project.config, project.snapshot.root, own))
 
+    def tool(self, argv: Sequence[str], cwd: Path | None = None) -> tuple[int, str, str]:
+        """Return the status, stdout and stderr of a compiler or the like, which may write only in the work folder."""
+        env = os.environ | {"CCACHE_DISABLE": "1", "LC_ALL": "C"}
+        return self.runner.capture(argv, cwd, env, self.confined(Limits(), self.out.work))
+
     def denied(self, copy: Path, scratch: Path, said: str) -> str:
         """Return a sentence on the writes that a command in that copy was denied, or nothing."""
         return denied_writes(scratch / DENIED, said, self.project.snapshot.root, copy)
@@ -126,7 +132,7 @@ class Workspace:
             source = self.out.work / f"{name}.c"
             source.write_text(text)
             argv = [host_compiler(), "-w", str(source), "-o", f"{source}.bin", *flags]
-            status, _, complaint = self.runner.capture(argv)
+            status, _, complaint = self.tool(argv)
             if status:
                 raise MissingToolError(
                     f"{argv[0]} cannot build a small program. Install the C library's headers: "

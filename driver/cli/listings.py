@@ -3,9 +3,10 @@
 import os
 from typing import TYPE_CHECKING
 
+from looppunch.driver.base.words import counted
 from looppunch.driver.report.blocks import Block, Prose, cell, paragraph, table, warnings
 from looppunch.driver.report.terminal import print_blocks
-from looppunch.driver.report.text import by_reason, counted, place_of
+from looppunch.driver.report.text import by_reason, place_of
 
 if TYPE_CHECKING:
     from looppunch.driver.commands.build import Batch

@@ -1,4 +1,4 @@
-"""The commands that set a project up and check it: init, doctor and check."""
+"""The commands that set a project up and check it: init and doctor."""
 
 import os
 from typing import Annotated

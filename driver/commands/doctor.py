@@ -15,6 +15,7 @@ from looppunch.driver.base.errors import LooppunchError, UsageError
 from looppunch.driver.base.files import PathLike, head
 from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.base.progress import Progress
+from looppunch.driver.base.words import counted
 from looppunch.driver.build.inputs import Input
 from looppunch.driver.build.workspace import host_compiler
 from looppunch.driver.commands.arguments import command
@@ -26,7 +27,6 @@ from looppunch.driver.measure.run_dir import shell_line
 from looppunch.driver.measure.valgrind import under_valgrind
 from looppunch.driver.profile.gcov import find_gcov
 from looppunch.driver.profile.refused import refused_note
-from looppunch.driver.report.text import counted
 from looppunch.driver.tune.budget import forecast
 from looppunch.driver.tune.gates.comparison import Unusable
 from looppunch.driver.tune.gates.keeper import Gates
@@ -139,7 +139,7 @@ class _Checks:
         return "every file with loops is optimised"
 
     def gcov(self) -> str:
-        tools = [find_gcov(self._session.workspace.runner, [each]) for each in self._session.survey().compilers]
+        tools = [find_gcov(self._session.workspace, [each]) for each in self._session.survey().compilers]
         return ", ".join(dict.fromkeys(" ".join(tool.argv) for tool in tools))
 
     def run(self) -> str:
@@ -239,4 +239,4 @@ class _Checks:
         return f"the original passes {command} ({self._gates.tests_seconds:.1f} s)"
 
     def _version(self, program: str) -> str:
-        return self._session.workspace.runner.capture([program, "--version"])[1].partition("\n")[0]
+        return self._session.workspace.tool([program, "--version"])[1].partition("\n")[0]

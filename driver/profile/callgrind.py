@@ -54,7 +54,7 @@ def profile_with_callgrind(host: Host, units: Sequence[UnitLayout], *, jobs: int
 def _compile(each: ProfiledUnit) -> str | None:
     layout = each.source.layout
     text = layout.text.replace(PROBE, b"").replace(f'"{layout.name}"'.encode(), f'"{each.stem.name}.c"'.encode())
-    complaint, widths = compile_optimised(each, text)
+    complaint, widths = compile_optimised(each, text, "-dP")
     if complaint is not None:
         return complaint
     assembly = each.file(".real.s").read_text(encoding="latin-1")

@@ -6,9 +6,11 @@ inlining, so its counters are put in first and then inlined, and what the real b
 """
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import dropwhile
 from typing import Any
 
 from looppunch.driver.base.errors import OriginalError
@@ -23,19 +25,21 @@ from looppunch.driver.profile.assembly import FUNCTION, aliases_in, discount_inl
 from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, functions_of, profile_of
 from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
 from looppunch.driver.profile.checks import find_checks
-from looppunch.driver.profile.gcov import Counts, find_gcov, is_clang, read_counts
+from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
 from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
 from looppunch.driver.profile.model import Profile
 from looppunch.driver.profile.trace import Trace, base_name
 from looppunch.driver.profile.vectors import compile_optimised, discounts
 from looppunch.rewriter.catalog import Catalog
-from looppunch.rewriter.frontend.layout import PROBE, Span
+from looppunch.rewriter.frontend.layout import PROBE, Layout, Span
 
 # An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
 INLINE = re.compile(
     rb"(?m)^(?=.*inline)(?!.*(?:\bstatic\b|always_inline|__gnu_inline__))([^\n\"]*?)\b(?:__)?inline(?:__)?\b"
 )
+CALLED = re.compile(rb"(\w+) \(")
 STARTS_THREADS = re.compile(rb"pthread_create|thrd_create|GOMP_parallel|__kmpc_fork_call")
+UNITS_A_CALL = 200  # of gcov, whose output is held in memory
 
 
 class GcovProfiler:
@@ -45,6 +49,13 @@ class GcovProfiler:
         self._host, self._units, self._catalog, self._jobs = host, units, catalog, jobs
         self._runner = host.workspace.runner
         self._compiled: tuple[list[ProfiledUnit], Built, list[str]] | None = None
+        self._compiling = threading.Lock()
+
+    def prepare(self, inputs: Sequence[Input]) -> tuple[list[ProfiledUnit], Built, list[str]]:
+        """Return the instrumented units, their build and notes. Any thread may call this early, beside other work."""
+        with self._compiling:
+            self._compiled = self._compiled or self._compile(inputs)
+            return self._compiled
 
     def profile(self, inputs: Sequence[Input], editable: Editable, trace_seconds: float = 0) -> Profile:
         """`trace_seconds` limits the run under Callgrind that shows what the counts miss."""
@@ -76,18 +87,22 @@ class GcovProfiler:
 
     def _count(self, inputs: Sequence[Input]) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
         """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""
-        runner, jobs = self._runner, self._jobs
-        tools = {compiler: find_gcov(runner, compiler) for compiler in {each.unit.compiler for each in self._units}}
-        compiled, built, notes = self._compiled = self._compiled or self._compile(inputs)
+        workspace, runner, jobs = self._host.workspace, self._runner, self._jobs
+        tools = {name: find_gcov(workspace, name) for name in sorted({each.unit.compiler for each in self._units})}
+        compiled, built, notes = self.prepare(inputs)
         for unit in compiled:
             unit.file(".gcda").unlink(missing_ok=True)  # from earlier runs, or from generators that the build ran
         in_parallel(partial(self._run, built), inputs, jobs, runner.cancel)  # each locks a file to add its counts
         counted = [unit for unit in compiled if unit.file(".gcda").exists()]
+        alike = ([each for each in counted if each.source.unit.compiler == compiler] for compiler in tools)
+        batches = [units[at : at + UNITS_A_CALL] for units in alike for at in range(0, len(units), UNITS_A_CALL)]
 
-        def read(unit: ProfiledUnit) -> tuple[ProfiledUnit, Counts]:
-            return unit, read_counts(runner, tools[unit.source.unit.compiler], unit.file(".gcda"))
+        def read(units: Sequence[ProfiledUnit]) -> list[tuple[ProfiledUnit, Counts]]:
+            data = {each.source.layout.name: each.file(".gcda") for each in units}
+            found = read_counts(workspace, tools[units[0].source.unit.compiler], data).values()
+            return [(unit, counts) for unit, counts in zip(units, found, strict=True) if counts.functions.total()]
 
-        ran = [pair for pair in in_parallel(read, counted, jobs, runner.cancel) if pair[1].functions.total()]
+        ran = [pair for batch in in_parallel(read, batches, jobs, runner.cancel) for pair in batch]
         hot = SETTINGS.slight_share * sum(counts.lines.total() for _, counts in ran)
         weighed = in_parallel(lambda each: _weigh(*each, is_hot=each[1].lines.total() >= hot), ran, jobs, runner.cancel)
         defined = defined_functions(compiled) | {base_name(name) for _, counts in ran for name in counts.functions}
@@ -100,7 +115,7 @@ class GcovProfiler:
         source, support = host.workspace.out.work / "coverage.c", str(host.workspace.out.work / "coverage.o")
         source.write_text(driver_text("coverage.c"))
         machine = [flag for flag in like.flags if re.fullmatch("-m(32|64|x32)", flag)]
-        self._runner.capture([*like.compiler, *machine, "-fPIC", "-c", "-x", "c", str(source), "-o", support])
+        host.workspace.tool([*like.compiler, *machine, "-fPIC", "-c", "-x", "c", str(source), "-o", support])
         flags = ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit")
         return units, link(host, units, flags), notes
 
@@ -136,8 +151,7 @@ def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
     if unit.source.unit.language != "c":
         unit.file(".i").write_bytes(text)
-        is_llvm = is_clang(unit.runner, unit.source.unit.compiler)
-        return _compile_by_line(unit, counting, ".s", () if is_llvm else ["-fno-early-inlining"])
+        return _compile_by_line(unit, counting, ".s", () if unit.is_llvm else ["-fno-early-inlining"])
     weak = INLINE.sub(rb"\1__attribute__((weak))", text)
     for version in dict.fromkeys([weak, text]):
         unit.file(".i").write_bytes(version)
@@ -146,14 +160,29 @@ def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     return complaint
 
 
+def _executed_part(layout: Layout, text: bytes, counts: Counts) -> bytes:
+    """Return a layout's text with empty bodies for the C functions that neither ran nor are called in one that did."""
+    lines = text.split(b"\n")
+    ran = {each for each in layout.functions if any(map(counts.lines.get, each.lines))}
+    called = {name for each in ran for number in each.lines for name in CALLED.findall(lines[number - 1])}
+    for function in layout.functions:
+        if function not in ran and function.name.encode("latin-1") not in called:
+            body = [*dropwhile(lambda number: not lines[number - 1].endswith(b"{"), function.lines)][1:-1]
+            for number in body:
+                lines[number - 1] = b""
+    return b"\n".join(lines)
+
+
 def _weigh(unit: ProfiledUnit, counts: Counts, *, is_hot: bool) -> CountedUnit:
     """Read what each line costs. Counting disturbs the code around it, so a hot unit is compiled again without."""
     layout, is_cpp = unit.source.layout, unit.source.unit.language != "c"
+    if is_hot and not is_cpp:
+        unit.file(".i").write_bytes(_executed_part(layout, unit.file(".i").read_bytes(), counts))
     is_recompiled = (is_hot or is_cpp) and not _compile_by_line(unit, (), ".plain.s")
     text = unit.file(".plain.s" if is_recompiled else ".s").read_text(errors="replace")
     (functions, exported), widths = read_assembly(text), dict[Span, int]()
     if is_hot and is_recompiled:
-        complaint, widths = compile_optimised(unit, layout.text.replace(PROBE, b""))
+        complaint, widths = compile_optimised(unit, _executed_part(layout, layout.text, counts).replace(PROBE, b""))
         if is_cpp and not complaint:
             real = map(base_name, FUNCTION.findall(unit.file(".real.s").read_text(errors="replace")))
             small = {

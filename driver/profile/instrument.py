@@ -8,11 +8,12 @@ from pathlib import Path
 
 from looppunch.driver.base.errors import MissingToolError
 from looppunch.driver.base.parallel import in_parallel
-from looppunch.driver.base.runner import Runner
 from looppunch.driver.build.build_dir import LAYOUTS, LINE_TABLES, BuildSpec, Built
 from looppunch.driver.build.survey import UnitLayout
+from looppunch.driver.build.workspace import Workspace
 from looppunch.driver.measure.host import Host
 from looppunch.driver.profile.assembly import FUNCTION
+from looppunch.driver.profile.gcov import is_clang
 from looppunch.driver.profile.trace import base_name
 
 NOT_FOR_LAYOUTS = re.compile(r"-flto|-fprofile|--coverage|-ftest-coverage|-Werror|-pedantic-errors|-g|-save-temps")
@@ -25,7 +26,8 @@ class ProfiledUnit:
 
     source: UnitLayout
     stem: Path
-    runner: Runner
+    workspace: Workspace
+    is_llvm: bool
 
     def file(self, suffix: str) -> Path:
         return self.stem.with_suffix(suffix)
@@ -44,7 +46,7 @@ class ProfiledUnit:
     def compile(self, flags: Sequence[str], source: str, target: str) -> str | None:
         """Compile the file with one suffix into that with another, and return the compiler's complaint if it fails."""
         argv = [*self.command, *flags, str(self.file(source)), "-o", str(self.file(target))]
-        status, _, complaint = self.runner.capture(argv, self.stem.parent)
+        status, _, complaint = self.workspace.tool(argv, self.stem.parent)
         return complaint if status else None
 
 
@@ -52,9 +54,10 @@ def compile_all(
     host: Host, units: Sequence[UnitLayout], to_assembly: Callable[[ProfiledUnit], str | None], jobs: int
 ) -> tuple[list[ProfiledUnit], list[str]]:
     """Return the units that compile, and a note on each that does not. `to_assembly` writes .s, or complains."""
-    folder, runner = host.workspace.out.work / LAYOUTS, host.workspace.runner
-    folder.mkdir(exist_ok=True)
-    planned = [ProfiledUnit(unit, folder / f"u{number}", runner) for number, unit in enumerate(units)]
+    workspace, runner = host.workspace, host.workspace.runner
+    (folder := workspace.out.work / LAYOUTS).mkdir(exist_ok=True)
+    is_llvm = {compiler: is_clang(workspace, compiler) for compiler in {each.unit.compiler for each in units}}
+    planned = [ProfiledUnit(u, folder / f"u{n}", workspace, is_llvm[u.unit.compiler]) for n, u in enumerate(units)]
     planned.sort(key=lambda each: -len(each.source.layout.text))
     complaints = in_parallel(lambda u: to_assembly(u) or u.compile(["-c"], ".s", ".o"), planned, jobs, runner.cancel)
     notes = [

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from looppunch.driver.profile.gcov import is_clang
 from looppunch.driver.profile.instrument import ProfiledUnit
 from looppunch.driver.profile.model import loops_by_line
 from looppunch.rewriter.frontend.layout import Span
@@ -15,23 +14,14 @@ INSTRUCTION = re.compile(r"((?:^#.*\n)+)(^\t[a-z].*\n)|^\t\.loc (\d+) (\d+).*\n"
 BLOCK = re.compile(r"^(?=\.L\d+:|\w[\w.]*:)", re.MULTILINE)
 
 
-def compile_optimised(unit: ProfiledUnit, text: bytes) -> tuple[str | None, dict[Span, int]]:
+def compile_optimised(unit: ProfiledUnit, text: bytes, *gcc_flags: str) -> tuple[str | None, dict[Span, int]]:
     """Write .real.s at the project's own flags. Return any complaint, and the vectorised loops' widths."""
     source, report = unit.file(".real.i"), unit.file(".report")
     source.write_bytes(text)
-    is_llvm = is_clang(unit.runner, unit.source.unit.compiler)
-    options = ["-Rpass=loop-vectorize"] if is_llvm else [f"-fdump-tree-vect-optimized-note={report}", "-dP"]
-    argv = [
-        *unit.command,
-        *options,
-        "-S",
-        "-x",
-        unit.source.layout.language,
-        str(source),
-        "-o",
-        str(unit.file(".real.s")),
-    ]
-    status, _, _ = unit.runner.capture(["sh", "-c", '"$@" 2>>"$0"', str(report), *argv], source.parent)
+    options = ["-Rpass=loop-vectorize"] if unit.is_llvm else [f"-fdump-tree-vect-optimized-note={report}", *gcc_flags]
+    files = ["-x", unit.source.layout.language, str(source), "-o", str(unit.file(".real.s"))]
+    argv = [*unit.command, *options, "-S", *files]
+    status, _, _ = unit.workspace.tool(["sh", "-c", '"$@" 2>>"$0"', str(report), *argv], source.parent)
     if status:
         return report.read_text(errors="replace"), {}
     with report.open("rb") as lines:

@@ -4,13 +4,12 @@ import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
+from looppunch.driver.base.words import first_few
 from looppunch.driver.build.changes import changed_sources
 from looppunch.driver.model.result import Result
 from looppunch.driver.storage.output_dir import stored
 from looppunch.driver.storage.store import Store
 from looppunch.driver.storage.variants import SavedVariant, latest_result, result_name, stored_tunes, tune_of_best
-
-MOST_NAMED = 3
 
 
 def warnings_on_variant(root: Path, variant: SavedVariant, *, is_best: bool) -> list[str]:
@@ -34,8 +33,7 @@ def warnings_on(root: Path, store: Store, variant: str, *, is_best: bool) -> Ite
 
 def changes_since(root: Path, store: Store, tune: Result) -> Iterator[str]:
     if changed := changed_sources(root, store.document("sources", result_name(tune)) or b"{}"):
-        names = ", ".join(changed[:MOST_NAMED]) + f" and {len(changed) - MOST_NAMED} more" * (len(changed) > MOST_NAMED)
         yield (
-            f"{names} changed since the tune, so its figures and its promise may no longer hold. "
+            f"{first_few(changed, 3)} changed since the tune, so its figures and its promise may no longer hold. "
             "Run `looppunch check best`, or tune again."
         )

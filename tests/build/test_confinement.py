@@ -133,3 +133,13 @@ def test_a_link_that_the_build_puts_in_a_folders_place_is_not_written_through(tm
         session.host.reference(session.project.train[0])
     assert fingerprint(home) == before
     assert (home / "data/deep/more/small").stat().st_ctime_ns <= (root / "main.c").stat().st_ctime_ns
+
+
+@confined
+def test_the_compiler_is_confined_when_it_preprocesses_or_compiles_for_a_profile(tmp_path):
+    script = f'#!/bin/sh\n(echo "$@" >> {tmp_path}/calls) 2>&-\nexec cc "$@"\n'
+    compiler = write(tmp_path, {"my-gcc": script}) / "my-gcc"
+    compiler.chmod(0o755)
+    root = program(tmp_path / "project", "", BUILD.replace("cc", str(compiler)))
+    assert looppunch.profile(root=root).candidates[0].loop == "work.c:5"
+    assert not (tmp_path / "calls").exists()

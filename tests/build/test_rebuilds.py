@@ -2,11 +2,13 @@
 
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support import WORK, looppunch, looppunch_json, work_project, write
 
-from looppunch.driver.build.build_dir import CONFIGURING
+from looppunch.driver.build.build_dir import CONFIGURING, BuildSpec
+from looppunch.driver.execute.session import Options, open_session
 
 
 @pytest.mark.parametrize(
@@ -48,3 +50,19 @@ def test_a_unit_is_compiled_again_when_a_generated_header_changes(tmp_path):
     [built] = looppunch_json(root, "build", "--loop", "work.c:5=0.5", "-o", "built", "-j", "1")["variants"]
     size = int(subprocess.check_output([root / "built" / built["binaries"][0]]))
     assert size > len(WORK["work.c"])
+
+
+def test_only_the_units_that_hold_a_headers_loop_are_compiled_with_its_edit(tmp_path):
+    header = "#define SUM(total) for (int i = 0; i < 9; i++) total += i\n"
+    files = {
+        "sum.h": header,
+        "main.c": '#include "sum.h"\nint work(void);\nint main(void) { return !work(); }\n',
+        "work.c": '#include "sum.h"\nint work(void) { int total = 0; SUM(total); return total; }\n',
+        "looppunch.toml": 'build = "cc main.c work.c -o prog"\nrun = "./prog"\n',
+    }
+    with open_session(write(tmp_path, files), Options(jobs=1)) as session:
+        only, build = session.survey().units_with(["sum.h:1"], ()), session.host.builder.build
+        spec = BuildSpec.of({"sum.h": header.replace("9", "5").encode()}, session.workspace.blobs)
+        assert only == ("work.c",)
+        built = [build(each) for each in (replace(spec, only=only), spec)]
+        assert [(each.problem, each.compiled, each.reused) for each in built] == [(None, 1, 1), (None, 1, 1)]

@@ -1,6 +1,7 @@
 import pytest
 from support import looppunch_json, write
 
+from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.profile.callgraph import Call, CallGraph
 
 MAIN = """\
@@ -112,3 +113,18 @@ int main(void) {
 """
     write(tmp_path, {"main.c": source, "looppunch.toml": 'build = "gcc -O1 main.c"\nrun = "./a.out"\n'})
     assert shares(tmp_path) == {"main.c:9": pytest.approx(1, abs=0.02)}
+
+
+@pytest.mark.parametrize(
+    ("link", "profiled"),
+    [("", {"main.c", "table.c"}), ("-Wl,--strip-all", {"main.c", "table.c", "unused.c"})],
+)
+def test_a_unit_that_no_binary_holds_is_not_profiled(tmp_path, link, profiled):
+    files = {
+        "main.c": "extern int (*table)(void);\nint main(void) { return table(); }\n",
+        "table.c": "static int none(void) { return 0; }\nint (*table)(void) = none;\n",
+        "unused.c": HEAVY,
+        "looppunch.toml": f'build = "cc -c table.c unused.c && ar rc l.a *.o && cc {link} main.c l.a"\nrun = "./a.out"',
+    }
+    with open_session(write(tmp_path, files), Options(jobs=1)) as session:
+        assert {each.unit.source.name for each in session.layouts()} == profiled

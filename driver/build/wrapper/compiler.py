@@ -176,7 +176,8 @@ class Wrapper:
         paths = [value for name, value in sorted(self.caller.env.items()) if name.endswith("PATH")]
         name = self.key(self.compiler, unit, language, *flags, *wanted, *paths)
         manifest = os.path.join(self.plan["manifests"], name)
-        seen = self.repeat(manifest, ready, wanted, target)
+        is_spared = self.plan["only"] and self.path(source) not in self.plan["only"]
+        seen = self.repeat(manifest, ready, wanted, target, self.plan["edited"] if is_spared else [])
         if seen := seen or self.make(flags, source, language, wanted, ready, target, manifest):
             self.log(
                 kind="compile",
@@ -190,8 +191,10 @@ class Wrapper:
                 **seen,
             )
 
-    def repeat(self, manifest: str, ready: str | None, wanted: list[str], target: str) -> dict[str, Any] | None:
-        """Write the object and the dependency list of an earlier compilation, if it holds. Return as `make` does."""
+    def repeat(
+        self, manifest: str, ready: str | None, wanted: list[str], target: str, ignored: list[str]
+    ) -> dict[str, Any] | None:
+        """Repeat an earlier compilation if all that it read is the same, or is `ignored`. Return as `make` does."""
         if not self.plan["may_reuse"] or not os.path.exists(manifest):
             return None
         earlier = json.loads(read(manifest))
@@ -200,8 +203,9 @@ class Wrapper:
             return text.replace(earlier["name"], self.name)
 
         reads = [*map(here, earlier["reads"])]
-        if [*map(_file_digest, reads)] != earlier["contents"] or any(path in self.plan["edited"] for path in reads):
-            return None
+        for path, content in zip(reads, earlier["contents"], strict=True):
+            if path not in ignored and (path in self.plan["edited"] or _file_digest(path) != content):
+                return None
         _write(self.at(target), read(ready or earlier["object"]))
         if wanted:
             _write(self.at(dependency_file(wanted)), os.fsencode(here(earlier["dependencies"])))
