@@ -61,7 +61,7 @@ def test_units_that_cannot_be_preprocessed_are_named_and_the_rest_are_read_in_pa
 
 def test_workers_die_when_their_parent_is_killed(tmp_path):
     script = b'#!/bin/sh\ncase "$*" in *-dD*) touch NOTES.$$; exec sleep 60;; esac\nexec gcc "$@"\n'
-    root, notes = tmp_path / "project", tmp_path / "worker"
+    root, notes = tmp_path / "project", tmp_path / "scratch" / "worker"
     write_tree(root, {"a.c": function("a"), "b.c": function("b"), "cc": script.replace(b"NOTES", bytes(notes))})
     (root / "cc").chmod(0o755)
     units = [Unit(("./cc",), (), root, Path(name)) for name in ("a.c", "b.c")]
@@ -70,7 +70,7 @@ def test_workers_die_when_their_parent_is_killed(tmp_path):
     )
     parent.start()
     deadline = time.monotonic() + 60
-    while len(list(tmp_path.glob("worker.*"))) < 2 and time.monotonic() < deadline:
+    while len(list(tmp_path.glob("scratch/worker.*"))) < 2 and time.monotonic() < deadline:
         time.sleep(0.02)
     workers = psutil.Process(parent.pid).children()
     compilers = [child for worker in workers for child in worker.children()]
