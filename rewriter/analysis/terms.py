@@ -67,6 +67,11 @@ class Term:
         return int(self.text) if self.op == "fixed" and self.text.isascii() and self.text.isdigit() else None
 
     @property
+    def constant(self) -> int | None:
+        """Its value, if its polynomial has no variable."""
+        return sum(self.polynomial.values()) if self.polynomial.keys() <= {frozenset()} else None
+
+    @property
     def is_arithmetic(self) -> bool:
         """Whether it is a polynomial of its operands. A conversion to less than an int may wrap round, and is not."""
         if self.op in ("cast", "wrap"):
@@ -138,7 +143,7 @@ class Term:
         return self.cast(kind) if kind.kind == self.type.kind == "int" else unknown_of(kind, self)
 
     def at_least_zero(self) -> "Term":
-        is_constant = self.polynomial.keys() <= {frozenset()} and sum(self.polynomial.values()) >= 0
+        is_constant = self.constant is not None and self.constant >= 0
         return self if is_constant else make("?:", LONG, make(">", INT, self, ZERO), self, ZERO)
 
     def substitute(self, values: "Mapping[Term, Term]") -> "Term":

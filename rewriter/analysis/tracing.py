@@ -53,6 +53,7 @@ class Trace:
     accesses: dict[Node, list[Access]]  # by lvalue
     stores: list[Access]  # those that are made whenever their controls, which are all known, hold
     starts: list[Start]
+    most_trips: int
 
     @cached_property
     def touches(self) -> list[Touch]:
@@ -136,7 +137,9 @@ class _Tracer(Evaluator):
         for access in self.accesses:
             accesses.setdefault(access.node, []).append(access.substitute(values))
         control = self.kept.union(walk(*find_carried(site, self.bookkeeping)))
-        return Trace(site, control, accesses, [store.substitute(values) for store in self.state.stores], starts)
+        bits = counted.type.bits if counted and counted.type.bits else 64
+        trips = (counted.trips if counted else None) or (1 << bits) - 1
+        return Trace(site, control, accesses, [store.substitute(values) for store in self.state.stores], starts, trips)
 
     def branch(self, condition: Term, chosen: Node | None, other: Node | None) -> Term:
         results: list[Term] = []

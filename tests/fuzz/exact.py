@@ -179,6 +179,22 @@ KINDS: dict[str, tuple[str, tuple[str, ...]]] = {
             _sums("«s += 2; if ((int)$K > 99) break;»"),
         ),
     ),
+    "sums that wrap or are near their limit": (
+        "scale",
+        (
+            "¶ unsigned h = 5381; «h += 0x9e3779b1u;» show(0, h);",
+            "¶ unsigned long h = 7, by = 0x9e3779b97f4a7c15u; «‹h += by;›» show(0, h >> 32); show(0, (unsigned)h);",
+            "¶ unsigned h = 1, *p = n ? &h : 0, by = 3000000000u; «if (p) *p -= by; if ((int)$K > 99) break;» show(0, h % 9973);",
+            "¶ int h = 9; unsigned by = 0x7000000fu; «h += by;» show(0, h % 9973);",
+            "¶ unsigned h = 0, by = 0x8000000fu; int c = 0; «h += by; c++;» show(0, h / c);",
+            "¶ long s = 0x7fffffffffffffff - 3 * n; «s += 3;» show(0, 0x7fffffffffffffff - s);",
+            "¶ long long s = -0x7fffffffffffffff + n; «s--;» show(0, s + 0x7fffffffffffffff);",
+            "¶ long s = 0, by = 0x7fffffffffffffff / n; int c = 0; «s += by; c++;» show(0, s / c - by);",
+            "¶ long s = -0x7fffffffffffffff, by = 0x7fffffffffffffff / n; «s += by; s += by;» show(0, s % 1000);",
+            "¶ unsigned long s = -1ul - 9 * n; «s += 9;» show(0, ~s);",
+            "¶ unsigned long s = 3; «s -= 9;» show(0, ~s);",
+        ),
+    ),
     "nested sums": (
         "scale",
         (_sums("«‹s += $V;›»"), _sums("«‹a[x % 4 * 0] += 2;› t += 1;»"), _sums("«$T r = 0; ‹r += 3;› s += r;»")),

@@ -82,7 +82,7 @@ def _row(trace: Trace, controls: Sequence[Control], places: Sequence[Term]) -> P
             break
         first, inner = start, inner - 1
         step, length = arithmetic("*", trips, step), arithmetic("*", trips.at_least_zero(), length)
-    is_short = step.polynomial.keys() <= {frozenset()} and sum(step.polynomial.values()) < SHORTEST_ROW
+    is_short = step.constant is not None and step.constant < SHORTEST_ROW
     if is_short or not length.known or not first.known:
         return None
     length = length.args[1] if length.is_clamp else length  # the template tests that it is positive

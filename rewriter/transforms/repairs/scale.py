@@ -2,7 +2,9 @@
 
 A sum is memory that nothing in the loop reads or writes, except to add to it. Either all of a loop's sums are scaled,
 or it is refused. One that stays in one spot is noted before the loop and scaled after it, so the loop itself is not
-touched. Cells that the data or an inner loop choose, as in a histogram, get each addition weighted instead.
+touched. That needs all that was added, so where a sum may wrap round, what each iteration adds gets a whole weight
+instead, which is right modulo the sum's range. Cells that the data or an inner loop choose, as in a histogram, get each
+addition weighted.
 """
 
 from collections.abc import Hashable, Iterable
@@ -14,6 +16,7 @@ from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import path, reads
 from looppunch.rewriter.analysis.footprints import are_separate
 from looppunch.rewriter.analysis.library import Does
+from looppunch.rewriter.analysis.ranges import added_range
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.terms import LONG, Term, arithmetic
 from looppunch.rewriter.analysis.touches import Touch
@@ -21,7 +24,7 @@ from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.emit.parts import Parts
 from looppunch.rewriter.emit.splice import Splice
 from looppunch.rewriter.frontend.symbols import Type
-from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, jumps_in
+from looppunch.rewriter.frontend.tree import Node, is_binary, jumps_in
 from looppunch.rewriter.transforms.repair import Frame, Misfit, Repair, require_effects, require_no_state, traced
 from looppunch.rewriter.transforms.repairs.fill import Fill, FillNearest
 
@@ -37,12 +40,17 @@ class Sum:
     tally: int | None = None  # the index of the sum that counts its terms
     may_fall: bool = False  # a term may be negative, so an unsigned sum's change is read as signed
     from_zero: bool = False  # it is 0 when the loop starts
+    added_fits: bool | None = None  # what is added cannot wrap it round; by default, that holds unless it is unsigned
+
+    @property
+    def may_wrap(self) -> bool:
+        return not (self.type.signed if self.added_fits is None else self.added_fits)
 
     @property
     def is_simple(self) -> bool:
         """Whether multiplying it by a ratio scales it, and a ratio of one leaves it as it is."""
         is_exact = self.type.kind == "float" or (self.type.signed and self.type.bits <= 32)
-        return self.from_zero and self.tally is None and is_exact
+        return self.from_zero and self.tally is None and is_exact and not self.may_wrap
 
 
 @dataclass(frozen=True)
@@ -82,8 +90,8 @@ class Scale(Repair):
         if callees.has_hidden_code(site.function, site.node) or not all(each.is_private for each in added):
             require_effects(site, site.node, ~(Does.UNKNOWN | Does.THREADS | Does.FREES | Does.STOPS))
         sums = _sums(trace, fixed)
-        if site.parallel and (cells or any(total.reach == "added" for total in sums)):
-            raise Misfit(site.node, "its sums need state that threads could not share")
+        if site.parallel and (cells or any(total.reach == "added" or total.may_wrap for total in sums)):
+            raise Misfit(site.node, "a sum may wrap round, or needs other state that threads could not share")
         return sums, tuple(dict.fromkeys(_weighted(site, each) for each in cells))
 
     def words(self, found: Sums) -> str:
@@ -92,7 +100,10 @@ class Scale(Repair):
     def emit(self, found: Sums, frame: Frame, parts: Parts) -> None:
         sums, cells = found
         order = sorted(range(len(sums)), key=lambda n: sums[n].tally is None)
-        rendered = self.render(frame, parts, sums=sums, cells=cells, order=order, long=LONG)
+        means = [n if total.tally is None else total.tally for n, total in enumerate(sums)]  # each is scaled one way
+        wrapping = {means[n] for n, total in enumerate(sums) if total.may_wrap}
+        weighed, order = [n for n in order if means[n] in wrapping], [n for n in order if means[n] not in wrapping]
+        rendered = self.render(frame, parts, sums=sums, cells=cells, order=order, weighed=weighed, long=LONG)
         parts.add(rendered)
         for n, total in enumerate(sums):
             parts.splices += _wrapped(total.additions, f"({rendered.note(n)} ")
@@ -148,7 +159,7 @@ def _place(trace: Trace, touch: Touch) -> Term:
 def _is_same_or_apart(one: Term, other: Term) -> bool:
     """Whether two places are one, or are elements of one array at a known distance."""
     distance = arithmetic("-", one.address(), other.address())
-    return one.key == other.key or (one.op == other.op == "[]" and distance.polynomial.keys() == {frozenset()})
+    return one.key == other.key or (one.op == other.op == "[]" and bool(distance.constant))
 
 
 def _sums(trace: Trace, groups: list[list[Touch]]) -> tuple[Sum, ...]:
@@ -163,11 +174,16 @@ def _sums(trace: Trace, groups: list[list[Touch]]) -> tuple[Sum, ...]:
         excerpts = [idioms.wrappable(site, each) for each in additions] if reach == "added" else []
         if None in excerpts:
             raise Misfit(additions[0], "a macro or a loop's header holds an addition that is not always made")
-        added = (pair for each in additions for pair in idioms.addends(function, each) or ())
-        may_fall = any(sign < 0 or (term is not None and _may_be_negative(site, term)) for sign, term in added)
+        terms = (term for each in additions for _, term in idioms.addends(function, each) or () if term is not None)
+        kind, (low, high) = place.type, added_range(trace, group)
+        if kind.signed:  # it cannot overflow, but a conversion to its type may wrap
+            common = (function.common_type(kind, function.type_of(term)) for term in terms)
+            fits = kind.kind == "float" or all(each.signed and each.bits <= kind.bits for each in common)
+        else:
+            fits = max(-low, high) < 1 << (kind.bits - (low < 0))
         from_zero = bool(variable and place.op == "name" and idioms.starts_at_zero(site, variable))
         written_at = tuple(dict.fromkeys(filter(None, excerpts)))
-        sums.append(Sum(trace.text(place), place.type, reach, written_at, may_fall=may_fall, from_zero=from_zero))
+        sums.append(Sum(trace.text(place), kind, reach, written_at, None, low < 0, from_zero, fits))
 
     def adds_one(node: Node) -> bool:
         return function.constant(node.rvalue) == 1 if node.op == "+=" else node.op in ("++", "p++")
@@ -177,17 +193,6 @@ def _sums(trace: Trace, groups: list[list[Touch]]) -> tuple[Sum, ...]:
         own = next((t for t in tallies if _is_divided_by(site, groups[n][0], groups[t][0])), None)
         sums[n] = replace(sums[n], tally=own)
     return tuple(sums)
-
-
-def _may_be_negative(site: Site, term: Node) -> bool:
-    function = site.function
-    if is_binary(term, "+", "*", "/", ">>"):
-        is_square = term.op == "*" and path(function, term.left) == path(function, term.right)
-        return not is_square and any(_may_be_negative(site, side) for side in term)
-    if isinstance(term, c_ast.FuncCall) and callees.name_of(function, term) in ("abs", "labs", "llabs"):
-        return False
-    is_difference = is_binary(term, "-") or is_unary(term, "-", "~")
-    return is_difference or (function.type_of(term).signed and not isinstance(term, c_ast.Constant))
 
 
 def _is_declared(place: Term) -> bool:

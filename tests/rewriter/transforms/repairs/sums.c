@@ -121,13 +121,30 @@ static void invariants(int n) {
            histogram[0] + histogram[1] + histogram[2] + histogram[3], nested[0] + nested[1], near > 0, steps > n);
 }
 
+/* So do these, whose terms are all alike. */
+static void limits(int n, unsigned term, unsigned *optional) {
+    unsigned hash = 5381, early = 0, few = UINT_MAX - 9;
+    unsigned long long wide = 1;
+    long long near = LLONG_MAX - 3 * n, big = 0;
+    int i;
+    for (i = 0; i < n; i++) hash += term, wide -= term * 0x9e3779b97f4a7c15u; /* case: hash */
+    for (i = 0; i < 1000; i++) { /* case: hash_early */
+        early += term;
+        if (optional) *optional += term;
+        if (i == n && term == 0) break;
+    }
+    for (i = 0; i < 9; i++) few += (unsigned char)term; /* case: few */
+    for (i = 0; i < n; i++) near += 3, big -= LLONG_MAX / 31; /* case: near_wide_limit */
+    printf("same %u %llu %u %u %lld %lld\n", hash, wide, early, few, near, big);
+}
+
 int main(void) {
     static const int sizes[] = {0, 1, 2, 9, 16, 31};
     for (int i = 0; i < 64; i++) data[i] = (i * i * 7 + 21) % 47;
     for (int s = 0; s < 6; s++) {
         int n = sizes[s];
         several(n), conditional(n), pointers(n), aliased(n, 1, 1), cells(n, 3), linked(n), with_fill(n);
-        integral(n, 0.5), invariants(n);
+        integral(n, 0.5), invariants(n), limits(n, 0x9e3779b1u, NULL);
     }
     return 0;
 }
