@@ -108,7 +108,7 @@ class Effects:
         is_const = symbol and "const" in getattr(symbol.declaration, "quals", ())
         if is_const and kind.kind == "int":
             return False
-        stores = self.stored if symbol else self.stored | self.shared
+        stores = self.stored if symbol and not symbol.aliased else self.stored | self.shared
         return bool(self.calls) or any(may_alias(kind, store) for store in stores)
 
     def sets_through_pointer(self, variable: Node) -> bool:

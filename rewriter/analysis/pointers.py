@@ -1,7 +1,8 @@
 """Finds the objects that a pointer may point to, from every assignment and call in its unit (Andersen's analysis).
 
 An *object* is a variable, the expression that made some memory, or `Unseen`. The order of statements is ignored, and
-the members of one name in all structs of a type are one *cell* for the pointers that are stored there.
+the members of one name in all structs of a type are one *cell* for the pointers that are stored there. An object that
+is also used as numbers or bytes may get any pointer that way, and so holds `ANYTHING`.
 """
 
 from collections import defaultdict
@@ -14,7 +15,7 @@ from pycparser import c_ast
 from looppunch.rewriter.analysis import callees
 from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function, Unit
-from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
+from looppunch.rewriter.frontend.symbols import INT, UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.tree import (
     Node,
     arguments,
@@ -66,9 +67,10 @@ def _all_functions(program: Unit) -> tuple[Function, ...]:
 class Pointers:
     def __init__(self, roots: tuple[Function, ...]) -> None:
         self._held: defaultdict[Hashable, set[Hashable]] = defaultdict(set)  # by cell, or by `Unseen` parameter
-        functions, flows = list(roots), list[tuple[Function, Node]]()
+        functions, flows, punned = list(roots), list[tuple[Function, Node]](), list[tuple[Function, Node]]()
         for function in functions:
             flows += ((function, node) for node in walk(function.node.body) if _moves_pointers(function, node))
+            punned += ((function, each) for node in walk(function.node.body) for each in _punned(function, node))
             called = (followed(function, call) for call in find_all(function.node.body, c_ast.FuncCall))
             functions += [each for each in dict.fromkeys(called) if each and each not in functions]
         for symbol, function in {symbol: each for each in functions for symbol in each.uses}.items():
@@ -78,6 +80,9 @@ class Pointers:
             for function, node in flows:
                 for cell, objects in list(self._flows(function, node)):
                     self._held[cell] |= objects
+            for function, node in punned:
+                for cell in self.resolved(self.targets(function, node)):
+                    self._held[cell].add(ANYTHING)
 
     def resolved(self, objects: Objects, given: Mapping[Hashable, Objects] | None = None) -> Objects:
         """Return the objects with each parameter's arguments: those that are `given`, or else those of every call."""
@@ -88,7 +93,7 @@ class Pointers:
     def holders(self, function: Function, lvalue: Node) -> Objects:
         """Return the objects that a place may be part of."""
         if isinstance(lvalue, c_ast.ID):
-            return frozenset([function.symbols[lvalue]])
+            return frozenset([function.symbols[lvalue], *[ANYTHING] * function.symbols[lvalue].aliased])
         if isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":
             return self.holders(function, lvalue.name)
         if not is_lvalue(lvalue):
@@ -106,10 +111,26 @@ class Pointers:
         if is_lvalue(node) and kind.is_number:
             return frozenset()
         if is_lvalue(node):
-            return frozenset().union(*map(self._loaded, self._cells(function, node)))
+            loaded = frozenset().union(*map(self._loaded, self._cells(function, node)))
+            return loaded | {ANYTHING} if self._is_in_bytes(function, node) else loaded
         found = frozenset().union(*(self.targets(function, each) for each in _operands(function, node)))
         is_forged = isinstance(node, c_ast.Cast) and kind.is_pointer and function.type_of(node.expr).is_number
-        return frozenset([ANYTHING]) if is_forged and not found and function.constant(node.expr) != 0 else found
+        if is_forged and function.constant(node.expr) != 0:  # an address stays in its object only under constants
+            numbers = (each for each in walk(node.expr) if is_lvalue(each) or isinstance(each, c_ast.FuncCall))
+            return found | {ANYTHING} if not found or any(function.type_of(e).is_number for e in numbers) else found
+        return found
+
+    def _is_in_bytes(self, function: Function, lvalue: Node) -> bool:
+        """Whether a member's struct may have been written as numbers, or is in a union with some."""
+        holder, cells = function.whole_array(lvalue), _member_cell(function, lvalue)
+        while cells and isinstance(holder, c_ast.StructRef):
+            kind = function.type_of(holder.name)
+            tag = function.program.lookup((kind.target or kind).name)
+            if tag and tag.overlapping and any(each.kind != "pointer" for each in tag.members.values()):
+                return True
+            holder = function.whole_array(holder.name) if holder.type == "." else None
+        holders = self.resolved(self.holders(function, lvalue)) if cells else ()
+        return any(ANYTHING in self.resolved(frozenset(self._loaded(each))) for each in holders)
 
     def _cells(self, function: Function, lvalue: Node) -> Objects:
         return _member_cell(function, lvalue) or self.resolved(self.holders(function, lvalue))
@@ -137,14 +158,11 @@ class Pointers:
     def _flows(self, function: Function, node: Node) -> Iterator[tuple[Hashable, Objects]]:
         """Yield each cell that a node gives pointers, with what they may point to."""
         match node:
-            case c_ast.FuncCall() if callees.name_of(function, node) in ("memcpy", "memmove") and arguments(node):
-                to = uncast(arguments(node)[0])
-                if (function.type_of(to).target or UNKNOWN).is_pointer:
-                    yield from self._stored(self.resolved(self.targets(function, to)), frozenset([ANYTHING]))
             case c_ast.FuncCall():
                 for to in [] if followed(function, node) else map(uncast, arguments(node)):
                     if (function.type_of(to).target or UNKNOWN).kind == "pointer":  # it may store any argument there
-                        others = (self.targets(function, each) for each in arguments(node) if uncast(each) is not to)
+                        others = [self.targets(function, each) for each in arguments(node) if uncast(each) is not to]
+                        others += [frozenset(self._held.get(cell, ())) for each in others for cell in each]
                         cells = self.resolved(self.targets(function, to))
                         yield from self._stored(cells, frozenset().union(*others))
                 named = (each for each in self.resolved(self.targets(function, node.name)) if isinstance(each, Symbol))
@@ -187,7 +205,36 @@ def _moves_pointers(function: Function, node: Node) -> bool:
     if isinstance(node, c_ast.Return):
         return node.expr is not None and not function.type_of(node.expr).is_number
     is_store = is_binary(node, "=") or isinstance(node, c_ast.CompoundLiteral)
-    return isinstance(node, c_ast.FuncCall) or (is_store and _holds_pointers(function, function.type_of(node)))
+    values = arguments(node) if isinstance(node, c_ast.FuncCall) else [node] * is_store
+    kinds = map(function.type_of, values)
+    return any(_holds_pointers(function, kind) if is_store else not kind.is_number for kind in kinds)
+
+
+def _punned(function: Function, node: Node) -> Iterator[Node]:
+    """Yield the pointers that a node turns from or into pointers to numbers, or writes bytes of unknown origin to."""
+    converted: list[tuple[Type, Node]] = []
+    if isinstance(node, c_ast.FuncCall) and (behaviour := callees.library_behaviour(function, node)):
+        given, name = [uncast(each) for each in arguments(node)], callees.name_of(function, node) or ""
+        kinds = [function.type_of(each).target or UNKNOWN for each in given]
+        is_copy = len(given) > 1 and kinds[0] == kinds[1] and kinds[0].kind == "struct"
+        if not is_copy and not name.startswith(("memset", "bzero", "free", "realloc", "qsort", "strto")):
+            converted = [(Type("pointer", target=INT), given[n]) for n in range(len(given)) if n in behaviour.writes]
+    elif isinstance(node, c_ast.FuncCall) and (callee := callees.definition_of(function, node)):
+        converted = [(each.type, value) for each, value in zip(callee.parameters, arguments(node), strict=False)]
+    elif isinstance(node, c_ast.Cast) or is_binary(node, "="):
+        call = function.parents.get(function.parents[node])
+        is_library = isinstance(call, c_ast.FuncCall) and callees.library_behaviour(function, call)
+        converted = [] if is_library else [(function.type_of(node), children(node)[1])]
+    elif isinstance(node, c_ast.Decl) and node.init is not None:
+        converted = [(function.symbols[node].type, node.init)]
+    elif isinstance(node, c_ast.Return) and node.expr is not None:
+        own = function.program.lookup(function.definition.name)
+        converted = [(own.type.target or UNKNOWN, node.expr)] if own else []
+    for kind, value in converted:
+        sides = [each.target or UNKNOWN for each in (kind, function.type_of(value)) if each.is_pointer]
+        numbers, others = [e for e in sides if e.is_number], [e for e in sides if not e.is_number]
+        if numbers and others and (others[0].kind == "void" or _holds_pointers(function, others[0])):
+            yield value
 
 
 def _operands(function: Function, node: Node) -> list[Node]:

@@ -42,6 +42,7 @@ class Unit(Protocol):
     outline: Outline
     definitions: dict[str, Definition]
     symbols: dict[str, Symbol]
+    aliased: set[str]
     c99: bool
     long_bits: int
 
@@ -128,6 +129,7 @@ class Scope:
         elif "static" in node.storage and storage == "local":
             storage = "static"
         self.symbols[node] = self._names[node.name] = Symbol(node.name, kind, storage, node)
+        self.symbols[node].aliased = storage in ("global", "static") and node.name in self.program.aliased
 
     def bind(self, node: Node) -> None:
         if isinstance(node, c_ast.ID):

@@ -1,6 +1,8 @@
 """A translation unit. Its functions and declarations are parsed when they are first needed."""
 
+import re
 from contextlib import suppress
+from itertools import islice, takewhile
 
 from pycparser import c_ast
 
@@ -13,6 +15,19 @@ from looppunch.rewriter.frontend.symbols import UNKNOWN, Symbol, Type
 from looppunch.rewriter.frontend.syntax import TOO_DEEP, parse
 from looppunch.rewriter.frontend.toplevel import Definition, Outline, outline
 
+_RENAMING = frozenset(("alias", "__alias__", "weakref", "__weakref__", "asm", "__asm", "__asm__"))
+
+
+def _aliased_names(stream: Stream) -> set[str]:
+    """Return every word of the declarations, assembly and pragmas that may give one symbol two names."""
+    words, pragmas = stream.words, (text for texts in stream.pragmas.values() for text in texts)
+    texts = [text for text in pragmas if re.search(r"weak|redefine_extname", text)]
+    for at in [at for at, word in enumerate(words) if word in _RENAMING]:
+        if not stream.is_system(at) and any(word.startswith('"') for word in words[at + 2 : at + 4]):
+            first = next((each for each in range(at, 0, -1) if words[each] in (";", "{")), 0)
+            texts += takewhile(";".__ne__, islice(words, first + 1, None))
+    return set(re.findall(r"\w+", " ".join(texts)))
+
 
 class Program:
     """One translation unit. One in C++ comes with its outline, and only that is used."""
@@ -22,6 +37,7 @@ class Program:
         self.respelled = stream if given else respell(stream)
         self.outline = given or outline(self.respelled)
         self.definitions = {identifier(definition.name): definition for definition in self.outline.functions}
+        self.aliased = set() if given else _aliased_names(stream)
         self.c99 = stream.number("__STDC_VERSION__", 0) >= 199901
         self.long_bits = 8 * stream.number("__SIZEOF_LONG__", 8)
         self.symbols: dict[str, Symbol] = {}

@@ -50,6 +50,7 @@ class Symbol:
     storage: str
     declaration: Node | None = None
     address_taken: bool = False
+    aliased: bool = False  # the linker may give its memory another name
     value: int | None = None
     members: dict[str, Type] = field(default_factory=dict)
     overlapping: bool = False  # some of a tag's members share their storage

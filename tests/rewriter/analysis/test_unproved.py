@@ -18,6 +18,12 @@ static char *first(int n, ...) {
     __builtin_va_list a; __builtin_va_start(a, n); return __builtin_va_arg(a, char *);
 }
 static int divisor, table[99];
+static void copy(void *to, const void *from, int n) { char *a = to; const char *b = from; while (n--) *a++ = *b++; }
+void move(void *, const void *);
+struct view { char *cells; int size; }; struct twin { char *first; int count; };
+char one[99], labelled[99], weakly[99];
+extern char two[99] __attribute__((alias("one"))), renamed[99] __asm__("labelled"), weaker[99];
+#pragma weak weaker = weakly
 """
 FILL, SCALE, REUSE = "stride:0.5+fill", "stride:0.5+scale", "stride:0.5+reuse"
 LOOP = "@for (int i = 0; i < n; i++)"
@@ -29,6 +35,17 @@ WRONG = [
     (FILL, f'strtok(o, ","); q = strtok(0, ","); {SHIFT}'),
     (FILL, f'__asm__("" : "=r"(q) : "0"(o + 1)); {SHIFT}'),
     (FILL, f"__atomic_store_n(&q, o + 1, 5); {SHIFT}"),
+    (FILL, f"char *p = o + 1; copy(&q, &p, sizeof p); {SHIFT}"),
+    (FILL, f"char *p = o + 1; move(&q, &p); {SHIFT}"),
+    (FILL, f"char *p = o + 1; for (k = 0; k < 8; k++) ((char *)&q)[k] = ((char *)&p)[k]; {SHIFT}"),
+    (FILL, f"char *p = o + 1, raw[8]; __builtin_memcpy(raw, &p, 8); q = *(char **)raw; {SHIFT}"),
+    (FILL, f"union {{ char *p; long bits; }} u; u.bits = (long)(o + 1); q = u.p; {SHIFT}"),
+    (FILL, f"struct view s = {{o + 1}}; struct twin t, u; __builtin_memcpy(&t, &s, 16); u = t; q = u.first; {SHIFT}"),
+    (FILL, f'char text[32]; __builtin_sprintf(text, "%p", o + 1); __builtin_sscanf(text, "%p", &q); {SHIFT}'),
+    (FILL, f"long far = (long)(o + 1) - (long)b; q = (char *)((long)b + far); {SHIFT}"),
+    (FILL, f"{LOOP} two[i + 1] = one[i] + 1;"),
+    (FILL, f"q = renamed + 1; {LOOP} q[i] = labelled[i] + 1;"),
+    (FILL, f"{LOOP} weaker[i + 1] = weakly[i] + 1;"),
     (FILL, f"{LOOP} {{ int *z __attribute__((cleanup(bump))) = &k; o[i] = k; }}"),
     (FILL, f"{LOOP} {{ int t[++k]; o[i] = k * k; }}"),
     (SCALE, f"int *p = (int *)first(1, &k); {LOOP} {{ k += 1; v += *p; }}"),
@@ -54,6 +71,8 @@ WRONG = [
     ("then", "@if (slow) for (;;); else v += cost(2);"),
 ]
 RIGHT = [
+    (FILL, f"struct view s; __builtin_memset((char *)&s, 0, sizeof s); s.cells = words[0]; q = s.cells; {SHIFT}"),
+    (FILL, f"q = (char *)(((long)words[0] + 15) & ~15L); {SHIFT}"),
     (FILL, f"strtol(words[0], &q, 10); {SHIFT}"),
     (REUSE, f"{LOOP} {{ double s = 0; if (slow) s = 5; {ADD} }}"),
     (REUSE, f"{LOOP} {{ int m = length(words[i]); b[i] = table[m]; }}"),
