@@ -47,7 +47,7 @@ class Body:
 
     def __init__(self, name: str, lines: Sequence[str], first: int, counts: Mapping[int, int]) -> None:
         code = ((n, text) for n, text in enumerate(lines, first) if text[:1] != "#" and text != PROBE.decode())
-        tokens = [(word, number) for number, text in code for word in _TOKEN.findall(text)]
+        tokens = [(word[0], number) for number, text in code for word in _TOKEN.finditer(text)]
         self._words, self._lines = [word for word, _ in tokens], [number for _, number in tokens]
         self._partner, self._counts = pair_brackets(self._words, OPENERS, CLOSERS), counts
         self.statements: list[Statement] = []

@@ -22,7 +22,7 @@ HEADER_WORDS = frozenset(("if", "for", "while", "switch"))  # a parenthesis and 
 
 _CONTINUATION = r"\\[ \t]*(?:\r\n?|\n)"
 TOKEN = r"""
-    (?:u8|[uUL])?R"\w{0,16}\([\s\S]*?\)\w{0,16}"
+    (?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\([\s\S]*?\)(?P=delimiter)"
   | (?:u8|[uUL])?"(?:[^"\\\r\n]|\\\r\n|\\[\s\S])*+"
   | (?:u8|[uUL])?'(?:[^'\\\r\n]|\\\r\n|\\[\s\S])*+'
   | (?:[A-Za-z_$\x80-\xff]|\\[uU])(?:[0-9A-Za-z_$\x80-\xff]+|\\[uU])*+

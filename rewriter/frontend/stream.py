@@ -4,9 +4,10 @@ A position is an index into that list. A mark or a pragma has the position of th
 """
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from operator import itemgetter
 
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.marking import MARK, Mark, strip_marks
@@ -96,7 +97,9 @@ def read_stream(text: str) -> Stream:
     stream = Stream()
     words, partner = stream.words, stream.partner
     open_brackets: list[int] = []
-    for word in _cpp_pieces(text, stream) if "\n#define __cplusplus " in text else _PIECE.findall(text):
+    for word in (
+        _cpp_pieces(text, stream) if "\n#define __cplusplus " in text else map(itemgetter(0), _PIECE.finditer(text))
+    ):
         head = word[0]
         if head in _SPECIAL:
             if head == "`" and len(word) > 1:
@@ -233,7 +236,7 @@ def find_loops(stream: Stream, body: range) -> dict[int, int]:
             if word == "do":
                 opener = stream.partner.get(last - 1, last)
                 tails.add(opener - 1)
-                if all(w in ("(", ")", "0", "void", ",") for w in words[opener:last]):
+                if all(w in ("(", ")", "0", "false", "void", ",") for w in words[opener:last]):
                     continue
             loops[position] = last
     return loops
