@@ -21,7 +21,6 @@ from looppunch.rewriter.survey import Failure, Occurrence, Survey, Surveyor
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, Offer, offers_for
 
 _LOCK = threading.RLock()
-_marked = lru_cache(maxsize=256)(mark_file)
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,7 @@ class Analysis:
 
 
 class Task(NamedTuple):
-    """Some functions of one unit, each named by the position of its brace."""
+    """Some functions of one unit, each named by the position of its brace; or an `if`, by its own position."""
 
     unit: int
     braces: tuple[int, ...]
@@ -102,14 +101,14 @@ class Analyses:
         """Return the work that is still needed for these loops. `perform` may do it in another process."""
         waiting: dict[int, dict[int, None]] = {}
         for unit, site in (pair for mark in marks for pair in self.sites[mark]):
-            if not site.refused and (unit, site.brace) not in self._surveys:
-                waiting.setdefault(unit, {})[site.brace] = None
+            if not site.refused and (unit, site.analysed_at) not in self._surveys:
+                waiting.setdefault(unit, {})[site.analysed_at] = None
         return [Task(unit, tuple(braces)) for unit, braces in waiting.items()]
 
     def perform(self, task: Task) -> list[Survey]:
         unit = self.units[task.unit]
         program = program_of(unit)
-        files = {n: _marked(n, *self.files[n]) for n in {mark[0] for _, mark in program.stream.marks}}
+        files = {n: mark_file(n, *self.files[n]) for n in {mark[0] for _, mark in program.stream.marks}}
         return surveyor_of(unit, files).analyse(task.braces)
 
     def accept(self, task: Task, surveys: Sequence[Survey]) -> None:
@@ -120,13 +119,13 @@ class Analyses:
             self.accept(task, self.perform(task))
 
     def _analysed(self, unit: int, site: Occurrence) -> Occurrence:
-        found = [] if site.refused else self._surveys[unit, site.brace].occurrences
+        found = [] if site.refused else self._surveys[unit, site.analysed_at].occurrences
         return next((each for each in found if each.position == site.position), site)
 
 
 def _merge(sites: Sequence[Occurrence]) -> Analysis:
     refused = next((site.refused for site in sites if site.refused), None)
-    if any(site.branch for site in sites):
+    if any(site.is_branch for site in sites):
         return _of_branch(refused or agreed(site.branch for site in sites) or "its uses differ")
     shape = None if refused else merge([site.shape for site in sites if site.shape])
     outcomes = {repair: _agreed_finding([site.findings.get(repair) for site in sites]) for repair in REPAIRS}

@@ -30,6 +30,7 @@ from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all
 from looppunch.rewriter.transforms.registry import REPAIRS, find_repairs
 
 MAX_LOOP_NESTING = 64
+_IN_A_TYPE = "it stands in a type or an attribute, where it is not analysed"
 
 
 @dataclass(frozen=True)
@@ -51,11 +52,17 @@ class Occurrence:
     last: int  # the last written token that is known to be part of it
     position: int
     brace: int = -1  # the position of its function's
+    is_branch: bool = False
     parent: Mark | None = None
     refused: str | None = None
     shape: Shape | None = None
     branch: Branch | None = None  # an `if` has this in place of a shape
     findings: dict[str, Any] = field(default_factory=dict)  # by repair; a string says why it does not fit
+
+    @property
+    def analysed_at(self) -> int:
+        """A function's loops are analysed together, and each `if` alone, since few are ever asked about."""
+        return self.position if self.is_branch else self.brace
 
 
 @dataclass
@@ -107,13 +114,35 @@ class Surveyor:
         return result
 
     def analyse(self, braces: Sequence[int]) -> list[Survey]:
-        """Return a survey of each function that starts at one of these positions."""
-        definitions, results = {each.brace: each for each in self.program.outline.functions}, []
+        """Return a survey of the loops of each function that starts at one of these positions, or of the `if` there."""
+        functions, results = sorted(self.program.outline.functions, key=lambda each: each.brace), []
         with deep_recursion():
             for brace in braces:
                 results.append(Survey())
-                self._survey_function(definitions[brace], results[-1], analyse=True)
+                definition = functions[bisect_right(functions, brace, key=lambda each: each.brace) - 1]
+                if brace == definition.brace:
+                    self._survey_function(definition, results[-1], analyse=True)
+                else:
+                    results[-1].occurrences.append(self._analysed_branch(definition, brace))
         return results
+
+    def _analysed_branch(self, definition: Definition, position: int) -> Occurrence:
+        mark, function = self.keywords[position], self.program.parsed(definition)
+        found = Occurrence(mark, readable(definition.name), mark[1], position, definition.brace, is_branch=True)
+        if isinstance(function, Unparsable):
+            return replace(found, refused=f"{found.function}() cannot be parsed: {function}")
+        node = next(
+            (n for n in find_all(function.node.body, c_ast.If) if function.syntax.position(n) == position), None
+        )
+        if node is None or self._forbidden(definition, found):
+            return replace(found, refused=self._forbidden(definition, found) or _IN_A_TYPE)
+        extent, source = function.syntax.extent(node), self.files[mark[0]].source
+        alignment = self._align(found, extent[-1], definition)
+        try:
+            branch = find_branch(Site(self.stream, extent, source, mark[1], alignment, False, node, function))
+        except RecursionError:
+            branch = TOO_DEEP
+        return replace(found, refused=branch) if isinstance(branch, str) else replace(found, branch=branch)
 
     def _keywords_in(self, definition: Definition) -> dict[int, Mark]:
         first, stop = (bisect_left(self.positions, end) for end in (definition.brace, definition.tokens.stop))
@@ -126,10 +155,16 @@ class Surveyor:
             refuse_openmp_attributes(self.stream, definition.tokens)
             extents = find_loops(self.program.respelled, range(brace, definition.tokens.stop))
             loops = {first: last for first, last in extents.items() if first in found}
-            extents = loops | find_branches(self.program.respelled, found)
-            found = {first: found[first] for first in extents}
+            branches = {} if analyse else find_branches(self.program.respelled, found)
+            found = {first: found[first] for first in loops | branches}
             _set_parents(loops, found)
-            alignments = {first: self._align(found[first], last, definition) for first, last in extents.items()}
+            alignments = {first: self._align(found[first], last, definition) for first, last in loops.items()}
+            ends: dict[tuple[int, int], int] = {}  # all the `if`s of a chain end together
+            for first, last in branches.items():
+                branch, end = found[first], (found[first].mark[0], last)
+                if end in ends or last in self._align(branch, last, definition).lasts:
+                    branch.last = ends.setdefault(end, branch.last)
+                branch.is_branch = True
             if analyse:
                 self._analyse_function(definition, alignments, found)
         except (Unparsable, RecursionError) as error:
@@ -158,7 +193,6 @@ class Surveyor:
         nests = {loop: nest for at, node in nodes.items() if (nest := self._parallel_nest(at, node)) for loop in nest}
         clauses = {node: ties_iterations(self._pragmas(at)) for at, node in nodes.items()}
         tied = {loop: clauses[nest[0]] for loop, nest in nests.items()}
-        nodes |= {function.syntax.position(node): node for node in find_all(function.node.body, c_ast.If)}
         sites: dict[Node, Site] = {}
         for first, alignment in alignments.items():
             file, token = self.files[found[first].mark[0]], found[first].mark[1]
@@ -168,12 +202,9 @@ class Surveyor:
         mixed = self.may_mix and mixes_declarations(function)
         for first, occurrence in found.items():
             if (site := sites.get(nodes.get(first))) is None:
-                occurrence.refused = "it stands in a type or an attribute, where it is not analysed"
+                occurrence.refused = _IN_A_TYPE
             elif reason := self._forbidden(definition, occurrence):
                 occurrence.refused = reason
-            elif isinstance(site.node, c_ast.If):
-                branch = find_branch(site)
-                occurrence.refused, occurrence.branch = (branch, None) if isinstance(branch, str) else (None, branch)
             elif clause := tied.get(site.node):
                 occurrence.refused = f"OpenMP's `{clause}` makes its iterations wait for one another"
             elif reason := entered_from_outside(site):

@@ -53,13 +53,17 @@ class _Slicer:
         self.site, self.function, self.wanted = site, site.function, wanted
         nodes = walk(site.node.stmt)
         self.changed = {self._target(node) for node in nodes}
-        self.summary = callees.of_code(self.function, site.node.stmt)
         last = max((n for n, node in enumerate(nodes) if self._target(node) in wanted or node in exits), default=0)
         self.jumps = {*exits, *set(jumps_in(site.node.stmt, c_ast.Continue)).intersection(nodes[:last])}
         self.at_jump = [wanted]  # for each open loop, what is needed after a break or a continue
         self.writes: set[Node] = set()
         self.used: set[Symbol | None] = set()
         self.reads_data = False
+
+    def _is_changed(self, lvalue: Node) -> bool:
+        """Whether the body or its callees write a global, or a member of this name."""
+        key = callees.member_key(self.function, lvalue)
+        return key is not None and key in callees.of_code(self.function, self.site.node.stmt).changes
 
     def _target(self, node: Node) -> Path | None:
         if isinstance(node, c_ast.Decl):
@@ -193,7 +197,7 @@ class _Slicer:
         if kind.kind in ("array", "function") or (symbol and symbol.is_private and isinstance(node, c_ast.ID)):
             return
         if isinstance(node, c_ast.ID) or effects.is_fixed_place(node):
-            is_steady = effects.stability(node) and callees.member_key(function, node) not in self.summary.changes
+            is_steady = effects.stability(node) and not self._is_changed(node)
             if not is_steady and path(function, node) not in self.changed:
                 raise _Inseparable
         elif self._is_stored_through(node):
@@ -205,7 +209,7 @@ class _Slicer:
         """Whether the body may write the memory that a load or a pointer reaches."""
         function, effects = self.function, self.site.effects
         if isinstance(node, c_ast.StructRef):
-            return callees.member_key(function, node) in self.summary.changes
+            return self._is_changed(node)
         stores = [store for writes in effects.writes.values() if not function.variable(store := written(writes[0]))]
         stores += [each for call in effects.calls for each in callees.writable_arguments(function, call)]
         return root_of(function, node) in {None, *(root_of(function, store) for store in stores)}

@@ -9,6 +9,7 @@ and no line, so taking the marks out of the output gives the real preprocessed t
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from looppunch.rewriter.frontend.source import END, LOOP_WORDS, Directive, Source, is_name, read_source
 
@@ -41,6 +42,7 @@ class MarkedFile:
         return "".join([*parts, text[done:]]).encode("latin-1")
 
 
+@lru_cache(maxsize=256)
 def mark_file(number: int, path: str, data: bytes) -> MarkedFile:
     source = read_source(path, data)
     heads, regions = _protected(source)

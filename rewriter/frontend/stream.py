@@ -223,7 +223,8 @@ def find_branches(stream: Stream, keywords: Iterable[int]) -> dict[int, int]:
     def is_work(at: int) -> bool:
         return words[at + 1] == "(" and is_name(words[at]) and words[at] not in ("if", "return", "sizeof", "switch")
 
-    return {first: last for first, last in extents.items() if any(map(is_work, range(first, last)))}
+    work = list(filter(is_work, range(min(extents, default=0), max(extents.values(), default=0))))
+    return {first: last for first, last in extents.items() if bisect_left(work, first) < bisect_left(work, last)}
 
 
 def find_loops(stream: Stream, body: range) -> dict[int, int]:

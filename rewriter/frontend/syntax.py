@@ -4,6 +4,7 @@ The parser gets one token a line, so a node's line is the index of one of its to
 follows from the grammar and the pairs of brackets.
 """
 
+import gc
 import re
 import sys
 from collections.abc import Collection, Iterator
@@ -27,13 +28,18 @@ TOO_DEEP = "its statements or expressions nest too deeply"
 
 @contextmanager
 def deep_recursion() -> Iterator[None]:
-    """Raise the recursion limit, since the parser and the analyses recurse on long `else if` chains and sums."""
-    limit = sys.getrecursionlimit()
+    """Raise the recursion limit, since the parser and the analyses recurse on long `else if` chains and sums.
+
+    Cycles are also collected less often, since trees live long and each collection reads them all.
+    """
+    limit, thresholds = sys.getrecursionlimit(), gc.get_threshold()
+    gc.set_threshold(100_000)
     sys.setrecursionlimit(max(limit, 12_000))
     try:
         yield
     finally:
         sys.setrecursionlimit(limit)
+        gc.set_threshold(*thresholds)
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 from pycparser import c_ast
@@ -10,20 +11,38 @@ Node = Any  # a pycparser.c_ast.Node; the library does not declare the types of 
 
 LOOPS = (c_ast.For, c_ast.While, c_ast.DoWhile)
 INCREMENTS = {"++": 1, "p++": 1, "--": -1, "p--": -1}
+_MOST_INDEXED = 1 << 18
+_spans: dict[Node, tuple[list[Node], int, int]] = {}  # where each node and those under it lie in a walk of some tree
 
 
-@lru_cache(maxsize=2048)
 def walk(*roots: Node | None) -> Sequence[Node]:
     """Return the roots and every node under them, parents first, in source order."""
-    found, stack = [], [root for root in reversed(roots) if root is not None]
-    while stack:
-        found.append(stack.pop())
-        stack += reversed(children(found[-1]))
+    found: list[Node] = []
+    for root in roots:
+        if root is not None:
+            order, start, stop = _spans.get(root) or _index(root)
+            found += order[start:stop]
     return found
 
 
+def _index(root: Node) -> tuple[list[Node], int, int]:
+    """Walk a tree once for all its parts, since a chain of `else if`s is read from each of its links."""
+    if len(_spans) > _MOST_INDEXED:
+        _spans.clear()
+    order, stack = list[Node](), [(root, -1)]
+    while stack:
+        node, start = stack.pop()
+        if start < 0:
+            stack += [(node, len(order)), *((child, -1) for child in reversed(children(node)))]
+            order.append(node)
+        else:
+            _spans[node] = order, start, len(order)
+    return order, 0, len(order)
+
+
 def find_all(root: Node | None, *kinds: type) -> list[Node]:
-    return [node for node in walk(root) if type(node) in kinds]
+    nodes = walk(root)
+    return list(compress(nodes, map(frozenset(kinds).__contains__, map(type, nodes))))
 
 
 @lru_cache(maxsize=1 << 16)
