@@ -26,7 +26,6 @@ from looppunch.rewriter.transforms.registry import STRATEGIES
 from looppunch.rewriter.transforms.spec import Perforation, parse_spec
 
 _LOOP_MACRO = re.compile(r"LOOPPUNCH_[A-Z]\w*_[0-9]+X*")
-_FIRST_LINE = ["#", "ifdef", "LOOPPUNCH_OFF"]  # where the opening comment has no line of its own
 _BY_HAND = "put it back as looppunch wrote it, or revert the patch with your version control"
 
 
@@ -71,7 +70,7 @@ class _EditedFile:
         self.openings = {
             token: match
             for token, word in comments.items()
-            if (match := OPENING.match(word)) and "LOOPPUNCH_" in " ".join(self.tokens.words[token + 1 : token + 41])
+            if (match := OPENING.match(word)) and "LOOPPUNCH_" in "".join(self.tokens.words[token + 1 :][:40]).upper()
         }
 
     def has_edits(self) -> bool:
@@ -127,8 +126,9 @@ class _EditedFile:
         records = parse_records(closing[2])
         if not records:
             raise self._refusal(last, f"looppunch's undo record was changed by hand; {_BY_HAND}")
-        if self.tokens.words[max(first - 3, 0) : first] == _FIRST_LINE:
-            first -= len(_FIRST_LINE)
+        before = self.tokens.words[max(first - 3, 0) : first][:2]
+        if before in (["#", "ifndef"], ["#", "ifdef"]) and not self._ends_line(first - 1, ""):
+            first -= 3  # the comment is on the first setting's line
         if preamble_checksum(self.tokens, range(first, last)) != closing[1]:
             problem = "more than a setting's number was changed in looppunch's block of macros"
             raise self._refusal(first, f"{problem}; {_BY_HAND}")
@@ -218,8 +218,8 @@ class _EditedFile:
             problem = f"the value of {name} cannot be read as a rate: {error}; set it to {default} again"
             raise self._refusal(value, problem) from None
 
-    def _ends_line(self, token: int) -> bool:
-        return bool(re.compile(r"[ \t]*(?:[\r\n]|/[*/])").match(self.tokens.text, self.tokens.ends[token]))
+    def _ends_line(self, token: int, or_comment: str = "|/[*/]") -> bool:
+        return bool(re.compile(rf"[ \t]*(?:[\r\n]{or_comment})").match(self.tokens.text, self.tokens.ends[token]))
 
     def _defined_above(self, name: str, preamble: range) -> int | None:
         """Return the token after a macro's name, where the user defines it above the preamble."""

@@ -44,7 +44,7 @@ def test_bytes_outside_an_edit_stay_and_new_lines_follow_the_file(tmp_path, star
     edited = bench.edit("stride:0.5")["main.c"]
     assert set(re.findall(rb"\r\n|\r|\n", edited)) == {newline}
     assert edited.startswith(
-        start + b"/* A caf\xe9's licence. */" + newline * 2 + b"#ifdef LOOPPUNCH_OFF /* Loop perforation"
+        start + b"/* A caf\xe9's licence. */" + newline * 2 + b"#ifndef LOOPPUNCH_STRIDE_MAIN_5 /* Loop perforation"
     )
     old, new = original.split(newline), edited.split(newline)
     kept = {line.lstrip(b"\t") for line in new}  # a new block indents its loop
@@ -96,6 +96,17 @@ printf("| %d", i); }"""
     bench = Workbench(tmp_path, text, "-DSIDE=2")
     assert bench.output(bench.edit("stride:0.5"), "-USIDE", "-DSIDE=3") == "0 2 4 6 8 | 9"
     assert bench.output(bench.edit("drop-last:0.5"), "-USIDE", "-DSIDE=3") == "0 1 2 3 4 | 9"
+
+
+@pytest.mark.parametrize(("setting", "number"), [("stride:0.5", b"0"), ("drop-last:0.5", b"2"), ("once", b"-1")])
+def test_a_bad_number_typed_into_a_define_stops_the_compile(tmp_path, setting, number):
+    text = "int main(int n, char **v) { int i;\nfor (i = 0; i < n; i++) v[i] = 0; /* case: a */\n%s}"
+    bench = Workbench(tmp_path, text % "for (i = 0; i < n; i++) v[i]++; /* case: b */\n")
+    edited = bench.edit(setting)["main.c"]
+    for line in b"2", b"3":
+        typed = re.sub(rb"(#define \w+_%s) \d+ /" % line, rb"\1 %s /" % number, edited)
+        with pytest.raises(AssertionError, match="division by zero"):
+            bench.build({"main.c": typed})
 
 
 def test_edits_are_never_stacked_on_edits(tmp_path):

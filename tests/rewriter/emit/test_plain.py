@@ -61,7 +61,7 @@ def loops(tmp_path_factory):
 def test_an_edit_is_a_comment_and_a_line_or_two(loops, spec, lines):
     comment, *code = added(loops, plainly(loops, spec))
     assert re.fullmatch(r"/\* Approximation: [^*]*\. \*/", comment) and code == lines
-    assert len(added(loops, rewrite(loops.catalog, [parse_spec(f"main.c:{spec}")]))) <= 9
+    assert len(added(loops, rewrite(loops.catalog, [parse_spec(f"main.c:{spec}")]))) == 7 + 1 + len(lines)
 
 
 def test_one_pass_of_a_do_loop_says_what_its_test_was(loops):

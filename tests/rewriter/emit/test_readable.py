@@ -67,7 +67,7 @@ def test_dropped_advances_are_added_and_not_looped_over(tmp_path):
 def test_no_added_line_is_too_long(tmp_path, setting):
     bench = Workbench(tmp_path, (CASES / "loop_forms.c").read_bytes())
     added = set(bench.edit(setting)["main.c"].splitlines()) - set(bench.files["main.c"].splitlines())
-    assert not [line for line in added if len(line.split(b"/* case")[0].rstrip()) > 110 and line[:5] != b"#elif"]
+    assert not [line for line in added if len(line.split(b"/* case")[0].rstrip()) > 110 and line[:3] != b"#if"]
 
 
 def test_a_body_indented_with_tabs_among_spaces_gets_braces_before_the_statements_after_it(tmp_path):
