@@ -8,6 +8,7 @@ import codecs
 import hashlib
 import posixpath
 import re
+import zlib
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,12 +20,14 @@ from looppunch.rewriter.analyses import Analyses, Analysis, UnitText
 from looppunch.rewriter.analysis.branches import Branch
 from looppunch.rewriter.analysis.shape import Shape, agreed
 from looppunch.rewriter.errors import Refused, SpecError
-from looppunch.rewriter.frontend.definitions import opening_brace
+from looppunch.rewriter.frontend.definitions import is_only_called_in, opening_brace
 from looppunch.rewriter.frontend.marking import Mark, MarkedFile, is_loop_keyword
 from looppunch.rewriter.frontend.source import LOOP_WORDS, Source, read_source, readable
 from looppunch.rewriter.survey import Failure, Survey
 from looppunch.rewriter.transforms.registry import STRATEGIES, Offer
 from looppunch.rewriter.transforms.spec import Perforation, parse_place
+
+_RUNS_UNCALLED = re.compile(rb"#\s*pragma\s+omp|(?:con|de)structor_*\s*[(),\]]")  # in another thread, or around main
 
 
 @dataclass(frozen=True)
@@ -208,6 +211,26 @@ class Catalog:
             return "its unit has `const` or `pure` functions or a `longjmp`, with which calls cannot be counted"
         start = self.function_start(caller)
         return start if isinstance(start, str) else STRATEGIES[strategy].refusal(self.shape(target.id), guard=True)
+
+    def counted_caller(self, perforation: Perforation) -> str | None:
+        """Return the function whose calls an edit must count: its caller, unless the loop runs only inside that."""
+        target, caller = self.targets[perforation.target], perforation.caller
+        start = self.function_start(caller) if caller and not (target.macro or target.functions[1:]) else ""
+        if isinstance(start, str) or start[0] != target.file:
+            return caller
+        for unit in self.units_of(target.file):
+            linked, text = self.analyses.outlines[unit].linked, zlib.decompress(self.analyses.units[unit].compressed)
+            users = {each.name for each in linked if target.function in each.mentions}
+            is_static = any(each.name == target.function and each.is_static and each.id for each in linked)
+            if users != {caller} or not is_static or _RUNS_UNCALLED.search(text):
+                return caller
+        source = _source(target.file, self.sources[target.file])
+        return None if is_only_called_in(source, target.function, source.token_at(start[1] - 1)) else caller
+
+    def units_of(self, path: str) -> set[int]:
+        """Return the units that compile a file's targets."""
+        marks = (each.mark for each in self.targets.values() if each.file == path)
+        return {unit for mark in marks for unit, _ in self.analyses.sites[mark]}
 
     def function_start(self, function: str) -> tuple[str, int] | str:
         """Return the file and the offset just inside a function's body, or the reason why they are not known."""

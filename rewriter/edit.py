@@ -1,7 +1,7 @@
 """Turns perforations into edited files: each target's splices, and the macros that they use at the top of its file."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -32,9 +32,12 @@ def edit_files(
     catalog: Catalog, perforations: Sequence[Perforation], open_file: Callable[[str], "FileEdit"]
 ) -> dict[str, bytes]:
     edited, files = {}, by_file(catalog, perforations)
-    callers = callers_by_file(catalog, (each.caller for each in perforations))
+    counted = {(catalog.counted_caller(each), path) for path, chosen in files.items() for each in chosen}
+    callers = callers_by_file(catalog, (name for name, _ in counted))
+    counted |= {(name, path) for path, names in callers.items() for name in names}
     for path in files | callers:
         file, chosen = open_file(path), files.get(path, [])
+        file.sharers = {name: {other for one, other in counted if one == name} - {path} for name, _ in counted}
         edits = {each.target: file.static_parts(each) for each in chosen if not each.is_of_branch}
         tops = file.count_calls(callers.get(path, [])) + file.hoist_variables(edits)
         branches = [splice for each in chosen if each.is_of_branch for splice in file.static_branch(each)]
@@ -82,6 +85,8 @@ class FileEdit:
     def __init__(self, catalog: Catalog, path: str) -> None:
         self.catalog, self.preamble, self.settings = catalog, list[str](), dict[str, dict[str, Any]]()
         self.source, self.line_uses = _read(path, catalog.sources[path], catalog.line_macros)
+        self.counted: dict[str, bool] = {}  # the functions whose count of calls it uses, and whether it keeps that
+        self.sharers: dict[str | None, set[str]] = {}  # for each, the other files that use it, if they are known
 
     def label(self, setting: str, words: str) -> str:
         """Return an edit's comment."""
@@ -91,11 +96,10 @@ class FileEdit:
         """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         shape, rate = self.catalog.shape(target.id), perforation.rate
-        given = {"plain": self.plain, "variable": "" if shape.parallel else target.variable("hash")}
-        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, **given)
+        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, plain=self.plain)
         self.settings[rule.setting["name"]] = {**rule.setting, "where": _where(target)}
         parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
-        calls = self.calls_of(perforation.caller) if perforation.caller else ""
+        calls = self.calls_of(caller) if (caller := self.catalog.counted_caller(perforation)) else ""
         form = strategy.form(shape, rate, guard=bool(parts.needs_guard or calls))
         if form != "guard" and (vector := strategy.vector_form(shape, rate)) and self._may_be_vectorised(target):
             form = vector
@@ -125,7 +129,8 @@ class FileEdit:
         shape = self.catalog.shape(target.id)
         inner = (each.shape for each in self.catalog.loops.values() if each.parent == target.id)
         uses_index = shape.count and {shape.count.index, shape.count.index.strip("()")} & {*self.body_words(target)}
-        return bool(uses_index) and not shape.exits and all(e and e.count and e.count.constant for e in inner)
+        is_simple = uses_index and not (shape.exits or shape.calls_out)
+        return bool(is_simple) and all(each and each.count and each.count.constant for each in inner)
 
     def static_branch(self, perforation: Perforation) -> list[Splice]:
         """Return the edit of an `if`."""
@@ -142,10 +147,9 @@ class FileEdit:
         return overridden(self.source, branch, tests, label, inline=inline)
 
     def calls_of(self, function: str) -> str:
-        """Return the variable that counts a function's calls under way, and define it in the preamble."""
-        text = render("callers.c.j2")
-        self.preamble.append(text.counter(function))
-        return str(text.calls(function))
+        """Return the variable that counts a function's calls under way, and have the file define it."""
+        self.counted.setdefault(function, False)
+        return str(render("callers.c.j2").calls(function))
 
     def count_calls(self, functions: Sequence[str]) -> list[Splice]:
         """Return the splices with which this file's functions count their calls."""
@@ -153,11 +157,36 @@ class FileEdit:
         for name in functions:
             start = self.catalog.function_start(name)
             assert not isinstance(start, str)
-            lines = [self.label(CALLER_LABEL, text.words), text.entry(name)]
+            lines = [self.label(CALLER_LABEL, text.words)] * (not self.plain)
+            lines.append(self.named(text.entry(self.calls_of(name)), name))
             splices.append(first_in_block(self.source, start[1], lines, owner=start[1] - 1))
-            self.calls_of(name)
-            self.preamble.append(text.counting)
+            self.counted[name] = True
         return splices
+
+    def named(self, text: str, function: str) -> str:
+        """Return the text that counts a function's calls, with the names that this form gives its variables."""
+        return text
+
+    def is_read_once(self) -> bool:
+        """Whether the file is a source file that no unit includes twice."""
+        own = (each for each in self.catalog.targets.values() if each.file == self.source.path and not each.macro)
+        units = ([unit for unit, _ in self.catalog.analyses.sites[each.mark]] for each in own)
+        return self.source.path.endswith((".c", ".cc", ".cpp")) and all(len({*each}) == len(each) for each in units)
+
+    def may_define_statics(self) -> bool:
+        """Whether a unit reads the file once, and each of its functions may use what is static."""
+        words = self.source.words
+        inlines = (words[max(at - 2, 0) : at + 2] for at, word in enumerate(words) if "inline" in word)
+        return self.is_read_once() and all("static" in each for each in inlines)
+
+    def counters_of_calls(self) -> Iterator[str]:
+        """Yield their definitions, which have a guard unless a unit surely reads only one."""
+        units_of = self.catalog.units_of
+        for function, is_counted in self.counted.items():
+            others = self.sharers.get(function, {self.source.path})
+            is_alone = all(units_of(other).isdisjoint(units_of(self.source.path)) for other in others)
+            scope = "header" if not (is_alone and self.may_define_statics()) else "program" if others else "file"
+            yield self.named(render("callers.c.j2").counter(self.calls_of(function), scope, is_counted), function)
 
     def hoist_variables(self, edits: Mapping[str, Parts]) -> list[Splice]:
         """Return the splices that declare the variables which are better taken out of these edits."""
@@ -209,7 +238,7 @@ class FileEdit:
         """
         source, top = self.source, preamble_start(self.source)
         lines = self.line_uses.directives([Splice(top, top, "\n"), *splices])
-        blocks = with_helpers(self.preamble, (splice.text for splice in splices))
+        blocks = with_helpers([*self.counters_of_calls(), *self.preamble], (splice.text for splice in splices))
         preamble = str(render("preamble.c.j2", blocks=blocks, settings=[*self.settings.values()], undoable=bool(tags)))
         if tags:
             rest, records = undoable_text(source, top, splices, lines, tags)

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from itertools import chain, count
@@ -11,8 +11,8 @@ from typing import Any
 from looppunch.rewriter.analyses import UnitText
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.edit import FileEdit, commented, edit_files
-from looppunch.rewriter.emit.assembly import first_in_block
 from looppunch.rewriter.emit.edited_file import formatted_text
+from looppunch.rewriter.emit.indentation import unit_at
 from looppunch.rewriter.emit.inlining import LEVELS, POSTFIX, Inliner
 from looppunch.rewriter.emit.line_numbers import LineUses
 from looppunch.rewriter.emit.naming import Namer, Vocabulary
@@ -24,16 +24,14 @@ from looppunch.rewriter.emit.text import Text
 from looppunch.rewriter.frontend.source import is_name, read_source
 from looppunch.rewriter.transforms.spec import Perforation
 
+_DRAWN = "looppunch_drawn"  # the function that picks the iterations for `random`
 _WRITES = {"++", "--", *(word for word, level in LEVELS.items() if level == LEVELS["="])}
 
 
 def rewrite_plainly(catalog: Catalog, perforations: Sequence[Perforation]) -> dict[str, bytes]:
     """Return the new bytes of each file that the perforations change."""
-    namer, users = Namer(), dict[str, set[str]]()
-    for each in map(catalog.check, perforations):
-        if each.caller:
-            users.setdefault(each.caller, set()).add(catalog.targets[each.target].file)
-    return edit_files(catalog, perforations, lambda path: _PlainFile(catalog, path, namer, users))
+    namer = Namer()
+    return edit_files(catalog, perforations, lambda path: _PlainFile(catalog, path, namer))
 
 
 def warnings_on_lines(catalog: Catalog, edited: Mapping[str, bytes]) -> Iterator[str]:
@@ -50,21 +48,18 @@ def _vocabulary(unit: UnitText) -> Vocabulary:
 
 
 class _PlainFile(FileEdit):
-    """`users` has, for each function whose calls are counted, the files whose edits read the count."""
-
     plain = True
 
-    def __init__(self, catalog: Catalog, path: str, namer: Namer, users: Mapping[str, Collection[str]]) -> None:
+    def __init__(self, catalog: Catalog, path: str, namer: Namer) -> None:
         super().__init__(catalog, path)
         self.line_uses = LineUses(self.source, frozenset())  # `__LINE__` moves, as after any patch
-        self._namer, self._users, self._counted = namer, users, dict[str, bool]()
-        self._targets = [each for each in catalog.targets.values() if each.file == path]
+        self._namer = namer
+        self._sampled: list[Target] = []  # the loops whose edits call _DRAWN
 
     @cached_property
     def _vocabulary(self) -> Vocabulary:
         """That of the file as it is written, and of each unit that compiles it."""
-        analyses = self.catalog.analyses
-        units = {unit for each in self._targets for unit, _ in analyses.sites[each.mark]}
+        analyses, units = self.catalog.analyses, self.catalog.units_of(self.source.path)
         found = [Vocabulary.of(" ".join(self.source.words)), *(_vocabulary(analyses.units[unit]) for unit in units)]
         return Vocabulary(frozenset().union(*(e.names for e in found)), frozenset().union(*(e.loose for e in found)))
 
@@ -87,6 +82,9 @@ class _PlainFile(FileEdit):
 
         def plain(text: str, beside: int = 0) -> str:
             text = inliner.plain(text, beside)
+            if _DRAWN in text:
+                self._sampled.append(target)
+                text = text.replace(_DRAWN, self._name_of_drawn())
             return self._namer.renamed(text, target.id, target.functions, self._vocabulary.names, ending)
 
         for slot in LINES:
@@ -122,43 +120,31 @@ class _PlainFile(FileEdit):
 
     def calls_of(self, function: str) -> str:
         """Its name is the same in every file, so it is one that none of them has."""
-        self._counted.setdefault(function, False)
+        self.counted.setdefault(function, False)
         names = (f"inside_{function}{number or ''}" for number in count())
         return next(name for name in names if not any(name.encode() in text for text in self.catalog.sources.values()))
 
-    def count_calls(self, functions: Sequence[str]) -> list[Splice]:
-        splices = []
-        for name in functions:
-            start = self.catalog.function_start(name)
-            assert not isinstance(start, str)
-            entry = render("callers.c.j2").plain_entry(self.calls_of(name))
-            entry = self._namer.renamed(entry, name, [name], self._vocabulary.names, "")
-            splices.append(first_in_block(self.source, start[1], [entry], owner=start[1] - 1))
-            self._counted[name] = True
-        return splices
+    def named(self, text: str, function: str) -> str:
+        return self._namer.renamed(text, function, [function], self._vocabulary.names, "")
+
+    def _name_of_drawn(self) -> str:
+        """Return a name that it has in no other file, since one unit may read both."""
+        return self._namer.renamed(_DRAWN, self.source.path, [""], self._vocabulary.names, "")
+
+    def _definitions(self) -> Iterator[str]:
+        yield from self.counters_of_calls()
+        if self._sampled:
+            is_used = any(not each.macro and not self.source.groups_of(each.mark[1]) for each in self._sampled)
+            scope = "file" if is_used and self.may_define_statics() else "header"
+            unit = unit_at(self.source, self.catalog.keyword(self._sampled[0].id))
+            yield self.named(render("definitions.c.j2").drawn(self._name_of_drawn(), scope, unit), self.source.path)
 
     def finish(self, splices: list[Splice], tags: Mapping[int, str] | None = None) -> bytes:
-        return formatted_text(self.source, [*self._counters_of_calls(), *splices]).encode("latin-1")
-
-    def _counters_of_calls(self) -> list[Splice]:
-        """Return their definitions. They are static where one source file has all their uses."""
+        """Definitions go after the file's first `#include`s."""
         source, words = self.source, self.source.words
         code = next((token for token in range(len(words)) if not source.directive_of(token)), len(words))
         includes = [e.last for e in source.directives_between(-1, code) if e.name == "include"]
         includes = [source.line_of(source.ends[last]) for last in includes if not source.groups_of(last)]
-        is_once = source.path.endswith((".c", ".cc", ".cpp")) and all(
-            e.macro or not e.functions[1:] for e in self._targets
-        )
-        # An `inline` function that is not static may not use what is.
-        is_unit = is_once and all(
-            "static" in words[max(t - 2, 0) : t + 2] for t, w in enumerate(words) if w == "inline"
-        )
-        at = source.line_starts[includes[-1]] if includes and is_once else preamble_start(source)
-        splices = []
-        for function, is_counted in self._counted.items():
-            is_local = is_counted and set(self._users[function]) == {source.path}
-            scope = "header" if not is_unit else "file" if is_local else "program"
-            text = render("callers.c.j2").plain_counter(self.calls_of(function), scope, is_counted)
-            text = self._namer.renamed(text, function, [function], self._vocabulary.names, "")
-            splices.append(Splice(at, at, text, indent="", owner=-1))
-        return splices
+        at = source.line_starts[includes[-1]] if includes and self.is_read_once() else preamble_start(source)
+        definitions = [Splice(at, at, text, indent="", owner=-1) for text in self._definitions()]
+        return formatted_text(source, [*definitions, *splices]).encode("latin-1")

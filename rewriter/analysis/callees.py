@@ -42,6 +42,11 @@ def library_behaviour(function: Function, call: Node) -> Behaviour | None:
     return None if definition and not program.stream.is_system(definition.brace) else behaviour
 
 
+def is_from_elsewhere(function: Function, call: Node) -> bool:
+    name = name_of(function, call)
+    return name is not None and name not in function.program.definitions and not behaviour_of(name)
+
+
 def member_key(function: Function, lvalue: Node) -> Hashable:
     """Return what `Summary.changes` holds when a member or a global variable is written; otherwise None."""
     if isinstance(lvalue, c_ast.StructRef):

@@ -11,6 +11,7 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis.advances import advances_in
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
+from looppunch.rewriter.analysis.callees import is_from_elsewhere
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
@@ -103,6 +104,7 @@ def extract_shape(
         keeps=_moved(site, [*walk(node.cond, site.step), *bookkeeping.writes]),
         repeats=frozenset(_repeated(site, bookkeeping)),
         hides_calls=hides_calls(cast(Hashable, function.program)),
+        calls_out=any(is_from_elsewhere(function, call) for call in site.effects.calls),
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
 

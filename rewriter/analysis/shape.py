@@ -123,6 +123,7 @@ class Shape:
     repeats: frozenset[tuple[Mark, str]]  # the loops and `if`s in it that skipped iterations repeat, and what they move
     hides_calls: bool  # its unit lets the compiler merge calls, or leaves them without returning
     labels: tuple[str, ...] | None  # those in its body; None if the loop cannot be written out twice
+    calls_out: bool = False  # it calls a function that a compiler cannot see, and so cannot vectorise
 
     @property
     def enclosable(self) -> bool:

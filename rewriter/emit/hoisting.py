@@ -32,8 +32,9 @@ def hoist(source: Source, function: str, shape: Shape, outermost: Shape, parts: 
     if source.groups_of(brace) != source.groups_of(keyword):
         return None
     text = render("block.c.j2")
-    line = " ".join(filter(None, [label, *map(text.declared, parts.counters), *parts.declarations]))
-    resets = [str(text.reset(counter)) for counter in parts.counters]
+    is_first = brace + 1 == keyword and outermost == shape  # so the block is entered whenever the loop is
+    declare, resets = (text.counter, []) if is_first else (text.declared, [*map(text.reset, parts.counters)])
+    line = " ".join(filter(None, [label, *map(declare, parts.counters), *parts.declarations]))
     if shape.clauses and in_header and resets:
         parts.init = ", ".join(filter(None, [shape.clauses.init.text, *resets]))
     elif len(resets) == 1 and not parts.before:  # an undo record starts from an edit's comment

@@ -17,6 +17,7 @@ _NAMES = {
     "n": ("total", "trips"),
     "count": ("count", "total", "trips"),
     "left": ("left", "remaining", "to_go"),
+    "drawn": ("is_skipped",),
     "gap": ("gap", "skip", "leap"),
     "edge": ("edge", "margin", "trimmed"),
     "lo": ("lo", "below", "prev"),

@@ -1,4 +1,4 @@
-"""Finds where a function's body opens in a file as it is written."""
+"""Finds where a function's body opens, and where it is called, in a file as it is written."""
 
 from looppunch.rewriter.frontend.source import Source
 
@@ -16,3 +16,17 @@ def opening_brace(source: Source, function: str, inside: int) -> int | None:
             is_taken = any(word.startswith(_MUST_COME_FIRST) for word in words[brace + 1 : brace + 4])
             return None if is_taken else brace
     return None
+
+
+def is_only_called_in(source: Source, function: str, brace: int) -> bool:
+    """Whether a function's name, under any `#if`, stands only in its declarations and in calls within one block."""
+    if f'"{function}"' in source.words:  # as an alias names it
+        return False
+    depth, is_inside = 0, False
+    for token, word in enumerate(source.words):
+        depth += (word == "{") - (word == "}")
+        is_inside = token == brace or (is_inside and depth > 0)
+        is_placed = is_inside or depth == 0
+        if word == function and (not is_placed or source.words[token + 1] != "(" or source.directive_of(token)):
+            return False
+    return True

@@ -108,6 +108,25 @@ def test_the_edits_can_be_read_back_and_taken_out(bench):
 
 
 @pytest.mark.parametrize(
+    ("storage", "other", "is_counted"),
+    [
+        ("static", "", False),
+        ("", "", True),
+        ("static __attribute__((constructor))", "", True),
+        ("static", 'int again(int) __attribute__((alias("halve")));', True),
+        ("static", "int again(void) { return halve(9); }", True),
+        ("static", "int (*hook)(int) = halve;", True),
+        ("static", "#ifdef DEBUG\nint again(void) { return halve(9); }\n#endif", True),
+    ],
+)
+def test_no_calls_are_counted_where_the_loop_has_no_other_caller(tmp_path, storage, other, is_counted):
+    text = f"{storage} int halve(int x) {{ while (x > 1) x /= 2; return x; }}\n{other}\n"
+    text += "int main(int n, char **v) { while (*v++) n += halve(n); return n; }\n"
+    edited = rewrite(Workbench(tmp_path, text).catalog, [parse_spec("main.c:1=cap:2@main")])
+    assert (b"looppunch_in_main" in edited["main.c"]) == is_counted
+
+
+@pytest.mark.parametrize(
     ("caller", "reason"),
     [
         ("missing", "no function missing has a loop"),

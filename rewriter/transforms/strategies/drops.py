@@ -20,7 +20,9 @@ class DropLast(ShareStrategy):
     def fast_form(self, shape: Shape, count: Count, rate: Rate) -> str | None:
         if is_steady_range(shape, count) and not shape.exits:
             return "bounds"
-        return dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
+        form = dropping_form(shape, count, can_move=bool(count.bound_at and count.dead_after))
+        is_plain = (count.start, count.op, count.step) == ("0", "<", "1") and count.plain_int and count.alone
+        return "limit" if form == "counter" and is_plain and count.dead_after and not count.proven else form
 
     def ladder(self, trips: float) -> Sequence[Rate]:
         if 1 <= trips == round(trips) <= FEW_TRIPS:

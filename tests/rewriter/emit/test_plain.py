@@ -171,6 +171,46 @@ def test_an_edit_under_one_caller(tmp_path, place, printed):
     assert b"looppunch" not in b"".join(edited.values()).lower()
 
 
+SAMPLED = {
+    "sum.h": """\
+#ifndef SUM
+#define SUM
+static int sum(int n) {
+  int s = 0;
+  while (n--) s += n;
+  return s;
+}
+#endif
+""",
+    "main.c": """\
+#include <stdio.h>
+#include "sum.h"
+#include "sum.h"
+#define hash 3
+int main(void) {
+  int i, is_skipped = 0;
+  for (i = 0; i < 99; i++) is_skipped += i;
+#ifndef SMALL
+  for (i = 0; i < 99; i++) is_skipped += i * hash;
+#endif
+  printf("%d %d\\n", is_skipped, sum(99));
+  return 0;
+}
+""",
+}
+
+
+@pytest.mark.parametrize("places", [["main.c:7"], ["main.c:9"], ["main.c:7", "main.c:9", "sum.h:5"]])
+def test_a_sample_is_drawn_by_one_function_in_each_file(tmp_path, places):
+    bench = Workbench(tmp_path, SAMPLED, "-std=c89", "-Wshadow", "-Wconversion", *STRICT)
+    edits = [parse_spec(f"{place}=random:0.75") for place in places]
+    plain = rewrite_plainly(bench.catalog, edits)
+    assert all(text.count(b"0x9e3779b1u") == 1 for text in plain.values())
+    for flags in [], ["-DSMALL"]:
+        assert bench.output(plain, *flags) == bench.output(rewrite(bench.catalog, edits), *flags)
+    assert bench.output(plain) != bench.output({})
+
+
 REPAIRS = CASES.parent / "transforms" / "repairs"
 
 
