@@ -1,13 +1,11 @@
 """The `[accuracy]` table, checked as it is read.
 
 A `Measure` says how to read an output and how to compare what was read. `Accuracy` is one measure, or a
-list of them, plus the bounds. Bounds are written in the metric's natural unit (dB for PSNR); everything past this
-module works with an error that is never negative and is better when lower. Where measures have limits of
-their own, that error is the greatest share of its limit that any of them uses.
+list of them, plus the bounds, which are in the metric's own unit. Where measures have limits of their own, the error is
+the greatest share of its limit that any of them uses.
 """
 
 import difflib
-import math
 import re
 import shlex
 from dataclasses import dataclass
@@ -24,6 +22,8 @@ from pydantic import (
     model_validator,
 )
 
+from looppunch.driver.model.units import UNITS, Quantity, Scale, Unit, parse_bound
+
 Read = Literal["numbers", "csv", "json", "binary", "npy", "image", "audio", "wav", "video", "size", "command"]
 Metric = Literal[
     "distortion",
@@ -39,17 +39,12 @@ Metric = Literal[
     "vmaf",
 ]
 Over = Literal["each", "mean"]
-Unit = Literal["ratio", "absolute", "dB", "similarity"]
 
 REGION_METRICS = ("distortion", "nrmse", "mismatch", "psnr", "ssim")
 DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float16", "float32", "float64")
 
 PERCEPTUAL: dict[str, Read] = {"ssimulacra2": "image", "zimtohrli": "audio", "vmaf": "video"}
-TITLES = {"psnr": "PSNR", "ssim": "SSIM", "ssimulacra2": "SSIMULACRA 2", "zimtohrli": "Zimtohrli", "vmaf": "VMAF"}
 
-_FULL_SCORES = {"ssim": 1, "top-k": 1, "ssimulacra2": 100, "vmaf": 100}
-_UNITS: dict[str, Unit] = {"max": "absolute", "zimtohrli": "absolute", "psnr": "dB"}
-_UNITS |= dict.fromkeys(_FULL_SCORES, "similarity")
 _DEFAULT_BOUNDS = {"psnr": 30.0, "ssim": 0.90, "top-k": 0.90, "ssimulacra2": 90.0, "zimtohrli": 0.001, "vmaf": 95.0}
 _SYNONYMS = {
     "read": {"text": "numbers", "tsv": "csv", "raw": "binary", "numpy": "npy", "bytes": "size"}
@@ -251,7 +246,7 @@ class Measure(BaseModel):
             raise ValueError('`loss` goes with against = "input"; against the original, the limit is `bound`')
         if self.metric == "top-k" and self.better and self.k is None:
             raise ValueError("to rank scores, say how many of the best matter, such as k = 10")
-        if self.better and (self.against == "input" or self.metric in TITLES):
+        if self.better and (self.against == "input" or self.metric in ("psnr", "ssim", *PERCEPTUAL)):
             raise ValueError("`better` has no effect here, since this measure knows which way is better; remove it")
         if self.against == "input" and self.read in ("size", "command"):
             raise ValueError(f'against = "input" compares contents, so it does not go with read = "{self.read}"')
@@ -268,17 +263,8 @@ class Measure(BaseModel):
     def _written_with_a_unit(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, bool):
             raise ValueError("a bound is a number, such as 0.10")
-        if not isinstance(value, str):
-            return value
-        written = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(%|dB)?\s*", value, re.IGNORECASE)
-        if not written:
-            raise ValueError(f'"{value}" is not a bound; write a number such as 0.05, or "5%"')
-        unit = _UNITS.get(info.data.get("metric", "")) if info.data.get("against") != "input" else None
-        if written[2] == "%" and unit == "absolute":
-            raise ValueError('this metric is in a unit of its own; for a share, set metric = "max-relative"')
-        if written[2] not in (None, "%") and unit != "dB":
-            raise ValueError('a bound in dB goes with metric = "psnr", measured against the original')
-        return float(written[1]) / (100 if written[2] == "%" else 1)
+        unit = UNITS.get(info.data.get("metric", "")) if info.data.get("against") != "input" else None
+        return parse_bound(value, unit) if isinstance(value, str) else value
 
     @property
     def is_sound(self) -> bool:
@@ -294,65 +280,27 @@ class Measure(BaseModel):
         return self.loss or (None if self.bound is None else self.to_error(self.bound))
 
     @property
-    def unit(self) -> Unit:
-        """The unit of `bound`. A loss against the input is a ratio, unless `loss` limits it."""
+    def _quantity(self) -> Quantity:
         if self.against == "input":
-            return "absolute" if self.loss else "ratio"
-        if self.compare:
-            return "ratio" if (self.bound or 0) <= 1 else "absolute"
-        return _UNITS.get(self.metric, "ratio")
+            return "points lost" if self.loss else "share lost"
+        return "command" if self.compare else "metric"
 
     @property
-    def _may_pass_one(self) -> bool:
-        return bool(self.compare)
+    def _scale(self) -> Scale:
+        return Scale(self._quantity, self.metric, self.bound)
+
+    @property
+    def unit(self) -> Unit:
+        return self._scale.unit
 
     def to_error(self, natural: float) -> float:
-        """Convert a bound in the metric's own unit to an error. Raise ValueError if it is out of range."""
-        if not math.isfinite(natural):
-            raise ValueError(f"a bound is a finite number, not {natural}")
-        if self.unit == "dB":
-            if not 1 < natural <= 1000:
-                raise ValueError(f"a PSNR bound is the lowest acceptable figure in dB, such as 30, not {natural:g}")
-            return math.pow(10, -natural / 20)
-        if self.unit == "similarity":
-            full = _FULL_SCORES[self.metric]
-            if not (full > 1) < natural < full:
-                raise ValueError(
-                    f"a {self.metric} bound is the lowest acceptable similarity, between {full > 1:d} and {full},"
-                    f" such as {0.95 * full:g}, not {natural:g}"
-                )
-            return 1 - natural / full
-        if natural <= 0:
-            raise ValueError(f"an error must stay below its bound, so {natural:g} allows nothing; 0.01 is 1%")
-        if self.metric == "zimtohrli" and self.unit == "absolute" and natural >= 0.5:
-            raise ValueError(f"Zimtohrli is a distance, such as 0.001, so {natural:g} would allow anything")
-        if self.unit == "ratio" and natural > 1 and not self._may_pass_one:
-            points = f"; for {natural:g} in the metric's own unit, write loss = {natural:g}" * (self.against == "input")
-            raise ValueError(
-                f"{natural:g} would allow an error of {natural:.0%}; for {natural:g}%, write {natural / 100:g}{points}"
-            )
-        return natural
+        return self._scale.to_error(natural)
 
     def from_error(self, error: float) -> float:
-        """Turn an error into the metric's own unit. The PSNR of an exact output is infinite."""
-        if self.unit == "dB":
-            return -20 * math.log10(error) if error > 0 else math.inf
-        return _FULL_SCORES[self.metric] * (1 - error) if self.unit == "similarity" else error
+        return self._scale.from_error(error)
 
     def describe(self, error: float) -> str:
-        natural = self.from_error(error)
-        if self.loss:
-            return f"{natural:.3g}{' dB' * (self.metric == 'psnr')} lost"
-        if self.unit == "dB":
-            return f"{natural:.1f} dB" if error > 0 else "exact"
-        if self.unit == "similarity":
-            digits = 3 if self.metric == "ssim" else 1
-            return f"{natural:.1%} overlap" if self.metric == "top-k" else f"{TITLES[self.metric]} {natural:.{digits}f}"
-        if self.unit == "absolute":
-            return f"{natural:.3g}"
-        if 0 < error < 0.001:
-            return f"{100 * error:.2g}%" if error >= min(1e-6, (self.bound or 1) / 10) else "<0.0001%"
-        return f"{error:.1%}" if error < 100 else ">10000%"
+        return self._scale.describe(error)
 
     def as_score(self) -> "Measure":
         """Return the measure whose unit is that of one output's own score against the input."""
@@ -382,7 +330,7 @@ class Accuracy(Measure):
             has_limit = [bool(each.get("loss")) or each.get("bound") is not None for each in listed]
             if any(has_limit):
                 for each, has in zip(listed, has_limit, strict=True):
-                    is_no_ratio = str(each.get("metric")) in _UNITS and each.get("against") != "input"
+                    is_no_ratio = str(each.get("metric")) in UNITS and each.get("against") != "input"
                     if is_no_ratio and not has and "bound" in table:
                         raise ValueError(f"the table's `bound` is a ratio; give the {each['metric']} measure its own")
                 filled = [
@@ -456,16 +404,8 @@ class Accuracy(Measure):
         return is_plain and (self.is_sound or self.read in ("image", "npy", "binary")) and self.metric in REGION_METRICS
 
     @property
-    def unit(self) -> Unit:
-        if not self.measure:
-            return super().unit
-        is_open = not self.has_limits and any(each.compare or each.metric == "max" for each in self.measure)
-        return "absolute" if is_open and self.bound > 1 else "ratio"
-
-    @property
-    def _may_pass_one(self) -> bool:
-        return self.has_limits or any(each.compare for each in self.measures)
-
-    def describe(self, error: float) -> str:
-        text = super().describe(error)
-        return f"{text.replace('.0%', '%')} of the limit" if self.has_limits else text
+    def _quantity(self) -> Quantity:
+        if self.has_limits:
+            return "share of the limits"
+        is_open = any(each.compare or (each.metric == "max" and self.bound > 1) for each in self.measure)
+        return "command" if is_open else super()._quantity
