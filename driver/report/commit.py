@@ -53,8 +53,8 @@ def _figures(result: Result, variant: Variant) -> Iterator[str]:
     if variant.verdict != "ok" or wording.failed_test(variant):
         reason = variant.reason or (variant.test.reason if variant.test else "")
         yield f"The tune did not accept it: {reason or variant.verdict}."
-    has_promise = result.promise and variant.id == result.best
-    yield wording.promise(result.promise) if result.promise and has_promise else "Nothing is promised for other inputs."
+    promise = result.promise if variant.id == result.best else None
+    yield wording.promise(promise) if promise else "Nothing is promised for other inputs."
 
 
 def _wrapped(text: str, indent: str = "") -> str:

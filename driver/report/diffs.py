@@ -9,7 +9,7 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import SequenceMatcher
-from itertools import groupby, zip_longest
+from itertools import groupby, product, zip_longest
 
 from rich.cells import chop_cells
 from rich.text import Text
@@ -59,12 +59,10 @@ def in_columns(patch: bytes, width: int) -> Iterator[Text]:
     room = max(8, (width - 1) // 2 - digits - 2)
     for old, new in _rows(lines):
         if old and old.mark not in "- ":
-            if old.mark == "@" or old.text.plain.startswith("+++"):
-                yield (
-                    Text("─" * width, "dim")
-                    if old.mark == "@"
-                    else Text(old.text.plain[4:].strip().replace("b/", "", 1), "bold")
-                )
+            if old.mark == "@":
+                yield Text("─" * width, "dim")
+            elif old.text.plain.startswith("+++"):
+                yield Text(old.text.plain[4:].strip().replace("b/", "", 1), "bold")
             continue
         _mark_changes(old, new)
         halves = _half(old, old.old if old else 0, digits, room), _half(new, new.new if new else 0, digits, room)
@@ -113,9 +111,7 @@ def _rows(lines: list[Line]) -> Iterator[Row]:
 
 def _paired(old: list[Line], new: list[Line]) -> Iterator[Row]:
     """Pair the two lines that are most alike, then do the same above and below them."""
-    pairs = (
-        [(i, j) for i in range(len(old)) for j in range(len(new))] if len(old) * len(new) <= MOST_COMPARISONS else []
-    )
+    pairs = product(range(len(old)), range(len(new))) if len(old) * len(new) <= MOST_COMPARISONS else ()
     likeness, i, j = max(((_matcher(old[i], new[j]).ratio(), i, j) for i, j in pairs), default=(0, 0, 0))
     if likeness < ALIKE:
         yield from zip_longest(old, new)

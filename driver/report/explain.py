@@ -7,7 +7,7 @@ from fractions import Fraction
 from looppunch.driver.measure.timing import estimate
 from looppunch.driver.model.result import Candidate, Figures, Result, Step, Variant
 from looppunch.driver.report import wording
-from looppunch.driver.report.blocks import Block, cell, code, heading, paragraph, table
+from looppunch.driver.report.blocks import Block, Prose, cell, code, heading, paragraph, table
 from looppunch.driver.report.text import by_reason, place_of, shell_word
 from looppunch.driver.report.trials import loop_of, setting_of
 from looppunch.rewriter.transforms.registry import STRATEGIES
@@ -58,21 +58,13 @@ def verdict_and_figures(result: Result, variant: Variant) -> Iterator[Block]:
     if variant.test and not variant.test.holds:
         yield paragraph(f"It fails on the test inputs, so it cannot be the best: {variant.test.reason}.", "bad")
     if variant.error is not None:
-        word = wording.error_word(result)
-        sets: list[tuple[str, Figures | None]] = [("training", variant), ("test", variant.test)]
+        sets: dict[str, Figures] = {"training": variant, **({"test": variant.test} if variant.test else {})}
         rows = [
-            (
-                name,
-                wording.speedup(f),
-                result.describe(f.error),
-                result.describe(f.worst_error),
-                wording.worst_input(f) or "",
-            )
-            for name, f in sets
-            if f
+            (name, wording.speedup(f), *map(result.describe, (f.error, f.worst_error)), wording.worst_input(f) or "")
+            for name, f in sets.items()
         ]
-        yield table(("inputs", "speedup", f">{word}", ">worst", "worst input"), rows)
-        if measures := [(name, m.name, m.input, m.text) for name, f in sets if f for m in f.measures]:
+        yield table(("inputs", "speedup", f">{wording.error_word(result)}", ">worst", "worst input"), rows)
+        if measures := [(name, m.name, m.input, m.text) for name, f in sets.items() for m in f.measures]:
             yield table(("inputs", "measure", "worst on", "figure"), measures)
 
 
@@ -102,32 +94,16 @@ def details(result: Result, variant: Variant) -> Iterator[Block]:
 
 
 def _by_input(result: Result, variant: Variant) -> Iterator[Block]:
-    sets = ("training", variant, result.train_inputs), ("test", variant.test, result.test_inputs)
+    def row(title: str, name: str, error: float | None, pairs: list[tuple[float, float]]) -> tuple[str | Prose, ...]:
+        figure = cell(result.describe(error), tone="warn" if (error or 0) >= result.error_bound else "")
+        count = str(len(pairs)) if pairs and result.clock != "instructions" else "-"
+        return title, figure, wording.times(_speedup_on(pairs)), count, name
+
     rows = []
-    for title, figures, names in sets:
-        for name in names if figures and figures.errors else ():
-            assert figures
-            error, pairs = figures.errors.get(name), figures.samples.get(name, [])
-            is_timed = pairs and result.clock != "instructions"
-            rows.append(
-                (
-                    title,
-                    cell(result.describe(error), tone="warn" if (error or 0) >= result.error_bound else ""),
-                    wording.times(_speedup_on(pairs)),
-                    str(len(pairs)) if is_timed else "-",
-                    name,
-                )
-            )
-    for name, error in variant.derived_errors.items():
-        rows.append(
-            (
-                "derived",
-                cell(result.describe(error), tone="warn" if error >= result.error_bound else ""),
-                "-",
-                "-",
-                name,
-            )
-        )
+    for title, figures, names in ("training", variant, result.train_inputs), ("test", variant.test, result.test_inputs):
+        if figures and figures.errors:
+            rows += [row(title, name, figures.errors.get(name), figures.samples.get(name, [])) for name in names]
+    rows += [row("derived", name, error, []) for name, error in variant.derived_errors.items()]
     if len(rows) > 1:
         yield heading("By input")
         yield table(("set", f">{wording.error_word(result)}", ">speedup", ">pairs", "input"), rows)

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from looppunch.driver.base.words import counted, first_few
 from looppunch.driver.model.result import Result, Variant
 from looppunch.driver.report import wording
 from looppunch.driver.report.blocks import Block, Table, cell, code, heading, paragraph, table, warnings
 from looppunch.driver.report.terminal import print_blocks
-from looppunch.driver.report.text import counted, shell_word
+from looppunch.driver.report.text import shell_word
 from looppunch.driver.report.trials import loop_of
 
 MOST_ROWS = 10
@@ -34,9 +35,8 @@ def overview(result: Result, most: int = MOST_ROWS) -> Iterator[Block]:
 
 
 def search_summary(result: Result) -> str:
-    return (
-        f"{counted(len(result.variants), 'variant')} tried by the {result.search} search" + " (--paper)" * result.paper
-    )
+    tried = counted(len(result.variants), "variant")
+    return f"{tried} tried by the {result.search} search" + " (--paper)" * result.paper
 
 
 def cost(result: Result) -> str:
@@ -65,7 +65,8 @@ def about_best(result: Result, best: Variant) -> Iterator[Block]:
         yield paragraph(f"{each.name}, at worst{f' ({each.input})' * bool(each.input)}: {each.text}.")
     if result.unrun_callers:
         yield paragraph("The patch also changes these callers, which no training input ran:")
-        yield table(("edit", "callers"), [(edit, _some(names)) for edit, names in result.unrun_callers.items()])
+        rows = [(edit, first_few(names, MOST_ROWS)) for edit, names in result.unrun_callers.items()]
+        yield table(("edit", "callers"), rows)
 
 
 def hints(result: Result) -> Iterator[Block]:
@@ -76,10 +77,6 @@ def hints(result: Result) -> Iterator[Block]:
             'override them with allow = ["else", "then"] under [loops].'
         )
         yield code("\n".join(result.hints[:MOST_ROWS]))
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:MOST_ROWS]) + f" and {len(names) - MOST_ROWS} more" * (len(names) > MOST_ROWS)
 
 
 def _options_summary(result: Result, best: Variant) -> str:
@@ -150,10 +147,8 @@ def ranked_table(result: Result, variants: list[Variant]) -> Table:
 
 
 def _ranking(result: Result, most: int) -> Iterator[Block]:
-    confirmed, always = (
-        [each for each in result.variants if each.verdict == "ok"],
-        {*result.front, result.best, result.options_only},
-    )
+    confirmed = [each for each in result.variants if each.verdict == "ok"]
+    always = {*result.front, result.best, result.options_only}
     shown = [each for place, each in enumerate(confirmed) if place < most or each.id in always]
     if shown:
         yield ranked_table(result, shown)

@@ -4,6 +4,7 @@ import math
 import shlex
 from collections.abc import Mapping, Sequence
 
+from looppunch.driver.base.words import counted
 from looppunch.driver.model.region import Region
 from looppunch.driver.model.result import Figures, Promise, Result, Variant
 from looppunch.driver.model.settings import SETTINGS
@@ -69,7 +70,7 @@ def gates(names: Sequence[str]) -> str:
 
 def promise(shown: Promise) -> str:
     """Return the sentence that says what the test inputs show, or how many it would take."""
-    fresh = f"{shown.within} of {shown.inputs} fresh input{'s' * (shown.inputs > 1)} within the bound"
+    fresh = f"{shown.within} of {counted(shown.inputs, 'fresh input')} within the bound"
     share, confidence = f"{math.floor(100 * shown.share + 1e-9)}%", f"{shown.confidence:.0%} confidence"
     more = f" {SETTINGS.enough_inputs} test inputs, all within the bound, would show 90%."
     if shown.share < 1 / 2 and shown.within == shown.inputs:
