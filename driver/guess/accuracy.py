@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from looppunch.driver.base.files import head
+from looppunch.driver.base.words import first_few
 from looppunch.driver.model.accuracy import PERCEPTUAL, Accuracy, Measure, Read
-from looppunch.driver.quality.baseline import prepare
+from looppunch.driver.quality.baseline import Baseline
 from looppunch.driver.quality.judge import Judge
-from looppunch.driver.quality.output import BadOutput, Output
+from looppunch.driver.quality.output import BadOutput, Output, named
 from looppunch.driver.quality.perceptual import PACKAGES
-from looppunch.driver.quality.readers import is_readable, read_file, reader_for
+from looppunch.driver.quality.readers import read_file, reader_for
+from looppunch.driver.quality.unmeasured import LOGS
 from looppunch.driver.quality.variation import toml_list
 
 Table = dict[str, Any]
@@ -78,23 +80,28 @@ def propose(output: Output, has_bound: bool = False) -> Proposal:
                 table, notes = _for_media(output, read)
     elif b"\0" in start or start.decode(errors="replace").count("\ufffd") > len(start) / 10:
         ask = 'set dtype = "float32" or the like for a raw array, read = "size", or a `command` that scores it'
-        return Proposal({}, [f"accuracy: {name} is in no format that is known; {ask}."])
-    elif path.name.endswith((".json", ".jsonl")) or (
-        re.match(rb"\s*[\[{]", start) and is_readable(path, Measure(read="json"))
-    ):
+        return Proposal({}, [f"accuracy: {name} is damaged, or in no format that is known; {ask}."])
+    elif path.name.endswith((".json", ".jsonl")) or (re.match(rb"\s*[\[{]", start) and _is_json(path)):
         table = {"read": "json"}
     elif path.name.endswith((".csv", ".tsv")):
         table = {"read": "csv"}
     judge, left = Judge(Accuracy.model_validate(table), lambda _: (0, "", "")), []
     try:
-        read_file(path, judge.settings.measures[0], strict=True)
+        with named(name):
+            read_file(path, judge.settings.measures[0], strict=True)
     except BadOutput as error:
-        left = [f"accuracy: {name}{',' * str(error).startswith('line ')} {error}."]
+        left = [f"accuracy: {error}."]
     if "stdout" not in output.names and re.search(rb"\d\.\d", head(output.stdout)):
         notes.append(
             'Its stdout counts as a log, whose numbers may change. If they are results, add "stdout" to `output`.'
         )
     return Proposal(table, left, notes + _unread(judge, output))
+
+
+def _is_json(path: Path) -> bool:
+    with suppress(BadOutput):
+        return bool(read_file(path, Measure(read="json")))
+    return False
 
 
 def _for_media(output: Output, read: Read) -> tuple[Table, list[str]]:
@@ -104,7 +111,7 @@ def _for_media(output: Output, read: Read) -> tuple[Table, list[str]]:
         return {"read": read, "metric": "nrmse"}, []
     metric, notes = next(name for name, reads in PERCEPTUAL.items() if reads == read), []
     try:
-        prepare(reading, Measure.model_validate({"metric": metric}))
+        Baseline(reading, Measure.model_validate({"metric": metric}))
     except BadOutput:  # too small, or the package is missing
         notes = (
             [] if find_spec(PACKAGES[metric]) else [f'For metric = "{metric}", which judges as people do: {INSTALL}']
@@ -118,7 +125,7 @@ def _for_media(output: Output, read: Read) -> tuple[Table, list[str]]:
             source = read_file(output.input, plain)
             is_resampled = metric == "zimtohrli" and source.description != reading.description
             seconds = abs(len(source.values) / source.rate - len(reading.values) / reading.rate) if is_resampled else 1
-            likeness = ALIKE / 2 if seconds < 0.2 else prepare(source, plain).errors(reading)[0]
+            likeness = ALIKE / 2 if seconds < 0.2 else Baseline(source, plain).errors(reading)[0]
     if likeness is None or likeness >= ALIKE or (likeness and not _is_lossy(output.files[0], read)):
         return {"read": read, "metric": metric, "bound": bound}, [why_bound, *notes]
     size = {"read": "size", "better": "lower", "bound": MORE_BYTES}
@@ -142,9 +149,9 @@ def _is_lossy(path: Path, read: Read) -> bool:
 
 
 def _unread(judge: Judge, output: Output) -> list[str]:
-    if not (names := list(judge.unread(output))):
+    if not (names := [name for name in judge.unread(output) if name not in LOGS]):
         return []
-    shown = ", ".join(names[:8]) + f" and {len(names) - 8} more" * (len(names) > 8)
+    shown = first_few(names, 8)
     return [
         f"The run also writes {shown}, which no measure reads, so a variant must not change that. Measure it through "
         f"`output`, or excuse it under [accuracy] with may_change = {toml_list(list(map(escape, names[:8])))}."

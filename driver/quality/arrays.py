@@ -11,10 +11,11 @@ from pathlib import Path
 
 import numpy as np
 
+from looppunch.driver.base.words import counted
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import video
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Parts, Reading, check_count, counted, full_scale
+from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale
 
 _WAV_START = re.compile(rb"RIFF....WAVE", re.DOTALL)
 _COMPRESSED = ("FLAC", "OGG", "MP3")  # their decoders read ahead, and check the framing themselves
@@ -27,12 +28,9 @@ _NULL_STREAM = _LIBC.fopen(b"/dev/null", b"we")
 def read_binary(path: Path, measure: Measure) -> Reading:
     dtype = np.dtype(measure.dtype).newbyteorder("<" if measure.byte_order == "little" else ">")
     count, rest = divmod(path.stat().st_size - measure.offset, dtype.itemsize)
-    if count <= 0:
-        raise BadOutput(f"holds no {measure.dtype} after its first {counted(measure.offset, 'byte')}")
-    if rest:
-        raise BadOutput(
-            f"ends {counted(rest, 'byte')} into a {measure.dtype}; it is cut short, or check `dtype` and `offset`"
-        )
+    if count <= 0 or rest:
+        after = f"after its first {counted(measure.offset, 'byte')}"
+        raise BadOutput(f"is no whole array of {measure.dtype} {after}; it is cut short, or check `dtype` and `offset`")
     check_count(count)
     values = np.fromfile(path, dtype, offset=measure.offset)
     return Reading(values, counted(values.size, f"{measure.dtype} number"), peak=full_scale(values))
@@ -42,10 +40,8 @@ def decode_npy(content: bytes, start: int) -> Parts:
     file = io.BytesIO(content)
     file.seek(start)
     values = np.atleast_1d(np.lib.format.read_array(file))
-    if values.dtype.kind not in "biufc":
-        raise BadOutput(f"holds elements of type {values.dtype}, which are not plain numbers; use `compare`")
-    if not values.size:
-        raise BadOutput("holds an empty array")
+    if values.dtype.kind not in "biufc" or not values.size:
+        raise BadOutput(f"holds no plain numbers, but {counted(values.size, 'element')} of type {values.dtype}")
     if values.dtype.kind == "c":
         values = np.stack([values.real, values.imag], axis=-1)
     description = f"{'×'.join(map(str, values.shape))} array"
@@ -77,8 +73,9 @@ def decode_sound(content: bytes, start: int) -> Parts:
         sound = soundfile.SoundFile(file)
     except soundfile.LibsndfileError as error:
         if start or not (decoded := video.read_sound(whole)):
+            said = error.error_string
             raise BadOutput(
-                f'is no sound that libsndfile reads: {error.error_string} For bare samples, set read = "binary"'
+                f'is no sound that libsndfile reads: {said} For bare samples, set read = "binary"'
             ) from None
         return [_sound(*decoded)], len(content)
     with sound:

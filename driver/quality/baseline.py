@@ -1,28 +1,34 @@
 """The original's reading, prepared once, and the error of other readings against it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from looppunch.driver.model.accuracy import PERCEPTUAL, REGION_METRICS, TITLES, Measure
+from looppunch.driver.model.accuracy import REGION_METRICS, Measure
 from looppunch.driver.quality import images, labels, metrics, perceptual, video
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Floats, Reading, counted
-
-LARGEST_ERROR = 1e100  # stands in for an overflow, and still leaves room to add errors up
+from looppunch.driver.quality.reading import Reading
 
 
-@dataclass(frozen=True)
 class Baseline:
-    reading: Reading
-    measure: Measure
-    peak: float
-    typical: float  # the scale for a change from zero
-    list_length: int  # of each ranked list, for top-k
-    labels: labels.Columns
+    def __init__(self, reading: Reading, measure: Measure) -> None:
+        """Raise BadOutput, with the fix, if the measure does not fit the reading."""
+        _refuse_misfit(reading, measure)
+        self.reading, self.measure, values = reading, measure, reading.values
+        self.peak = measure.peak or reading.peak or _peak(values, measure) or 1.0
+        is_relative = measure.metric in ("distortion", "max-relative")
+        self._scale = metrics.typical_size(values) if is_relative else self.peak
+        is_mean = measure.metric in REGION_METRICS and not measure.weights and any(reading.marks())
+        self._labels = labels.label_columns(reading) if is_mean and not measure.columns else []
+        if is_mean and measure.read in ("csv", "json"):  # an empty cell or a null is no number
+            self._labels.append(np.flatnonzero(np.isnan(values)))
+
+    def scale(self, original: NDArray[Any]) -> float:
+        """Return what the metric divides differences by, given the original's values as they are compared."""
+        return metrics.root_mean_square(original) if self.measure.metric == "nrmse" else self._scale
 
     def aligned(self, other: Reading) -> tuple[Reading, Reading]:
         """Return both readings as they are compared, or raise BadOutput if they cannot be."""
@@ -32,141 +38,81 @@ class Baseline:
             original, other = images.as_seen(original, other)
         elif measure.metric == "zimtohrli" and measure.against == "input":  # an encoder may resample, pad and downmix
             return original, other
-        if other.values.shape != original.values.shape or other.description != original.description:
+        before, after = original.values, other.values
+        if before.shape != after.shape or other.description != original.description:
             raise BadOutput(f"holds {other.description}, not {original.description}")
-        self._refuse_new_specials(original.values, other)
+        special = np.flatnonzero(~(np.isfinite(before) & np.isfinite(after)))
+        for index in special[~np.isclose(before.flat[special], after.flat[special], equal_nan=True)]:
+            found, wanted = after.flat[index], before.flat[index]
+            raise BadOutput(f"has {found:g} at {other.place(index)}, where the original has {wanted:g}")
         return original, other
 
+    @np.errstate(all="ignore")
     def errors(self, other: Reading) -> tuple[float, ...]:
         """Return the error of the whole, and after it that of each frame of a video."""
         original, other = self.aligned(other)
         before, after, metric = original.values, other.values, self.measure.metric
         if before.shape == after.shape and ((before == after) | (after != after)).all():
             return (0.0,) * (1 + len(before) * bool(original.planes))
-        with np.errstate(all="ignore"):
-            if metric in PERCEPTUAL:
-                parts = perceptual.errors(metric, replace(original, peak=self.peak), other)
-                found = [max(parts) if metric == "zimtohrli" else float(np.mean(parts)), *parts * (metric == "vmaf")]
-            elif original.planes:
-                parts = [self._apply_metric(*pair) for pair in zip(before, after, strict=True)]
-                found = [float(np.mean(parts)) if metric == "ssim" else self._apply_metric(before, after), *parts]
-            else:
-                found = [self._apply_metric(*self._without_labels(before, after))]
-        return tuple(min(max(each, 0.0), LARGEST_ERROR) if math.isfinite(each) else LARGEST_ERROR for each in found)
+        if metric in perceptual.PACKAGES:
+            return tuple(map(metrics.bounded, perceptual.errors(metric, replace(original, peak=self.peak), other)))
+        frames = [self._error(*pair) for pair in zip(before, after, strict=True)] if original.planes else []
+        whole = float(np.mean(frames)) if frames and metric == "ssim" else self._error(before, after)
+        return tuple(map(metrics.bounded, [whole, *frames]))
 
-    def _without_labels(self, original: NDArray[Any], variant: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-        kept = [each for each in self.labels if np.array_equal(original.flat[each], variant.flat[each], equal_nan=True)]
-        if not kept:
-            return original, variant
-        return np.delete(original, np.concatenate(kept)), np.delete(variant, np.concatenate(kept))
-
-    def _refuse_new_specials(self, original: NDArray[Any], other: Reading) -> None:
-        """Refuse a NaN or an infinity that only one of the two outputs has."""
-        variant = other.values
-        special = ~(np.isfinite(original) & np.isfinite(variant))
-        if special.any():
-            changed = special & (original != variant) & ~(np.isnan(original) & np.isnan(variant))
-            if changed.any():
-                index = int(changed.argmax())
-                raise BadOutput(
-                    f"has {variant.flat[index]:g} at {other.place(index).name},"
-                    f" where the original has {original.flat[index]:g}"
-                )
-
-    def _apply_metric(self, original: NDArray[Any], variant: NDArray[Any]) -> float:
+    def _error(self, before: NDArray[Any], after: NDArray[Any]) -> float:
         measure = self.measure
         if measure.metric == "top-k":
-            return metrics.missed_share(self._best(metrics.finite(original)), self._best(metrics.finite(variant)))
-        if measure.better:
-            variant = np.maximum(original, variant) if measure.better == "lower" else np.minimum(original, variant)
-        weights = measure.weights or (1.0,)
-        pieces = zip(metrics.in_pieces(original, len(weights)), metrics.in_pieces(variant, len(weights)), strict=True)
-        match measure.metric:
-            case "distortion":
-                return metrics.distortion(pieces, self.typical, weights)
-            case "nrmse":
-                return metrics.nrmse(pieces)
-            case "max":
-                return max(float(np.abs(x - y).max()) for x, y in pieces)
-            case "max-relative":
-                return max(float(metrics.relative_changes(x, y, self.typical).max()) for x, y in pieces)
-            case "mismatch":
-                return sum(int((np.abs(x - y) > measure.tolerance).sum()) for x, y in pieces) / original.size
-            case "psnr":
-                return metrics.noise(pieces, original.size, self.peak)
-        if shapes := self.reading.planes:
-            planes = zip(video.split_planes(original, shapes), video.split_planes(variant, shapes), strict=True)
-            return sum(x.size * metrics.dissimilarity(x, y, self.peak) for x, y in planes) / original.size
-        return metrics.dissimilarity(original, variant, self.peak)
-
-    def _best(self, values: Floats) -> Floats:
-        """Return each list's first k items or, where the numbers are scores, the positions of its k best."""
-        lists = values.reshape(-1, self.list_length)
-        if self.measure.better:
-            lists = np.argsort(lists if self.measure.better == "lower" else -lists, kind="stable").astype(np.float64)
-        return lists[:, : self.measure.k]
+            lists = (metrics.finite(each).reshape(-1, _list_length(self.reading)) for each in (before, after))
+            return metrics.missed_share(measure, *lists)
+        if measure.metric == "ssim" and (shapes := self.reading.planes):
+            planes = zip(video.split_planes(before, shapes), video.split_planes(after, shapes), strict=True)
+            return sum(x.size * metrics.error(measure, self.peak, x, y) for x, y in planes) / before.size
+        if kept := [each for each in self._labels if np.array_equal(before.flat[each], after.flat[each], True)]:
+            before, after = (np.delete(each, np.concatenate(kept)) for each in (before, after))
+        return metrics.error(measure, self.scale(before), before, after)
 
 
-def prepare(reading: Reading, measure: Measure) -> Baseline:
-    """Return the baseline for an original's reading. Raise BadOutput, with the fix, if the measure does not fit."""
-    values = reading.values
+def _refuse_misfit(reading: Reading, measure: Measure) -> None:
+    values, holds = reading.values, f"holds {reading.description}, but"
     if not np.isfinite(values).any():
         raise BadOutput("holds only NaN or infinity" if values.size else "has no number left after `ignore_numbers`")
-    if measure.weights and len(measure.weights) != values.size and len(measure.weights) != reading.row_width():
+    if measure.weights and len(measure.weights) not in (values.size, reading.row_width()):
         raise BadOutput(
-            f"holds {reading.description}, but `weights` has {len(measure.weights)}; give one weight for each number,"
+            f"{holds} `weights` has {len(measure.weights)}; give one weight for each number,"
             " or one for each number of a row if all rows are alike"
         )
-    if measure.metric in PERCEPTUAL:
-        video.require_media(perceptual.PACKAGES[measure.metric])
-    if side := {"ssim": metrics.SSIM_WINDOW, **perceptual.SMALLEST_SIDE}.get(measure.metric):
-        shape = reading.planes[-(measure.metric == "ssim")] if reading.planes else values.shape
-        is_fit = reading.is_picture if measure.metric == "ssimulacra2" else len(shape) in (2, 3)
-        if not is_fit or min(shape[:2]) < side:
-            raise BadOutput(
-                f"holds {reading.description}, but {TITLES[measure.metric]} needs a picture of {side}×{side} or more;"
-                ' try metric = "psnr"'
-            )
-    peak = measure.peak or reading.peak
-    if peak is None and measure.metric in ("psnr", "ssim"):
-        low, high = (float(pick(values[np.isfinite(values)])) for pick in (np.min, np.max))
-        peak = min(high - low or math.inf, math.inf if measure.metric == "ssim" and high > low else max(high, -low))
-    list_length = _list_length(reading, measure) if measure.metric == "top-k" else 0
-    is_mean = reading.places and measure.metric in REGION_METRICS and not measure.weights
-    columns = labels.label_columns(reading) if is_mean and not measure.columns else []
-    if is_mean and measure.read in ("csv", "json"):  # an empty cell or a null is no number
-        columns.append(np.flatnonzero(np.isnan(values)))
-    typical = metrics.typical_size(values) if measure.metric in ("distortion", "max-relative") else 0
-    return Baseline(reading, measure, peak or 1.0, typical, list_length, columns)
+    if measure.metric == "top-k" and (length := _list_length(reading)) < (measure.k or 1):
+        raise BadOutput(f"has lists of {length}, fewer than k = {measure.k}; lower k")
+    shape = reading.planes[-1] if reading.planes else values.shape
+    if measure.metric == "ssim" and (len(shape) not in (2, 3) or min(shape[:2]) < metrics.SSIM_WINDOW):
+        raise BadOutput(f'{holds} SSIM needs a picture of 7×7 or more; try metric = "psnr"')
+    perceptual.refuse_misfit(measure.metric, reading)
 
 
-def _list_length(reading: Reading, measure: Measure) -> int:
-    width = reading.row_width()
-    if width is None:
-        raise BadOutput(
-            "has rows of different lengths, but top-k takes one ranked list a row; pick them with `pattern`"
-        )
-    length = reading.values.size if width == 1 else width
-    if measure.k and measure.k > length:
-        raise BadOutput(f"has lists of {counted(length, 'item')}, fewer than k = {measure.k}; lower k")
-    return length
+def _peak(values: NDArray[Any], measure: Measure) -> float:
+    """Return the range of the values; for PSNR, their largest magnitude if that is less."""
+    low, high = (float(pick(values[np.isfinite(values)])) for pick in (np.min, np.max))
+    return min(high - low or math.inf, math.inf if measure.metric == "ssim" and high > low else max(high, -low))
+
+
+def _list_length(reading: Reading) -> int:
+    if not (width := reading.row_width()):
+        raise BadOutput("has rows of different lengths, but top-k takes one ranked list a row; use `pattern`")
+    return reading.values.size if width == 1 else width
 
 
 def quality_lost(measure: Measure, original: float, variant: float) -> float:
     """Return the loss, from each output's error against the input: relative, or with `loss` in the metric's unit."""
-    if variant <= original:
-        return 0.0
     before, after = map(measure.as_score().from_error, (original, variant))
-    lost = abs(after - before) / (1 if measure.loss else before or math.ulp(0))
-    return min(abs(lost), LARGEST_ERROR) if math.isfinite(lost) else LARGEST_ERROR
+    lost = (after - before) / (1 if measure.loss else before or math.ulp(0))
+    return metrics.bounded(abs(lost)) if variant > original else 0.0
 
 
 def check_quality(measure: Measure, original: float) -> None:
     """Refuse an original whose own error against the input gives a loss no meaning."""
-    bounded = measure.as_score().unit == "similarity"
-    if measure.loss and (original or measure.metric != "psnr"):
-        return
-    if original == 0 and not bounded:
+    unit = measure.as_score().unit
+    if original == 0 and (unit == "dB" or (unit != "similarity" and not measure.loss)):
         raise BadOutput('equals the input exactly, so a relative loss has no meaning; remove against = "input"')
-    if original >= 1 and (bounded or measure.metric == "psnr"):
+    if original >= 1 and unit in ("dB", "similarity") and not measure.loss:
         raise BadOutput('bears no likeness to the input, so a relative loss has no meaning; remove against = "input"')

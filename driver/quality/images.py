@@ -53,8 +53,6 @@ def _open(file: Any) -> Any:
         return Image.open(file)
     except UnidentifiedImageError:
         raise BadOutput('is no whole image in a known format; for bare pixels, set read = "binary"') from None
-    except Image.DecompressionBombError:
-        raise BadOutput("has more pixels than the limit; use a smaller input, or `compare`") from None
 
 
 def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "", rest: str = "") -> Reading:

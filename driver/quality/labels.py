@@ -3,6 +3,7 @@
 A label is left out of a mean only while the variant has its whole column unchanged, so a wrong guess hides no error.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -11,13 +12,11 @@ from numpy.typing import NDArray
 
 from looppunch.driver.quality.reading import NUMBER, Floats, Reading
 
-Columns = list[NDArray[np.intp]]
-
 MOST_LISTS = 1000  # each costs a few calls of NumPy
 
 
 @np.errstate(all="ignore")
-def label_columns(reading: Reading) -> Columns:
+def label_columns(reading: Reading) -> list[NDArray[np.intp]]:
     """Return the positions of each column that counts evenly, or leads its row and is sorted or on a grid.
 
     Beside fractions, whole numbers are labels too where they lead or only rise.
@@ -45,13 +44,10 @@ def _tables(reading: Reading) -> Iterator[NDArray[np.intp]]:
 
     A line like no other is a column by itself, or a list of pairs.
     """
-    if reading.values.ndim == 2:
-        yield from [np.arange(reading.values.size).reshape(reading.values.shape)] * (len(reading.values) > 1)
-        return
     starts, position = defaultdict[tuple[str, int], list[int]](list), 0
-    for line in reading.rest.split("\n"):
+    for line in re.sub(r" |\[\d+\]", "", reading.rest).split("\n"):
         if count := line.count(NUMBER):
-            for words in {"", line.replace(" ", "")}:
+            for words in {"", line}:
                 starts[words, count].append(position)
             position += count
     for (words, count), rows in starts.items() if position == reading.values.size else ():

@@ -1,106 +1,100 @@
-"""The metrics, as plain functions that each return an error.
+"""The metrics. Each gives a loss at every place, and its error is the mean, the root of the mean, or the largest.
 
-Most take the two outputs as pieces: pairs of finite arrays of one length, the original's first. Working a piece at a
-time keeps a 100 MB image from becoming several gigabytes of doubles.
+Arrays are taken a piece at a time, which keeps a 100 MB image from becoming several gigabytes of doubles.
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality.reading import Floats
 
-Pieces = Iterable[tuple[Floats, Floats]]
-
+LARGEST_ERROR = 1e100  # stands in for an overflow, and still leaves room to add errors up
 PIECE = 1 << 16
 SSIM_WINDOW = 7
 
 
+def error(measure: Measure, scale: float, original: NDArray[Any], variant: NDArray[Any]) -> float:
+    margin = SSIM_WINDOW - 1 if measure.metric == "ssim" else 0
+    shape = (*original.shape[:2], -1) if margin else (-1, len(measure.weights or [1]))
+    pairs = zip(*(_pieces(each.reshape(shape), margin) for each in (original, variant)), strict=True)
+    parts = (losses(measure, scale, *pair) for pair in pairs)
+    if measure.metric in ("max", "max-relative"):
+        return max(float(part.max()) for part in parts)
+    total, count = np.sum([(part.sum(), part.size) for part in parts], axis=0)
+    return from_mean(measure, float(total / count))
+
+
+def losses(measure: Measure, scale: float, original: Floats, variant: Floats) -> NDArray[Any]:
+    """Return each place's part of the error. For SSIM a place is a whole window, so there are fewer.
+
+    A zero that changes counts as 100%, or as its new size over `scale` if that is more, so neither a small nor a wild
+    change from zero goes unseen.
+    """
+    if measure.metric == "ssim":
+        return 1 - _similarities(original / scale, variant / scale)
+    change: Floats = original - variant
+    change = np.maximum(change if measure.better == "higher" else -change, 0) if measure.better else np.abs(change)
+    match measure.metric:
+        case "distortion" | "max-relative":
+            change = np.where(original == 0, np.maximum(change > 0, change / scale), change / np.abs(original))
+            return np.where(measure.weights, change * measure.weights, 0) if measure.weights else change
+        case "nrmse" | "psnr":
+            return np.square(change / scale) if scale else np.full(change.shape, change.any())
+        case "mismatch":
+            return change > measure.tolerance
+    return change
+
+
+def from_mean(measure: Measure, loss: float) -> float:
+    return math.sqrt(loss) if measure.metric in ("nrmse", "psnr") else loss
+
+
+def bounded(error: float) -> float:
+    return min(max(error, 0.0), LARGEST_ERROR) if math.isfinite(error) else LARGEST_ERROR
+
+
 def finite(values: NDArray[Any]) -> Floats:
-    """A copy in doubles, with 0 for each NaN and infinity."""
+    """Return a copy in doubles, with 0 for each NaN and infinity."""
     return np.where(np.isfinite(values), values, 0).astype(np.float64, copy=False)
 
 
-def in_pieces(values: NDArray[Any], multiple: int = 1) -> Iterator[Floats]:
-    flat, step = values.reshape(-1), max(PIECE // multiple, 1) * multiple
-    return (finite(flat[start : start + step]) for start in range(0, flat.size, step))
+def _pieces(values: NDArray[Any], overlap: int = 0) -> Iterator[Floats]:
+    step = max(PIECE // values[0].size, 32)
+    return (finite(values[top : top + step + overlap]) for top in range(0, len(values) - overlap, step))
 
 
 def typical_size(values: NDArray[Any]) -> float:
-    """The mean size of the numbers that are not zero; infinite if there are none."""
-    count = sum(int(np.count_nonzero(piece)) for piece in in_pieces(values))
-    return sum(float((np.abs(piece) / count).sum()) for piece in in_pieces(values)) if count else math.inf
+    """Return the mean size of the numbers that are not zero; infinite if there are none."""
+    count = sum(int(np.count_nonzero(piece)) for piece in _pieces(values.ravel()))
+    return sum(float((np.abs(piece) / count).sum()) for piece in _pieces(values.ravel())) if count else math.inf
 
 
-def relative_changes(original: Floats, variant: Floats, typical: float) -> Floats:
-    """|(o − ô) / o| for each number.
-
-    A zero that stays zero has not changed. One that does not counts as 100%, or as its new size over the original's
-    `typical` size if that is more, so neither a small nor a wild change from zero goes unseen.
-    """
-    change, zero = np.abs(original - variant), original == 0
-    change[zero] = np.maximum(change[zero] > 0, change[zero] / typical)
-    return change / np.where(zero, 1, np.abs(original))
-
-
-def distortion(pieces: Pieces, typical: float, weights: tuple[float, ...]) -> float:
-    """(1/m) Σ wᵢ·|(oᵢ − ôᵢ)/oᵢ|. Weights repeat along the numbers, and each piece holds whole repeats."""
-    total, count, weighed = 0.0, 0, np.flatnonzero(weights)
-    for original, variant in pieces:
-        changes = relative_changes(original, variant, typical).reshape(-1, len(weights))
-        total += float((changes[:, weighed] * np.take(weights, weighed)).sum())
-        count += original.size
-    return total / count
-
-
-def _norm(values: Floats) -> float:
+def root_mean_square(values: NDArray[Any]) -> float:
     from scipy.linalg import norm  # unlike NumPy's, its squares neither overflow nor vanish
 
-    return float(norm(values, check_finite=False))
+    return math.hypot(*(norm(piece / math.sqrt(values.size)) for piece in _pieces(values.ravel())))
 
 
-def nrmse(pieces: Pieces) -> float:
-    """‖o − ô‖₂ / ‖o‖₂. Any change to an original of all zeros is 100%."""
-    change = size = 0.0
-    for original, variant in pieces:
-        change, size = math.hypot(change, _norm(original - variant)), math.hypot(size, _norm(original))
-    return change / size if size else float(change > 0)
-
-
-def noise(pieces: Pieces, count: int, peak: float) -> float:
-    """The root mean square error as a share of the peak, which is 10^(−PSNR/20)."""
-    return math.hypot(*(_norm(original - variant) for original, variant in pieces)) / math.sqrt(count) / peak
-
-
-def missed_share(original: Floats, variant: Floats) -> float:
-    """1 − the overlap: the share of each row's items that the variant's row lacks, averaged over the rows."""
-    rows = zip(map(set, original.tolist()), variant.tolist(), strict=True)
+def missed_share(measure: Measure, original: Floats, variant: Floats) -> float:
+    """Return the mean share of each row's first k items that the variant lacks. Scores stand for their positions."""
+    sign = -1 if measure.better == "higher" else 1
+    before, after = (np.argsort(sign * x, kind="stable") if measure.better else x for x in (original, variant))
+    rows = zip(map(set, before[:, : measure.k].tolist()), after[:, : measure.k].tolist(), strict=True)
     return float(np.mean([len(wanted.difference(found)) / len(wanted) for wanted, found in rows]))
 
 
-def dissimilarity(original: NDArray[Any], variant: NDArray[Any], peak: float) -> float:
-    """1 − SSIM (Wang et al., 2004) over uniform 7×7 windows, averaged over the channels."""
-    original, variant = np.atleast_3d(original), np.atleast_3d(variant)
-    height, width, channels = map(int, original.shape)
-    margin, step = SSIM_WINDOW - 1, max(PIECE // 4 // width, 32)
-    total = 0.0
-    for top in range(0, height - margin, step):
-        for channel in range(channels):
-            x, y = (finite(each[top : top + step + margin, :, channel]) / peak for each in (original, variant))
-            total += float(similarities(x, y).sum())
-    return 1 - total / ((height - margin) * (width - margin) * channels)
-
-
-def similarities(x: Floats, y: Floats) -> Floats:
-    """Return the SSIM of each whole window of two planes whose peak is 1."""
+def _similarities(x: Floats, y: Floats) -> Floats:
+    """Return the SSIM (Wang et al., 2004) of each whole 7×7 window in each channel of two pictures whose peak is 1."""
     from scipy.ndimage import uniform_filter
 
     inner, unbiased = slice(SSIM_WINDOW // 2, -(SSIM_WINDOW // 2)), SSIM_WINDOW**2 / (SSIM_WINDOW**2 - 1)
     mean_x, mean_y, mean_xy, mean_squares = (
-        uniform_filter(each, SSIM_WINDOW)[inner, inner] for each in (x, y, x * y, x * x + y * y)
+        uniform_filter(each, SSIM_WINDOW, axes=(0, 1))[inner, inner] for each in (x, y, x * y, x * x + y * y)
     )
     product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
     covariance, variances = unbiased * (mean_xy - product), unbiased * (mean_squares - squares)

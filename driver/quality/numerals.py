@@ -6,14 +6,13 @@ times of day are names too. Text that holds only plain numbers skips the scan.
 
 import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import NUMBER, Floats
+from looppunch.driver.quality.reading import NUMBER, Floats, excerpt
 
 _NUMBER = r"""
     [-+]? (?: 0[xX] (?: [0-9a-fA-F]+ \.? [0-9a-fA-F]* | \.[0-9a-fA-F]+ ) (?: [pP][-+]?[0-9]+ )?
@@ -54,100 +53,77 @@ _TOKEN = re.compile(
     """,
     re.VERBOSE,
 )
-_CELL = re.compile(rf"([-+]?) \s* [$€£¥]? \s* ({_NUMBER}) \s* (?: [%$€£¥°] | [^\W0-9] | / ){{0,6}}", re.VERBOSE)
+_CELL = re.compile(rf"([-+]?) \s* ([$€£¥]?) \s* ({_NUMBER}) \s* ((?: [%$€£¥°] | [^\W0-9] | / ){{0,6}})", re.VERBOSE)
 _EXPONENT = re.compile(r" ?[x×*·] ?10(?:\^|\*\*)|[edq] ?|(?<=\d)(?=[-+])")
 _NOT_PLAIN = re.compile(r"[^0-9eE+\-.\s,;]")
-_PLAIN = re.compile(r"([^\s,;]+)")
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
-_OTHER_MARKS = str.maketrans("\N{MINUS SIGN}－＋．\N{ARABIC DECIMAL SEPARATOR}ｅＥ", "--+..eE")
-_ESCAPE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_OTHER_MARKS = str.maketrans("\N{MINUS SIGN}－＋．\N{ARABIC DECIMAL SEPARATOR}ｅＥ’\u00a0\u202f", "--+..eE'  ")
 
 _WITH_COMMAS = re.compile(r"(?<![\w.])[0-9][0-9.]*+(?:,[-+]?\.?[0-9][0-9.]*+)+")
-_COMMA_INSIDE = re.compile(
-    r"[0-9]+,[0-9]+|[1-9][0-9]{0,2}(,[0-9]{2,3})*,[0-9]{3}(\.[0-9]*)?|[0-9]{1,3}(\.[0-9]{3})+,[0-9]+"
-)
-_GROUPED = re.compile(r"(?<![\w.])[1-9][0-9]{0,2}(?:(['’\u00a0\u202f])[0-9]{3}|(\.)[0-9]{3}\.[0-9]{3})(?![0-9])")
-_TWO_POINTS = re.compile(r"\.[0-9]{3}\.")
-_THOUSANDS = {"'": "['’]", " ": "[ \u00a0\u202f]", ".": r"\.", ",": ","}
-
-
-def uncoloured(text: str) -> str:
-    return _ESCAPE.sub("", text)
+COMMA_INSIDE = re.compile(r"^\W*(\d+,\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?|\d{1,3}(\.\d{3})+,\d+)[.,]*$")
+_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:['’\u00a0\u202f]|\.\d{3}\.)\d{3}(?!\d)")
 
 
 def normalise(text: str, measure: Measure) -> str:
     """Rewrite digits and signs of other scripts, and the measure's decimal and thousands marks, as C reads them."""
     if not text.isascii():
-        text = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), text.translate(_OTHER_MARKS))
+        text = re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), text.translate(_OTHER_MARKS))
     if measure.thousands:
-        mark = _THOUSANDS[measure.thousands]
-        text = re.sub(rf"(?<=[0-9]){mark}(?=(?:[0-9]{{2}},)*[0-9]{{3}}(?![0-9]))", "", text)
-    if measure.decimal == ",":
-        text = re.sub(r"(?<=[0-9]),(?=[0-9])", ".", text)
-    return text
+        text = re.sub(rf"(?<=\d)[{measure.thousands}](?=(?:\d\d,)*\d{{3}}(?!\d))", "", text)
+    return re.sub(r"(?<=\d),(?=\d)", ".", text) if measure.decimal == "," else text
 
 
-def value(numeral: str) -> float:
-    try:
+def _value(numeral: str) -> float:
+    with suppress(ValueError):
         return float(numeral)
-    except ValueError:
-        numeral = numeral.lower()
-    infinity = -math.inf if numeral.startswith("-") else math.inf
+    numeral, infinity = numeral.lower(), -math.inf if numeral.startswith("-") else math.inf
     if "nan" in numeral or "#" in numeral:
         return infinity if "#inf" in numeral else math.nan
-    try:
+    with suppress(OverflowError):
         is_hex = "0x" in numeral[:3] and not re.search(r"[*^]", numeral)
         return float.fromhex(numeral) if is_hex else float(_EXPONENT.sub("e", numeral))
-    except OverflowError:
-        return infinity
+    return infinity
 
 
 def split(text: str) -> tuple[Floats, str]:
-    """Return the numbers, and the text with a mark in place of each."""
+    """Return the numbers, and the text with NUMBER in place of each."""
     if not _NOT_PLAIN.search(text):
-        parts = _PLAIN.split(text)
+        parts = re.split(r"([^\s,;]+)", text)
         with suppress(ValueError):  # a rule of dashes or a date, which the scan can tell from numbers
             return np.fromiter(map(float, parts[1::2]), np.float64), NUMBER.join(parts[::2])
     parts = _TOKEN.split(text)
-    numbers = np.fromiter(map(value, filter(None, parts[2::4])), np.float64)
+    numbers = np.fromiter(map(_value, filter(None, parts[2::4])), np.float64)
     parts[2::4] = [each and NUMBER for each in parts[2::4]]
     return numbers, "".join(filter(None, parts))
 
 
-def cell_value(cell: str) -> float | None:
-    """Return the value of a field that holds one number, perhaps with a unit or a currency sign."""
-    if not (found := _CELL.fullmatch(cell.strip())):
-        return None
-    return -value(found[2]) if found[1] == "-" else value(found[2])
+def split_cell(cell: str, measure: Measure) -> tuple[float, str]:
+    """Return a field's one number, and NUMBER with its currency and unit; or else NaN, and the field."""
+    if cell.removeprefix("-").replace(".", "", 1).isdecimal() and measure.thousands != ".":  # most are plain
+        return float(cell), NUMBER
+    if not (found := _CELL.fullmatch(normalise(cell, measure).strip())):
+        return math.nan, cell
+    return -_value(found[3]) if found[1] == "-" else _value(found[3]), NUMBER + found[2] + found[4]
 
 
-def comma_runs(text: str) -> Iterator[tuple[int, str, str | None]]:
-    """Yield each line with a comma between digits: its index, its form, and a run that may be one number.
+def refuse_ambiguous(text: str, measure: Measure) -> None:
+    """Refuse a numeral that may have a decimal comma or grouped digits.
 
-    The run is None if the line has one that can only be a list, such as `1.5,2.5` or `1,2,3`.
+    Commas separate numbers in a line of the same form as one where they can do nothing else, as in `1.5,2.5`.
     """
-    for index, line in enumerate(text.split("\n") if "," in text else ()):
-        if runs := _WITH_COMMAS.findall(line):
+    if not measure.thousands and (run := _GROUPED.search(text)):
+        raise ambiguous(text.count("\n", 0, run.start()) + 1, run[0])
+    doubts: dict[str, tuple[int, str] | None] = {}
+    for number, line in enumerate(text.split("\n") if not (measure.decimal or measure.thousands) else (), 1):
+        if "," in line and (runs := _WITH_COMMAS.findall(line)):
             form = re.sub(r"[^\W\d][\w ]*", "a", re.sub(r" *-?[\d.]+(e[-+]?\d+)?", "0", line.strip()))
-            yield index, form, runs[0] if all(_COMMA_INSIDE.fullmatch(run.rstrip(".")) for run in runs) else None
+            doubts[form] = doubts.get(form, (number, runs[0])) if all(map(COMMA_INSIDE.match, runs)) else None
+    if doubt := next(filter(None, doubts.values()), None):
+        raise ambiguous(*doubt)
 
 
-def ambiguous_comma(line: int, run: str) -> BadOutput:
-    return error_at(
-        line,
-        f'"{run[:40]}" is ambiguous. Under [accuracy], set decimal = "," if that is a decimal comma,'
-        ' thousands = "," if it groups digits, or decimal = "." if it separates numbers',
+def ambiguous(line: int, numeral: str) -> BadOutput:
+    mark = next((each for each in numeral.translate(_OTHER_MARKS).strip() if each in ".,' "), ",")
+    return BadOutput(
+        f'line {line}: "{excerpt(numeral)}" is ambiguous. Under [accuracy], set decimal = "," for a decimal comma,'
+        f' thousands = "{mark}" if that groups digits, or decimal = "." if commas separate numbers; or `ignore` it'
     )
-
-
-def refuse_grouped_digits(text: str, measure: Measure, line: int) -> None:
-    """Refuse a numeral that may have marks between its thousands. The text starts at `line`."""
-    could_be_grouped = measure.thousands is None and (not text.isascii() or "'" in text or _TWO_POINTS.search(text))
-    if could_be_grouped and (run := _GROUPED.search(text)):
-        fix = 'thousands = "." and decimal = ","' if run[2] else f'''thousands = "{"'" if run[1] in "'’" else " "}"'''
-        line += text.count("\n", 0, run.start())
-        raise error_at(line, f'"{run[0]}" is ambiguous. If it is one number, set {fix}; if not, `ignore` it')
-
-
-def error_at(line: int, reason: str) -> BadOutput:
-    return BadOutput(f"line {line}: {reason}")

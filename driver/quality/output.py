@@ -1,15 +1,29 @@
 """What one run wrote, and the exception for an output that cannot be measured."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from looppunch.driver.base.blobs import file_digest
 
+INPUT = "the input"  # stands for it where an output's name would
+
 
 class BadOutput(Exception):
     """The output is missing, unreadable or invalid. The message is the reason."""
+
+
+@contextmanager
+def named(subject: str) -> Iterator[None]:
+    """Put `subject` in front of a reader's message."""
+    try:
+        yield
+    except BadOutput as error:
+        raise BadOutput(f"{subject}{',' * str(error).startswith('line ')} {error}") from None
+    except OSError as error:
+        raise BadOutput(f"{subject} cannot be read: {error.strerror}") from None
 
 
 @dataclass(frozen=True)
@@ -58,12 +72,15 @@ class Output:
             input=self.input and kept(self.input, "input"),
         )
 
+    def written(self) -> dict[str, Path]:
+        """Return every file and log by name."""
+        logs = {"stdout": self.stdout} | ({"stderr": self.stderr} if self.stderr else {})
+        return dict(self.others) | logs | dict(zip(self.names, self.files, strict=True))
+
     def file(self, name: str) -> Path:
-        if name in self.names:
-            return self.files[self.names.index(name)]
-        if name == "stdout":
-            return self.stdout
-        if name == "stderr" and self.stderr:
-            return self.stderr
-        known = ", ".join(f'"{known}"' for known in dict.fromkeys((*self.names, "stdout", "stderr")))
-        raise BadOutput(f'[accuracy] names the output "{name}", but the outputs are {known}; add it to `output`')
+        known = replace(self, others=()).written()
+        if path := self.input if name == INPUT else known.get(name):
+            return path
+        if name == INPUT:
+            raise BadOutput('`{input}` or against = "input" needs an input file; list the inputs under [inputs]')
+        raise BadOutput(f'[accuracy] names the output "{name}", which is none of {list(known)}; add it to `output`')

@@ -1,4 +1,4 @@
-"""The metrics that model eyes and ears. Each returns an error for each frame or channel, which is 0 for no change.
+"""The metrics that model eyes and ears. Each returns an error, which is 0 for no change, and VMAF then each frame's.
 
 They cost more than most runs, and some hold the interpreter's lock, so they run in processes of their own, one for each
 job that is judging. Such a process ends when its input is closed, and so with the one that started it.
@@ -14,6 +14,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
@@ -21,9 +22,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from looppunch.driver.base.cost import charge
+from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import video
 from looppunch.driver.quality.output import BadOutput
 from looppunch.driver.quality.reading import Reading
@@ -32,10 +35,30 @@ PACKAGES = {"ssimulacra2": "ssimulacra2", "zimtohrli": "zimtohrli", "vmaf": "av"
 SMALLEST_SIDE = {"ssimulacra2": 8, "vmaf": 32}
 VMAF_MODEL = "vmaf_v0.6.1neg"  # "no enhancement gain": sharpening cannot raise the score
 ZIMTOHRLI_RATE = 48_000
+SSIM_STABILISER = 0.03**2
 # Half the impulse response of the recursive Gaussian (Charalampidis, 2016; σ = 1.5) with which SSIMULACRA 2 blurs.
 BLUR = (0.264621105, 0.212928592, 0.109335373, 0.036011115, 0.009414368)
 
 _idle: list["subprocess.Popen[bytes]"] = []
+
+
+def refuse_misfit(metric: str, reading: Reading) -> None:
+    """Refuse one of these metrics if its package is missing, or the picture is too small for it."""
+    if metric in PACKAGES:
+        video.require_media(PACKAGES[metric])
+    shape = reading.planes[0] if reading.planes else reading.values.shape[:2] if reading.is_picture else (0,)
+    if min(shape) < (side := SMALLEST_SIDE.get(metric, 0)):
+        raise BadOutput(
+            f'holds {reading.description}, but {metric} needs a picture of {side}×{side} or more; try metric = "psnr"'
+        )
+
+
+def refuse_unseen_damage(measure: Measure, measures: Sequence[Measure], original: Reading, variant: Reading) -> None:
+    """Refuse a change to which the measure's metric is blind, and that none of the other `measures` sees."""
+    if measure.metric == "zimtohrli":
+        _refuse_delay(original, variant)
+    if measure.metric == "vmaf" and all(each.metric == "vmaf" for each in measures if each.read == "video"):
+        _refuse_colour_damage(original, variant)
 
 
 def errors(metric: str, original: Reading, variant: Reading) -> list[float]:
@@ -74,28 +97,51 @@ def ssimulacra2(original: Reading, variant: Reading) -> list[float]:
         if pair[0].shape[2] % 2 == 0:
             views = [[each[..., :-1] + grey * (1 - each[..., -1:]) for each in pictures] for grey in (0.1, 0.9)]
         found.append(max(1 - _ssimulacra2_score(*view) / 100 for view in views))
-    return found
+    return [float(np.mean(found))]
 
 
 def _ssimulacra2_score(original: NDArray[Any], variant: NDArray[Any]) -> float:
-    """Use the port's stages, but blur and stop as the authors' program does, which the port does not."""
-    from scipy.ndimage import correlate1d
+    """Use the port's constants and score, but blur and stop as the authors' program does, which the port does not.
+
+    Single floats, a plane at a time, are several times as fast as the port's own stages.
+    """
     from ssimulacra2 import ssimulacra2 as port
 
-    def blurred(planes: NDArray[Any]) -> Any:
-        taps = [*BLUR[:0:-1], *BLUR]
-        return correlate1d(correlate1d(planes, taps, 0, mode="constant"), taps, 1, mode="constant")
+    matrix, bias = port.kOpsinAbsorbanceMatrix.reshape(3, 3).astype(np.float32), np.float32(port.kB0)
 
-    linear = [port.srgb_to_linear(255 * np.broadcast_to(each, (*each.shape[:2], 3))) for each in (original, variant)]
-    scales = port.Msssim()
-    while len(scales.scales) < port.kNumScales and min(linear[0].shape[:2]) >= 8:
-        linear = [port.downsample(each, 2, 2) for each in linear] if scales.scales else linear
-        one, two = (port.make_positive_xyb(port.linear_rgb_to_xyb(each)) for each in linear)
-        means, scale = (blurred(one), blurred(two)), port.MsssimScale()
-        scale.avg_ssim = port.ssim_map(*means, blurred(one * one + two * two), 0, blurred(one * two))
-        scale.avg_edgediff = port.edge_diff_map(one, means[0], two, means[1])
-        scales.scales.append(scale)
+    def xyb(linear: NDArray[Any]) -> list[NDArray[Any]]:
+        long, medium, short = np.cbrt(np.einsum("ij,jyx->iyx", matrix, linear) + bias) - np.cbrt(bias)
+        return [7 * (long - medium) + 0.42, (long + medium) / 2 + 0.01, short - (long + medium) / 2 + 0.55]
+
+    pair = np.empty((2, 3, *original.shape[:2]), np.float32)
+    pair[0], pair[1] = np.moveaxis(original, 2, 0), np.moveaxis(variant, 2, 0)
+    pair, scales = np.where(pair <= 0.04045, pair / 12.92, ((pair + 0.055) / 1.055) ** 2.4), port.Msssim()
+    while len(scales.scales) < port.kNumScales and min(pair.shape[2:]) >= 8:
+        if scales.scales:
+            pair = np.pad(pair, [(0, 0), (0, 0), *((0, side % 2) for side in pair.shape[2:])], "edge")
+            pair = (pair[..., ::2, ::2] + pair[..., 1::2, ::2] + pair[..., ::2, 1::2] + pair[..., 1::2, 1::2]) / 4
+        norms = np.array([_norms(*planes) for planes in zip(*map(xyb, pair), strict=True)])
+        scales.scales.append(scale := port.MsssimScale())
+        scale.avg_ssim, scale.avg_edgediff = norms[:, 0].ravel(), norms[:, 1:].ravel()
     return float(scales.score())
+
+
+def _norms(one: NDArray[Any], two: NDArray[Any]) -> list[tuple[float, float]]:
+    """Return the 1-norm and the 4-norm of two planes' dissimilarity, of the edges added, and of the detail lost."""
+    means, change = (_blurred(one), _blurred(two)), one - two
+    shift = np.square(means[0] - means[1])
+    spread = _blurred(one * one + two * two) - np.square(means[0]) - np.square(means[1]) + SSIM_STABILISER
+    dissimilarity = shift + (1 - shift) * (_blurred(change * change) - shift) / spread  # no near equals are subtracted
+    before = np.abs(one - means[0])
+    edges = (np.abs(two - means[1]) - before) / (1 + before)
+    maps = (np.maximum(each, 0) for each in (dissimilarity, edges, -edges))
+    return [(float(each.mean()), float(np.square(np.square(each)).mean()) ** 0.25) for each in maps]
+
+
+def _blurred(plane: NDArray[Any]) -> NDArray[Any]:
+    taps, reach = np.array([*BLUR[:0:-1], *BLUR], np.float32), len(BLUR) - 1
+    rows = np.einsum("ijk,k->ij", sliding_window_view(np.pad(plane, reach), len(taps), 0), taps)
+    return np.convolve(rows.ravel(), taps, "same").reshape(rows.shape)[:, reach:-reach]
 
 
 def zimtohrli(original: Reading, variant: Reading) -> list[float]:
@@ -105,10 +151,10 @@ def zimtohrli(original: Reading, variant: Reading) -> list[float]:
     signals = [resample_poly(each.values, ZIMTOHRLI_RATE, each.rate).T for each in (original, variant)]
     channels = max(map(len, signals))
     pairs = zip(*(np.broadcast_to(each, (channels, each.shape[1])) for each in signals), strict=True)
-    return [0.0 if np.array_equal(*pair) else float(Pyohrli().distance(*pair)) for pair in pairs]
+    return [max(0.0 if np.array_equal(*pair) else float(Pyohrli().distance(*pair)) for pair in pairs)]
 
 
-def refuse_delay(original: Reading, variant: Reading) -> None:
+def _refuse_delay(original: Reading, variant: Reading) -> None:
     """Refuse a sound of which a shift in time would remove most of the error, since Zimtohrli aligns what it hears."""
     from scipy.fft import irfft, next_fast_len, rfft
 
@@ -151,10 +197,11 @@ def vmaf(original: Reading, variant: Reading) -> list[float]:
                     graph.pull()
         del graph, sources, source, scorer
         gc.collect()  # the filter writes its log when it is freed
-        return [1 - each["metrics"]["vmaf"] / 100 for each in json.loads(log.read_text())["frames"]]
+        frames = [1 - each["metrics"]["vmaf"] / 100 for each in json.loads(log.read_text())["frames"]]
+    return [float(np.mean(frames)), *frames]
 
 
-def refuse_colour_damage(original: Reading, variant: Reading) -> None:
+def _refuse_colour_damage(original: Reading, variant: Reading) -> None:
     """Refuse a video whose colour changed far more than its brightness, which is all that VMAF sees."""
     bright, level = math.prod(original.planes[0]), (original.peak or 255) / 255
     for number, (one, two) in enumerate(zip(original.values, variant.values, strict=True)):
@@ -169,6 +216,7 @@ def refuse_colour_damage(original: Reading, variant: Reading) -> None:
 def _serve() -> None:
     answers = os.fdopen(os.dup(1), "wb", buffering=0)
     os.dup2(2, 1)  # whatever a library prints
+    gc.freeze()  # so that the collection after each video has little to look at
     requests = io.BufferedReader(io.FileIO(0))
     while requests.peek(1):
         metric, original, variant = pickle.load(requests)

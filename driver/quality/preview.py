@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from looppunch.driver.model.accuracy import Accuracy, Measure
 from looppunch.driver.model.region import Region
 from looppunch.driver.quality import video
-from looppunch.driver.quality.baseline import prepare
+from looppunch.driver.quality.baseline import Baseline
 from looppunch.driver.quality.output import BadOutput, Output
 from looppunch.driver.quality.readers import read_file, reader_for
 from looppunch.driver.quality.reading import Floats, Reading
@@ -39,10 +39,10 @@ def previews(settings: Accuracy, reference: Output, output: Output, region: Regi
             pair = [read_file(run.file(name), measure) for run in (reference, output)]
             caption = ""
             if measure.read == "video":
-                frame = region.box[0][0] if region else int(np.argmax(prepare(pair[0], measure).errors(pair[1])[1:]))
+                frame = region.box[0][0] if region else int(np.argmax(Baseline(pair[0], measure).errors(pair[1])[1:]))
                 pixels = (video.frame_in_colour(run.file(name), frame) for run in (reference, output))
                 pair, region, caption = [Reading(each, "", peak=255) for each in pixels], None, f"frame {frame}"
-            baseline = prepare(pair[0], measure)
+            baseline = Baseline(pair[0], measure)
             original, variant = (each.values for each in baseline.aligned(pair[1]))
             box = (region or worst_region(baseline, pair[1])).box
             if measure.is_sound:
@@ -59,14 +59,9 @@ def _clips(original: NDArray[Any], variant: NDArray[Any], rate: int, worst: int)
     channels = np.sort(np.abs(original - variant).sum(axis=0).argsort()[-2:])
     before, after = (each[start : start + CLIP_SECONDS * rate, channels] for each in (original, variant))
     clips = {"caption": f"{start / rate:.1f} to {(start + len(before)) / rate:.1f} s".encode()}
-    for title, samples in {
-        "original": before,
-        "variant": after,
-        "difference": DIFFERENCE_GAIN * (after - before),
-    }.items():
-        soundfile.write(
-            file := io.BytesIO(), samples.clip(-1, 1), rate, "PCM_16", format="FLAC" if rate < 1 << 16 else "WAV"
-        )
+    form = "FLAC" if rate < 1 << 16 else "WAV"
+    for title, clip in ("original", before), ("variant", after), ("difference", DIFFERENCE_GAIN * (after - before)):
+        soundfile.write(file := io.BytesIO(), clip.clip(-1, 1), rate, "PCM_16", format=form)
         clips[title] = file.getvalue()
     return clips
 
@@ -89,6 +84,5 @@ def _image(picture: Floats) -> Image.Image:
 
 def _png(image: Image.Image) -> bytes:
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BOX)
-    encoded = io.BytesIO()
-    image.save(encoded, "PNG")
+    image.save(encoded := io.BytesIO(), "PNG")
     return encoded.getvalue()

@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from looppunch.driver.base.files import head
+from looppunch.driver.base.words import counted
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import MAX_BYTES, Reading, counted
+from looppunch.driver.quality.reading import MAX_BYTES, Reading
 
 _PLANAR = re.compile(r"(yuv[ja]?4\d\dp|gray)(\d\dle)?")
 _NO_TIMESTAMPS = 0x80  # FFmpeg's flag for a bare stream, whose times it guesses

@@ -140,7 +140,7 @@ def test_an_output_past_the_size_limit_is_refused_unread(judge, output):
 
 @pytest.mark.parametrize("side", [12_000, 100_000])
 def test_a_header_that_declares_a_vast_image_is_refused_by_the_limit(read, side, recwarn):
-    with pytest.raises(BadOutput, match="the limit"):
+    with pytest.raises(BadOutput, match="limit"):
         read(f"P6 {side} {side} 255\n123", read="image")
     assert not recwarn
 

@@ -16,8 +16,8 @@ from looppunch.driver.quality.output import BadOutput
         ("", "out is empty"),
         ("a 1\n", "holds 1 number, not 2 numbers"),
         ("a 1\nb 2 3\n", "holds 3 numbers, not 2 numbers"),
-        ("a 1\nb -nan\n", "has nan at line 2, where the original has 2"),
-        ("a inf\nb 2\n", "has inf at line 1, where the original has 1"),
+        ("a 1\nb -nan\n", "has nan at line 2 .*, where the original has 2"),
+        ("a inf\nb 2\n", "has inf at line 1 .*, where the original has 1"),
         (b"a 1\nb 2\0", "not plain text"),
     ],
 )
@@ -56,7 +56,7 @@ def test_compare_gets_each_path_as_one_word_and_its_last_line_is_the_error(judge
         ("true", "printed nothing"),
         ("echo 1 2", 'printed "1 2"'),
         ("echo 0,5", 'printed "0,5"'),
-        ("echo nan", "printed nan"),
+        ("echo nan", 'printed "nan"'),
     ],
 )
 def test_a_compare_that_fails_or_prints_no_error_makes_the_output_invalid(error, script, message):
@@ -107,7 +107,7 @@ def test_an_output_that_repeats_where_it_is_measured_does_not_vary(judge, output
 @pytest.mark.parametrize(
     ("template", "keys", "place"),
     [
-        ("price 10\nelapsed: TIME s\nsteps 20", {}, 'line 2: 0.31, 0.35  in "elapsed: # s"'),
+        ("price 10\nelapsed: TIME s\nsteps 20", {}, 'line 2 ("elapsed: # s"): 0.31, 0.35'),
         ("price 10 (took TIME s), steps 20", {}, "line 1"),
         ("10 TIME 20", {}, "line 1"),
         ("price,seconds,steps\n10,TIME,20", {"read": "csv"}, "line 2, column seconds"),

@@ -158,7 +158,7 @@ def test_the_worst_frame_is_reported_and_shown(judge, output, metric):
     judging, pair = judge(read="video", metric=metric), (output(clip()), output(clip(CLIPS["one blurred frame"])))
     region = judging.worst_region(*pair)
     assert region.where == "frame 3" and region.error > judging.error(*pair)
-    assert "frame 3" in judging.figures(*pair)[0].text
+    assert "frame 3" in next(judging.figures(*pair)).text
     shown = previews(judging.settings, *pair, region)
     assert shown["caption"] == b"frame 3" and shown["original"] != shown["variant"]
 

@@ -7,7 +7,7 @@ from skimage.metrics import structural_similarity
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.config import validate
-from looppunch.driver.quality.baseline import prepare
+from looppunch.driver.quality.baseline import Baseline
 from looppunch.driver.quality.reading import Reading
 from looppunch.driver.quality.regions import worst_region
 
@@ -16,7 +16,7 @@ PICTURE = CHANCE.integers(60, 200, (75, 101, 3)).astype(np.uint8)
 
 
 def worst(original, variant, peak=255, **settings):
-    baseline = prepare(Reading(original, "", peak=peak), Accuracy.model_validate(settings))
+    baseline = Baseline(Reading(original, "", peak=peak), Accuracy.model_validate(settings))
     return worst_region(baseline, Reading(variant, "", peak=peak))
 
 

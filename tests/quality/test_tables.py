@@ -50,14 +50,16 @@ def test_marks_inside_numbers_are_read_once_named(read):
 @pytest.mark.parametrize(
     ("content", "columns", "message"),
     [
-        (CSV, ["unit prize"], "line 1 names kind, unit price, n"),
+        (CSV, ["unit prize"], "its header names kind, unit price, n"),
         (CSV, ["kind"], 'no numbers in the column "kind"'),
         (CSV, [4], "no column 4"),
         ("kind,unit price\n", ["unit price"], 'no numbers in the column "unit price"'),
         ("1,2\n", ["a"], "has no header"),
         ("a,a\n1,2\n", ["a"], '2 columns named "a"'),
         ("a;b\n1,5;2\n", [], 'line 2: "1,5" is ambiguous'),
-        ("price\n1,5\n", [], "commas are ambiguous"),
+        ("price\n1,5\n", [], 'line 2: "1,5" is ambiguous'),
+        ("a,b\n" + "1,2\n" * 200 + "1,234,5\n", [], 'line 202: "1,234,5" is ambiguous'),
+        ("a;b\n1 234;2\n", [], 'thousands = " "'),
         ("a,b\n1,2\n3,(7.25)\n", ["b"], 'line 3: "(7.25)" is not one plain number'),
         ("a,b\n1,2\n3,7.25-\n", [], 'line 3: "7.25-" is not one plain number'),
         ("a,b\n1,2\n3,1_2\n", [], 'line 3: "1_2" is not one plain number'),
@@ -123,6 +125,18 @@ def test_json_lines_and_the_special_values_of_printf_are_read(read):
     assert read(lines, path="x") == pytest.approx([1, nan, inf, nan], nan_ok=True)
 
 
+@pytest.mark.parametrize(
+    ("form", "path"),
+    [
+        ("[[%d, %d], [%d, %d]]", "$"),
+        ("[[%d, %d], [%d, %d]]", "$[*][*]"),
+        ('{"a": [{"id": %d}, {"id": %d}], "b": [{"id": %d}, {"id": %d}]}', "$..id"),
+    ],
+)
+def test_each_innermost_list_of_json_is_a_row(error, form, path):
+    assert error(form % (1, 2, 3, 4), form % (1, 3, 2, 4), path=path, metric="top-k") == 0.5
+
+
 def test_the_order_of_keys_does_not_matter(error):
     assert error('{"a": 1, "b": 2}', '{"b": 2, "a": 1}', read="json") == 0
 
@@ -130,11 +144,11 @@ def test_the_order_of_keys_does_not_matter(error):
 @pytest.mark.parametrize(
     ("content", "path", "message"),
     [
-        (JSON, "price", 'nothing at the path "price"; its top level holds $.name'),
+        (JSON, "price", 'nothing at the path "price"; it starts {"name"'),
         ('{"a": {"x": 1, "x": 2}}', "a", 'the key "x" twice'),
         (JSON, "name", "holds no numbers under `path`"),
-        ('{"a": [1,\n2', "a", "at line 2, column 2, where it ends"),
-        ("[" * 300 + "1" + "]" * 300, "$", "more than 200 levels"),
+        ('{"a": [1,\n2', "a", "line 2 column 2"),
+        ("[" * 300 + "1" + "]" * 300, "$..*", "more than 200 levels"),
         ("[" * 100_000, "$", "more than 200 levels"),
     ],
     ids=["wrong path", "key twice", "no number", "cut short", "deep", "very deep"],

@@ -1,8 +1,10 @@
 """Numbers as programs print them."""
 
 import re
+import struct
 from math import inf, nan
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,12 +109,12 @@ def test_pattern_picks_and_ignore_leaves_out(read, keys, numbers, newline):
     [
         ("", {}, "is empty"),
         ("all done\n", {}, "holds no numbers; print"),
-        (LOG, {"pattern": "Price"}, "no number that `pattern` picks"),
+        (LOG, {"pattern": "Price"}, "no numbers that `pattern` picks"),
         (b"P5\n2 2\n255\nabcd", {}, 'set read = "image"'),
-        (b"RIFF1234WAVEfmt \x10\0\0\0", {}, 'set read = "audio"'),
-        (b"\x93NUMPY\x01", {}, 'set read = "npy"'),
+        (b".snd" + struct.pack(">5I", 24, 2, 3, 8000, 1) + b"ab", {}, 'set read = "audio"'),
+        (np.arange(3), {}, 'set read = "npy"'),
         ("1.5".encode("utf-16"), {}, "UTF-16"),
-        (b"1\0\0\x002", {}, 'set read = "binary"'),
+        (b"1\0\0\x002", {}, 'read = "binary"'),
     ],
 )
 def test_text_that_cannot_be_read_names_the_fix(read, content, keys, message):
@@ -121,7 +123,7 @@ def test_text_that_cannot_be_read_names_the_fix(read, content, keys, message):
 
 
 def test_no_number_is_split_between_blocks(read, monkeypatch):
-    monkeypatch.setattr(text, "_BLOCK", 50)
+    monkeypatch.setattr(text, "_BLOCK", re.compile(text._BLOCK.pattern.replace("1000000", "50")))
     numbers = [n * 1.001 for n in range(500)]
     assert read("".join(f"{x!r}{' x264 ' if n % 9 else chr(10)}" for n, x in enumerate(numbers))) == numbers
     with pytest.raises(BadOutput, match="line 301"):

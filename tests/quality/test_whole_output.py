@@ -213,10 +213,11 @@ def test_text_that_starts_like_an_image_is_text(read, name):
         read(text, read="image")
 
 
-@pytest.mark.parametrize("content", [b"P5 2 1 255\nAB", b"P5 9 9 255\n\x90\x91\x92"], ids=["printable", "cut short"])
-def test_an_image_is_not_read_as_text(read, content):
+def test_an_image_is_not_read_as_text(read, judge, output):
     with pytest.raises(BadOutput, match='set read = "image"'):
-        read(content)
+        read(b"P5 2 1 255\nAB")
+    cut_short = [output(b"P5 9 9 255\n\x90\x91" + last) for last in (b"\x92", b"\x93")]
+    assert judge().unmeasured_change(cut_short[:1], cut_short[1])
 
 
 def test_metadata_after_the_pixels_is_not_taken_for_a_stream(read):
