@@ -73,10 +73,7 @@ def decode_sound(content: bytes, start: int) -> Parts:
         sound = soundfile.SoundFile(file)
     except soundfile.LibsndfileError as error:
         if start or not (decoded := video.read_sound(whole)):
-            said = error.error_string
-            raise BadOutput(
-                f'is no sound that libsndfile reads: {said} For bare samples, set read = "binary"'
-            ) from None
+            raise BadOutput(f'is no sound: {error.error_string} For bare samples, set read = "binary"') from None
         return [_sound(*decoded)], len(content)
     with sound:
         dtype = "float64" if sound.subtype in ("PCM_32", "DOUBLE") else "float32"

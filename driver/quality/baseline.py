@@ -1,7 +1,6 @@
 """The original's reading, prepared once, and the error of other readings against it."""
 
 import math
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -55,7 +54,7 @@ class Baseline:
         if before.shape == after.shape and ((before == after) | (after != after)).all():
             return (0.0,) * (1 + len(before) * bool(original.planes))
         if metric in perceptual.PACKAGES:
-            return tuple(map(metrics.bounded, perceptual.errors(metric, replace(original, peak=self.peak), other)))
+            return tuple(map(metrics.bounded, perceptual.errors(metric, original, other)))
         frames = [self._error(*pair) for pair in zip(before, after, strict=True)] if original.planes else []
         whole = float(np.mean(frames)) if frames and metric == "ssim" else self._error(before, after)
         return tuple(map(metrics.bounded, [whole, *frames]))

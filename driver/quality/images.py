@@ -143,6 +143,8 @@ def _tiff(content: bytes, start: int) -> Parts:
     with tifffile.TiffFile(io.BytesIO(content), offset=start) as file:
         for page in (each.aspage() for each in file.pages):
             check_count(page.size)
+            if page.compression == tifffile.COMPRESSION.OJPEG:
+                raise BadOutput("is a TIFF with the obsolete kind of JPEG compression, which tifffile does not read")
             ends += map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
             for tag in page.tags:
                 ends += [tag.valueoffset + tag.valuebytecount, tag.offset + file.tiff.tagsize + file.tiff.offsetsize]

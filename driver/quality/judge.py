@@ -112,7 +112,7 @@ class Judge:
                 usual = reference.unplaced(self._baseline(part, reference).reading.rest)
                 rests = [self._found(part, reference, each).rest for each in originals]
                 changes += unmeasured.in_text(part.name, [usual if x is None else x for x in rests], rest, part.measure)
-        for name, said, ignore in changes or unmeasured.in_files(originals, output, self.unread):
+        for name, said, ignore in changes or unmeasured.in_files([*originals, output], self.unread):
             fix = ignore or f"may_change = {variation.toml_list([*self.settings.may_change, escape(name)])}"
             place = "its measure" if self.settings.measure and ignore else "[accuracy]"
             return f"{name} {said}. No measure reads that; to allow it, put {fix} in {place}"

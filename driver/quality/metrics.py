@@ -23,7 +23,7 @@ def error(measure: Measure, scale: float, original: NDArray[Any], variant: NDArr
     shape = (*original.shape[:2], -1) if margin else (-1, len(measure.weights or [1]))
     pairs = zip(*(_pieces(each.reshape(shape), margin) for each in (original, variant)), strict=True)
     parts = (losses(measure, scale, *pair) for pair in pairs)
-    if measure.metric in ("max", "max-relative"):
+    if measure.metric in ("max", "max-relative") or not scale:  # any change to an output of zeros is 100%
         return max(float(part.max()) for part in parts)
     total, count = np.sum([(part.sum(), part.size) for part in parts], axis=0)
     return from_mean(measure, float(total / count))

@@ -55,12 +55,13 @@ _TOKEN = re.compile(
 )
 _CELL = re.compile(rf"([-+]?) \s* ([$€£¥]?) \s* ({_NUMBER}) \s* ((?: [%$€£¥°] | [^\W0-9] | / ){{0,6}})", re.VERBOSE)
 _EXPONENT = re.compile(r" ?[x×*·] ?10(?:\^|\*\*)|[edq] ?|(?<=\d)(?=[-+])")
+_PLAIN = re.compile(r"-?\d++\.?\d*+(?:[eE][-+]?\d++)?")
 _NOT_PLAIN = re.compile(r"[^0-9eE+\-.\s,;]")
 _OTHER_MARKS = str.maketrans("\N{MINUS SIGN}－＋．\N{ARABIC DECIMAL SEPARATOR}ｅＥ’\u00a0\u202f", "--+..eE'  ")
 
 _WITH_COMMAS = re.compile(r"(?<![\w.])[0-9][0-9.]*+(?:,[-+]?\.?[0-9][0-9.]*+)+")
 COMMA_INSIDE = re.compile(r"^\W*(\d+,\d+|[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?|\d{1,3}(\.\d{3})+,\d+)[.,]*$")
-_GROUPED = re.compile(r"(?<![\w.])[1-9]\d{0,2}(?:['’\u00a0\u202f]|\.\d{3}\.)\d{3}(?!\d)")
+_GROUPED = r"(?<![\w.])[1-9]\d{0,2}(?:['’\u00a0\u202f]|\.\d{3}\.)\d{3}(?!\d)"
 
 
 def normalise(text: str, measure: Measure) -> str:
@@ -98,7 +99,7 @@ def split(text: str) -> tuple[Floats, str]:
 
 def split_cell(cell: str, measure: Measure) -> tuple[float, str]:
     """Return a field's one number, and NUMBER with its currency and unit; or else NaN, and the field."""
-    if cell.removeprefix("-").replace(".", "", 1).isdecimal() and measure.thousands != ".":  # most are plain
+    if measure.thousands != "." and _PLAIN.fullmatch(cell):  # as most are
         return float(cell), NUMBER
     if not (found := _CELL.fullmatch(normalise(cell, measure).strip())):
         return math.nan, cell
@@ -110,10 +111,11 @@ def refuse_ambiguous(text: str, measure: Measure) -> None:
 
     Commas separate numbers in a line of the same form as one where they can do nothing else, as in `1.5,2.5`.
     """
-    if not measure.thousands and (run := _GROUPED.search(text)):
+    grouped = _GROUPED + r"|\d+\.\d{3},\d+" * (measure.decimal == ",")
+    if not measure.thousands and (run := re.search(grouped, text)):
         raise ambiguous(text.count("\n", 0, run.start()) + 1, run[0])
     doubts: dict[str, tuple[int, str] | None] = {}
-    for number, line in enumerate(text.split("\n") if not (measure.decimal or measure.thousands) else (), 1):
+    for number, line in enumerate(() if measure.decimal or measure.thousands == "," else text.split("\n"), 1):
         if "," in line and (runs := _WITH_COMMAS.findall(line)):
             form = re.sub(r"[^\W\d][\w ]*", "a", re.sub(r" *-?[\d.]+(e[-+]?\d+)?", "0", line.strip()))
             doubts[form] = doubts.get(form, (number, runs[0])) if all(map(COMMA_INSIDE.match, runs)) else None
@@ -124,6 +126,6 @@ def refuse_ambiguous(text: str, measure: Measure) -> None:
 def ambiguous(line: int, numeral: str) -> BadOutput:
     mark = next((each for each in numeral.translate(_OTHER_MARKS).strip() if each in ".,' "), ",")
     return BadOutput(
-        f'line {line}: "{excerpt(numeral)}" is ambiguous. Under [accuracy], set decimal = "," for a decimal comma,'
-        f' thousands = "{mark}" if that groups digits, or decimal = "." if commas separate numbers; or `ignore` it'
+        f'line {line}: "{excerpt(numeral)}" is ambiguous. Under [accuracy], set what applies: decimal = "," for a'
+        f' decimal comma, thousands = "{mark}" for grouped digits, decimal = "." for a list of numbers; or `ignore` it'
     )

@@ -43,13 +43,17 @@ _idle: list["subprocess.Popen[bytes]"] = []
 
 
 def refuse_misfit(metric: str, reading: Reading) -> None:
-    """Refuse one of these metrics if its package is missing, or the picture is too small for it."""
+    """Refuse one of these metrics if its package is missing, or the picture is too small for it or would be clipped."""
     if metric in PACKAGES:
         video.require_media(PACKAGES[metric])
     shape = reading.planes[0] if reading.planes else reading.values.shape[:2] if reading.is_picture else (0,)
     if min(shape) < (side := SMALLEST_SIDE.get(metric, 0)):
         raise BadOutput(
             f'holds {reading.description}, but {metric} needs a picture of {side}×{side} or more; try metric = "psnr"'
+        )
+    if metric == "ssimulacra2" and ((reading.values < 0) | (reading.values > (reading.peak or 1))).any():
+        raise BadOutput(
+            f'has samples beyond 0 to {reading.peak or 1:g}, which {metric} cannot see; try metric = "psnr"'
         )
 
 
@@ -113,7 +117,7 @@ def _ssimulacra2_score(original: NDArray[Any], variant: NDArray[Any]) -> float:
         long, medium, short = np.cbrt(np.einsum("ij,jyx->iyx", matrix, linear) + bias) - np.cbrt(bias)
         return [7 * (long - medium) + 0.42, (long + medium) / 2 + 0.01, short - (long + medium) / 2 + 0.55]
 
-    pair = np.empty((2, 3, *original.shape[:2]), np.float32)
+    pair: NDArray[Any] = np.empty((2, 3, *original.shape[:2]), np.float32)
     pair[0], pair[1] = np.moveaxis(original, 2, 0), np.moveaxis(variant, 2, 0)
     pair, scales = np.where(pair <= 0.04045, pair / 12.92, ((pair + 0.055) / 1.055) ** 2.4), port.Msssim()
     while len(scales.scales) < port.kNumScales and min(pair.shape[2:]) >= 8:

@@ -81,10 +81,8 @@ def _read_stream(content: bytes, decode: Callable[[bytes, int], Parts], noun: st
         check_count(count)
         position = next(_SPACE.finditer(content, end)).end()
     first, rest = parts[0], "".join(each.rest for each in parts) + trailer
-    if len(parts) == 1:
-        return replace(first, rest=rest)
     if len(kinds := dict.fromkeys(each.description for each in parts)) > 1:
         values = np.concatenate([each.values.ravel() for each in parts])
         return Reading(values, f"{len(parts)} unlike frames ({', '.join(kinds)})", rest=rest)
-    values, description = np.concatenate([each.values for each in parts]), f"{first.description} of {len(parts)} frames"
-    return replace(first, values=values, description=description, rest=rest, frames=len(parts))
+    values, frames = np.concatenate([each.values for each in parts]), f" of {len(parts)} frames" * (len(parts) > 1)
+    return replace(first, values=values, description=first.description + frames, rest=rest, frames=len(parts))

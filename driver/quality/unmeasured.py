@@ -28,18 +28,16 @@ _FIELD = re.compile(rf"{NUMBER}|[^\s,;{NUMBER}]+")
 _NUMERIC = re.compile(r"(?i)\b(\w*\d\w*|nan|inf|[a-f]{6,}|[nuµm]?s(ecs?)?|min|[kmgt]i?b?)\b")  # with units, which scale
 
 
-def in_files(
-    originals: Sequence[Output], output: Output, unread: Callable[[Output], dict[str, Path]]
-) -> Iterator[Change]:
-    runs = [*originals, output]
+def in_files(runs: Sequence[Output], unread: Callable[[Output], dict[str, Path]]) -> Iterator[Change]:
+    """The last of the runs is the variant's."""
     *kept, files = map(unread, runs)
     names_repeat = all(each.keys() == kept[0].keys() for each in kept)
     for name in sorted(set.intersection(*map(set, kept)) | (files.keys() if names_repeat else set())):
         if name not in files or name not in kept[0]:
             yield name, "is new" if name in files else "was not written", None
-        elif output.digest(files[name]) != originals[0].digest(kept[0][name]):
+        elif runs[-1].digest(files[name]) != runs[0].digest(kept[0][name]):
             *texts, text = (run.unplaced(_text(run.written()[name])) for run in runs)
-            is_log = name in LOGS and name not in output.names and _is_text(kept[0][name])
+            is_log = name in LOGS and name not in runs[0].names and _is_text(kept[0][name])
             yield from (_in_log if is_log else in_text)(name, texts, text)
 
 

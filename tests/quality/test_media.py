@@ -1,7 +1,7 @@
 """The metrics for eyes and ears, video, and measures with limits of their own.
 
-The recorded scores are those of `ssimulacra2` from libjxl 0.11.2, and of Netflix's `vmaf` 3.2.0 with vmaf_v0.6.1neg,
-on the files that these tests make.
+The recorded scores are those of `ssimulacra2` from libjxl 0.11.2, of Netflix's `vmaf` 3.2.0 with vmaf_v0.6.1neg, and of
+the worse channel by Zimtohrli's `compare` at commit ff5f049, on the files that these tests make.
 """
 
 import io
@@ -11,6 +11,7 @@ import av
 import numpy as np
 import pytest
 import soundfile
+import tifffile
 import zimtohrli
 from PIL import Image
 from scipy.ndimage import uniform_filter
@@ -82,6 +83,24 @@ def sound(samples, form="WAV", rate=48_000, **options):
     return file.getvalue()
 
 
+SOUNDS = {
+    "hiss on the right": (SOUND + NOISE[::-1] * [0.001, 0.02], 48_000),
+    "hiss on the left": (SOUND + NOISE[::-1] * [0.005, 0], 48_000),
+    "dull": (uniform_filter(SOUND, (5, 1)), 48_000),
+    "a gap": (SOUND * (abs(TIME - 0.25) > 0.01)[:, None], 48_000),
+    "hiss at 44.1 kHz": (SOUND + 0.02 * NOISE[::-1], 44_100),
+    "dull at 8 kHz": (uniform_filter(SOUND, (3, 1)), 8_000),
+}
+ZIMTOHRLI = {
+    "hiss on the right": 0.00612158,
+    "hiss on the left": 0.000780165,
+    "dull": 0.00474936,
+    "a gap": 0.00804305,
+    "hiss at 44.1 kHz": 0.00601041,
+    "dull at 8 kHz": 0.00139666,
+}
+
+
 def picture(pixels, form="PNG", **options):
     Image.fromarray(pixels).save(file := io.BytesIO(), form, **options)
     return file.getvalue()
@@ -106,12 +125,33 @@ def test_vmaf_agrees_with_its_authors_program(error, name):
     assert 100 * (1 - error(clip(), clip(CLIPS[name]), metric="vmaf")) == pytest.approx(VMAF[name], abs=0.01)
 
 
-def test_zimtohrli_is_its_authors_distance_in_the_worse_channel(error):
-    damaged = SOUND + NOISE[::-1] * [0.001, 0.02]
-    distances = [zimtohrli.Pyohrli().distance(SOUND[:, n], damaged[:, n]) for n in range(2)]
-    files = (sound(each, subtype="FLOAT") for each in (SOUND, damaged))
-    assert error(*files, metric="zimtohrli") == pytest.approx(distances[1], rel=1e-4)
-    assert distances[1] > 2 * distances[0]
+@pytest.mark.parametrize("name", SOUNDS)
+def test_zimtohrli_agrees_with_its_authors_program(error, name):
+    damaged, rate = SOUNDS[name]
+    found = error(sound(SOUND, rate=rate), sound(damaged, rate=rate), metric="zimtohrli")
+    assert found == pytest.approx(ZIMTOHRLI[name], rel=0.04 if rate == 8_000 else 0.001)  # the resamplers differ
+
+
+def tiff(samples):
+    tifffile.imwrite(file := io.BytesIO(), samples, photometric="rgb")
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("gain", [1, 0.25], ids=["full", "faint"])
+def test_ssimulacra2_takes_floats_from_0_to_1_whatever_their_range(error, gain):
+    pair = [(128 + gain * (each - 128.0)).astype(np.uint8) for each in PICTURES["banded"]]
+    found = error(*(tiff(each / np.float32(255)) for each in pair), metric="ssimulacra2")
+    assert found == pytest.approx(error(*map(picture, pair), metric="ssimulacra2"), rel=1e-3) and found > 0.05
+
+
+@pytest.mark.parametrize(
+    "samples",
+    [PHOTO.astype(np.float32), PHOTO / 255 - 0.5, PHOTO.astype(np.int16) - 128, PHOTO.astype(np.uint32)],
+    ids=["floats to 255", "floats below 0", "signed", "32 bits"],
+)
+def test_ssimulacra2_refuses_samples_that_it_would_clip(judge, output, samples):
+    with pytest.raises(BadOutput, match="has samples beyond 0 to"):
+        judge(metric="ssimulacra2").validate(output(tiff(samples)))
 
 
 def test_the_proposed_zimtohrli_limits_mean_what_is_said_of_them():

@@ -61,6 +61,11 @@ def test_a_field_far_from_zero_that_goes_flat_is_no_small_error(error, metric):
     assert error(field, np.full_like(field, 300), read="npy", metric=metric) > 0.25
 
 
+@pytest.mark.parametrize("size", [3, 500_000])
+def test_any_change_to_an_output_of_zeros_is_the_whole_of_its_nrmse(error, size):
+    assert error(np.zeros(size), np.r_[np.zeros(size - 1), 1e-9], read="npy", metric="nrmse") == 1
+
+
 def test_psnr_of_signed_integers_matches_scikit_image(error):
     for original in (np.array([-5, 900], np.int16), np.array([5, 900], np.int16)):
         decibels = oracle.peak_signal_noise_ratio(original, original + 7)

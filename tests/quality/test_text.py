@@ -80,6 +80,15 @@ def test_an_ambiguous_numeral_is_refused_until_the_config_settles_it(read, print
     assert read(f"Title\ntotal {printed}\n", **keys) == numbers
 
 
+@pytest.mark.parametrize("mark", [".", "'", "\u00a0", "\u202f"])
+def test_a_numeral_with_two_marks_is_refused_until_both_are_named(read, mark):
+    printed, thousands = f"total 1{mark}234,5\n", mark.strip() or " "
+    for keys in [{"decimal": ","}] + [{"thousands": thousands}] * (mark != "."):
+        with pytest.raises(BadOutput, match="is ambiguous"):
+            read(printed, **keys)
+    assert read(printed, decimal=",", thousands=thousands) == [1234.5]
+
+
 def test_a_list_in_a_title_does_not_settle_the_commas_below_it(read):
     with pytest.raises(BadOutput, match='line 2: "0,8" is ambiguous'):
         read("channels 1,2,3\n0,8;0,9\n")

@@ -213,6 +213,13 @@ def test_text_that_starts_like_an_image_is_text(read, name):
         read(text, read="image")
 
 
+def test_a_tiff_with_the_old_jpeg_compression_is_refused_as_such(read):
+    entry = b"\x03\x01\x03\0\x01\0\0\0"  # the tag Compression, with one value
+    content = written(lambda file: tifffile.imwrite(file, PIXELS[..., 0]))
+    with pytest.raises(BadOutput, match="obsolete kind of JPEG"):
+        read(content.replace(entry + b"\x01", entry + b"\x06"), read="image")
+
+
 def test_an_image_is_not_read_as_text(read, judge, output):
     with pytest.raises(BadOutput, match='set read = "image"'):
         read(b"P5 2 1 255\nAB")
