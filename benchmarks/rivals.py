@@ -19,7 +19,7 @@ from replay import replay
 
 from looppunch.driver.search.auto import Auto
 from looppunch.driver.search.evaluator import Racer, Variant
-from looppunch.driver.search.space import Ladder, Space
+from looppunch.driver.search.space import Ladder, Space, size_of
 from looppunch.driver.tune.racer import RecordingRacer
 from looppunch.driver.tune.tuning import Plan
 
@@ -52,7 +52,7 @@ class Rival:
         else:
             self.order.sort(key=lambda given: given != worst)
             risk = min(FAILED, max(1, errors[worst] / self.racer.rule.bound))
-        return -math.log(work) - self.racer.price * len(variant), risk
+        return -math.log(work) - self.racer.price * size_of(variant), risk
 
 
 def random_search(rival: Rival, seed: int) -> None:

@@ -11,7 +11,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any, TypeVar
 
@@ -19,9 +19,10 @@ from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
 from looppunch.driver.execute.cache import Answer, ResultCache
 from looppunch.driver.execute.cores import CORES_A_TIMING
-from looppunch.driver.execute.queue import JobQueue, Places, Wait
+from looppunch.driver.execute.queue import NEEDED, JobQueue, Places, Wait
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.job import Job
+from looppunch.driver.measure.pairs import TimeJob
 
 T = TypeVar("T")
 
@@ -63,6 +64,11 @@ class SimulatedQueue(JobQueue):
         if self._cancelled:
             raise Cancelled
 
+    def is_awaited(self, key: str) -> bool:
+        """Return whether a needed task waits for this job."""
+        with self._lock:
+            return self._entries[key].priority[0] == NEEDED
+
     def cancel(self) -> None:
         with self._lock:
             super().cancel()
@@ -94,10 +100,6 @@ class ReplayCache(ResultCache):
         self._free = [queue.capacity // queue.hosts] * queue.hosts  # cores, by host
         self._built: dict[tuple[int, BuildSpec], float] = {}  # when each host has each build
 
-    @property
-    def _timing_cores(self) -> int:
-        return len(self._timings)
-
     def _known(self, job: Job[T], key: str) -> Answer[T] | None:
         return self._stored(key, job.result_type) if key in self._answered else None
 
@@ -113,7 +115,7 @@ class ReplayCache(ResultCache):
                 for each in range(len(self._free)) if job.is_screening else [host]:
                     self._built.setdefault((each, job.spec), self._queue.now() + build_seconds)
                 seconds += max(0, self._built[host, job.spec] - self._queue.now())
-            if self._gets_own_core(job):
+            if job.is_timed and not job.takes_host:
                 end = max(self._timings[0], self._queue.now()) + seconds
                 heapq.heapreplace(self._timings, end)
                 seconds = end - self._queue.now()
@@ -126,6 +128,7 @@ class ReplayCache(ResultCache):
         return answer
 
     def _measured(self, job: Job[T], key: str) -> Answer[T] | None:
+        job = replace(job, has_own_core=False) if isinstance(job, TimeJob) else job
         return super()._perform(job, key) if self._queue.is_awaited(key) else None
 
     def _costs_of(self, job: Job[Any], answer: Answer[Any] | None) -> tuple[float, float]:
@@ -152,5 +155,6 @@ class ReplayCache(ResultCache):
 def simulate(session: Session, workers: int, *, cluster: bool = False) -> ReplayCache:
     """Make a session replay on one machine of so many cores, or on a cluster. Return the cache for its tune."""
     timing_cores, hosts = (0, max(1, workers // CORES_A_HOST)) if cluster else (workers // CORES_A_TIMING, 1)
+    session.scheduler.timing_cores = timing_cores
     session.queue = queue = SimulatedQueue(Workers(workers - timing_cores, hosts))
     return ReplayCache(session, queue, timing_cores)

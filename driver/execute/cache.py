@@ -19,10 +19,8 @@ from looppunch.driver.base.cost import metered
 from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.build.inputs import Input
 from looppunch.driver.execute.keys import Keys
-from looppunch.driver.execute.scheduler import LocalScheduler
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.job import Job
-from looppunch.driver.measure.pairs import TimeJob
 from looppunch.driver.measure.trial import TrialJob, TrialResult
 from looppunch.driver.model.settings import SETTINGS
 
@@ -90,14 +88,7 @@ class ResultCache:
             session.trace.add(job, answer.result, began, session.queue.now() - began, answer.seconds)
             return answer.result
 
-        return session.queue.run(key, perform, is_timed=job.is_timed and not self._gets_own_core(job))
-
-    def _gets_own_core(self, job: Job[Any]) -> bool:
-        return isinstance(job, TimeJob) and job.is_serial and self._timing_cores > 0
-
-    @property
-    def _timing_cores(self) -> int:
-        return scheduler.timing_cores if isinstance(scheduler := self._session.scheduler, LocalScheduler) else 0
+        return session.queue.run(key, perform, is_timed=job.takes_host)
 
     def set_aside(self) -> None:
         """Give later caches other keys, so that nothing stored so far is used again."""

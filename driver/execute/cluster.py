@@ -72,6 +72,7 @@ class DaskScheduler:
     """Connects at once, so that a wrong address costs no build. It takes jobs once it is open."""
 
     has_valgrind = True
+    timing_cores = 0
 
     def __init__(self, address: str, progress: Progress) -> None:
         self.capacity = self.hosts = 1

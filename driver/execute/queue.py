@@ -141,11 +141,6 @@ class JobQueue:
         result: T = entry.result
         return result
 
-    def is_awaited(self, key: Hashable) -> bool:
-        """Return whether a needed task waits for this job."""
-        with self._lock:
-            return self._entries[key].priority[0] == NEEDED
-
     def start(self, work: Callable[[], object], rank: int = NEEDED) -> Task:
         """Call `work` in a new task. An early one begins only when there is a place for it."""
         parent = _TASK.get()
@@ -199,9 +194,9 @@ class JobQueue:
             yield from map(work, items)
 
     @contextmanager
-    def early(self, works: Iterable[Callable[[], object]]) -> Iterator[None]:
-        """While the context lasts, let idle places fill the store with what these calls ask for."""
-        tasks = [self.start(work, EARLY) for work in works]
+    def early(self, works: Iterable[Callable[[], object]], rank: int = EARLY) -> Iterator[None]:
+        """While the context lasts, fill the store with what these calls ask for: on idle places, unless NEEDED."""
+        tasks = [self.start(work, rank) for work in works]
         try:
             yield
         finally:

@@ -5,15 +5,13 @@ import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from pathlib import Path
-from typing import Protocol, TypeVar, cast
+from typing import Protocol, TypeVar
 
 from looppunch.driver.build.build_dir import BuildSpec
 from looppunch.driver.execute.cores import Cores, divide, physical_cores, pinned
 from looppunch.driver.measure.host import Host
 from looppunch.driver.measure.job import Job
-from looppunch.driver.measure.pairs import TimeJob
 
 T = TypeVar("T")
 
@@ -21,6 +19,7 @@ T = TypeVar("T")
 class Scheduler(Protocol):
     capacity: int  # how many jobs can run at once
     hosts: int  # how many of those can be timings
+    timing_cores: int  # set aside for the timings of programs that run on one thread
     machine: str  # times from one machine are not reused on another
     has_valgrind: bool
 
@@ -44,7 +43,7 @@ def machine_name() -> str:
 
 
 class LocalScheduler:
-    """On a large machine, `timing_cores` are set aside for the timings of programs that run on one thread."""
+    """Only a large machine has `timing_cores`."""
 
     hosts = 1
 
@@ -59,11 +58,11 @@ class LocalScheduler:
         self._places, self._timings = threading.Semaphore(self.capacity), threading.Semaphore(self.timing_cores)
 
     def run(self, job: Job[T]) -> T:
-        if self.timing_cores and isinstance(job, TimeJob) and job.is_serial:
+        if job.is_timed and not job.takes_host:
             with pinned(self._working):
                 self._host.builder.build(job.spec)
             with self._timing_core() as core, pinned(core):
-                return cast(T, replace(job, has_own_core=True).perform(self._host))
+                return job.perform(self._host)
         with self._places, nullcontext() if job.is_timed else pinned(self._working):
             return job.perform(self._host)
 

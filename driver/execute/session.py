@@ -21,7 +21,7 @@ from looppunch.driver.build.discovery import analyse, note_on_patched
 from looppunch.driver.build.project import open_project
 from looppunch.driver.build.survey import Survey, UnitLayout, cached_survey, keep_survey, take_survey
 from looppunch.driver.build.workspace import Workspace, host_compiler
-from looppunch.driver.execute.queue import JobQueue, is_main
+from looppunch.driver.execute.queue import EARLY, JobQueue, is_main
 from looppunch.driver.execute.scheduler import LocalScheduler, Scheduler
 from looppunch.driver.execute.trace import Trace, because
 from looppunch.driver.measure.host import Host
@@ -137,11 +137,11 @@ class Session:
         return self.queue.each(work, items)
 
     @contextmanager
-    def early(self, why: str, works: Iterable[Callable[[], object]]) -> Iterator[None]:
-        """While the context lasts, let idle places begin the jobs of these calls, which are traced under `why`."""
+    def early(self, why: str, works: Iterable[Callable[[], object]], rank: int = EARLY) -> Iterator[None]:
+        """While the context lasts, let these calls fill the store, as JobQueue.early does. Trace them under `why`."""
         with ExitStack() as stack:
             with because(why):
-                stack.enter_context(self.queue.early(works))
+                stack.enter_context(self.queue.early(works, rank))
             yield
 
     @contextmanager

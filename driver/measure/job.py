@@ -25,8 +25,13 @@ class Job(Generic[T]):
 
     @property
     def is_timed(self) -> bool:
-        """Whether it runs alone, and its result holds only for one host."""
+        """Whether its result holds only for one machine."""
         return False
+
+    @property
+    def takes_host(self) -> bool:
+        """Whether no other job may run beside it."""
+        return self.is_timed
 
     @property
     def is_screening(self) -> bool:

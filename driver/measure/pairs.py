@@ -24,8 +24,8 @@ class TimeResult:
 class TimeJob(Job[TimeResult]):
     """Times pairs until `goal` is met. Jobs that differ in `purpose` share no samples.
 
-    The variant runs with the options that `inputs` carry, and the original with those in `against`. A program that
-    `is_serial` may be given a core of its own, and then other work goes on beside it.
+    The variant runs with the options that `inputs` carry, and the original with those in `against`. Other work goes
+    on beside one that `has_own_core`.
     """
 
     inputs: tuple[Input, ...]
@@ -33,7 +33,6 @@ class TimeJob(Job[TimeResult]):
     goal: Goal
     purpose: str
     against: Choices = ()
-    is_serial: bool = field(default=False, compare=False)
     has_own_core: bool = field(default=False, compare=False)
 
     result_type = TimeResult
@@ -42,12 +41,16 @@ class TimeJob(Job[TimeResult]):
     def is_timed(self) -> bool:
         return True
 
+    @property
+    def takes_host(self) -> bool:
+        return not self.has_own_core
+
     def perform(self, host: Host) -> TimeResult:
         with host.lock.take():
             built = host.builder.build(self.spec)
         if built.failure:
             return TimeResult(built.failure)
-        with host.lock.take(alone=not self.has_own_core):
+        with host.lock.take(alone=self.takes_host):
             if self.timed_out(result := self._sample(host, built)):
                 for given in self.inputs:
                     host.time_original_again(given)

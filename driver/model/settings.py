@@ -21,7 +21,15 @@ class Settings:
 
     # The promise
     promise_confidence: float = 0.9  # of the promise, and of the room that a variant leaves for other inputs
-    chain_losses: tuple[float, ...] = (0.05, 0.12, 0.3, 0.75, 1.9)  # of gain; closer where failure is likely
+    chain_losses: tuple[float, ...] = (
+        0.05,
+        0.11,
+        0.19,
+        0.3,
+        0.47,
+        0.75,
+        1.9,
+    )  # of gain; closer where failure is likely
     chain_start: float = 0.3  # of the greatest gain: that of the mildest variant, so that one is likely to pass
     risk_of_gain: float = 0.3  # added to the boldest of a chain, so that at like errors a milder variant goes first
     timed_inputs: int = 4  # an input needs three pairs or more, so more inputs would only lengthen each timing

@@ -6,6 +6,7 @@ inputs. The leader is the variant of greatest value that has been raced, counted
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
@@ -15,10 +16,10 @@ from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.chain import chain_gains
 from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Outcome, Racer, Variant
-from looppunch.driver.search.probing import next_probes
+from looppunch.driver.search.probing import hot_shares, next_probes
 from looppunch.driver.search.rule import Array
 from looppunch.driver.search.solver import Proposal, predicted_front, steps_down
-from looppunch.driver.search.space import Ladder, Space, family_of
+from looppunch.driver.search.space import Ladder, Space, family_of, size_of
 from looppunch.rewriter.transforms.spec import Perforation
 
 FAILS_GATES = "with it the whole fails its checks"
@@ -89,7 +90,7 @@ class Auto:
     def _probe(self, *, again: bool) -> bool:
         """Try the hot loops' ladders on one input each. With `again`, also what failed on top of an earlier leader."""
         allowance, has_probed = self._racer.spare_runs() * SETTINGS.probing_share, False
-        shares = self._shares()
+        shares = hot_shares(self._space, self._ladders, self._effects, self._estimates(self._leader.variant))
         ladders = [ladder for ladder in self._ladders if ladder.target in shares]
         pairs = self._second_chances(ladders) if again else []
         while True:
@@ -124,7 +125,7 @@ class Auto:
 
     def _take_lead(self, raced: Raced) -> bool:
         is_new = not {family_of(each) for each in raced.variant} <= {family_of(each) for each in self._gated}
-        with self._racer.gating([raced.variant] * is_new):
+        with self._racer.gating(raced.variant) if is_new else nullcontext():
             counted = self._count(raced)
             if not counted or self._value(counted) <= self._value(self._leader):
                 return False
@@ -214,8 +215,8 @@ class Auto:
             estimates = self._effects.estimates(ladder)
             usable = [each for each in estimates if not only_measured or not self._missing([each.edit])]
             choices.setdefault(ladder.target, []).extend(usable)
-        most_risk = max(SETTINGS.budgets) + 1
-        return predicted_front(choices.values(), self._effects, start, self._rule, self._value_of_work, most_risk)
+        limits = max(SETTINGS.budgets) + 1, self._max_edits
+        return predicted_front(choices.values(), self._effects, start, self._rule, self._value_of_work, *limits)
 
     def _at_each_budget(self, proposals: Sequence[Proposal]) -> list[Variant]:
         """Return the best new variant for each of the budgets of error, the boldest first."""
@@ -263,16 +264,6 @@ class Auto:
                 pairs.append((edit, given))
         return pairs
 
-    def _shares(self) -> dict[str, float]:
-        """Return the part of the leader's work that each hot target would hold without its own edit."""
-        estimates, shares = self._estimates(self._leader.variant), {}
-        targets = dict.fromkeys(ladder.target for ladder in self._ladders)
-        for target in targets:
-            others = [each for each in estimates if each.edit.target != target]
-            shares[target] = self._space.share_of(target, self._effects.left(others), self._effects.work(others))
-        hot = sorted((each for each in shares if shares[each] >= self._space.min_share), key=lambda each: -shares[each])
-        return {target: shares[target] for target in hot[: self._space.most]}
-
     def _order(self) -> list[int]:
         """Return the inputs, hardest first: by turns those that settled a race, and the leader's worst."""
         worst = map(int, np.argsort(-self._leader.errors, kind="stable"))
@@ -300,11 +291,11 @@ class Auto:
         return np.asarray(np.maximum(work + self._leader.cost - known, work * min(1, self._leader.cost / known)))
 
     def _value(self, raced: Raced) -> float:
-        return float(self._objective(np.array(raced.cost), np.array(len(raced.variant))))
+        return float(self._objective(np.array(raced.cost), np.array(size_of(raced.variant))))
 
-    def _value_of_work(self, work: Array, edits: Array) -> Array:
-        return np.where(edits > self._max_edits, -np.inf, self._objective(self._cost(work), edits))
+    def _value_of_work(self, work: Array, size: Array) -> Array:
+        return self._objective(self._cost(work), size)
 
-    def _objective(self, cost: Array, edits: Array) -> Array:
+    def _objective(self, cost: Array, size: Array) -> Array:
         """Return the log of the speedup, less the price of the edits. This alone decides whether an edit stays."""
-        return np.asarray(-np.log(self._racer.fixed + (1 - self._racer.fixed) * cost) - self._racer.price * edits)
+        return np.asarray(-np.log(self._racer.fixed + (1 - self._racer.fixed) * cost) - self._racer.price * size)

@@ -95,8 +95,8 @@ class Racer(Protocol):
     def costs(self, variants: Sequence[Variant]) -> list[float | None]:
         """Return the share of the original's work that each one's own build does; None if it fails."""
 
-    def gating(self, variants: Sequence[Variant]) -> AbstractContextManager[None]:
-        """Return a context in which idle workers begin on these variants' gates."""
+    def gating(self, variant: Variant) -> AbstractContextManager[None]:
+        """Return a context in which idle workers begin on a variant's gates."""
 
     def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
         """Return an edit with which the variant fails a gate, if it does. The `trusted` ones are suspected last."""

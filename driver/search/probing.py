@@ -5,9 +5,27 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.effects import Effects
-from looppunch.driver.search.space import Ladder
+from looppunch.driver.search.effects import Effects, Estimate
+from looppunch.driver.search.space import Ladder, Space
 from looppunch.rewriter.transforms.spec import Perforation
+
+
+def first_probes(space: Space, price: float) -> list[Perforation]:
+    """Return the rungs that are probed while nothing is known."""
+    effects = Effects(space.profile, 1, {})
+    return next_probes(space.ladders, hot_shares(space, space.ladders, effects, []), effects, 0, price)
+
+
+def hot_shares(
+    space: Space, ladders: Sequence[Ladder], effects: Effects, leader: Sequence[Estimate]
+) -> dict[str, float]:
+    """Return the part of the leader's work that each hot target would hold without its own edit."""
+    shares = {}
+    for target in dict.fromkeys(ladder.target for ladder in ladders):
+        others = [each for each in leader if each.edit.target != target]
+        shares[target] = space.share_of(target, effects.left(others), effects.work(others))
+    hot = sorted((each for each in shares if shares[each] >= space.min_share), key=lambda each: -shares[each])
+    return {target: shares[target] for target in hot[: space.most]}
 
 
 def next_probes(
@@ -15,12 +33,12 @@ def next_probes(
 ) -> list[Perforation]:
     """Return at most one rung of each ladder, the greatest possible gain first.
 
-    `shares` are the parts of the work left that the ladders' loops would hold with no edit of their own. A ladder
-    starts in its middle, and only each loop's few most promising ones go on from there.
+    `shares` are the `hot_shares`. A ladder starts in its middle, and only each loop's few most promising ones go on
+    from there.
     """
     tried: defaultdict[str, list[tuple[float, int, Ladder]]] = defaultdict(list)
     probes: dict[Perforation, float] = {}
-    for number, ladder in enumerate(ladders):
+    for number, ladder in enumerate(each for each in ladders if each.target in shares):
         errors = {rung: worst[0] for rung, edit in enumerate(ladder.rungs) if (worst := effects.worst(edit))}
         if errors:
             least = min(error / (1 - ladder.kept[rung]) for rung, error in errors.items())

@@ -8,6 +8,7 @@ import numpy as np
 from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.rule import Array, Rule
+from looppunch.driver.search.space import size_of
 
 RISK_STEPS = 50  # to a bound: of variants whose risks are closer than one step, the best is kept
 UNSEEN_RISK = 0.01  # of each rung, whatever the few inputs that it was tried on have shown
@@ -28,10 +29,11 @@ def predicted_front(
     rule: Rule,
     value: Callable[[Array, Array], Array],
     most_risk: float,
+    most_edits: float,
 ) -> list[Proposal]:
     """Return the front, the safest first. `start` is each input's error with no edit, to the model's power.
 
-    `choices` are the edits of each target, and `value` turns a share of the work and a number of edits into a value.
+    `choices` are the edits of each target, and `value` turns a share of the work and a `size_of` into a value.
     This is a knapsack: the targets are added one at a time, and only the partial variants on the front are kept.
     """
     variants: list[Variant] = [frozenset()]
@@ -45,7 +47,9 @@ def predicted_front(
         factors = np.array([np.ones(len(effects.weights)), *(each.kept for each in estimates)])
         added = np.array([np.zeros(len(start)), *(each.errors for each in estimates)])
         edits = np.array([len(each) for each in variants])[:, None] + (np.arange(len(factors)) > 0)
-        values = value(effects.rest + (kept * effects.weights) @ factors.T, edits).ravel()
+        sizes = np.array(list(map(size_of, variants)))[:, None] + [0, *(size_of([each.edit]) for each in estimates)]
+        values = value(effects.rest + (kept * effects.weights) @ factors.T, sizes)
+        values = np.where(edits > most_edits, -np.inf, values).ravel()
         risks = risk(errors[:, None] + added).ravel()
         best = _on_front(values, risks, most_risk)
         old, new = np.divmod(best, len(factors))
@@ -69,7 +73,7 @@ def steps_down(
     def proposal(heights: Sequence[int]) -> Proposal:
         chosen = [rungs[height - 1] for rungs, height in zip(ladders, heights, strict=True) if height]
         errors = np.maximum(start + sum(each.errors for each in chosen), 0) ** (1 / effects.power)
-        worth = value(np.array(effects.work(chosen)), np.array(len(chosen)))
+        worth = value(np.array(effects.work(chosen)), np.array(size_of(each.edit for each in chosen)))
         return Proposal(frozenset(each.edit for each in chosen), float(worth), float(rule.risk(errors)))
 
     def freed(heights: Sequence[int]) -> float:

@@ -4,7 +4,7 @@ A ladder is one target with one strategy and one set of repairs, perhaps under o
 ever less of the loop, and no two of them run the same number of the loop's profiled trips.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from looppunch.driver.model.settings import SETTINGS
@@ -68,6 +68,11 @@ def family_of(edit: Perforation) -> Hashable:
 def form_of(edit: Perforation) -> Hashable:
     """Return what is equal for edits that cost about the same beside the iterations that they run."""
     return edit.target, edit.repairs, edit.caller, STRATEGIES[edit.strategy].shortens_range
+
+
+def size_of(edits: Iterable[Perforation]) -> int:
+    """Return how many prices these edits pay. One that also changes a caller, or needs a hash, pays two."""
+    return sum(1 + bool(each.caller or each.strategy == "random") for each in edits)
 
 
 def singles_of(target: str, offers: Sequence[Offer], trips: float, *, paper: bool) -> list[Perforation]:

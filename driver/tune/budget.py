@@ -67,7 +67,7 @@ class Budget:
 
     @property
     def one_run(self) -> float:
-        return fmean(each.wall for each in self._original.baselines.values())
+        return fmean(each.wall for each in self._original.seen.values())
 
 
 def forecast(original: Original, budget: float | None) -> str | None:

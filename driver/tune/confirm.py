@@ -5,7 +5,7 @@ Nothing that is measured here reaches a search. So the test inputs stay fresh, a
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from looppunch.driver.build.inputs import Input, fresh_inputs
@@ -16,6 +16,7 @@ from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.chain import chain_with_options
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.search.rule import share_within
+from looppunch.driver.search.space import size_of
 from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.original import Original
@@ -150,7 +151,7 @@ class Confirmer:
         return sorted(offered, key=lambda each: (each.choices, sorted(map(str, each.variant))))  # so that ties repeat
 
     def _gain(self, record: Record) -> float:
-        return math.log(record.expected or 1) - self._price * len(record.variant - self._of(record).targets.pins)
+        return math.log(record.expected or 1) - self._price * size_of(record.variant - self._of(record).targets.pins)
 
     def _risk(self, record: Record) -> float:
         return self._of(record).risk(record)
@@ -176,7 +177,7 @@ class Confirmer:
         """Run a variant's own build on every input, gate it and time it. Return whether it could be the best."""
         evaluator, screened = self._of(record), record.train
         measurer, criteria = evaluator.measurer, evaluator.criteria if record.variant else self.criteria
-        gating = evaluator.gating([record.variant] * (not record.clearance), is_finalist=True)
+        gating = nullcontext() if record.clearance else evaluator.gating(record.variant, is_finalist=True)
         with evaluator.stage("building", "Running the variant's own build"), gating:
             record.train, _ = measurer.errors(record.variant, criteria, tuple(evaluator.order), anew=True)
             record.own_build, record.partial, record.retimed = True, False, False

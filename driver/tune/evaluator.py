@@ -56,6 +56,7 @@ class RecordingEvaluator:
 
         new = [each for each in dict.fromkeys(variants) if each not in self.records or self.records[each].partial]
         order = tuple(self.order)
+        self.original.clock  # noqa: B018 (the tasks below need it, and must not wait for each other on its lock)
         self.for_each("screening", "Screening", screen_one, new)
         for record in (self.records[variant] for variant in new if self.criteria.over == "each"):
             if not record.train.within:
@@ -122,11 +123,10 @@ class RecordingEvaluator:
         self.for_each("memory checks", "Checking memory", check, unchecked)
         return [not self.records[variant].train.failure for variant in variants]
 
-    def gating(self, variants: Sequence[Variant], *, is_finalist: bool) -> AbstractContextManager[None]:
+    def gating(self, variant: Variant, *, is_finalist: bool) -> AbstractContextManager[None]:
         """Return a context in which idle workers begin on the gates that `objection` would ask for."""
         inputs = self.original.training if is_finalist else None
-        checks = (partial(self.gates.check, self.measurer, each, inputs) for each in variants)
-        return self.session.early("checking memory", checks)
+        return self.session.early("checking memory", [partial(self.gates.check, self.measurer, variant, inputs)])
 
     def objection(self, record: Record, *, is_finalist: bool) -> Objection | None:
         """Put a variant through the gates, and record the outcome."""

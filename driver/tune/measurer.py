@@ -106,7 +106,8 @@ class Measurer:
             goal = goal if most is None else replace(goal, max_pairs=min(goal.max_pairs, max(most, goal.min_pairs)))
             chosen = tuple(given.under(self.choices) for given in inputs)
             job = TimeJob(self.original.spec(variant), chosen, self.original.clock, goal, purpose, against)
-            result = self._cache.get(replace(job, is_serial=not self.original.is_threaded), anew=anew)
+            has_own_core = self.original.session.scheduler.timing_cores > 0 and not self.original.is_threaded
+            result = self._cache.get(replace(job, has_own_core=has_own_core), anew=anew)
             speed = Speed.exact(1) if result.failure else estimate(result.samples)
         if result.failure:
             measured.fail(result.failure)

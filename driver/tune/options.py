@@ -8,6 +8,7 @@ from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.chain import SAFE
 from looppunch.driver.search.evaluator import Variant
+from looppunch.driver.search.ranking import pareto
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.records import Record
 
@@ -17,7 +18,8 @@ NO_EDIT: Variant = frozenset()
 def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
     """Return the options to search under, the most promising first, each with its speedup.
 
-    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe.
+    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe. With a budget,
+    there follow the other options that nothing faster beats in risk, since they leave more work and error for edits.
     """
     found: dict[Choices, tuple[float, float]] = {(): (1, 0)}  # speedups and risks
     tried, leaders = set(found), list(found)
@@ -33,8 +35,12 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
                 if evaluator.risk(record) <= SAFE:
                     enough = min(enough, (1 + SETTINGS.noise) * seconds + SETTINGS.short_run)
         leaders = [max((c for c in found if found[c][1] <= most), key=lambda c: found[c][0]) for most in (1, SAFE)]
-    leaders.sort(key=lambda each: -math.log(found[each][0]) - SETTINGS.spare_bound * (1 - found[each][1]))
-    return {each: found[each][0] for each in leaders}
+    others = pareto(found, found.__getitem__) if evaluator_for(()).budget.deadline else []
+
+    def promise(choices: Choices) -> float:
+        return math.log(found[choices][0]) + SETTINGS.spare_bound * (1 - found[choices][1])
+
+    return {each: found[each][0] for some in (leaders, others) for each in sorted(some, key=promise, reverse=True)}
 
 
 def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:

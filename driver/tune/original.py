@@ -1,14 +1,14 @@
 """What is known of the original before any variant is tried: its baselines, its clock, and that its run loads edits."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 from looppunch.driver.base.errors import OriginalError, UsageError
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
 from looppunch.driver.build.discovery import GENERATED
-from looppunch.driver.build.inputs import Input
+from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.execute.cache import ResultCache
 from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.baseline import Baseline, BaselineJob
@@ -26,7 +26,8 @@ USE_INSTRUCTIONS = 'set clock = "instructions" under [measure]'
 class Original:
     """`warnings` gathers, once each, what the user should know beside the result.
 
-    `valgrind_seconds` is the most that one run under Valgrind may take of a budget, or 0 where there is none.
+    `valgrind_seconds` is the most that one run under Valgrind may take of a budget, or 0 where there is none. `seen`
+    has the baselines so far: a tune begins on a few, and `is_checked` once it has them all.
     """
 
     def __init__(self, session: Session, cache: ResultCache | None = None, budget: float | None = None) -> None:
@@ -36,6 +37,8 @@ class Original:
         self.warnings: list[str] = []
         self.canary: tuple[BuildSpec, Input] | None = None  # a canary build, and an input whose run loads it
         self.valgrind_seconds = math.ceil(SETTINGS.valgrind_share * (budget or 0))
+        self.seen: dict[Input, Baseline] = {}
+        self.is_checked = False
         self._specs: dict[Variant, BuildSpec] = {}
 
     def warn(self, message: str) -> None:
@@ -80,16 +83,9 @@ class Original:
 
     @cached_property
     def baselines(self) -> dict[Input, Baseline]:
-        """By input. Raises if the output varies on any, so that no variant is blamed for that.
-
-        A derived input is left out unless the original takes it, and repeats its output.
-        """
-        first, *others = inputs = self.project.inputs + self.project.derived
-        self.session.progress.stage("Running the original", len(inputs))
-        with self.session.phase("baseline"):
-            found = [self._baseline(first), *self.session.each(self._baseline, others)]
-        baselines = {given: seen for given, seen in zip(inputs, found, strict=True) if seen}
-        self.cache.noise = max(each.noise for each in baselines.values())
+        """By input. Raises if the output varies on any, so that no variant is blamed for that."""
+        self._run_baselines(inputs := self.project.inputs + self.project.derived)
+        baselines, self.is_checked = {given: self.seen[given] for given in inputs if given in self.seen}, True
         if self.cache.noise > SETTINGS.rounding_noise:
             self.warn(
                 f"Two runs of the original differ by {self.config.accuracy.describe(self.cache.noise)}"
@@ -98,6 +94,15 @@ class Original:
         if denied := next((each.denied for each in baselines.values() if each.denied), None):
             self.warn(f"The original's run goes on without something. {denied}")
         return baselines
+
+    def _run_baselines(self, inputs: Sequence[Input]) -> None:
+        """Add these to `seen`. A derived input is left out unless the original takes it, and repeats its output."""
+        first, *others = inputs = list(dict.fromkeys([self.project.train[0], *inputs]))
+        self.session.progress.stage("Running the original", len(inputs))
+        with self.session.phase("baseline"):
+            found = [self._baseline(first), *self.session.each(self._baseline, others)]
+        self.seen = self.seen | {given: each for given, each in zip(inputs, found, strict=True) if each}
+        self.cache.noise = max(each.noise for each in self.seen.values())
 
     def _baseline(self, given: Input) -> Baseline | None:
         is_first = given == self.project.train[0]
@@ -118,12 +123,15 @@ class Original:
 
     @cached_property
     def training(self) -> tuple[Input, ...]:
-        """The user's training inputs, and then the derived ones that the original takes."""
-        return self.project.train + tuple(each for each in self.project.derived if each in self.baselines)
+        """The user's training inputs, and then the derived ones that the original takes. A few get baselines."""
+        if not self.is_checked:
+            self._run_baselines(sample_of(self.project.train) + self.project.derived)
+        return self.project.train + tuple(each for each in self.project.derived if each in self.seen)
 
-    @cached_property
+    @property
     def is_threaded(self) -> bool:
-        return any(each.threaded for each in self.baselines.values())
+        """Whether any baseline so far has shown threads."""
+        return any(each.threaded for each in self.seen.values())
 
     @cached_property
     def clock(self) -> str:

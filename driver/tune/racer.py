@@ -99,8 +99,8 @@ class RecordingRacer:
         whole = [each for each in sample if all(self.is_typical(loop, self._training.index(each)) for loop in loops)]
         return [sorted(whole, key=lambda given: baselines[given].cpu)[(len(whole) - 1) // 2]] if whole else sample
 
-    def gating(self, variants: Sequence[Variant]) -> AbstractContextManager[None]:
-        return self._evaluator.gating([variant | self._pins for variant in variants], is_finalist=False)
+    def gating(self, variant: Variant) -> AbstractContextManager[None]:
+        return self._evaluator.gating(variant | self._pins, is_finalist=False)
 
     def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
         record = self._evaluator.records[variant | self._pins]

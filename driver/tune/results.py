@@ -123,6 +123,8 @@ class ResultBuilder:
         return {each: self._save(each) for each in self._confirmer.records if each.variant or each.choices}
 
     def result(self) -> Result:
+        if not self._original.is_checked:
+            return self._empty.model_copy(update={"warnings": self._original.warnings})
         self._confirmer.drop_unfinished()
         confirmer, original, saved, best = self._confirmer, self._original, self._saved, self._confirmer.best
         entries = {

@@ -54,7 +54,7 @@ def find_result(
         pins, start = plan.steering()
         if not cache and not warnings and (line := forecast(original, plan.budget)):
             session.progress.say(line)
-        original.clock  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
+        original.training  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
         gates = Gates(original, None if plan.paper else SETTINGS.valgrind_inputs)
         with session.phase("baseline", "running the original's tests"):
             gates.tests_seconds  # noqa: B018 (and so should tests that the original does not pass)

@@ -3,15 +3,18 @@
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from looppunch.driver.execute.cache import before_work
 from looppunch.driver.model.result import Search
+from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search import method
 from looppunch.driver.search.auto import FAILS_GATES, Auto
 from looppunch.driver.search.criticality import costliest, screened_pairs, timed_pairs
 from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.pinned import Pinned
+from looppunch.driver.search.probing import first_probes
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.racer import RecordingRacer
 from looppunch.rewriter.transforms.spec import Perforation
@@ -50,6 +53,20 @@ class AutoSearcher:
             record.expected = None if record.variant else record.expected
         for raced in self._auto.front.values():
             self._racer.offer(raced.variant, raced.cost, float(self._racer.rule.risk(raced.errors)))
+
+
+def run_first_probes(evaluator: RecordingEvaluator) -> None:
+    """Run the probes with which `auto` will begin, as far as they need no build. It will find them in the store."""
+    measurer, budget, given = evaluator.measurer, evaluator.budget, evaluator.original.training[0]
+    if not measurer.binary:
+        return
+    iterations, allowance = measurer.binary.idle(given)[1], SETTINGS.probing_share * budget.spare() / budget.a_run()
+    edits = (
+        each for each in first_probes(evaluator.targets.space(), evaluator.min_gain) if iterations.get(each.target)
+    )
+    variants = [variant for each in edits if measurer.can_imitate(variant := frozenset([each]))]
+    run = partial(measurer.errors, criteria=evaluator.criteria.unbounded(), inputs=[given], own=False)
+    evaluator.session.each(run, [each for number, each in enumerate(variants) if number < allowance])
 
 
 class PaperSearcher:

@@ -72,16 +72,17 @@ class SwitchableBinary:
         return sum(run.cpu for run in runs.values()) > (1 + 2 * SETTINGS.noise) * idle
 
 
-def switchable_for_search(targets: Targets, steered: Variant) -> SwitchableBinary | None:
-    """Build the binary for as many of the loops as it works with, and warn of the others. None if it takes none.
+def loops_to_switch(targets: Targets, steered: Variant) -> tuple[str, ...]:
+    """Return the targets that a search may edit, or whose iterations it counts; none if it has nothing to try."""
+    editable = [name for name in targets.profile.watched if not targets.original.refusal(name)]
+    if not (targets.searchable or steered or any(name in targets.profile.branches for name in editable)):
+        return ()
+    return tuple(dict.fromkeys([*targets.searchable, *sorted(each.target for each in steered), *editable]))
 
-    It is a canary build, so it also shows that the run executes edits to its files.
-    """
-    original, profile = targets.original, targets.profile
-    editable = [name for name in profile.watched if not original.refusal(name)]
-    loops = tuple(dict.fromkeys([*targets.searchable, *sorted(each.target for each in steered), *editable]))
-    if not (targets.searchable or steered or any(name in profile.branches for name in editable)):
-        return None
+
+def switchable_for_search(targets: Targets, loops: tuple[str, ...]) -> SwitchableBinary | None:
+    """Build the binary for as many of the loops as it works with, and warn of the others. None if it takes none."""
+    original = targets.original
     original.session.progress.stage("Building the switchable binary")
     attempt, kept = cache(partial(_attempt, original, targets.choices, targets.callers)), loops
     while kept and isinstance(result := attempt(kept), Failure):
@@ -93,24 +94,23 @@ def switchable_for_search(targets: Targets, steered: Variant) -> SwitchableBinar
         complaint = "".join(f"\n    {line}" for line in _complaint(result))
         original.warn(f"Each variant {which} the switchable binary failed ({result.reason}).{complaint}")
         kept = tuple(loop for loop in kept if culprit not in (None, loop))
-    binary = _proved(original, loops, result)
-    return binary and replace(binary, profile=profile)
+    return replace(result, profile=targets.profile) if isinstance(result, SwitchableBinary) else None
 
 
 def switchable_for_variant(original: Original, variant: Variant, choices: Choices) -> SwitchableBinary | None:
     """Return a binary that counts the loops of one variant, if one builds. Either way, show that they are loaded."""
     loops, callers = tuple(sorted(e.target for e in variant)), {e.target: [e.caller] for e in variant if e.caller}
-    binary = _proved(original, loops, _attempt(original, choices, callers, loops)) if variant else None
+    result = _attempt(original, choices, callers, loops) if variant else None
+    prove_loaded(original, loops, binary := result if isinstance(result, SwitchableBinary) else None)
     return binary and replace(binary, slowdown=SETTINGS.instrumented_slowdown)
 
 
-def _proved(original: Original, loops: Sequence[str], result: SwitchableBinary | Failure) -> SwitchableBinary | None:
-    binary = result if isinstance(result, SwitchableBinary) else None
-    if binary and {original.catalog.targets[loop].file for loop in loops} <= binary.source.files.keys():
+def prove_loaded(original: Original, loops: Sequence[str], binary: SwitchableBinary | None) -> None:
+    """Show that the run executes edits to the files of these loops. The binary is a canary build for its own."""
+    held = binary.source.files if binary else {}
+    original.prove_files_run([loop for loop in loops if original.catalog.targets[loop].file not in held])
+    if binary:
         original.prove_edits_run(binary.spec)
-    else:
-        original.prove_files_run(loops)
-    return binary
 
 
 def _attempt(
@@ -126,7 +126,7 @@ def _attempt(
     binary, slowdowns = SwitchableBinary(source, spec, original.cache, choices), [1.0]
     with session.phase("screening", "trying the switchable binary"):
         for given, (run, _) in zip(inputs, session.each(binary.idle, inputs), strict=True):
-            baseline = original.baselines[given]
+            baseline = original.seen[given]
             exact = original.cache.get(TrialJob(ORIGINAL, given.under(choices))).error if choices else 0
             if run.failure or abs(run.error - exact) > 3 * baseline.noise + accuracy.to_error(accuracy.bound) / 100:
                 return run.failure or Failure("bad-output", "its output is not the original's")

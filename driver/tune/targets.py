@@ -128,7 +128,7 @@ class Targets:
         for name in self.wanted(profile):
             if name in profile.watched and name not in without and not self.original.refusal(name):
                 ladders += ladders_of(name, self.offers(name), trips := profile.loops[name].trips)
-                for caller in self.callers.get(name, ()):
+                for caller in () if self.original.is_threaded else self.callers.get(name, ()):
                     ladders += ladders_of(name, self._caller_offers(name, caller), trips, caller)
         return Space(profile, tuple(ladders), self._settings.min_share, self._settings.max_candidates)
 

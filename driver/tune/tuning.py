@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from looppunch.driver.base.errors import UsageError
+from looppunch.driver.execute.queue import NEEDED
 from looppunch.driver.execute.trace import because
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import Search
@@ -18,8 +20,8 @@ from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.options import leading_options
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Record
-from looppunch.driver.tune.searches import AutoSearcher, PaperSearcher, Searcher
-from looppunch.driver.tune.switchable import switchable_for_search
+from looppunch.driver.tune.searches import AutoSearcher, PaperSearcher, Searcher, run_first_probes
+from looppunch.driver.tune.switchable import loops_to_switch, prove_loaded, switchable_for_search
 from looppunch.driver.tune.targets import Targets
 from looppunch.driver.tune.verdict import Criteria
 
@@ -109,12 +111,7 @@ class Tuning:
             self._original.session.progress.say(note)
             self._original.warnings.insert(0, note)
         self.searched.append(evaluator)
-        if binary := measurer.binary or switchable_for_search(targets, pins | start):
-            holds = plan.search == "auto" and "doing-nothing" not in self._original.config.loops.allow
-            measurer.binary, evaluator.do_nothing = (
-                binary,
-                measure_do_nothing(targets, binary, self._criteria, holds=holds),
-            )
+        self._set_up(evaluator)
         if pins and not (
             evaluator.screen([pins])[0].within and not evaluator.objection(evaluator.records[pins], is_finalist=True)
         ):
@@ -125,6 +122,20 @@ class Tuning:
             else PaperSearcher(evaluator, start, plan.max_loops, plan.search)
         )
         searcher.search()
+
+    def _set_up(self, evaluator: RecordingEvaluator) -> None:
+        """Build the switchable binary. Then, beside the first probes, make the checks that may stop the tune."""
+        targets, measurer, original = evaluator.targets, evaluator.measurer, self._original
+        steered, is_auto = self._shared.pins | self._shared.start, self._plan.search == "auto"
+        if loops := loops_to_switch(targets, steered):
+            measurer.binary = measurer.binary or switchable_for_search(targets, loops)
+        is_plain = is_auto and not steered and not measurer.choices  # otherwise the probes depend on earlier runs
+        with original.session.early("probing", [partial(run_first_probes, evaluator)] * is_plain, NEEDED):
+            prove_loaded(original, loops, measurer.binary)
+            original.clock  # noqa: B018 (it needs every baseline)
+            if measurer.binary:
+                holds = is_auto and "doing-nothing" not in original.config.loops.allow
+                evaluator.do_nothing = measure_do_nothing(targets, measurer.binary, self._criteria, holds=holds)
 
     def _gated_chain(self) -> list[Record]:
         """Return a chain whose boldest patch has passed every gate. The others hold its edits, or earlier leaders'."""

@@ -49,6 +49,6 @@ def test_a_timing_and_other_work_get_different_cores(tmp_path, monkeypatch):
         assert not session.scheduler.run(TrialJob(ORIGINAL, given)).failure
         wanted.write_text(str(second))
         assert session.scheduler.run(TrialJob(ORIGINAL, given)).failure
-        timing = TimeJob(ORIGINAL, (given,), "cpu", goal_for("search", 0.03, 6), "search", is_serial=True)
+        timing = TimeJob(ORIGINAL, (given,), "cpu", goal_for("search", 0.03, 6), "search", has_own_core=True)
         assert session.scheduler.run(timing).samples
     assert os.sched_getaffinity(0) == before

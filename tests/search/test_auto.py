@@ -79,7 +79,7 @@ class Model:
         self.counted.update(variants)
         return list(map(self.cost, variants))
 
-    def gating(self, variants):
+    def gating(self, variant):
         return nullcontext()
 
     def culprit(self, variant, trusted):
