@@ -74,6 +74,7 @@ def main() -> int:
     parser.add_argument("--budget", type=float, help="simulated seconds, without the survey and the profile")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE", help="change a field of Settings")
     parser.add_argument("--trace", type=Path, help="where to write the last replay's trace")
+    parser.add_argument("--json", type=Path, help="where to write the last replay's result")
     arguments = parser.parse_args()
     settings = {name: ast.literal_eval(value) for name, _, value in (each.partition("=") for each in arguments.set)}
     if unknown := set(settings) - set(vars(SETTINGS)):
@@ -84,6 +85,8 @@ def main() -> int:
             for workers in arguments.workers:
                 replayed = replay(root, workers, plan, arguments.trace, cluster=arguments.cluster)
                 print(f"{root.name}, {workers} workers: {replayed}", flush=True)
+                if arguments.json:
+                    arguments.json.write_text(replayed.result.to_json())
     return 0
 
 

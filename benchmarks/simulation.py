@@ -1,9 +1,9 @@
 """Replays a tune on its stored answers, with a simulated clock and any number of simulated workers.
 
 Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it, and for the
-switchable binary at the start. A needed job that is not in the store is measured for real, while the simulated clock
-stands still. An early job that is not in the store holds its worker for the usual time of its kind, and then ends
-without an answer.
+switchable binary at the start. A build is shared evenly among its host's idle cores, at most one for each unit that it
+compiles. A needed job that is not in the store is measured for real, while the simulated clock stands still. An early
+job that is not in the store holds its worker for the usual time of its kind, and then ends without an answer.
 """
 
 import heapq
@@ -17,6 +17,7 @@ from typing import Any, TypeVar
 
 from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
+from looppunch.driver.build.wrapper.arguments import UNITS
 from looppunch.driver.execute.cache import Answer, ResultCache
 from looppunch.driver.execute.cores import CORES_A_TIMING
 from looppunch.driver.execute.queue import NEEDED, JobQueue, Places, Wait
@@ -98,6 +99,7 @@ class ReplayCache(ResultCache):
         self._answered: set[str] = set()
         self._costs: defaultdict[object, list[float]] = defaultdict(list)  # by the kind of job
         self._free = [queue.capacity // queue.hosts] * queue.hosts  # cores, by host
+        self._units = sum(name.endswith(tuple(UNITS)) for name in session.survey().read)
         self._built: dict[tuple[int, BuildSpec], float] = {}  # when each host has each build
 
     def _known(self, job: Job[T], key: str) -> Answer[T] | None:
@@ -112,8 +114,9 @@ class ReplayCache(ResultCache):
         seconds, build_seconds = self._costs_of(job, answer)
         with self._on_a_host(job) as host:
             if job.spec != ORIGINAL:
+                sharing = min(self._free[host] + 1, len(job.spec.edits) or self._units)
                 for each in range(len(self._free)) if job.is_screening else [host]:
-                    self._built.setdefault((each, job.spec), self._queue.now() + build_seconds)
+                    self._built.setdefault((each, job.spec), self._queue.now() + build_seconds / sharing)
                 seconds += max(0, self._built[host, job.spec] - self._queue.now())
             if job.is_timed and not job.takes_host:
                 end = max(self._timings[0], self._queue.now()) + seconds
