@@ -247,3 +247,17 @@ def test_caps_start_above_the_mean_only_where_trips_vary():
 
 def test_a_loop_that_was_entered_but_never_iterated_has_no_cap_to_try():
     assert ladders_of("a.c:1", [Offer("once", ()), Offer("cap", ())], 0) == []
+
+
+@pytest.mark.parametrize(("offer", "caller"), [(Offer("random", ()), None), (Offer("stride", ()), "main")])
+def test_of_two_edits_that_do_the_same_the_shorter_patch_wins(offer, caller):
+    class Alike(Model):
+        def harm(self, each):
+            return 0.1 * (1 - each.kept_share(1000))
+
+    profile = Profile("gcov", 1e9, {"a.c:9": LoopProfile(0.99, 1, 1000, 0.99)}, ("a.c:9",))
+    ladders = [*ladders_of("a.c:9", [offer], 1000, caller), *ladders_of("a.c:9", [Offer("drop-last", ())], 1000)]
+    model, model.cost = Alike(0.051), lambda variant: profile.work(profile.predict(variant))
+    model.run = lambda runs: [Outcome(model.error(*each), profile.predict(each[0])) for each in runs]
+    Auto(model, Space(profile, tuple(ladders), 0.01, 25)).search()
+    assert [edit.setting for action, edit, _ in model.notes if action == "kept"] == ["drop-last:0.5"]
