@@ -61,9 +61,9 @@ class Budget:
     def a_timing(self) -> float:
         return TIMED_RUNS * self.one_run
 
-    def most_pairs(self, share: float) -> int | None:
-        """Return how many pairs can be timed in a share of the time left, if there is a budget."""
-        return None if self.deadline is None else int(share * self.left() / (2 * self.one_run))
+    def pairs_in_half(self, runs: float) -> int | None:
+        """Return how many pairs fit half of what a budget has left, if each is as long as `runs` of the original."""
+        return None if self.deadline is None else int(self.left() / 2 / (runs * self.one_run))
 
     @property
     def one_run(self) -> float:

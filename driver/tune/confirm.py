@@ -94,14 +94,12 @@ class Confirmer:
                 break
             else:
                 members.remove(record)
-        passed.sort(key=self._gain, reverse=True)
-        self.best, self.chain = next((each for each in passed if self._confirm(each, is_best=True)), None), members
-        plain = (each for each in passed if not each.variant)
-        self.options_only = next(
-            (each for each in plain if each is self.best or self._confirm(each, is_best=True)), None
-        )
-        if self.options_only and self.best and self.best.variant:
-            self._weigh_patch(self.best, self.options_only)
+        waiting = iter(sorted(passed, key=self._gain, reverse=True))
+        self.best, self.chain = next((each for each in waiting if self._confirm(each, is_best=True)), None), members
+        if self.best and self.best.variant:
+            self._weigh_patch(self.best, [each for each in waiting if not each.variant])
+        else:
+            self.options_only = self.best
 
     def confirm_front(self, *, whole: bool) -> None:
         """Confirm further variants that are spread along the front, as far as time allows. None can become the best."""
@@ -198,19 +196,30 @@ class Confirmer:
         return holds and is_faster and self.criteria.verdict(record) == "ok"
 
     def _time(
-        self, record: Record, measured: Measurement, inputs: Sequence[Input], purpose: Purpose, against: Choices = ()
+        self,
+        record: Record,
+        measured: Measurement,
+        inputs: Sequence[Input],
+        purpose: Purpose,
+        rival: Record | None = None,
     ) -> None:
-        most = self.budget.most_pairs(1 / 2)
+        """Time a variant against the original, or against a rival that has only options."""
+        against, speedup = (rival.choices, rival.expected or 1) if rival else ((), 1)
+        most = self.budget.pairs_in_half(1 / speedup + 1 / (record.expected or 1))
         self._of(record).measurer.time(record.variant, measured, inputs, purpose, most=most, against=against, anew=True)
 
-    def _weigh_patch(self, best: Record, plain: Record) -> None:
+    def _weigh_patch(self, best: Record, unedited: Sequence[Record]) -> None:
         """Time the patch against the best options alone. Where its gain is within the noise, those win."""
-        with self._of(best).stage("timing", "Timing the patch against the options alone"):
-            self._time(best, measured := Measurement(), self._project.train, "confirmation", plain.choices)
-        if speed := measured.speed:
-            self.patch_gain = PatchGain(speedup=speed.speedup, speedup_low=speed.low, speedup_high=speed.high)
-        if not speed or speed.low <= 1 + self.criteria.min_gain:
-            self.best = plain
+        for plain in unedited:
+            with self._of(best).stage("timing", "Timing the patch against the options alone"):
+                self._time(best, measured := Measurement(), self._project.train, "best", plain)
+            speed = measured.speed
+            is_beaten = bool(speed and speed.low > 1 + self.criteria.min_gain)
+            if self._confirm(plain, is_best=not is_beaten):
+                self.best, self.options_only = best if is_beaten else plain, plain
+                if speed:
+                    self.patch_gain = PatchGain(speedup=speed.speedup, speedup_low=speed.low, speedup_high=speed.high)
+                return
 
 
 def promise_of(criteria: Criteria, within: int, fresh: int, tested: int, chain: int = 1) -> Promise:

@@ -10,9 +10,11 @@ from looppunch.driver.search.chain import SAFE
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.tune.evaluator import RecordingEvaluator
-from looppunch.driver.tune.records import Record
+from looppunch.driver.tune.records import Measurement, Record
 
 NO_EDIT: Variant = frozenset()
+
+Found = dict[Choices, tuple[float, float]]  # the speedup and the risk of options that fit
 
 
 def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
@@ -21,7 +23,7 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
     Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe. With a budget,
     there follow the other options that nothing faster beats in risk, since they leave more work and error for edits.
     """
-    found: dict[Choices, tuple[float, float]] = {(): (1, 0)}  # speedups and risks
+    found: Found = {(): (1, 0)}
     tried, leaders = set(found), list(found)
     while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
         tried.update(new)
@@ -29,18 +31,41 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
         for evaluator, seconds in _fastest_first([evaluator_for(each) for each in new]):
             if seconds > enough or (evaluator.budget.spare() <= 0 and len(found) > 1):
                 break
-            speed, record = evaluator.time([NO_EDIT])[0], evaluator.records[NO_EDIT]
-            if speed and speed.likely > 1 + evaluator.min_gain and not evaluator.objection(record, is_finalist=False):
-                record.expected, found[record.choices] = speed.speedup, (speed.speedup, evaluator.risk(record))
-                if evaluator.risk(record) <= SAFE:
+            if figures := _race(evaluator, found):
+                found[evaluator.measurer.choices] = figures
+                if figures[1] <= SAFE:
                     enough = min(enough, (1 + SETTINGS.noise) * seconds + SETTINGS.short_run)
-        leaders = [max((c for c in found if found[c][1] <= most), key=lambda c: found[c][0]) for most in (1, SAFE)]
+        leaders = [_fastest(found, 1), _fastest(found, SAFE)]
     others = pareto(found, found.__getitem__) if evaluator_for(()).budget.deadline else []
 
     def promise(choices: Choices) -> float:
         return math.log(found[choices][0]) + SETTINGS.spare_bound * (1 - found[choices][1])
 
     return {each: found[each][0] for some in (leaders, others) for each in sorted(some, key=promise, reverse=True)}
+
+
+def _fastest(found: Found, most_risk: float) -> Choices:
+    return max((each for each in found if found[each][1] <= most_risk), key=lambda each: found[each][0])
+
+
+def _race(evaluator: RecordingEvaluator, found: Found) -> tuple[float, float] | None:
+    """Return the speedup and the risk of options that fit, pass the short gates, and are faster or safer than others.
+
+    They are timed against the fastest so far, which is cheaper than the original and orders close rivals better.
+    """
+    if not evaluator.screen([NO_EDIT])[0].within:
+        return None
+    record, rival, measured = evaluator.records[NO_EDIT], _fastest(found, 1), Measurement()
+    with evaluator.stage("timing", "Timing the options"):
+        train = evaluator.session.project.train
+        evaluator.measurer.time(NO_EDIT, measured, train, "confirmation" if rival else "search", against=rival)
+    if not measured.speed or found[rival][0] * measured.speed.likely <= 1 + evaluator.min_gain:
+        return None
+    speedup, risk = found[rival][0] * measured.speed.speedup, evaluator.risk(record)
+    if speedup <= found[_fastest(found, risk)][0] or evaluator.objection(record, is_finalist=False):
+        return None
+    record.expected = speedup
+    return speedup, risk
 
 
 def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:

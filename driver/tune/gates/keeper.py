@@ -7,7 +7,6 @@ from functools import cached_property, partial
 
 from looppunch.driver.base.errors import MissingToolError, OriginalError
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
-from looppunch.driver.build.discovery import GENERATED
 from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.measure.project_tests import ProjectTestsJob
 from looppunch.driver.measure.valgrind import INSTALL_VALGRIND
@@ -98,8 +97,8 @@ class Gates:
         """Return a build in which errors can be planted, for options that have no edit."""
         original = self._original
         if not original.canary:
-            ran = Targets(original, choices).profile.loops
-            original.prove_files_run([name for name in ran if original.refusal(name) != GENERATED][:1])
+            ran, generated = Targets(original, choices).profile.loops, original.session.survey().generated
+            original.prove_files_run([name for name in ran if original.catalog.targets[name].file not in generated][:1])
         if not original.canary:
             raise OriginalError("no loop of the project's own runs, so its options cannot be checked for memory errors")
         return original.canary[0]
