@@ -1,15 +1,18 @@
-"""Changes each number of `auto` in turn, and replays tuned projects with it. See replay.py for what a replay costs.
+"""Changes each number of `auto` in turn, and replays projects with it. See replay.py for what a replay costs.
 
-Each cell is the winner's speedup, and the simulated seconds of the whole tune.
+Each cell is the winner's speedup, and the simulated seconds until it is confirmed. Speedups are counted in
+instructions, since the noise of a timing is larger than most of the differences.
 """
 
 import argparse
 import statistics
 from pathlib import Path
+from unittest.mock import patch
 
 from replay import changed, replay, speedup_of
 
-from looppunch.driver.tune.tuning import Plan
+from looppunch.driver.tune.results import ResultBuilder
+from looppunch.driver.tune.tuning import Plan, Tuning
 
 CHANGES: list[dict[str, object]] = [
     {},
@@ -18,13 +21,21 @@ CHANGES: list[dict[str, object]] = [
     {"probing_share": 1},
     {"hard_inputs": 1},
     {"budgets": (1,)},
-    {"risk_of_gain": 0},
     {"patience": (1, 1)},
     {"short_body": 0},
+    {"spare_bound": 0},
+    {"risk_of_gain": 0},
     {"chain_losses": ()},
     {"chain_start": 0.6},
-    {"spare_bound": 0},
+    {"search.solver.RISK_STEPS": 5},
+    {"search.solver.UNSEEN_RISK": 0},
+    {"tune.options.SAFE": 1, "search.chain.SAFE": 1},
+    {"tune.racer.LEAST_TYPICAL": 0},
 ]
+
+
+def row(title: str, cells: list[str]) -> str:
+    return f"| {' | '.join([title, *cells])} |"
 
 
 def main() -> None:
@@ -32,14 +43,15 @@ def main() -> None:
     parser.add_argument("projects", nargs="+", type=Path)
     parser.add_argument("--budget", type=float, help="simulated seconds, without the survey and the profile")
     arguments = parser.parse_args()
-    print(f"{'change':<26}" + "".join(f"{root.name:>16}" for root in arguments.projects) + f"{'mean':>16}")
+    plan, config = Plan((), "auto", budget=arguments.budget), {"measure": {"clock": "instructions"}}
+    print(row("change", [*(root.name for root in arguments.projects), "mean"]))
     for change in CHANGES:
-        with changed(change):
-            results = [replay(root, 2, Plan((), "auto", budget=arguments.budget)).result for root in arguments.projects]
+        with changed(change), patch.object(ResultBuilder, "explain_best"), patch.object(Tuning, "confirm_others"):
+            results = [replay(root, 2, plan, config=config).result for root in arguments.projects]
         cells = [(speedup_of(each), each.cost.seconds) for each in results]
         mean = tuple(map(statistics.geometric_mean, zip(*cells, strict=True)))
-        title = ", ".join(f"{name}={value}" for name, value in change.items()) or "none"
-        print(f"{title:<26}" + "".join("{:9.2f}× {:3.0f} s".format(*cell) for cell in (*cells, mean)), flush=True)
+        title = next((f"`{name.rpartition('.')[2]} = {value}`" for name, value in change.items()), "none")
+        print(row(title, ["{:.2f}×, {:.0f} s".format(*cell) for cell in (*cells, mean)]), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,9 +10,11 @@ import ast
 import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+from unittest.mock import patch
 
 from simulation import simulate
 
@@ -21,6 +23,8 @@ from looppunch.driver.model.result import Result
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.tune.run import find_result
 from looppunch.driver.tune.tuning import Plan
+
+DRIVER = "looppunch.driver"
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,25 @@ def speedup_of(result: Result) -> float:
 
 @contextmanager
 def changed(settings: Mapping[str, object]) -> Iterator[None]:
-    before = {name: getattr(SETTINGS, name) for name in settings}
-    vars(SETTINGS).update(settings)
-    yield
-    vars(SETTINGS).update(before)
+    """Change fields of Settings, and constants that are named by their path under `driver`."""
+    with ExitStack() as stack:
+        for name, value in settings.items():
+            is_field = name in vars(SETTINGS)
+            change = patch.dict(vars(SETTINGS), {name: value}) if is_field else patch(f"{DRIVER}.{name}", value)
+            stack.enter_context(change)
+        yield
 
 
 def replay(
-    root: Path, workers: int, plan: Plan, trace: Path | None = None, ban: tuple[str, ...] = (), cluster: bool = False
+    root: Path,
+    workers: int,
+    plan: Plan,
+    trace: Path | None = None,
+    config: dict[str, Any] | None = None,
+    cluster: bool = False,
 ) -> Replay:
-    with open_session(root.resolve(), Options({"loops": {"ban": ban}} if ban else {})) as session:
+    """`config` has keys that take the place of the project's own."""
+    with open_session(root.resolve(), Options(config or {})) as session:
         cache = simulate(session, workers, cluster=cluster)
         result, _ = find_result(session, plan, 0, cache)
         if trace:

@@ -2,7 +2,8 @@
 
 All three are replayed (see replay.py), and race a variant in the same way: on the hardest inputs first, until one is
 past the bound. A result is the fastest variant that fits the training inputs and passes the short gates, by the
-instructions of its own build. The rivals' variants are new to the store, so each costs its budget in real time.
+instructions of its own build. There is one worker, since the rivals ask one question at a time. Their counts and gates
+come after the budget, while `auto` pays for its own. Variants that are new to the store cost their time for real.
 """
 
 import argparse
@@ -89,10 +90,15 @@ def tpe(rival: Rival, seed: int) -> None:
 
 
 def speedup_of(racer: Racer, fitting: dict[Variant, float]) -> float:
-    """Return the best counted speedup of the three least costly variants that pass the gates."""
-    clean = (each for each in sorted(fitting, key=fitting.__getitem__) if each and not racer.culprit(each, ()))
-    costs = racer.costs([each for _, each in zip(range(3), clean, strict=False)])
-    return 1 / min([1, *filter(None, costs)])
+    """Count the variants in threes, by rising work, and return the speedup of the first that passes the gates."""
+    waiting = sorted(filter(None, fitting), key=fitting.__getitem__)
+    while batch := waiting[:3]:
+        del waiting[:3]
+        costs = {each: cost for each, cost in zip(batch, racer.costs(batch), strict=True) if cost and cost < 1}
+        for variant in sorted(costs, key=costs.__getitem__):
+            if not racer.culprit(variant, ()):
+                return 1 / costs[variant]
+    return 1
 
 
 def run(root: Path, seconds: float, search: Callable[[Racer, Space], dict[Variant, float]]) -> float:
@@ -106,7 +112,7 @@ def run(root: Path, seconds: float, search: Callable[[Racer, Space], dict[Varian
 
     try:
         with patch("looppunch.driver.tune.searches.Auto", in_place_of_auto):
-            replay(root, 2, Plan((), "auto"))
+            replay(root, 1, Plan((), "auto"))
     except Finished as finished:
         return finished.args[0]
     return 1
@@ -126,7 +132,7 @@ def with_rival(search: Callable[[Rival, int], None], seed: int, racer: Racer, sp
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="+", type=Path)
-    parser.add_argument("--budget", type=float, default=60, help="simulated seconds of search on two workers")
+    parser.add_argument("--budget", type=float, default=60, help="simulated seconds of search")
     parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
     for root in arguments.projects:

@@ -28,7 +28,7 @@ GROUPS = (
 
 def search(root: Path, banned: tuple[str, ...]) -> tuple[float, set[str]]:
     """Return the speedup, and the names of what the result uses."""
-    result = replay(root, 2, Plan((), "auto"), ban=banned).result
+    result = replay(root, 2, Plan((), "auto"), config={"loops": {"ban": banned}}).result
     edits = map(parse_spec, result.variant(result.best).perforations if result.best else [])
     used = {name for each in edits for name in (each.strategy, *each.repairs, *[CALLERS] * bool(each.caller))}
     return speedup_of(result), used
