@@ -32,6 +32,7 @@ COPY_BUDGET = 64 << 20
 ALWAYS_COPIED = 64 << 10
 LONG_AGO = 86_400 * 10**9
 PATH_START = re.compile(rb"(?<![\w./])|(?<=-[IL])|(?<=-isystem)")
+PATH_IN_VALUE = re.compile(r"(?<![^:=])/[^:]*")
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,12 @@ def into_copy(value: str, root: Path, copy: Path) -> str:
         before, _, name = f"{os.path.realpath(found[0])}/".partition(os.path.join(root, ""))
         return str(copy / name) if not before and os.path.exists(copy / name) else found[0]
 
-    return re.sub(r"(?<![^:=])/[^:]*", moved, value)
+    return PATH_IN_VALUE.sub(moved, value)
+
+
+def names_project(value: str, root: Path) -> bool:
+    """Return whether `into_copy` may find anything to redirect."""
+    return any(Path(os.path.realpath(path)).is_relative_to(root) for path in PATH_IN_VALUE.findall(value))
 
 
 def file_entry(data: bytes, name: str, status: os.stat_result, blobs: Blobs, here: Path, root: Path) -> Entry:

@@ -19,7 +19,7 @@ from looppunch.driver.base.errors import MissingToolError
 from looppunch.driver.base.runner import Limits, Runner
 from looppunch.driver.build.confinement import denied_writes, writable_paths
 from looppunch.driver.build.project import Project
-from looppunch.driver.build.snapshot import Entry, into_copy
+from looppunch.driver.build.snapshot import Entry, into_copy, names_project
 from looppunch.driver.model.config import Config
 from looppunch.driver.storage.output_dir import OutputDir
 
@@ -60,6 +60,9 @@ class Workspace:
         self.tally: Counter[str] = Counter()
         self.images: dict[str, Image] = {}  # of the first build in each mode, from which others start
         self._lock = threading.Lock()
+        self._root, inherited = project.snapshot.root, {**os.environ, **project.variables}
+        self._variables = {n: v for n, v in inherited.items() if v is not None and not n.startswith(NOT_PASSED_ON)}
+        self._naming_project = [name for name, value in self._variables.items() if names_project(value, self._root)]
 
     def with_config(self, config: Config) -> "Workspace":
         other = copy.copy(self)
@@ -78,11 +81,8 @@ class Workspace:
 
     def environment(self, folder: Path) -> dict[str, str]:
         """Return the user's variables, for a command in the copy at `folder`."""
-        root, inherited = self.project.snapshot.root, {**os.environ, **self.project.variables}
-        moved = {name: into_copy(value, root, folder) for name, value in inherited.items() if value is not None}
-        return {name: value for name, value in moved.items() if not name.startswith(NOT_PASSED_ON)} | {
-            "PWD": str(folder)
-        }
+        moved = {name: into_copy(self._variables[name], self._root, folder) for name in self._naming_project}
+        return self._variables | moved | {"PWD": str(folder)}
 
     def intercepting(self, scratch: Path) -> dict[str, str]:
         """Return the variables that preload templates/driver/intercept.c, for a command with this scratch folder."""
@@ -97,8 +97,7 @@ class Workspace:
 
     def confined(self, limits: Limits, *own: Path) -> Limits:
         """Return limits under which a command writes only in these folders, and where the config allows."""
-        project = self.project
-        return replace(limits, writable=writable_paths(project.config, project.snapshot.root, own))
+        return replace(limits, writable=writable_paths(self.project.config, self._root, own))
 
     def tool(self, argv: Sequence[str], cwd: Path | None = None) -> tuple[int, str, str]:
         """Return the status, stdout and stderr of a compiler or the like, which may write only in the work folder."""
@@ -107,7 +106,7 @@ class Workspace:
 
     def denied(self, copy: Path, scratch: Path, said: str) -> str:
         """Return a sentence on the writes that a command in that copy was denied, or nothing."""
-        return denied_writes(scratch / DENIED, said, self.project.snapshot.root, copy)
+        return denied_writes(scratch / DENIED, said, self._root, copy)
 
     @cached_property
     def _interceptor(self) -> str:
