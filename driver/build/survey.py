@@ -172,7 +172,8 @@ def _linked_units(workspace: Workspace, built: Built, found: Discovery) -> dict[
     units, symbols = {unit: number for number, unit in enumerate(found.units)}, set[str]()
     paths = (workspace.blobs.path(entry.content) for entry in built.files.values() if entry.kind == "file")
     for path in (path for path in paths if head(path, 4) == b"\x7fELF"):
-        if not (listed := workspace.tool(["nm", "-aP", str(path)])[1]):  # it is stripped
+        listed = workspace.tool(["nm", "-aP", str(path)])[1]
+        if not re.search(r"\.c a ", listed):  # with the names of its sources, it may have lost any other
             return units
         symbols.update(line.partition(" ")[0] for line in listed.splitlines())
 
