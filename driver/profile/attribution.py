@@ -126,7 +126,8 @@ def functions_of(graph: CallGraph, units: Sequence[CountedUnit], layouts: Sequen
     return Functions(layouts, {unit.layout.name: unit.counts.lines for unit in units}, calls)
 
 
-def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[str], editable: Editable) -> Profile:
+def profile_of(graph: CallGraph, units: Sequence[CountedUnit], editable: Editable, drafted: Sequence[str]) -> Profile:
+    """It watches the targets that a draft did, unless others matter, since a binary may have been built for those."""
     entries, iterations = Counter[str](), Counter[str]()
     for unit in units:
         for span in unit.layout.loops + unit.layout.branches:
@@ -141,6 +142,8 @@ def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[s
     hot = [n for n in ranked if n not in branches and shares[n] >= SETTINGS.watched_share][: SETTINGS.watched_loops]
     one_way = [name for name in ranked if branches.get(name) is not None and shares[name] >= SETTINGS.slight_share]
     watched = hot + [name for name in editable(hot + one_way, branches) if name in branches]
+    if drafted and sum(shares[name] for name in watched if name not in drafted) < SETTINGS.slight_share:
+        watched = sorted(drafted, key=lambda name: (name in branches, ranked.index(name)))
     own, inside = graph.exclusive(watched), graph.nesting(watched)
     loops = {
         loop: LoopProfile(
@@ -148,4 +151,4 @@ def profile_of(graph: CallGraph, units: Sequence[CountedUnit], notes: Sequence[s
         )
         for loop in ranked
     }
-    return Profile("gcov", graph.total, loops, tuple(watched), tuple(notes), branches=branches)
+    return Profile("gcov", graph.total, loops, tuple(watched), branches=branches)

@@ -28,12 +28,14 @@ def trace_original(host: Host, inputs: Sequence[Input], seconds: float) -> Trace
     given = min(inputs, key=lambda each: round(host.reference(each).finished.cpu, 1))
     trace, built = Trace(), host.builder.build()
     try:
-        for report in run_callgrind(host, built, given, seconds=seconds):
-            trace.read(report)
+        with host.lock.take():
+            reports = run_callgrind(host, built, given, seconds=seconds)
     except MissingToolError:
         return "Valgrind is not on PATH"
     except Failed as failed:
         return f"under Valgrind, {failed.failure.reason}"
+    for report in reports:
+        trace.read(report)
     ours = {library_name(name) for name in built.linked}
     binaries = {binary for (binary, _), _, _ in trace.costs}
     stand_ins = sorted(each for each in binaries if os.path.isabs(each) and library_name(each) in ours)

@@ -6,24 +6,23 @@ inlining, so its counters are put in first and then inlined, and what the real b
 """
 
 import re
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import dropwhile
-from typing import Any
 
 from looppunch.driver.base.errors import OriginalError
 from looppunch.driver.base.parallel import in_parallel
 from looppunch.driver.build.build_dir import LAYOUTS, Built
-from looppunch.driver.build.inputs import Input
+from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.build.survey import UnitLayout
 from looppunch.driver.build.workspace import driver_text
 from looppunch.driver.measure.host import Host
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.profile.assembly import FUNCTION, aliases_in, discount_inlining, read_assembly
 from looppunch.driver.profile.attribution import CountedUnit, Editable, call_graph, functions_of, profile_of
-from looppunch.driver.profile.audit import find_gaps, gap_warnings, trace_original
+from looppunch.driver.profile.audit import find_gaps, gap_warnings
+from looppunch.driver.profile.callgraph import CallGraph
 from looppunch.driver.profile.checks import find_checks
 from looppunch.driver.profile.gcov import Counts, find_gcov, read_counts
 from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defined_functions, link
@@ -49,22 +48,21 @@ class GcovProfiler:
         self._host, self._units, self._catalog, self._jobs = host, units, catalog, jobs
         self._runner = host.workspace.runner
         self._compiled: tuple[list[ProfiledUnit], Built, list[str]] | None = None
-        self._compiling = threading.Lock()
 
-    def prepare(self, inputs: Sequence[Input]) -> tuple[list[ProfiledUnit], Built, list[str]]:
-        """Return the instrumented units, their build and notes. Any thread may call this early, beside other work."""
-        with self._compiling:
-            self._compiled = self._compiled or self._compile(inputs)
-            return self._compiled
+    def profile(
+        self, inputs: Sequence[Input], editable: Editable, get_trace: Callable[[Profile | None], Trace | str]
+    ) -> Profile:
+        """`get_trace` gives the run under Callgrind, which shows what the counts miss, and what libraries cost.
 
-    def profile(self, inputs: Sequence[Input], editable: Editable, trace_seconds: float = 0) -> Profile:
-        """`trace_seconds` limits the run under Callgrind that shows what the counts miss."""
-        stages: list[Callable[[], Any]] = [
-            partial(trace_original, self._host, inputs, trace_seconds),
-            partial(self._count, inputs),
-        ]
-        trace, (weighed, defined, notes) = in_parallel(lambda stage: stage(), stages, self._jobs, self._runner.cancel)
-        if isinstance(trace, str):
+        That run is slow. So `get_trace` is handed a draft to work with meanwhile, in which those costs are guessed.
+        """
+        try:
+            weighed, defined, notes = self._count(inputs)
+        except OriginalError:
+            get_trace(None)  # which raises if the cause is an installed copy of the project's library
+            raise
+        draft = None if weighed is None else self._estimate(call_graph(weighed, {}), weighed, editable)
+        if isinstance(trace := get_trace(draft), str):
             notes, trace = [*notes, f"Nothing shows that the profile covers the whole run: {trace}."], Trace()
         if weighed is None:
             raise OriginalError(
@@ -80,19 +78,27 @@ class GcovProfiler:
                 f"The counts explain only about {graph.total / trace.total:.0%} of the run's instructions, so the "
                 "shares may be far off. A process that is killed writes no counts. Try `profile --profiler callgrind`."
             )
-        profile, layouts = profile_of(graph, weighed, notes, editable), [each.layout for each in self._units]
-        functions = functions_of(graph, weighed, layouts)
+        return replace(self._estimate(graph, weighed, editable, draft), notes=tuple(notes), gaps=tuple(gaps))
+
+    def _estimate(
+        self, graph: CallGraph, units: Sequence[CountedUnit], editable: Editable, draft: Profile | None = None
+    ) -> Profile:
+        profile = profile_of(graph, units, editable, draft.watched if draft else ())
+        if draft and {*draft.watched} == {*profile.watched}:
+            return replace(profile, checks=draft.checks, ran=draft.ran)
+        functions = functions_of(graph, units, layouts := [each.layout for each in self._units])
         ran = tuple(sorted({each.laid.id for each in functions.ran}))
-        return replace(profile, gaps=tuple(gaps), checks=find_checks(functions, layouts, profile.watched), ran=ran)
+        return replace(profile, checks=find_checks(functions, layouts, profile.watched), ran=ran)
 
     def _count(self, inputs: Sequence[Input]) -> tuple[list[CountedUnit] | None, set[str], list[str]]:
         """Return the units that ran, or None if no counts were written; the functions that were profiled; and notes."""
         workspace, runner, jobs = self._host.workspace, self._runner, self._jobs
         tools = {name: find_gcov(workspace, name) for name in sorted({each.unit.compiler for each in self._units})}
-        compiled, built, notes = self.prepare(inputs)
+        compiled, built, notes = self._compiled = self._compiled or self._compile(sample_of(inputs))
         for unit in compiled:
             unit.file(".gcda").unlink(missing_ok=True)  # from earlier runs, or from generators that the build ran
-        in_parallel(partial(self._run, built), inputs, jobs, runner.cancel)  # each locks a file to add its counts
+        run = partial(self._run, built, sample_of(inputs)[0])
+        in_parallel(run, inputs, jobs, runner.cancel)  # each locks a file to add its counts
         counted = [unit for unit in compiled if unit.file(".gcda").exists()]
         alike = ([each for each in counted if each.source.unit.compiler == compiler] for compiler in tools)
         batches = [units[at : at + UNITS_A_CALL] for units in alike for at in range(0, len(units), UNITS_A_CALL)]
@@ -119,11 +125,15 @@ class GcovProfiler:
         flags = ("--coverage", support, "-pthread", "-Wl,--wrap=_exit,--wrap=_Exit,--wrap=quick_exit")
         return units, link(host, units, flags), notes
 
-    def _run(self, built: Built, given: Input) -> None:
-        limits = self._host.limits(given, SETTINGS.valgrind_slowdown, grace=10)
-        with self._host.run_dirs.borrow() as run_dir:
-            counts, env = [self._host.workspace.out.work / LAYOUTS], {"GCOV_PREFIX": "", "GCOV_PREFIX_STRIP": "0"}
-            if failure := run_dir.run(built, given, limits, env=env, also_writes=counts).failure:
+    def _run(self, built: Built, usual: Input, given: Input) -> None:
+        """Try the limits of the `usual` input first, since an input's own take a run of the original on it."""
+        counts, env = [self._host.workspace.out.work / LAYOUTS], {"GCOV_PREFIX": "", "GCOV_PREFIX_STRIP": "0"}
+        for limiting in dict.fromkeys([usual, given]):
+            limits = self._host.limits(limiting, SETTINGS.valgrind_slowdown, grace=10)
+            with self._host.run_dirs.borrow() as run_dir:
+                if not (failure := run_dir.run(built, given, limits, env=env, also_writes=counts).failure):
+                    return
+            if limiting == given:
                 raise OriginalError(
                     f"the original runs, but not when built for coverage: {failure.reason}.\n{failure.detail}\n"
                     "That often means undefined behaviour; try the program under Valgrind."
@@ -137,13 +147,15 @@ def _may_use_threads(host: Host, inputs: Sequence[Input]) -> bool:
 
 
 def _compile_by_line(
-    unit: ProfiledUnit, flags: Sequence[str], suffix: str, inlining: Sequence[str] = ("-fno-inline",)
+    unit: ProfiledUnit, flags: Sequence[str], kind: str = "", inlining: Sequence[str] = ("-fno-inline",)
 ) -> str | None:
-    """Compile to assembly in which each line's instructions are its own, and return any complaint."""
+    """Compile `kind`.i to `kind`.s, in which each line's instructions are its own, and return any complaint."""
     level = "-O0" if [word for word in unit.command if word.startswith("-O")][-1:] in ([], ["-O0"]) else "-O1"
     flags = [level, "-fno-math-errno", "-fno-optimize-sibling-calls", *flags, "-S", "-x", unit.source.layout.language]
-    # Some inline assembly needs its function inlined.
-    return unit.compile([*inlining, *flags], ".i", suffix) and unit.compile(flags, ".i", suffix)
+    files = f"{kind}.i", f"{kind}.s"
+    return unit.compile([*inlining, *flags], *files) and unit.compile(
+        flags, *files
+    )  # inline assembly may need inlining
 
 
 def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
@@ -151,11 +163,11 @@ def _instrument(threaded: bool, unit: ProfiledUnit) -> str | None:
     counting = ["--coverage", "-fprofile-update=" + ("atomic" if threaded else "single")]
     if unit.source.unit.language != "c":
         unit.file(".i").write_bytes(text)
-        return _compile_by_line(unit, counting, ".s", () if unit.is_llvm else ["-fno-early-inlining"])
+        return _compile_by_line(unit, counting, inlining=() if unit.is_llvm else ["-fno-early-inlining"])
     weak = INLINE.sub(rb"\1__attribute__((weak))", text)
     for version in dict.fromkeys([weak, text]):
         unit.file(".i").write_bytes(version)
-        if not (complaint := _compile_by_line(unit, counting, ".s")):
+        if not (complaint := _compile_by_line(unit, counting)):
             break
     return complaint
 
@@ -176,9 +188,9 @@ def _executed_part(layout: Layout, text: bytes, counts: Counts) -> bytes:
 def _weigh(unit: ProfiledUnit, counts: Counts, *, is_hot: bool) -> CountedUnit:
     """Read what each line costs. Counting disturbs the code around it, so a hot unit is compiled again without."""
     layout, is_cpp = unit.source.layout, unit.source.unit.language != "c"
-    if is_hot and not is_cpp:
-        unit.file(".i").write_bytes(_executed_part(layout, unit.file(".i").read_bytes(), counts))
-    is_recompiled = (is_hot or is_cpp) and not _compile_by_line(unit, (), ".plain.s")
+    if is_hot or is_cpp:
+        unit.file(".plain.i").write_bytes(_executed_part(layout, unit.file(".i").read_bytes(), counts))
+    is_recompiled = (is_hot or is_cpp) and not _compile_by_line(unit, (), ".plain")
     text = unit.file(".plain.s" if is_recompiled else ".s").read_text(errors="replace")
     (functions, exported), widths = read_assembly(text), dict[Span, int]()
     if is_hot and is_recompiled:

@@ -122,7 +122,8 @@ def _attempt(
         source = switchable(original.catalog, loops, callers)
     except Refused as refusal:
         return Failure("build-failed", f"it cannot be written: {refusal}")
-    spec = replace(BuildSpec.of(source.files, session.workspace.blobs), canary=True)
+    only = session.survey().units_with(loops, [name for names in callers.values() for name in names])
+    spec = replace(BuildSpec.of(source.files, session.workspace.blobs), canary=True, only=only)
     binary, slowdowns = SwitchableBinary(source, spec, original.cache, choices), [1.0]
     with session.phase("screening", "trying the switchable binary"):
         for given, (run, _) in zip(inputs, session.each(binary.idle, inputs), strict=True):

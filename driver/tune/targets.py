@@ -1,14 +1,17 @@
 """What a search may edit while the program runs with some options: the profile, the candidates and their offers."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cache, cached_property, partial
 from typing import Literal
 
+from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.profile.audit import trace_original
 from looppunch.driver.profile.callers import partial_callers
 from looppunch.driver.profile.callgrind import profile_with_callgrind
 from looppunch.driver.profile.model import Profile, is_wanted, matches
+from looppunch.driver.profile.trace import Trace
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.space import Space, ladders_of, singles_of
 from looppunch.driver.tune.original import Original
@@ -29,7 +32,8 @@ class Targets:
         self.original, self.choices, self.pins, self.paper = original, choices, pins, paper
         self._session, self._catalog, self._settings = original.session, original.catalog, original.config.loops
 
-    def profile_by(self, profiler: Profiler) -> Profile:
+    def profile_by(self, profiler: Profiler, meanwhile: Callable[["Targets"], None] | None = None) -> Profile:
+        """If Callgrind has yet to check gcov's counts, `meanwhile` is called with the targets of a draft."""
         session, inputs = self._session, [each.under(self.choices) for each in self.original.project.train]
 
         def take() -> Profile:
@@ -37,7 +41,7 @@ class Targets:
             session.progress.stage(f"Profiling with {profiler}")
             if profiler == "callgrind":
                 return profile_with_callgrind(session.host, units, jobs=session.jobs)
-            return self.original.gcov.profile(inputs, self._editable, self.original.valgrind_seconds)
+            return self._count_and_trace(inputs, meanwhile)
 
         details = profiler, list(self._catalog.targets), self._settings.allow, sorted(each.target for each in self.pins)
         with session.phase("profile"):
@@ -46,6 +50,30 @@ class Targets:
         for note in profile.notes:
             self.original.warn(note)
         return profile
+
+    def _count_and_trace(self, inputs: Sequence[Input], meanwhile: Callable[["Targets"], None] | None) -> Profile:
+        """Callgrind takes a place in the queue. It starts at once only where it holds up no other work."""
+        session, traces = self._session, list[Trace | str]()
+        trace = partial(trace_original, session.host, sample_of(inputs), self.original.valgrind_seconds)
+        start = cache(lambda: session.queue.start(lambda: traces.append(session.queue.run(trace, trace))))
+        if session.jobs > (2 if meanwhile else 1):
+            start()
+
+        def get_trace(draft: Profile | None) -> Trace | str:
+            if not start().ended and meanwhile and draft:
+                targets = Targets(self.original, self.choices, self.pins, paper=self.paper)
+                targets.profile = draft
+                meanwhile(targets)
+            session.queue.join(start())
+            if error := start().error:
+                raise error
+            return traces[0]
+
+        return self.original.gcov.profile(inputs, self._editable, get_trace)
+
+    def take_profile(self, meanwhile: Callable[["Targets"], None]) -> None:
+        if "profile" not in vars(self):
+            self.profile = self.profile_by("gcov", meanwhile)
 
     @cached_property
     def profile(self) -> Profile:

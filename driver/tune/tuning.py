@@ -101,8 +101,9 @@ class Tuning:
 
     def _search(self, evaluator: RecordingEvaluator, speedup: float) -> None:
         targets, measurer, plan = evaluator.targets, evaluator.measurer, self._plan
-        pins, start, loops = self._shared.pins, self._shared.start, evaluator.targets.profile.loops
-        if idle := sorted(each.target for each in pins | start if each.target not in loops):
+        pins, start = self._shared.pins, self._shared.start
+        targets.take_profile(self._set_up_early)
+        if idle := sorted(each.target for each in pins | start if each.target not in targets.profile.loops):
             options = " with the options that lead" * bool(measurer.choices)
             raise UsageError(
                 f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs{options}"
@@ -122,6 +123,12 @@ class Tuning:
             else PaperSearcher(evaluator, start, plan.max_loops, plan.search)
         )
         searcher.search()
+
+    def _set_up_early(self, draft: Targets) -> None:
+        """Set up from a draft of the profile. The real set-up then finds its build made, and its answers stored."""
+        if not self._shared.pins | self._shared.start:  # which may name loops that never run
+            measurer = Measurer(self._original, draft.choices)
+            self._set_up(RecordingEvaluator(measurer, draft, self._criteria, self._shared.gates, self.budget))
 
     def _set_up(self, evaluator: RecordingEvaluator) -> None:
         """Build the switchable binary. Then, beside the first probes, make the checks that may stop the tune."""

@@ -6,6 +6,10 @@ import pytest
 from support import WORK, work_project
 
 import looppunch
+from looppunch.driver.execute.session import Options, open_session
+from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.targets import Targets
 
 FORKING = """\
 #include <signal.h>
@@ -97,3 +101,17 @@ def test_a_loop_is_charged_with_the_openmp_region_inside_it(tmp_path, compiler):
     profile = looppunch.profile(root=work_project(tmp_path, f"{compiler} -O2 -fopenmp *.c -o prog", files))
     assert shares(profile) == pytest.approx({"main.c:5": 1, "work.c:6": 1}, abs=0.05)
     assert not profile.warnings
+
+
+@pytest.mark.parametrize(("size", "is_watched"), [(10, False), (1000000, True)])
+def test_a_loop_that_a_draft_overlooks_is_watched_if_its_library_calls_matter(tmp_path, size, is_watched):
+    main = CALLING.replace("DECLARATIONS", "double work(int);").replace("called(10000 + i)", f"work({size} / 40 + 300)")
+    main = main.replace("    printf", "    for (volatile int i = 0; i < 5000000; i++) sum++;\n    printf")
+    root = work_project(tmp_path / "project", f"cc -O1 main.c {tmp_path}/libw.so -o prog", {"main.c": main})
+    subprocess.run("cc -O1 -shared -fPIC work.c -o ../libw.so && rm work.c", shell=True, cwd=root, check=True)
+    with open_session(root, Options(jobs=1)) as session:
+        targets, drafts = Targets(Original(session)), []
+        targets.take_profile(lambda draft: drafts.append(draft.profile))
+    assert [each.watched for each in drafts] == [("main.c:6",)]
+    assert targets.profile.loops["main.c:5"].share > SETTINGS.watched_share > drafts[0].loops["main.c:5"].share
+    assert ("main.c:5" in targets.profile.watched) == is_watched

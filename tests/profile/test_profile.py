@@ -1,8 +1,11 @@
 import pytest
 from support import looppunch_json, write
 
+from looppunch.driver.build.inputs import sample_of
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.profile.callgraph import Call, CallGraph
+from looppunch.driver.tune.original import Original
+from looppunch.driver.tune.targets import Targets
 
 MAIN = """\
 #include <math.h>
@@ -117,7 +120,7 @@ int main(void) {
 
 @pytest.mark.parametrize(
     ("link", "profiled"),
-    [("", {"main.c", "table.c"}), ("-Wl,--strip-all", {"main.c", "table.c", "unused.c"})],
+    [("", {"main.c", "table.c"}), *((f"-Wl,{strip}", {"main.c", "table.c", "unused.c"}) for strip in ("-s", "-x"))],
 )
 def test_a_unit_that_no_binary_holds_is_not_profiled(tmp_path, link, profiled):
     files = {
@@ -128,3 +131,45 @@ def test_a_unit_that_no_binary_holds_is_not_profiled(tmp_path, link, profiled):
     }
     with open_session(write(tmp_path, files), Options(jobs=1)) as session:
         assert {each.unit.source.name for each in session.layouts()} == profiled
+
+
+TWO_WAYS = """\
+#include <stdio.h>
+static double first(double x) {
+    for (int i = 0; i < 300000; i++) x += 1 / (x + i);
+    return x;
+}
+static double second(double x) {
+    for (int i = 0; i < 300000; i++) x += 2 / (x + i);
+    return x;
+}
+static double (*const ways[])(double) = {first, second};
+int main(int argc, char **argv) { return printf("%f\\n", ways[argv[1][0] == '1'](argc)) < 0; }
+"""
+
+
+def test_a_function_that_only_other_options_run_gets_its_whole_share(tmp_path):
+    config = 'build = "cc -O2 main.c"\nrun = "./a.out {way}"\noptions.way = ["0", "1"]\n'
+    with open_session(write(tmp_path, {"main.c": TWO_WAYS, "looppunch.toml": config}), Options(jobs=1)) as session:
+        original = Original(session)
+        for choices, loop in [((), "main.c:3"), ((("way", "1"),), "main.c:7")]:
+            profile = Targets(original, choices).profile
+            assert profile.loops[loop].share > 0.95
+            assert profile.instructions > 4 * 300000
+
+
+def test_an_input_that_needs_more_than_the_others_is_profiled_too(tmp_path):
+    source = """\
+#include <stdio.h>
+#include <stdlib.h>
+int main(int argc, char **argv) {
+    static char block[1 << 20];
+    for (int i = atoi(argv[1]); i > 0; i--) fwrite(block, sizeof block, 1, stdout);
+    return 0;
+}
+"""
+    sizes = ", ".join(f'{{ args = "{size}" }}' for size in ("1 a", "1 b", "1 c", "1 d", "1 e", "20"))
+    config = f'build = "cc -O2 main.c"\nrun = "./a.out {{input}}"\ninputs.train = [{sizes}]\n'
+    with open_session(write(tmp_path, {"main.c": source, "looppunch.toml": config}), Options(jobs=1)) as session:
+        assert sample_of(session.project.train)[0].name != "20"
+        assert Targets(Original(session)).profile.loops["main.c:5"].iterations == 25
