@@ -190,9 +190,10 @@ class RunDir:
         return self.tree / given.path if given.path else None
 
     def _named_after_input(self, name: str, given: Input) -> list[Path]:
-        """Return the places of an output that has {name} or {stem}: beside the input, and in the run's folder."""
+        """Return the places of an output that is named after the input: beside that, and in the run's folder."""
         path = self.tree / (given.path or "")
-        filled = PLACEHOLDER.sub(lambda found: {"name": path.name, "stem": path.stem}.get(found[1], found[0]), name)
+        values = {"input": path.name, "name": path.name, "stem": path.stem}
+        filled = PLACEHOLDER.sub(lambda found: values.get(found[1], found[0]), name)
         return [path.parent / filled, self.workdir / filled] if given.path and filled != name else []
 
     def _find(self, name: str, given: Input) -> Path:

@@ -199,7 +199,7 @@ class Config(Table):
         for name in self.output:
             if not name or Path(name).is_absolute() or ".." in Path(name).parts:
                 raise ValueError(f"output: {name!r} must be a name inside the project, such as out.pgm")
-            if re.search("{(name|stem)}", name) and ("input" not in used or used & {"output", "outdir"}):
+            if re.search("{(input|name|stem)}", name) and ("input" not in used or used & {"output", "outdir"}):
                 raise ValueError(
                     f"output: {name!r} is for a program that names its result after {{input}}, and takes no {{output}}"
                 )

@@ -52,3 +52,16 @@ def test_a_folder_that_was_meant_as_its_files_gets_the_glob(tmp_path):
     config = 'build = "cc main.c -o main -lm"\nrun = "./main {input}"\ninputs.train = "data"\n'
     write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, "data/a.txt": "0.1"})
     assert 'For each of its files, write "data/*"' in looppunch(tmp_path, "profile", status=3).stderr
+
+
+def test_an_output_may_lie_in_the_folder_that_is_the_input(tmp_path):
+    config = """\
+build = "cc -O1 main.c -o main -lm"
+run = "sh run.sh {input}"
+output = "{input}/result.txt"
+inputs.train = "data/*"
+"""
+    files = {"run.sh": './main "$1/a.txt" > "$1/result.txt"', "data/one/a.txt": "0.1", "data/one/result.txt": "old"}
+    write(tmp_path, {"main.c": MEAN_AND_SUM, "looppunch.toml": config, **files})
+    [built] = looppunch_json(tmp_path, "build", "--loop", "main.c:8=0.5", "--measure")["variants"]
+    assert built["error"] > 0 and (tmp_path / "data/one/result.txt").read_text() == "old"
