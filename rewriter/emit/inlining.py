@@ -27,6 +27,7 @@ _UNCLEAR = {
     for outer in outers.split()
 }
 _TYPE_WORDS = frozenset(("void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"))
+_OPERATOR_WORDS = ("and", "or", "xor", "not", "not_eq", "bitand", "bitor", "compl")  # in C, they may be names
 _NUMBER = re.compile(r"(0|[1-9][0-9]{0,8})(L?)|[0-9]{1,9}\.[0-9]{1,6}")
 _ON_ANY = {"+": operator.add, "-": operator.sub, "*": operator.mul, ">": operator.gt, "==": operator.eq}
 _ON_INTEGERS = _ON_ANY | {"/": operator.floordiv, "%": operator.mod}
@@ -116,9 +117,10 @@ class _Line:
             start = max(self.partner.get(start, start), start) + 1
 
     def is_cast(self, at: int) -> bool:
-        """Whether a parenthesis opens or closes the name of a built-in type."""
-        first = min(at, self.partner.get(at, at))
-        return self.word(first) == "(" and self.word(first + 1) in _TYPE_WORDS and not is_name(self.word(first - 1))
+        """Whether a parenthesis opens or closes the name of a built-in type. In C++, `(int(n))` is an operand."""
+        first, last = sorted((at, self.partner.get(at, at)))
+        is_type = self.word(first) == "(" and self.word(first + 1) in _TYPE_WORDS and not is_name(self.word(first - 1))
+        return is_type and OPENERS.isdisjoint(map(self.word, range(first + 1, last)))
 
     def ends_operand(self, at: int) -> bool:
         word = self.word(at)
@@ -147,7 +149,7 @@ class _Line:
                 levels.append(self.level(at))
             elif self.word(at - 1) == ")" and at > start and self.word(at) not in ("[", ".", "->"):
                 levels.append(UNARY)  # what came before may be a cast to a type of the user's
-            if self.word(at) == ";" or self.is_loose(self.word(at)):
+            if self.word(at) in (";", "{", *_OPERATOR_WORDS) or self.is_loose(self.word(at)):
                 levels.append(0)
         return min(levels)
 

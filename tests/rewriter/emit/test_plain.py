@@ -108,6 +108,8 @@ def test_in_c89_no_line_of_a_body_is_indented_and_each_entry_counts_anew(tmp_pat
         ("x = y / HALF(8) * 2 + y - N - 1;", "x = y / 4 * 2 + y - 3 - 1;"),
         ("if (N && (!N || k % N == N - 1)) g(N);", "if (k % 3 == 2) g(3);"),
         ("x = (double)HALF(n) + (long)N * n + sizeof(HALF(n));", "x = (double)(n / 2) + 3L * n + sizeof(n / 2);"),
+        ("x = HALF(int(a) - b) + HALF(long{a} - b);", "x = (int(a) - b) / 2 + (long{a} - b) / 2;"),
+        ("x = HALF(a bitand b) + HALF(xor + 1);", "x = (a bitand b) / 2 + (xor + 1) / 2;"),
         ('x = HALF(n) << 1, s = "HALF(n)";', 'x = (n / 2) << 1, s = "HALF(n)";'),
     ],
 )
