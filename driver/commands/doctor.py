@@ -203,8 +203,10 @@ class _Checks:
 
     def loops(self) -> str:
         if note := refused_note(self._targets.profile, self._original.catalog):
-            self._warnings.append(note)
             self.is_mostly_refused = True
+            if not self._targets.searchable:
+                raise UsageError(note)
+            self._warnings.append(note)
             return ""
         if not (names := self._targets.searchable):
             self._warnings.append(

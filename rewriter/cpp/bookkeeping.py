@@ -6,6 +6,7 @@ A running total that the work reads, as in `x += dx`, is kept up too where that 
 """
 
 from contextlib import suppress
+from itertools import takewhile
 
 from looppunch.rewriter.cpp.effects import (
     Effect,
@@ -22,6 +23,7 @@ from looppunch.rewriter.cpp.effects import (
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.slicing import Cut, Unskippable, cut_body, loads_in
 from looppunch.rewriter.cpp.tree import ADVANCES, LOOPS, Node, walk
+from looppunch.rewriter.frontend.symbols import Type
 
 _NO_PROGRESS = "only the body's work brings it nearer to its end, so skipping iterations would save nothing"
 
@@ -35,15 +37,22 @@ def find_bookkeeping(loop: Loop) -> Cut:
     moved = [key for key in carried if not loop.is_scratch(key) and any(_moves(loop, w) for w in _own(loop, key))]
     advanced = {key for key in moved if _always(loop.body, [w for w in _own(loop, key) if _is_advance(w)])}
     tested = {key for key in (*moved, *stepped) if _reads(condition, key)}
-    has_effects = strongest(condition) >= Effect.OPERANDS or (condition and strongest(step) >= Effect.OPERANDS)
-    header_ends = bool(tested & stepped or has_effects or loop.node.kind == "range")
-    wanted = advanced & stepped if header_ends else tested & advanced or set(tested)
-    wanted |= {key for key in carried if key not in stepped and _reads(step, key)}
+    asking = [*walk(condition), *(node for node in walk(step) if condition and node not in loop.writes)]
+    calls = [node for node in asking if effect_of(node) >= Effect.OPERANDS]
     positions = [key for key in carried if (key in moved or key in stepped) and _is_position(loop, key)]
+    if tested & stepped or loop.node.kind == "range":
+        wanted = advanced & stepped
+    elif calls and tested.isdisjoint(positions):
+        wanted = advanced & (stepped | tested)
+        if wanted.isdisjoint(tested) and _work_may_move_on(loop, calls, has_positions=bool(positions)):
+            raise Unskippable(_NO_PROGRESS)
+    else:
+        wanted = tested & advanced or set(tested)
+    wanted |= {key for key in carried if key not in stepped and _reads(step, key)}
+    _require_no_reference(loop)
     resets = {key for key in positions if key in stepped and not all(_moves(loop, w) for w in _own(loop, key))}
     wanted |= resets | advanced.intersection(positions)
-    is_bounded = header_ends or bool(tested)
-    if is_bounded:
+    if tested or calls or loop.node.kind == "range":
         exits = _exits_on(loop, (advanced | stepped) - tested if wanted or stepped else set(), on_data=False)
     else:
         exits = _exits_on(loop, {*moved, *stepped}, on_data=True)
@@ -53,7 +62,8 @@ def find_bookkeeping(loop: Loop) -> Cut:
     for key in (key for key in positions if key not in cut.keys):  # these are work, unless they are easy to repeat
         with suppress(Unskippable):
             wider = cut_body(loop, cut.keys | {key}, exits)
-            is_append = not _always(loop.body, _own(loop, key)) and set(wider.loads) != set(cut.loads)
+            deciders = (load for load in wider.loads if not any(map(load.holds, _own(loop, key))))
+            is_append = not _always(loop.body, _own(loop, key)) and not set(deciders) <= set(cut.loads)
             cut = cut if is_append else wider
     totals: list[Node] = []
     for key in (key for key in carried if key not in cut.keys and _is_running_total(loop, key)):
@@ -67,6 +77,31 @@ def find_bookkeeping(loop: Loop) -> Cut:
     return cut
 
 
+def _work_may_move_on(loop: Loop, calls: list[Node], *, has_positions: bool) -> bool:
+    """Whether the work may change an object that the header's calls ask. Otherwise those are taken to move it on.
+
+    Where a position could run away, an object behind a pointer counts too.
+    """
+    asked = [call.children[0] for call in calls if call.children]
+    objects = {key_of(node) for node in asked if node.type.kind in ("struct", "unknown")}
+    pointers = {key for node in asked if node.type.kind == "pointer" and has_positions for key, _ in places_in(node)}
+    given = (each for node in walk(loop.body) if effect_of(node) >= Effect.OPERANDS for each in node.children)
+    is_handed_on = any(key in objects and loop.body.holds(use) for key, use in loop.escaping)
+    return is_handed_on or any(key in pointers for key, _ in places_in(*given))
+
+
+def _require_no_reference(loop: Loop) -> None:
+    """Require that no position is moved through a reference of the body's, or under another name than it is used by."""
+    for write, key in loop.writes.items():
+        if key and len(key) == 1 and not key[0].is_automatic and _is_advance(write):
+            declared = (each for each in loop.function.node.walk() if each.kind == "variable" and key_of(each) == key)
+            named = {key_of(value) for each in declared for value in values_of(each) if loop.is_fixed(key_of(value))}
+            if named and (
+                (loop.is_local(key) and _is_position(loop, key)) or named & loop.sources(*_choosers(loop.body))
+            ):
+                raise Unskippable(loop.problem(write, "`{}` moves a position under another name"))
+
+
 def _own(loop: Loop, key: Key) -> list[Node]:
     return [write for write in loop.writes_of(key) if loop.body.holds(write)]
 
@@ -77,7 +112,7 @@ def _reads(node: Node | None, key: Key) -> bool:
 
 def _is_advance(write: Node) -> bool:
     """Whether a write adds to its place."""
-    value = write.children[-1]
+    value = write.children[-1] if write.children else write
     is_sum = write.op == "=" and value.is_operator("+", "-") and key_of(value.children[0]) == key_of(target_of(write))
     return write.op in ADVANCES or is_advance_call(write) or is_sum
 
@@ -103,7 +138,14 @@ def _always(statement: Node, writes: list[Node]) -> bool:
     if statement.kind == "if" or statement.is_operator("?"):
         test, *arms = statement.children
         return _always(test, writes) or (len(arms) > 1 and all(_always(arm, writes) for arm in arms))
-    certain = statement.children[: 1 if statement.is_operator("&&", "||") or statement.kind == "switch" else None]
+    if statement.kind == "switch":
+        parts = statement.body.children
+        tails = (parts[n:] for n, part in enumerate(parts) if part.kind == "case")
+        cases = [takewhile(lambda each: each.kind != "break", tail) for tail in tails]
+        has_default = any(each.kind == "case" and len(each.children) == 1 for each in statement.body.walk())
+        is_in_each = has_default and all(any(_always(each, writes) for each in case) for case in cases)
+        return is_in_each or _always(statement.children[0], writes)
+    certain = statement.children[: 1 if statement.is_operator("&&", "||") else None]
     return statement in writes or any(_always(child, writes) for child in certain)
 
 
@@ -114,16 +156,35 @@ def _continues(node: Node) -> bool:
 def _is_position(loop: Loop, key: Key) -> bool:
     """Whether a variable is a pointer or an iterator, or the body chooses an element with it."""
     kind = target_of(loop.writes_of(key)[0]).type
-    if kind.kind in ("pointer", "float") or "terator" in kind.name.partition("<")[0]:
+    if kind.kind == "float" or _points(kind):
         return kind.kind != "float"
-    choosers = []
-    for node in walk(loop.body):
-        is_element = node.op in ("[", "at") or (node.op == "(" and effect_of(node) < Effect.ANY)
-        is_offset = node.is_operator("+", "-") and node.type.kind == "pointer"
-        choosers += node.children[1:] if is_element else node.children if is_offset or node.op == "u*" else []
+    choosers = _choosers(loop.body)
+    if kind.kind == "unknown":  # it may be an iterator
+        choosers += [each for node in walk(loop.body) if node.kind == "call" for each in node.children]
     is_stepped_object = kind.kind != "int" and any(write.op[1:] in ("++", "--") for write in loop.writes_of(key))
     is_stepped_object = is_stepped_object and any(each == (*key, "u*") for each, _ in loop.function.places)
     return is_stepped_object or any(changes(key, each) for each in loop.sources(*choosers))
+
+
+def _points(kind: Type) -> bool:
+    name = kind.name.partition("<")[0]
+    return kind.kind == "pointer" or "terator" in name or name == "std::span"
+
+
+def _choosers(code: Node, depth: int = 2) -> list[Node]:
+    """Return the expressions with which some code chooses elements, also as arguments of the unit's functions."""
+    found = []
+    for node in code.walk():
+        if node.op in ("[", "at", "next", "substr", "subspan") or (node.op == "(" and effect_of(node) < Effect.ANY):
+            found += node.children[1:]
+        elif node.op == "u*" or (node.is_operator("+", "-") and _points(node.type)):
+            found += node.children
+        elif depth and node.callee and not node.callee.is_library and (function := node.callee.definition()):
+            used = {key[0] for key, _ in places_in(*_choosers(function, depth - 1))}
+            parameters = [each for each in function.children if each.kind == "variable"]
+            pairs = zip(reversed(parameters), reversed(node.children), strict=False)  # an object comes first
+            found += [given for each, given in pairs if each.variable in used and each.type.kind == "int"]
+    return found
 
 
 def _is_running_total(loop: Loop, key: Key) -> bool:

@@ -128,6 +128,7 @@ def _stops_at_bound(loop: Loop, index: Node, op: str, bound: Node, by: int | Non
     if own.signed:
         return common.signed or op in ("<", "!=")
     is_exact = by == 1 and op in ("<", ">", "!=") and own.bits == common.bits
+    is_exact |= op in ("<", "<=") and (_number(bound) or 0) > 0  # its sum with the step fits an unsigned int
     return is_exact or (op != "!=" and not loop.exits and not any(each.kind == "call" for each in loop.body.walk()))
 
 

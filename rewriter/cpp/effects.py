@@ -14,7 +14,7 @@ from looppunch.rewriter.frontend.source import word_set
 # A place: a variable, then any members, dereferences and constant subscripts.
 Key = tuple[Variable, *tuple[str, ...]]
 
-ACCESSORS = word_set("size length empty begin end cbegin cend rbegin rend data")
+ACCESSORS = word_set("size length empty begin end cbegin cend rbegin rend data subspan")
 _PURE = PURE_CALLS | ACCESSORS | word_set("at front back top c_str min max clamp next prev distance real imag norm")
 _PURE_PATTERN = re.compile(r"operator(?:\[]|->|[=!<>]=|<=>|[-+*/<>!]| bool)|_mm\d*_(?!.*(?:store|stream|csr))\w+")
 _PURE_DEFINITIONS = WeakKeyDictionary[Node, bool]()
@@ -34,14 +34,17 @@ def effect_of(node: Node) -> Effect:
     if callee and callee.is_library:
         name = callee.name.removeprefix("__builtin_")
         is_copy = not name and (node.type.kind != "struct" or "terator" in node.type.name)
-        is_pure = name in _PURE or _PURE_PATTERN.fullmatch(name) or is_copy
+        is_getter = name == "get" and (callee.holder == "std" or "_ptr" in callee.holder)
+        is_pure = name in _PURE or _PURE_PATTERN.fullmatch(name) or is_copy or is_getter
         if (is_pure and not (node.op == "[" and "map" in callee.holder)) or behaviour_of(name) == Behaviour():
             return Effect.NONE
         return Effect.ANY if name == "operator()" or any(map(_has_code, node.children)) else Effect.OPERANDS
     if callee:
         return Effect.NONE if callee.name and _is_pure(callee.definition()) else Effect.ANY
     if node.kind == "call":
-        return Effect.UNPROVED if node.op in ACCESSORS | {"min", "max", "next", "prev", "distance"} else Effect.ANY
+        is_free = bool(node.children) and node.children[0].span.start > node.span.start
+        is_usual = node.op in ACCESSORS or (is_free and node.op in ("min", "max", "next", "prev", "distance"))
+        return Effect.UNPROVED if is_usual else Effect.ANY
     if node.kind in ("operator", "cast") and any(each.type.kind in ("unknown", "struct") for each in node.children):
         is_overloadable = node.type.kind == "unknown" or node.op in ("<<", ">>")
         return Effect.NONE if not is_overloadable else Effect.ANY if node.op in ("<<", ">>", "(") else Effect.UNPROVED
@@ -128,6 +131,8 @@ def escapes(node: Node) -> bool:
         return not is_first and escapes(parent)
     if parent.is_operator(*WRITES) or is_advance_call(parent):
         return is_first and parent.op[0] != "p" and escapes(parent)
+    if parent.is_operator("<<") and is_first and is_object:
+        return effect_of(parent) > Effect.UNPROVED
     if parent.kind == "operator" and parent.op not in ("u&", "&", ">>", "(") and (is_object or not parent.callee):
         return False
     if parent.kind in ("call", "operator") and parent.op != "u&":
@@ -158,10 +163,10 @@ def called_code(*nodes: Node) -> list[Node]:
 class Function:
     """A function as one of its loops sees it.
 
-    `lost` are the words in it that clang could not read, and `calls` gives the unit's calls of it.
+    `lost` are the words in it that clang could not read, and `calls` gives the unit's calls of a function.
     """
 
-    def __init__(self, node: Node, loop: Node, lost: set[str], calls: Callable[[], list[Node]]) -> None:
+    def __init__(self, node: Node, loop: Node, lost: set[str], calls: Callable[[Node], list[Node] | None]) -> None:
         self.node, self.loop, self.lost, self.calls = node, loop, lost, calls
         outermost = [loop, *(each for each in loop.ancestors() if each.kind in LOOPS)][-1]
         may_return = loop.around("lambda") or any(each.kind == "label" for each in node.walk())

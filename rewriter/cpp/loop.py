@@ -1,5 +1,6 @@
 """One C++ loop: its clauses, and what changes while it runs."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -18,7 +19,7 @@ from looppunch.rewriter.cpp.effects import (
     writes_in,
 )
 from looppunch.rewriter.cpp.tree import LOOPS, THIS, Node, walk
-from looppunch.rewriter.frontend.source import readable
+from looppunch.rewriter.frontend.source import is_name, readable
 from looppunch.rewriter.frontend.stream import split_at
 
 _PRIMARY = ("name", "member", "constant", "call")
@@ -84,6 +85,29 @@ class Loop(Written):
     def is_local(self, key: Key) -> bool:
         """Whether a place starts at a variable that each iteration declares anew."""
         return key[0].position in self.body.span
+
+    def own_name(self, span: range, declared: Collection[Node] = ()) -> str | None:
+        """Return a name in some of the body's code that may mean something else outside the body.
+
+        `declared` are the variables that a copy of the code has too.
+        """
+        words, inside = self.stream.words, walk(self.body)
+        used = [words[at] for at in span if is_name(words[at]) and words[at - 1] not in (".", "->")]
+        for node in (each for each in inside if each.kind in ("variable", "declaration") and each not in declared):
+            scope = next(each for each in node.ancestors() if each.kind not in ("declaration", "list", "case"))
+            if node.span.stop > span.start or span.start not in scope.span:
+                continue
+            text = words[node.span.start : node.span.stop]
+            if node.variable:
+                names = [words[node.variable.position]]
+            elif text[:2] in (["using", "namespace"], ["using", "enum"]):
+                names = used
+            else:  # it may declare a type, enumerators or bindings
+                is_plain = node.children and all(each.variable for each in node.children) and "enum" not in text
+                names = [] if is_plain else text
+            if name := next((each for each in used if each in names), None):
+                return name
+        return None
 
     def is_fixed(self, key: Key | None) -> bool:
         """Whether a place is a variable, or is at the same address in every iteration."""

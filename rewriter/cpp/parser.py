@@ -11,6 +11,7 @@ from typing import Any
 
 from clang import cindex
 
+from looppunch.rewriter.cpp.effects import key_of
 from looppunch.rewriter.cpp.tree import THIS, Callee, Node, Variable, walk
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.source import is_name, word_set
@@ -43,6 +44,7 @@ _KINDS = {
 _FUNCTIONS = word_set("FUNCTION_DECL CXX_METHOD CONSTRUCTOR DESTRUCTOR CONVERSION_FUNCTION FUNCTION_TEMPLATE")
 _INTEGERS = word_set("CHAR_S CHAR_U SCHAR UCHAR SHORT USHORT INT UINT LONG ULONG LONGLONG ULONGLONG")
 _SCALARS = word_set("BOOL ENUM WCHAR CHAR16 CHAR32 INT128 UINT128 NULLPTR VOID VECTOR EXTVECTOR COMPLEX MEMBERPOINTER")
+_VALUES = ("int", "float", "scalar", "pointer")
 _ALTERNATIVES = {"and": "&&", "or": "||", "not": "!", "not_eq": "!=", "compl": "~", "bitand": "&", "bitor": "|"}
 _ALTERNATIVES |= {"xor": "^", "and_eq": "&=", "or_eq": "|=", "xor_eq": "^="}
 
@@ -67,11 +69,11 @@ class Parser:
         self.errors = {self._position(each.location): each.spelling for each in self.unit.diagnostics}
         self.lost: dict[int, str] = {}  # why each token of the trees made so far is in no node
         self._trees: dict[Cursor, Node] = {}
+        self._declarations: dict[str, list[Cursor]] = {}
 
     def function_at(self, position: int) -> Node | None:
         """Return the tree of the function, or of the initialiser, that holds a statement."""
-        place = cindex.SourceLocation.from_offset(self.unit, self.unit.get_file("unit.cpp"), self.offsets[position])
-        cursor = cindex.Cursor.from_location(self.unit, place)
+        cursor = self._cursor_at(position)
         if cursor and not cursor.kind.is_declaration():
             cursor = cursor.semantic_parent
         while cursor and cursor.kind.name == "VAR_DECL" and cursor.semantic_parent.kind.name in _FUNCTIONS:
@@ -81,15 +83,31 @@ class Parser:
             cursor = template
         return self._tree(cursor) if cursor and not cursor.kind.is_translation_unit() else None
 
-    def calls_of(self, name: str) -> list[Node]:
-        """Return the project's calls of every function with this name."""
+    def calls_of(self, function: Node) -> list[Node] | None:
+        """Return the project's calls of every function with this one's name; None if they need not spell that."""
+        if not is_name(name := function.op):
+            return None
         found = (at for at, word in enumerate(self.words) if word == name and not self.stream.is_system(at))
         functions = dict.fromkeys(map(self.function_at, found))
         return [node for node in walk(*functions) if node.kind == "call" and node.op == name]
 
+    def _cursor_at(self, position: int) -> Cursor | None:
+        place = cindex.SourceLocation.from_offset(self.unit, self.unit.get_file("unit.cpp"), self.offsets[position])
+        return cindex.Cursor.from_location(self.unit, place)
+
+    def _takes_value(self, name: str, number: int) -> bool:
+        """Whether all that the unit declares under a name, and a template's call may so mean, copies an argument."""
+        if name not in self._declarations:
+            cursors = (self._cursor_at(at) for at, word in enumerate(self.words) if word == name and is_name(name))
+            found = (each for each in cursors if each and each.kind.is_declaration() and each.spelling == name)
+            self._declarations[name] = [each for each in found if _may_be_called(each)]
+        return bool(self._declarations[name]) and all(_copies(each, number) for each in self._declarations[name])
+
     def _tree(self, function: Cursor) -> Node:
         if function not in self._trees:
-            name = function.spelling
+            is_named = function.kind.name in _FUNCTIONS - {"CONSTRUCTOR"} and function.spelling.isidentifier()
+            is_named &= function.spelling != function.semantic_parent.spelling
+            name = function.spelling if is_named else ""
             self._trees[function] = Node("function", self._span(function), self._children(function), op=name)
         return self._trees[function]
 
@@ -116,6 +134,10 @@ class Parser:
             is_read = node.type.kind not in ("struct", "array") or cursor.type.get_canonical().is_const_qualified()
             node.converted = own if is_implicit and is_read else node.converted
             return node
+        if name == "UNEXPOSED_EXPR" and own.name == "bool" and not is_implicit:  # as `a != b`, read as `!(a == b)`
+            calls = (each for each in cursor.walk_preorder() if each.spelling in ("operator==", "operator<=>"))
+            if call := next((c for c in calls if c.kind.name == "CALL_EXPR" and self._span(c) == span), None):
+                return self._call(call, span, own, _parts(call))
         if name == "UNEXPOSED_STMT" and len(parts) == 1 and self.stream.starts_attribute(span.start):
             return self._node(parts[0])
         if name == "CALL_EXPR":
@@ -192,10 +214,16 @@ class Parser:
         is_arrow = not parts or "->" in self.words[holder.span.stop : span.stop] or holder.type.kind == "pointer"
         if is_arrow and holder.type.kind == "unknown":
             holder, is_arrow = Node("operator", holder.span, [holder], op="u*"), False
+        elif not is_arrow and holder.is_operator("u*") and holder.children[0].type.kind == "pointer":
+            holder, is_arrow = holder.children[0], True
         name = found.spelling if is_known else self.words[span[-1]]
-        if is_known and found.kind.name == "FIELD_DECL" and found.semantic_parent.kind.name == "UNION_DECL":
-            name, own = "", Type("scalar")  # its members are one place, and no plain number
-        return Node("member", span, [holder], own, ("->" if is_arrow else ".") + name)
+        op, field = ("->" if is_arrow else "."), is_known and found.kind.name == "FIELD_DECL"
+        if field and found.semantic_parent.kind.name == "UNION_DECL":
+            return Node("member", span, [holder], Type("scalar"), op)  # its members are one place, and no plain number
+        if field and "REFERENCE" in found.type.get_canonical().kind.name:  # like a pointer, it may name anything
+            pointer = Type("pointer", target=own)
+            return Node("operator", span, [Node("member", span, [holder], pointer, op + name)], own, "u*")
+        return Node("member", span, [holder], Type("scalar") if field and found.is_bitfield() else own, op + name)
 
     def _call(self, cursor: Cursor, span: range, own: Type, parts: list[Cursor]) -> Node:
         found, arguments = cursor.referenced, [each for each in cursor.get_arguments() if self._span(each)]
@@ -224,10 +252,32 @@ class Parser:
         if parts and kind != "CONSTRUCTOR" and self._span(parts[0]).start == span.start and parts[0] not in arguments:
             called = self._node(parts[0])
             name = name or (called.variable.name.rpartition(":")[2] if called.variable else called.op.lstrip(".->"))
+            if called.variable and called.variable.name == "std::advance" and not callee:
+                callee = Callee(name, "std", True, lambda: None)
+            is_variable = called.variable and called.variable.position >= 0 and not called.variable.is_constant
+            for number, child in enumerate(children if own == UNKNOWN and not is_variable else ()):
+                if child.type.kind in _VALUES and key_of(child) and self._takes_value(name.partition("<")[0], number):
+                    child.converted = child.type
             children[:0] = (
                 called.children if called.kind == "member" and kind != "FIELD_DECL" else [called] * (not callee)
             )
         return Node("call", span, children, own, name, callee=callee)
+
+
+def _may_be_called(declaration: Cursor) -> bool:
+    """Whether a call that names no local variable may mean a declaration."""
+    kind = declaration.kind.name
+    if kind in ("VAR_DECL", "FIELD_DECL"):
+        return declaration.semantic_parent.kind.name not in _FUNCTIONS and not _type(declaration.type).is_number
+    return kind not in ("PARM_DECL", "USING_DECLARATION")
+
+
+def _copies(declaration: Cursor, number: int) -> bool:
+    """Whether a declaration is a function that takes a number or a pointer by value, as this argument."""
+    parameters = [each.type.get_canonical() for each in declaration.get_children() if each.kind.name == "PARM_DECL"]
+    taken = parameters[: number + 1][-1:]  # the last may be a pack
+    is_copied = all("REFERENCE" not in each.kind.name and _type(each).kind in (*_VALUES, "array") for each in taken)
+    return declaration.kind.name in _FUNCTIONS and is_copied
 
 
 def _template_of(function: Cursor) -> Cursor | None:

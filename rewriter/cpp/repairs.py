@@ -8,21 +8,26 @@ from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.analysis.terms import placeholder
 from looppunch.rewriter.cpp.aliases import is_only_name
 from looppunch.rewriter.cpp.counting import Counted
-from looppunch.rewriter.cpp.effects import Key, changes, effect_of, key_of, places_in, target_of
+from looppunch.rewriter.cpp.effects import Key, changes, effect_of, key_of, places_in, target_of, values_of
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.slicing import Cut
 from looppunch.rewriter.cpp.tree import ADVANCES, LOOPS, THIS, Node, walk
 from looppunch.rewriter.frontend.pragmas import is_openmp
+from looppunch.rewriter.frontend.symbols import INT
 from looppunch.rewriter.transforms.registry import REPAIRS
 from looppunch.rewriter.transforms.repairs.fill import Fill, Filling, FillNearest
 from looppunch.rewriter.transforms.repairs.patches import Cell, Patch
 from looppunch.rewriter.transforms.repairs.scale import Scale, Sum, Sums
 
+_OWN_NAME = "`{}` has a name that the body declares, so it cannot be written after the loop"
+_OWNERS = ("vector", "array", "deque", "valarray")  # whose elements are no variables and no members
+
 
 def find_repairs(loop: Loop, shape: Shape, cut: Cut, counted: Counted | None) -> dict[str, Any]:
     """Return what each repair needs, or why it does not fit."""
     found = dict.fromkeys(REPAIRS, "only in C is it offered")
-    inside = walk(loop.body)
+    inside, span = walk(loop.body), loop.function.node.span
+    is_caught = "try" in loop.stream.words[span.start : loop.node.span.start]
     work = [
         write for write in inside if write in loop.writes and write not in cut.nodes and not _is_scratch(loop, write)
     ]
@@ -30,11 +35,17 @@ def find_repairs(loop: Loop, shape: Shape, cut: Cut, counted: Counted | None) ->
     stores = [write for write in work if write not in sums]
     if call := next(filter(effect_of, inside), None):
         reason: str | None = loop.problem(call, "`{}` is not shown to be free of effects")
+    elif is_caught and (checked := next((node for node in inside if node.op == "at"), None)):
+        reason = loop.problem(checked, "`{}` may throw, which would pass the repair")
+    elif own := next((write for write in sums if loop.own_name(target_of(write).span)), None):
+        reason = loop.problem(own, _OWN_NAME)
     elif not shape.can_set_up or any(map(is_openmp, loop.pragmas + loop.inner_pragmas)):
         reason = "its header, a macro or a pragma leaves no place for code around it"
     else:
         reason = shape.unskippable
     fill = reason or _filling(loop, stores, counted)
+    if not reason and (other := next((write for write in stores if write.op in ADVANCES), None)):
+        reason = loop.problem(other, "`{}` adds to what is read, is no plain number, or may have another name")
     scale = reason or (fill if stores and isinstance(fill, str) else _sums(loop, sums))
     return found | {Scale.name: scale, Fill.name: fill, FillNearest.name: fill}
 
@@ -50,19 +61,27 @@ def _is_scratch(loop: Loop, write: Node) -> bool:
 def _is_sum(loop: Loop, write: Node, work: list[Node]) -> bool:
     """Whether a write adds to a variable that the loop only adds to, and that it has no other name for."""
     key, kind, is_private = loop.writes[write], target_of(write).type, loop.function.is_private
-    if not key or key[0].position in loop.node.span or not kind.is_number or kind.bits < (32 if kind.signed else 64):
+    if not key or key[0].position in loop.node.span or not kind.is_number or kind.bits < INT.bits:
         return False
     places = places_in(loop.node)
     loads = (each for each in walk(loop.node) if each.type == kind and (key_of(each) or each.op in ("[", "u*")))
     others = [each for each in loads if key_of(each) != key and not is_private(key_of(each))]
     is_named = (len(key) == 1 and key[0].position not in loop.function.node.span) or (len(key) == 2 and key[0] == THIS)
-    may_be_seen = not all(each.callee or each.kind == "member" for each in others) or any(
-        map(_is_own_call, walk(loop.node))
-    )
+    may_be_seen = not all(_is_apart(each, key) for each in others) or any(map(_is_own_call, walk(loop.node)))
     if not is_private(key) and (may_be_seen or not is_named):
         return False
-    uses = (use.parent for each, use in places if changes(key, each))
-    return all(each in work and each.op in ADVANCES and _stands_alone(each) for each in uses if each)
+    uses = [use for each, use in places if changes(key, each)]
+    additions = [use.parent for use in uses if use.parent and use.parent in work and use.parent.op in ADVANCES]
+    is_cut = kind.kind == "int" and any(term.type.kind != "int" for each in additions for term in values_of(each))
+    is_spelled_once = len(set(map(loop.text, uses))) == 1
+    return len(additions) == len(uses) and all(map(_stands_alone, additions)) and is_spelled_once and not is_cut
+
+
+def _is_apart(load: Node, total: Key) -> bool:
+    """Whether a number that is read cannot be a sum that is a global, or a member of `this`."""
+    if load.kind == "member":
+        return load.op.lstrip(".->") != str(total[-1]).lstrip(".->")
+    return bool(load.callee and load.callee.is_library and load.callee.holder in _OWNERS)
 
 
 def _is_own_call(node: Node) -> bool:
@@ -78,9 +97,35 @@ def _stands_alone(node: Node) -> bool:
 def _sums(loop: Loop, additions: list[Node]) -> Sums | str:
     if leap := next((jump for jump in loop.exits if jump.kind != "break"), None):
         return loop.problem(leap, "it may be left by a jump that would pass the scaling")
-    places = {loop.operand(target_of(write)): target_of(write).type for write in additions}
-    sums = tuple(Sum(place, kind, "always", may_fall=True) for place, kind in places.items())
-    return (sums, ()) if sums else "it has no variable that it only adds to"
+    groups = [
+        [write for write in additions if loop.writes[write] == key]
+        for key in dict.fromkeys(map(loop.writes.get, additions))
+    ]
+    tallies = [n for n, group in enumerate(groups) if all(map(_counts, group))]
+    sums = []
+    for n, group in enumerate(groups):
+        place, terms = target_of(group[0]), [term.type for write in group for term in values_of(write)]
+        kind = place.type
+        fits = kind.signed and all(term.bits < kind.bits + term.signed for term in terms)
+        tally = next((t for t in tallies if n not in tallies and _is_mean(loop, group[0], groups[t][0])), None)
+        sums.append(
+            Sum(loop.operand(place), kind, "always", (), tally, may_fall=True, added_fits=fits or kind.kind == "float")
+        )
+    return (tuple(sums), ()) if sums else "it has no variable that it only adds to"
+
+
+def _counts(addition: Node) -> bool:
+    is_one = "+" in addition.op and all(term.op == "1" for term in values_of(addition))
+    return is_one and target_of(addition).type.kind == "int"
+
+
+def _is_mean(loop: Loop, addition: Node, tally: Node) -> bool:
+    """Whether a sum is divided by a tally. If a caller can see the tally, it is enough that they grow together."""
+    if not loop.function.is_private(loop.writes[tally]):
+        return addition.parent is tally.parent
+    divisions = (node.children for node in loop.function.node.walk() if node.is_operator("/", "/="))
+    pairs = ([{key for key, _ in places_in(side)} for side in sides] for sides in divisions)
+    return any(loop.writes[addition] in above and loop.writes[tally] in below for above, below in pairs)
 
 
 def _filling(loop: Loop, stores: list[Node], counted: Counted | None) -> Filling | str:
@@ -99,16 +144,14 @@ def _filling(loop: Loop, stores: list[Node], counted: Counted | None) -> Filling
         index = _own_element(loop, store, counted.index)
         if index is None:
             return loop.problem(store, "`{}` is no plain number's store, at a place that is each iteration's own")
+        if loop.own_name(target.span):
+            return loop.problem(target, _OWN_NAME)
         before, after = range(target.span.start, index.span.start), range(index.span.stop, target.span.stop)
         kind = target.type
         blend = "real" if kind.kind == "float" else "byte" if kind.name == "unsigned char" else "narrow"
-        cells.append(
-            Cell(
-                loop.text_at(before) + value + loop.text_at(after),
-                "wide" if kind.kind == "int" and kind.bits > 32 else blend,
-                kind.name,
-            )
-        )
+        text = loop.text_at(before) + value + loop.text_at(after)
+        text = f"({text})" if "," in text else text  # lest it split a macro's argument
+        cells.append(Cell(text, "wide" if kind.kind == "int" and kind.bits > 32 else blend, kind.name))
     return Filling((Patch((), tuple(cells)),), ())
 
 

@@ -7,7 +7,7 @@ from looppunch.rewriter.analysis import extraction
 from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.cpp.bookkeeping import find_bookkeeping
 from looppunch.rewriter.cpp.counting import find_counted, fixed_advances
-from looppunch.rewriter.cpp.effects import strongest, target_of, writes_in
+from looppunch.rewriter.cpp.effects import called_code, effect_of, places_in, strongest, target_of, writes_in
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.repairs import find_repairs
 from looppunch.rewriter.cpp.slicing import Cut, Unskippable
@@ -89,10 +89,15 @@ def _is_always_true(loop: Loop) -> bool:
 
 
 def _is_constant(condition: Node | None) -> bool:
-    """Whether a condition may be true for good, as `!0` or a template's parameter may."""
+    """Whether a condition may be true for good, as `!0`, a template's parameter or a `constexpr` call may."""
     nodes = walk(condition)
-    is_known = all(node.variable.is_constant if node.variable else node.kind in _FOLDED for node in nodes)
-    return bool(nodes) and is_known and not any(node.op in ("[", "u*") for node in nodes)
+    if not nodes or not all(node.variable.is_constant if node.variable else _may_fold(node) for node in nodes):
+        return False
+    return all(key[0].is_constant or key[0].is_automatic for key, _ in places_in(*called_code(*nodes)))
+
+
+def _may_fold(node: Node) -> bool:
+    return (node.kind in _FOLDED and node.op not in ("[", "u*")) or (node.kind == "call" and not effect_of(node))
 
 
 def _has_plain_header(loop: Loop) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from looppunch.rewriter.analysis.counting import MIRRORED
 from looppunch.rewriter.cpp.effects import (
     ACCESSORS,
     Effect,
@@ -20,8 +21,10 @@ from looppunch.rewriter.cpp.effects import (
 )
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.tree import LOOPS, Node, walk
+from looppunch.rewriter.frontend.source import readable, word_set
 
 _LASTING = frozenset(("static", "thread_local", "__thread"))
+_GROWING = word_set("push_back emplace_back push_front emplace_front insert emplace resize append +=")
 _UNREPEATABLE = "a skipped iteration would have to repeat `{}`, which is part of the work"
 
 
@@ -49,9 +52,10 @@ def cut_body(loop: Loop, wanted: set[Key], exits: list[Node], totals: Sequence[N
         needed |= {(key[0],) for key in used if key and loop.is_local(key)}
         if needed <= keys:
             cut = Cut(keys, statements, walk(*slicer.kept) + slicer.jumps, loads_in(loop, *slicer.kept))
-            _check_declarations(loop, cut)
+            _check_declarations(loop, cut, slicer.spans)
             _check_calls(loop, cut)
             _check(loop, cut, totals)
+            _check_ties(loop, cut)
             return cut
         keys |= needed
 
@@ -69,7 +73,7 @@ def loads_in(loop: Loop, *nodes: Node) -> list[Node]:
 
 class _Slicer:
     def __init__(self, loop: Loop, keys: set[Key], exits: list[Node]) -> None:
-        self.loop, self.kept = loop, list[Node]()
+        self.loop, self.kept, self.spans = loop, list[Node](), list[range]()
         self.writes = [write for key in keys for write in loop.writes_of(key) if loop.body.holds(write)]
         last = max((each.span.start for each in (*self.writes, *exits)), default=-1)
         self.jumps = exits + [jump for jump in loop.jumps if jump.kind == "continue" and jump.span.start < last]
@@ -125,29 +129,35 @@ class _Slicer:
             if kind.is_number and node.variable.is_automatic:
                 name = range(node.variable.position, node.span.stop)
                 return [f"{kind.name} {self._keep(name, node)};"]
-        elif node in self.writes or (node.is_operator("?", "&&", "||") and any(map(node.holds, self.writes))):
-            text = self._keep(node.span, node)
-            return [f"{text};" if node in self.writes else f"(void)({text});"]
+        elif node in self.writes or self._is_erase(node):
+            return [self._keep(node.span, node) + ";"]
+        elif node.is_operator("?", "&&", "||") and any(map(node.holds, self.writes)):
+            return [f"(void)({self._keep(node.span, node)});"]
         elif not any(map(node.holds, (*self.writes, *self.jumps))):
             return []
         elif node.kind in ("operator", "call", "cast", "member", "variable", "list"):
             return [text for child in node.children for text in self._expression(child)]
         raise Unskippable(self.loop.problem(node, _UNREPEATABLE))
 
+    def _is_erase(self, node: Node) -> bool:
+        """Whether a node is the call in `it = v.erase(it)` or in `v.erase(it++)`."""
+        if node.kind != "call" or node.op != "erase" or (node.callee and effect_of(node) != Effect.OPERANDS):
+            return False
+        return node.parent in self.writes or any(each.op == "p++" and each in self.writes for each in node.walk())
+
     def _keep(self, span: range, *nodes: Node) -> str:
         loop = self.loop
         for node in walk(*nodes):
-            is_erase = node.op == "erase" and node.parent in self.writes and effect_of(node) == Effect.OPERANDS
-            is_erase |= node.op == "erase" and node.parent in self.writes and not node.callee
             if node in loop.writes and node.kind != "variable":
                 is_repeatable = loop.is_fixed(loop.writes[node])
             else:
-                is_repeatable = effect_of(node) <= Effect.UNPROVED or is_erase
+                is_repeatable = effect_of(node) <= Effect.UNPROVED or self._is_erase(node)
             if not is_repeatable:
                 raise Unskippable(loop.problem(node, _UNREPEATABLE))
         if not loop.is_compiled_with(span):
             raise Unskippable(loop.problem(nodes[0], "`{}` stands under an #if, so it differs between builds"))
         self.kept += nodes
+        self.spans.append(span)
         return loop.text_at(span)
 
 
@@ -155,15 +165,16 @@ def _block(statements: list[str]) -> str:
     return " ".join(["{", *statements, "}"])
 
 
-def _check_declarations(loop: Loop, cut: Cut) -> None:
+def _check_declarations(loop: Loop, cut: Cut, spans: list[range]) -> None:
     """Require that the cut declares whatever it uses of the body's own."""
     declared = {node.variable for node in cut.nodes if node.kind == "variable"}
     for node in cut.nodes:
         if node.variable and node.variable not in declared and loop.is_local((node.variable,)):
             raise Unskippable(loop.problem(node, "a skipped iteration needs `{}`, whose declaration it cannot repeat"))
-    for node in walk(loop.body) if any(each.kind in ("variable", "cast") or each.callee for each in cut.nodes) else ():
-        if node.kind == "declaration" and not node.children:
-            raise Unskippable(loop.problem(node, "a skipped iteration may need the declaration `{}`"))
+    for span in spans:
+        if name := loop.own_name(span, cut.nodes):
+            reason = f"a skipped iteration needs `{readable(name)}`, whose declaration it cannot repeat"
+            raise Unskippable(loop.problem(Node("other", span), reason))
 
 
 def _check_calls(loop: Loop, cut: Cut) -> None:
@@ -187,7 +198,7 @@ def _holder(place: Node) -> Key | None:
 
 
 def _check(loop: Loop, cut: Cut, totals: Sequence[Node]) -> None:
-    """Require that the skipped work changes nothing that the cut uses, and is not tied to where its positions are."""
+    """Require that the skipped work changes nothing that the cut uses."""
     kept = set(cut.nodes)
     work = [node for node in walk(loop.body) if node not in kept]
     calls = [node for node in work if effect_of(node) >= Effect.OPERANDS]
@@ -211,12 +222,31 @@ def _check(loop: Loop, cut: Cut, totals: Sequence[Node]) -> None:
         is_passed = root in given or (is_opaque and not is_term and not loop.function.is_private(root))
         if is_stored or (is_passed and not is_link):
             raise Unskippable(loop.problem(load, "a skipped iteration needs `{}`, which the body's work may set"))
-    for branch in (node for node in work if node.kind == "if" and any(node.holds(call) for call in calls)):
-        test = branch.children[0]
+
+
+def _check_ties(loop: Loop, cut: Cut) -> None:
+    """Require that the cut can go on without the work: that no call tests its positions, or makes room for them."""
+    kept = set(cut.nodes)
+    work = [node for node in walk(loop.body) if node not in kept]
+    calls = [node for node in work if effect_of(node) >= Effect.OPERANDS]
+    tests = [node.children[0] for node in work if node.kind == "if" and any(map(node.holds, calls))]
+    tests += [each for call in calls for each in call.children if each.is_operator(*MIRRORED, "==")]
+    for test in tests:
         marks = [node for key, node in places_in(test) if key in cut.keys]
         if marks and not loads_in(loop, test) and strongest(test) <= Effect.UNPROVED:
             reason = "the body makes a call when `{}` reaches a mark, which a skipped iteration would pass"
             raise Unskippable(loop.problem(marks[0], reason))
+    for erase in (node for node in cut.nodes if node.op == "erase" and node.kind == "call"):
+        arm = next((each for each in erase.ancestors(loop.body) if each.parent and each.parent.kind == "if"), None)
+        if any(each not in kept and (each in calls or each in loop.writes) for each in walk(arm)):
+            raise Unskippable(loop.problem(erase, "a skipped iteration would do `{}` without the work beside it"))
+    moving = cut.keys | {key for write, key in loop.writes.items() if key and not loop.body.holds(write)}
+    grown = {key_of(call.children[0]) for call in calls if call.op in _GROWING and call.children}
+    grown = {key for key in grown if loop.is_fixed(key)} - loop.sources(loop.header[0])
+    for element in (node for node in work if grown and node.op in ("[", "at")):
+        array, *subscripts = element.children
+        if grown & loop.sources(array) and moving & loop.sources(*subscripts):
+            raise Unskippable(loop.problem(element, "`{}` would run ahead of the elements that the work adds"))
 
 
 def _may_be_same(loop: Loop, cursor: Node, store: Node) -> bool:

@@ -1,21 +1,19 @@
 """Surveys a C++ unit. Its loops are found as in C, and clang is asked only about the functions that are analysed."""
 
-from functools import partial
 from importlib.util import find_spec
 
+from looppunch.rewriter.cpp.constants import is_constant_code
 from looppunch.rewriter.cpp.effects import Function
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.shape import describe
 from looppunch.rewriter.cpp.tree import LOOPS, walk
 from looppunch.rewriter.frontend.alignment import Alignment
 from looppunch.rewriter.frontend.pragmas import parallel_depth, ties_iterations
-from looppunch.rewriter.frontend.source import CLOSERS, OPENERS, word_set
-from looppunch.rewriter.frontend.stream import Stream, statement_end
+from looppunch.rewriter.frontend.stream import statement_end
 from looppunch.rewriter.frontend.toplevel import Definition
 from looppunch.rewriter.survey import Occurrence, Survey, Surveyor
 
 NEEDS_EXTRA = "it is C++, which needs the extra: pip install 'looppunch[cpp]'"
-_CONSTANT = word_set("constexpr consteval constinit static_assert")
 
 
 def has_extra() -> bool:
@@ -27,8 +25,8 @@ class CppSurveyor(Surveyor):
         known = len(result.occurrences)
         super()._survey_function(definition, result, analyse=analyse)
         for each in result.occurrences[known:]:
-            if _is_constant(self.stream, definition.tokens.start, each.position):  # no probe can go in it either
-                each.brace, each.refused = -1, "it is in constexpr code, so an edit could change a constant"
+            if is_constant_code(self.stream, each.position):
+                each.refused = "an edit could change a constant, since it is in constexpr code; take that mark off"
             elif self.stream.words[each.position] == "if":
                 each.refused = "an `if` is edited only in C"
             elif not has_extra():
@@ -64,22 +62,10 @@ class CppSurveyor(Surveyor):
             return "OpenMP collapses it with another loop, and only in C is such a nest edited"
         if clause := ties_iterations(pragmas := self._pragmas(first)):
             return f"OpenMP's `{clause}` makes its iterations wait for one another"
-        function = Function(tree, node, {stream.words[at] for at in unread}, partial(parser.calls_of, tree.op))
+        function = Function(tree, node, {stream.words[at] for at in unread}, parser.calls_of)
         (file, keyword), is_parallel = occurrence.mark, parallel_depth(pragmas) > 0
         loop = Loop(stream, positions, self.files[file].source, keyword, alignment, is_parallel, node, function)
         return _entry(loop) or loop
-
-
-def _is_constant(stream: Stream, start: int, position: int) -> bool:
-    """Whether a function, a lambda or a declaration around a position is marked for the compiler to evaluate."""
-    is_head = False  # of something whose bracket is open at the position
-    while (position := position - 1) >= start:
-        word = stream.words[position]
-        if is_head and word in _CONSTANT and stream.words[position - 1] != "if":
-            return True
-        is_head = word in OPENERS or (is_head and word != ";")
-        position = stream.partner.get(position, position) if word in CLOSERS else position
-    return False
 
 
 def _entry(loop: Loop) -> str | None:

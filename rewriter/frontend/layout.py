@@ -62,7 +62,7 @@ class Layout:
 
 def lay_out(stream: Stream, found: Outline, loops: Mapping[int, str], name: str) -> Layout:
     """Lay the unit out as the file `name`. `loops` gives the name of the loop or `if` that starts at each position."""
-    words, probe = stream.words, PROBE.decode()
+    words, probe = stream.words, _probe(stream)
     extents = _extents(stream, loops)
     starts, bodies = ({each[part].start: each[part] for each in extents.values()} for part in (0, 1))
     closing = Counter(block[-1] for block in [*starts.values(), *bodies.values()])
@@ -110,6 +110,14 @@ def lay_out(stream: Stream, found: Outline, loops: Mapping[int, str], name: str)
     language = "c++-cpp-output" if stream.is_cpp else "cpp-output"
     layout = Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
     return layout if stream.is_cpp else _with_names(layout, stream, found, line_of)
+
+
+def _probe(stream: Stream) -> str:
+    """From C++14 on the compiler itself may run a loop. Under C++17, clang runs no lambda that holds assembly."""
+    standard = stream.number("__cplusplus", 0)
+    if standard == 201703 and "__clang__" in stream.macros:
+        return "__builtin_assume(1);"
+    return f"if (!__builtin_is_constant_evaluated()) {{ {PROBE.decode()} }}" if standard >= 201402 else PROBE.decode()
 
 
 def _with_names(layout: Layout, stream: Stream, found: Outline, line_of: Sequence[int]) -> Layout:

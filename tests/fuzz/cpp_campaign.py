@@ -6,10 +6,10 @@ from collections import Counter
 from pathlib import Path
 from random import Random
 
-from fuzz.cpp_loops import generate
+from fuzz import cpp_loops, cpp_repairs
 from rewriter.workbench import SANITIZE, STRICT, Workbench, records, thinned
 
-from looppunch.rewriter.applied import without_edits
+from looppunch.rewriter.applied import read_applied, without_edits
 from looppunch.rewriter.edit import rewrite
 from looppunch.rewriter.plain import rewrite_plainly
 from looppunch.rewriter.transforms.registry import STRATEGIES
@@ -22,11 +22,21 @@ RATES = {
 }
 
 
+def _workbench(folder: Path, random: Random, source: str) -> Workbench:
+    flags = (f"-std=c++{random.choice([11, 14, 17, 20])}", *STRICT)
+    return Workbench(folder, {"main.cpp": source}, *flags, compiler=random.choice(["g++", "clang++"]))
+
+
+def _is_read_back(bench: Workbench, edited: bytes, chosen: list) -> bool:
+    """Whether `applied` lists just these edits, and undoing them gives the original."""
+    is_listed = set(read_applied("main.cpp", edited).perforations) == set(chosen)
+    return is_listed and without_edits("main.cpp", edited) == bench.files["main.cpp"]
+
+
 def check(folder: Path, seed: str, size: int, rounds: int, counts: Counter, edit=rewrite) -> list[str]:
     """Edit every loop of one generated program, in several ways; return the faults."""
     random, faults = Random(seed), []
-    flags = (f"-std=c++{random.choice([11, 14, 17, 20])}", *STRICT)
-    bench = Workbench(folder, {"main.cpp": generate(random, size)}, *flags, compiler=random.choice(["g++", "clang++"]))
+    bench = _workbench(folder, random, cpp_loops.generate(random, size))
     original = records(bench.output({}))
     counts["loops"] += size
     counts["loops that cannot skip"] += sum("stride" not in loop.strategies for loop in bench.cases.values())
@@ -37,12 +47,8 @@ def check(folder: Path, seed: str, size: int, rounds: int, counts: Counter, edit
         chosen = [bench.perforations(setting, [name])[0] for name, setting in settings.items()]
         is_plain, is_off = number % 3 == 1, number == 5
         edited = (rewrite_plainly if is_plain else edit)(bench.catalog, chosen)
-        if (
-            edit is rewrite
-            and not is_plain
-            and without_edits("main.cpp", edited["main.cpp"]) != bench.files["main.cpp"]
-        ):
-            faults.append(f"{seed}, round {number}: undoing the edits does not give the original")
+        if edit is rewrite and not is_plain and not _is_read_back(bench, edited["main.cpp"], chosen):
+            faults.append(f"{seed}, round {number}: the edits are not read back")
         try:
             actual = records(bench.output(edited, *["-DLOOPPUNCH_OFF"] * is_off, *SANITIZE * (bench.compiler == "g++")))
         except AssertionError as error:
@@ -54,6 +60,40 @@ def check(folder: Path, seed: str, size: int, rounds: int, counts: Counter, edit
         counts.update(strategies.values())
         counts["edits"] += len(chosen)
     return faults
+
+
+def check_repairs(folder: Path, seed: str, size: int, counts: Counter) -> list[str]:
+    """Repair every loop of one generated program that takes a repair, in both forms; return the faults."""
+    random, faults = Random(seed), []
+    bench = _workbench(folder, random, cpp_repairs.generate(random, size))
+    original = records(bench.output({}))
+    counts["loops for repairs"] += size
+    for edit in (rewrite, rewrite_plainly):
+        settings = {name: _exact_setting(random, loop) for name, loop in bench.cases.items() if loop.repairs}
+        chosen = [bench.perforations(setting, [name])[0] for name, setting in settings.items()]
+        edited = edit(bench.catalog, chosen)
+        if edit is rewrite and not _is_read_back(bench, edited["main.cpp"], chosen):
+            faults.append(f"{seed}: the repairs are not read back")
+        try:
+            actual = records(bench.output(edited, *SANITIZE * (bench.compiler == "g++")))
+        except AssertionError as error:
+            faults.append(f"{seed}: {error}")
+            continue
+        for (name, _, before), (_, _, after) in zip(original, actual, strict=True):
+            if before != after:
+                line = bench.files["main.cpp"].splitlines()[bench.cases[name].line - 3 : bench.cases[name].line]
+                faults.append(f"{seed}: {name} under {settings.get(name)}: {before} became {after} in {line}")
+        counts.update("+" + setting.partition("+")[2] for setting in settings.values())
+        counts["edits"] += len(chosen)
+    return faults
+
+
+def _exact_setting(random: Random, loop) -> str:
+    """A sum of equal terms is restored under any strategy, and a line only between computed ends."""
+    if "fill" in loop.repairs:
+        return f"stride:{random.choice(['1/2', '3/4'])}+fill" + "+scale" * ("scale" in loop.repairs)
+    strategy = random.choice([offer.strategy for offer in loop.offers if offer.repairs])
+    return f"{strategy}:{random.choice(RATES.get(strategy, ['1/2']))}".rstrip(":") + "+scale"
 
 
 def _is_right(shape, setting, before, after) -> bool:
@@ -73,7 +113,9 @@ def main() -> int:
     arguments, counts, faults = parser.parse_args(), Counter(), []
     while counts["edits"] < arguments.edits and not faults:
         with tempfile.TemporaryDirectory(prefix="looppunch-fuzz-") as folder:
-            faults = check(Path(folder), f"{arguments.seed}.{counts['loops']}", 100, 6, counts)
+            seed = f"{arguments.seed}.{counts['loops']}"
+            faults = check(Path(folder, "loops"), seed, 100, 6, counts)
+            faults += check_repairs(Path(folder, "repairs"), seed, 150, counts)
     print(*faults[:20], dict(counts), f"{len(faults)} faults", sep="\n")
     return bool(faults)
 

@@ -30,6 +30,8 @@ static void report(const char *name, long state) {
 static std::vector<int> numbers(int n) { std::vector<int> v; for (int i = 0; i < n; i++) v.push_back(i); return v; }
 static int memory[4096];
 static std::vector<int> cells(4096);
+template <class T> void put(int *at, T value) { *at = (int)value; }
+template <class T> void put_and_move(int *&at, T value) { *at++ = (int)value; }
 enum { SOME = 13 };
 template <int W, int H> struct Area { static const int value = W * H; };
 """
@@ -44,9 +46,12 @@ HEADERS = [
     ("", "for (int i = n - 1; i >= 0; i -= 2) BODY", "i", "0"),
     ("", "for (int i = -n; i <= n; i++) BODY", "i", "0"),
     ("", "for (int i = 0; i < 12; i++) BODY", "i", "0"),
+    ("", "for (INT i = 1; i <= 22; i += 3) BODY", "i", "0"),
     ("", "for (int i = 0; i < SOME; i++) BODY", "i", "0"),
     ("", "for (int i = 0; i < Area<3, 4>::value; i++) BODY", "i", "0"),
     ("", "for (int i = 0; i < n or i < 3; i++) BODY", "i", "0"),
+    ("", "for (int i = int{0}; i < int(n); i++) BODY", "i", "0"),
+    ("", "for (long i = long(n) / 4; i < (n bitand 15); i++) BODY", "i", "0"),
     ("", "for (int i = 0; i not_eq n; i++) BODY", "i", "0"),
     ("std::vector<bool> v(n, true); int i = 0;", "for (auto bit : v) { BODY cells[i++] = bit; }", "i", "i"),
     ("", "for (int i = 2147483647 - n; i < 2147483647; i++) BODY", "i % 100", "0"),
@@ -90,6 +95,8 @@ HEADERS = [
 POSITIONS = [
     ("int *@ = memory;", "*@++ = 1;", "@ - memory"),
     ("int *@ = memory;", "@[0] = 1; @[1] = 2; @ += 2;", "@ - memory"),
+    ("int *@ = memory;", "put(@, INT(1)); @ += 2;", "@ - memory"),
+    ("int *@ = memory;", "put_and_move(@, INT(1)); @ += 2;", "@ - memory"),
     ("int *@ = memory + 999;", "*--@ = 1; *--@ = 2;", "@ - memory"),
     ("int *@ = memory;", "*@ = 1; @ = @ + n;", "@ - memory"),
     ("INT @ = 0;", "cells[@++] = 1;", "@"),

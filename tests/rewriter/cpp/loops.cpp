@@ -10,6 +10,7 @@ static void begin(const char *name) { std::printf("%s:", name); }
 static void note(long value) { std::printf(" %ld", value); }
 static void end(long state) { std::printf(" | %ld\n", state); }
 
+static void store(std::vector<int> &v, int at, int value) { v[at] = value; }
 static int alive;
 struct Guard {
     Guard() { alive++; }
@@ -104,6 +105,33 @@ int main() {
         else ++it;
     }
     end(l.size());
+
+    begin("erase_behind");
+    std::map<int, int>::iterator entry = m.begin();
+    while (entry != m.end()) { /* case: erase_behind */
+        note(entry->first);
+        if (entry->first % 3) m.erase(entry++);
+        else ++entry;
+    }
+    end(m.size());
+
+    begin("merge");
+    std::vector<int>::iterator low = v.begin(), high = v.begin() + 3, merged = w.begin();
+    while (low != v.end() && high != v.end()) { /* case: merge */
+        note(merged - w.begin());
+        *merged++ = *low < *high ? *low++ : *high++;
+    }
+    end(low - v.begin());
+
+    begin("offset");
+    int offset = 0;
+    for (int y = 0; y < 9; y++) { std::fill_n(w.begin() + offset, 2, y); note(offset); offset += 2; } /* case: offset */
+    end(offset);
+
+    begin("setter");
+    int slot = 0;
+    for (int y = 0; y < 9; y++) { note(slot); store(w, slot++, y); } /* case: setter */
+    end(slot);
 
     begin("own_iterator");
     Cursor at = {&v[0]}, last = {&v[0] + 11};

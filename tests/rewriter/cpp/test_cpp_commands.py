@@ -37,7 +37,7 @@ def project(folder, compiler="g++", other=OTHER):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize("compiler", ["g++", "clang++", "clang++ -std=c++17"])
 def test_a_template_with_half_of_the_iterations_has_half_of_the_cost(tmp_path, compiler):
     loops = {each["loop"]: each for each in looppunch_json(project(tmp_path, compiler), "profile")["candidates"]}
     assert loops["series.h:5"]["trips"] == 300000
@@ -55,8 +55,28 @@ def test_a_tune_edits_a_template(tmp_path):
 def test_without_the_extra_doctor_and_tune_say_so_first(tmp_path, monkeypatch):
     monkeypatch.setattr(survey, "has_extra", lambda: False)
     root = project(tmp_path)
-    for first in (looppunch.doctor(root=root).checks[0].message, looppunch.tune(root=root).advice[0]):
+    diagnosis = looppunch.doctor(root=root)
+    assert diagnosis.status
+    for first in (diagnosis.checks[0].message, looppunch.tune(root=root).advice[0]):
         assert "% of the instructions are in C++ loops" in first and "pip install 'looppunch[cpp]'" in first
+
+
+FOLDED = """#include "series.h"
+constexpr double half(int n) {
+    double sum = 0;
+    for (int i = 0; i < n; i++) sum += 0.5 / (i + 1);
+    return sum;
+}
+auto count = [](int n) { int m = 0; while (n--) m++; return m; };
+double other(int n) { static_assert(half(1) == 0.5 && count(2) == 2); return half(40 * n); }
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("compiler", ["g++ -std=c++17 -pedantic-errors", "clang++ -std=c++17 -Werror"])
+def test_time_in_constexpr_loops_is_profiled_and_named_first(tmp_path, compiler):
+    first = looppunch.doctor(root=project(tmp_path, compiler, FOLDED)).checks[0].message
+    assert "in C++ loops that are refused" in first and "other.cpp:4" in first and "constexpr" in first
 
 
 @pytest.mark.slow

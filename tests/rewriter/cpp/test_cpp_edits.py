@@ -12,7 +12,7 @@ from looppunch.rewriter.switchable import switchable
 
 SOURCE = (Path(__file__).parent / "loops.cpp").read_bytes()
 COUNTED = {"constructor", "getter", "fixed", "size", "rows", "columns", "caught", "lambda"}
-COUNTED |= {"running_total", "comma", "declaring", "ranges"}
+COUNTED |= {"running_total", "comma", "declaring", "ranges", "offset", "setter"}
 
 
 def workbench(folder, standard="c++17", compiler="g++"):
@@ -101,15 +101,19 @@ int main() {
     for (int i = 0; i < 10; i++) ::energy += 1; /* case: shadowed */
     float a[9] = {}, *b = a;
     for (int i = 1; i < 9; i++) b[i] = a[i - 1] + 1; /* case: aliased */
-    std::printf("%g %g %g %g %g\\n", before, signal.values[3], signal.values[7], energy * ::energy, a[8]);
+    double sum = 0;
+    int count = 0;
+    for (int i = 0; i < 9; i++) if (i % 3) { sum += 2; ++count; } /* case: mean */
+    std::printf("%g %g %g %g %g", before, signal.values[3], signal.values[7], energy * ::energy, a[8]);
+    std::printf(" %g\\n", sum / count);
 }
 """
 
 
 def test_plain_numbers_are_scaled_and_filled(tmp_path):
     bench = Workbench(tmp_path, {"main.cpp": REPAIRED}, *STRICT, compiler="g++")
-    edits = bench.perforations("stride:0.5+scale", ["sum", "shadowed"]) + bench.perforations(
+    edits = bench.perforations("stride:0.5+scale", ["sum", "shadowed", "mean"]) + bench.perforations(
         "stride:0.5+fill", ["ramp"]
     )
-    assert bench.output(rewrite(bench.catalog, edits)) == "27 7 15 50 8\n"
+    assert bench.output(rewrite(bench.catalog, edits)) == "27 7 15 50 8 2\n"
     assert not bench.cases["aliased"].repairs

@@ -19,6 +19,16 @@ struct Writer {
 template <class T> void generic(T &items, int n) {
     for (int i = 0; i < n; i++) items.next(i); /* case: dependent_call */
 }
+struct Copier { void row(const char *, int), mix(const char *, int), stir(const char *, int); };
+struct Mover { void mix(const char *&, int); void (*stir)(const char *&, int); };
+template <class... A> void forward_all(int, A &&...);
+template <class T> void rows(T &sink, const char *p, int n) {
+    for (int y = 0; y < n; y++) { sink.row(p, y); p += n; } /* case: copied_by_all */
+    for (int y = 0; y < n; y++) { sink.mix(p, y); p += n; } /* case: moved_by_one */
+    for (int y = 0; y < n; y++) { sink.stir(p, y); p += n; } /* case: moved_by_field */
+    for (int y = 0; y < n; y++) { forward_all(y, sink, p); p += n; } /* case: moved_by_pack */
+    for (int y = 0; y < n; y++) { sink(p, y); p += n; } /* case: moved_by_functor */
+}
 constexpr int triangle(int n) { int s = 0; for (int i = 0; i < n; i++) s += i; return s; } /* case: constant */
 auto global = [](int n) { for (int i = 0; i < n; i++) use(i); }; /* case: global_lambda */
 void others(int *p, const char *text, Queue &queue, int n, int m, int k) {
@@ -88,6 +98,57 @@ int spelled(int n) {
     if constexpr (folded > 3) { for (int i = 0; i < n; i++) use(i); } /* case: beside_constant */
     while (!0) { if (table[n--]) return n; } /* case: never_false */
 }
+auto triangle_of = [](int n) { int s = 0; while (n) s += n--; return s; }; /* case: folded_by_use */
+constexpr int ten = triangle_of(4);
+const int count = [] { int s = 0; for (int i = 0; i < 9; i++) s += i; return s; }(); /* case: folded_into_const */
+template <class... B> struct Joined : B... { constexpr Joined(int n) : B{}... { while (n) n--; } }; /* case: pack */
+constexpr bool forever() { return true; }
+template <class F> struct Holder {};
+struct Derived : Holder<void(int)> {
+    constexpr static int size() { return 8; }
+    void run() { for (int i = 0; i < size(); i++) use(i); } /* case: after_base */
+};
+template <int N, class = Holder<char[N < 10]>, bool = N < 3> Holder<int(int)> make(int n) {
+    struct Own { constexpr int f() { return 8; } void g() { for (int i = 0; i < f(); i++) use(i); } }; /* case: own */
+    auto run = [](int m) { for (int i = 0; i < m; i++) use(i); return m; }; /* case: run_time_lambda */
+    const int result = run(n);
+    while (forever()) { if (table[n--]) return {}; } /* case: folded_condition */
+}
+struct Items { int *at, &operator[](int); void push_back(int), operator<<(int); };
+int need(bool), has_more(Items *), take(Items *);
+template <class T> void tied(T &source, Items &items, char *p, char *last, int n, int k) {
+    while (source.more()) use(source.next()); /* case: asked_and_moved */
+    while (has_more(&items)) *p++ = take(&items); /* case: asked_by_pointer */
+    for (int i = 0; i < n; i++) { items << i; items.at++; } /* case: streamed */
+    for (int i = 0; i < n; i++) { items.push_back(i); items[i] *= 2; } /* case: grown */
+    for (int i = 0; i < n; i++) { need(p != last); use(*p++); } /* case: tested_by_call */
+    for (int i = 0; i < n; i++) { long v = i; *p = v; p += sizeof v; } /* case: size_of_local */
+    for (int i = 0; i < n; i++) { typedef long Wide; *p = i; p += sizeof(Wide); } /* case: local_type */
+    for (int i = 0; i < n; i++) { int &at = k; table[at++] = i; } /* case: inner_reference */
+    int &other = k;
+    for (int i = 0; i < n; i++) { table[k] = i; ++other; } /* case: outer_reference */
+    for (int i = 0; i < n; i++) switch (i) { case 0: *p++ = 0; break; default: *p++ = 1; } /* case: switched */
+}
+struct Totals {
+    double total, &view;
+    int narrow : 6;
+    void add(const Totals &other, const double *terms, int n, int whole) {
+        for (int i = 0; i < n; i++) total += 2; /* case: member_sum */
+        for (int i = 0; i < n; i++) { total += 1; this->total += 2; } /* case: two_spellings */
+        for (int i = 0; i < n; i++) total += other.total; /* case: same_member */
+        for (int i = 0; i < n; i++) total += view; /* case: reference_member */
+        for (int i = 0; i < n; i++) narrow += 1; /* case: bit_field */
+        for (int i = 0; i < n; i++) whole += terms[i]; /* case: cut_terms */
+    }
+    void operator()(float *o, float *in) { for (int i = 1; i < 9; i++) o[i] = in[i - 1]; } /* case: unnamed_calls */
+};
+void inner(float *o, const float *in) { for (int i = 1; i < 9; i++) o[i] = in[i - 1]; } /* case: passed_twice_above */
+void outer(float *o, const float *in) { inner(o, in); }
+void rows(float (&m)[2][9]) {
+    outer(m[0], m[0]);
+    for (auto &row : m)
+        for (int i = 1; i < 9; i++) row[i] = m[0][i - 1]; /* case: range_variable */
+}
 void broken(int n) {
     for (int i = 0; i < n; i++) use(__builtin_unknown_to_clang(i)); /* case: unread */
     for (int i = 0; i < 9; i++) use(i); /* case: beside_unread */
@@ -112,6 +173,17 @@ def cases(tmp_path_factory):
     [
         ("member_reset", "needs `at`, which a call or an alias may set"),
         ("by_reference", "needs `p`, which a call or an alias may set"),
+        *((f"moved_by_{each}", "needs `p`, which a call or") for each in ("one", "field", "pack", "functor")),
+        ("asked_and_moved", "only the body's work brings it nearer to its end"),
+        ("asked_by_pointer", "only the body's work brings it nearer to its end"),
+        ("streamed", "needs `items.at`, which a call or an alias may set"),
+        ("grown", "`items[i]` would run ahead of the elements that the work adds"),
+        ("tested_by_call", "makes a call when `p` reaches a mark"),
+        ("size_of_local", "needs `v`, whose declaration it cannot repeat"),
+        ("local_type", "needs `Wide`, whose declaration it cannot repeat"),
+        ("inner_reference", "moves a position under another name"),
+        ("outer_reference", "moves a position under another name"),
+        ("switched", "would have to repeat `switch"),
         ("by_work", "would have to repeat `decode(text)`"),
         ("no_progress", "only the body's work brings it nearer to its end"),
         ("returns", "could pass the exit at `return`"),
@@ -161,6 +233,10 @@ def test_a_bound_that_changes_under_another_name_is_not_taken_for_fixed(cases, c
         ("folded_lambda", "constexpr"),
         ("constant_local", "constexpr"),
         ("asserted", "constexpr"),
+        ("folded_by_use", "constexpr"),
+        ("folded_into_const", "constexpr"),
+        ("pack", "constexpr"),
+        ("folded_condition", "leaving it would reach code that cannot be reached now"),
         ("never_false", "leaving it would reach code that cannot be reached now"),
         ("hidden_clause", "the first clause of a range-based `for`"),
         ("entered", "a case label"),
@@ -173,13 +249,36 @@ def test_a_refusal_names_its_reason(cases, case, reason):
     assert reason in cases[case].refused
 
 
-@pytest.mark.parametrize("case", ["beside_unread", "beside_constant", "global_lambda", "shared"])
+@pytest.mark.parametrize("case", ["beside_unread", "beside_constant", "global_lambda", "shared", "copied_by_all"])
 def test_a_loop_is_refused_only_for_what_is_in_it(cases, case):
     assert "drop-last" in cases[case].strategies
 
 
 @pytest.mark.parametrize(
-    "case", ["passed_twice", "in_union", "callee_reads", "hidden_pointer", "element_reference", "sum_reference"]
+    ("case", "name"), [("after_base", "Derived::run"), ("own", "make"), ("run_time_lambda", "make")]
+)
+def test_a_constant_beside_a_loop_or_a_type_with_parentheses_changes_nothing(cases, case, name):
+    assert "stride" in cases[case].strategies and cases[case].function == name
+
+
+@pytest.mark.parametrize("case", ["two_spellings", "same_member", "reference_member", "bit_field", "cut_terms"])
+def test_only_a_plain_sum_with_one_name_is_scaled(cases, case):
+    assert not cases[case].repairs and "scale" in cases["member_sum"].repairs
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        "unnamed_calls",
+        "passed_twice_above",
+        "range_variable",
+        "passed_twice",
+        "in_union",
+        "callee_reads",
+        "hidden_pointer",
+        "element_reference",
+        "sum_reference",
+    ],
 )
 def test_memory_that_may_have_another_name_is_not_repaired(cases, case):
     assert not cases[case].repairs and "fill" in cases["apart"].repairs
