@@ -45,6 +45,7 @@ class Mirror:
         self._root = root
         self._blobs = blobs
         self._written: dict[str, tuple[Entry, Stamp]] = {}
+        self._scanned: list[tuple[str, os.stat_result]] | None = None
 
     def scan(self) -> list[tuple[str, os.stat_result]]:
         """Return everything in the folder, parents first. A folder that may not be read is not entered."""
@@ -64,6 +65,13 @@ class Mirror:
         """Return the entry that we wrote at `name`, if nothing has changed it since."""
         entry, written = self._written.get(name, (None, None))
         return entry if written == stamp(status) else None
+
+    def changed_files(self) -> list[str]:
+        """Return the files that others have written. If there are none, none may write here before the next `sync`."""
+        found = self.scan()
+        changed = [name for name, status in found if stat.S_ISREG(status.st_mode) and not self.untouched(name, status)]
+        self._scanned = None if changed else found
+        return changed
 
     def holds(self, name: str) -> bool:
         """Return whether `name` is still as we wrote it."""
@@ -88,8 +96,9 @@ class Mirror:
     def sync(self, entries: Mapping[str, Entry]) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         self.folder.chmod(0o755)
+        found, self._scanned = self._scanned or self.scan(), None
         present, removed = set(), tuple[str, ...]()
-        for name, status in self.scan():
+        for name, status in found:
             if name.startswith(removed):
                 continue
             wanted, is_folder = entries.get(name), stat.S_ISDIR(status.st_mode)

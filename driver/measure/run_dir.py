@@ -170,9 +170,8 @@ class RunDir:
 
     def written(self) -> dict[str, Path]:
         """Return each file that the last run made or changed, by its path from the root or from {outdir}."""
-        changed = (n for n, s in self._mirror.scan() if stat.S_ISREG(s.st_mode) and not self._mirror.untouched(n, s))
         private = {str(path.relative_to(self._outdir)): path for path in self._outdir.rglob("*") if path.is_file()}
-        return {name: self.tree / name for name in changed} | private
+        return {name: self.tree / name for name in self._mirror.changed_files()} | private
 
     def largest_written(self) -> int:
         """Return the size of the largest file that the last run wrote."""
