@@ -156,9 +156,9 @@ def _is_better_repeated(body: Cursors, key: Path, writes: list[Node], cut: Slice
         return False  # a swap of two buffers, or a note of the last element
     if key in body.tested:
         return key in body.stepped and not cut.reads_data and not any(map(body.is_conditional, writes))
-    if not body.stores(key):
+    if not (stores := body.stores(key)):
         return any(as_advance(body.function, write) or not body.is_conditional(write) for write in writes)
-    return not cut.reads_data and not all(body.is_beside_store(key, write) for write in writes)
+    return not cut.reads_data and not all(body.is_beside_store(stores, write) for write in writes)
 
 
 def _acts_through_calls(body: Cursors, branch: Node) -> bool:

@@ -91,12 +91,12 @@ class Cursors:
         follows = set(jumps).intersection(nodes[: nodes.index(node)])
         return bool(follows) or self.around(node, *_BRANCHES) is not None
 
-    def is_beside_store(self, key: Path, write: Node) -> bool:
+    def is_beside_store(self, stores: set[Node], write: Node) -> bool:
         """Whether a cursor moves only on the path that stores through it, as an append does."""
         arm = self.around(write, *_BRANCHES)
         if arm is None:
             return self.is_conditional(write)
-        return not set(walk(arm)).isdisjoint(self.stores(key))
+        return not stores.isdisjoint(walk(arm))
 
     def uses(self, key: Path) -> list[Node]:
         """Return the loads, stores and arguments that a cursor chooses, itself or through the body's variables."""

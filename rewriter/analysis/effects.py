@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import lru_cache
 
 from pycparser import c_ast
 
@@ -133,6 +134,7 @@ class Effects:
         return min([own, *(self._stability(child) for child in below if child is not None)])
 
 
+@lru_cache(maxsize=64)
 def effects_of(function: Function, *nodes: Node | None) -> Effects:
     effects = Effects(function)
     for node in walk(*nodes):

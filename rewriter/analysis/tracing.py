@@ -34,6 +34,8 @@ from looppunch.rewriter.analysis.touches import Touch, touches_of
 from looppunch.rewriter.frontend.symbols import INT
 from looppunch.rewriter.frontend.tree import Node, find_all, jumps_in, operands, walk, written
 
+MOST_CONTROLS = 16  # around a store; under more conditions it counts as uncertain
+
 
 @dataclass(frozen=True)
 class Start:
@@ -203,7 +205,7 @@ class _Tracer(Evaluator):
             for store in outcome.stores:
                 if shared and store.key in shared:
                     before.stores.append(store)
-                elif holds.known:
+                elif holds.known and len(store.controls) < MOST_CONTROLS:
                     before.stores.append(store.under(Control(holds)))
         self.state = before
 

@@ -81,10 +81,11 @@ class Scale(Repair):
         if leaps := jumps_in(site.node.stmt, c_ast.Return, c_ast.Goto):
             raise Misfit(leaps[0], "it may be left by a jump that would pass the scaling")
         require_no_state(trace, [each for each in trace.work if each.is_own])
-        added = [
-            each for each in trace.work if each.kind == "add" and all(one.kind == "add" for one in trace.near(each))
-        ]
-        fixed, cells = _sort(trace, [each for each in added if not are_separate(trace, trace.near(each))])
+        alike = {each.key: trace.near(each) for each in trace.work if each.kind == "add"}
+        alike = {key: near for key, near in alike.items() if all(each.kind == "add" for each in near)}
+        shared = {key for key, near in alike.items() if not are_separate(trace, near)}
+        added = [each for each in trace.work if each.key in alike]
+        fixed, cells = _sort(trace, [each for each in added if each.key in shared])
         if not fixed and not cells:
             raise Misfit(site.node, "it has no place that it only adds to")
         if callees.has_hidden_code(site.function, site.node) or not all(each.is_private for each in added):
@@ -131,25 +132,33 @@ def _sort(trace: Trace, additions: list[Touch]) -> tuple[list[list[Touch]], list
     """Return the additions to each sum that stays in one place, and those to cells."""
     fixed: dict[Hashable, list[Touch]] = {}
     function, cells = trace.site.function, []
+    places = {key: _places(trace, one, additions) for key, one in {e.key: e for e in reversed(additions)}.items()}
     for touch in additions:
-        near = trace.near(touch)
-        if not all(each.is_own and each.node in trace.accesses and each in additions for each in near):
-            raise Misfit(touch.at, "it adds to a sum in a call, or to one that may also be a position")
-        if not touch.type.is_number or touch.type.volatile or touch.in_union:
-            raise Misfit(touch.at, "it adds to something that is not a plain number")
         terms = (term for _, term in idioms.addends(function, function.parents[touch.node]) or () if term)
         if touch.type.kind == "int" and any(function.type_of(term).kind == "float" for term in terms):
             raise Misfit(touch.at, "each addition is cut to an integer, so what it adds depends on the sum's sign")
-        own, places = _place(trace, touch), [access.place for each in near for access in trace.accesses[each.node]]
-        if any(place.moves_with_k for place in places):
-            raise Misfit(touch.at, "the iteration's number chooses the place that it adds to")
-        if all(not p.open and trace.is_reproducible(p, place=True) and _is_same_or_apart(p, own) for p in places):
+        own = _place(trace, touch)
+        if (near := places[touch.key]) and all(_is_same_or_apart(each, own) for each in near):
             fixed.setdefault(own.key, []).append(touch)
         else:
             cells.append(touch)
     if both := [each for group in fixed.values() for each in group if any(map(each.overlaps, cells))]:
         raise Misfit(both[0].at, "two of its sums may be one")
     return list(fixed.values()), cells
+
+
+def _places(trace: Trace, touch: Touch, additions: list[Touch]) -> list[Term]:
+    """Return the places that an addition may share memory with, or none if any of them moves."""
+    near = trace.near(touch)
+    if not all(each.is_own and each.node in trace.accesses for each in near) or set(near).difference(additions):
+        raise Misfit(touch.at, "it adds to a sum in a call, or to one that may also be a position")
+    if not touch.type.is_number or touch.type.volatile or touch.in_union:
+        raise Misfit(touch.at, "it adds to something that is not a plain number")
+    places = [access.place for each in near for access in trace.accesses[each.node]]
+    if any(place.moves_with_k for place in places):
+        raise Misfit(touch.at, "the iteration's number chooses the place that it adds to")
+    is_fixed = all(not each.open and trace.is_reproducible(each, place=True) for each in places)
+    return list({each.key: each for each in places}.values()) if is_fixed else []
 
 
 def _place(trace: Trace, touch: Touch) -> Term:
