@@ -4,110 +4,52 @@ The statements that can run after the loop are scanned in order, outwards throug
 until one is sure to set the variable. In doubt, the value counts as read.
 """
 
-from collections.abc import Sequence
-from enum import Enum
-
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis.site import Site
-from looppunch.rewriter.frontend.scopes import Function
+from looppunch.rewriter.analysis.unset import Scan
 from looppunch.rewriter.frontend.symbols import Symbol
-from looppunch.rewriter.frontend.tree import LOOPS, Node, find_all, jumps_in, operands
+from looppunch.rewriter.frontend.tree import LOOPS, Node, children, find_all, jumps_in, operands
 
 _MAX_USES = 2000
-_STATEMENTS = (c_ast.If, c_ast.Switch, c_ast.Label)
-
-
-class _First(Enum):
-    """What a piece of code does first with the variable's value."""
-
-    MAY_READ = 1
-    SETS = 2
-    NEITHER = 3
+_STATEMENTS = (*LOOPS, c_ast.If, c_ast.Switch, c_ast.Label)
 
 
 def is_dead_after(site: Site, symbol: Symbol) -> bool:
-    function, node = site.function, site.node
+    function, holders = site.function, set[Node]()  # every node that has a use of the variable under it
     if not symbol.is_private or len(function.uses[symbol]) > _MAX_USES:
         return False
-    if symbol.declaration in operands(getattr(node, "init", None)):
+    if symbol.declaration in operands(getattr(site.node, "init", None)):
         return True
-    scan = _Scan(function, symbol)
-    if any(scan.reads_from(label, inclusive=True) for label in find_all(function.node.body, c_ast.Label)):
-        return False
-    return not scan.reads_from(node, inclusive=False)
+    for node in function.uses[symbol]:
+        while node is not None and node not in holders:
+            holders.add(node)
+            node = function.parents.get(node)
+    direct = {each for switch in find_all(function.node.body, c_ast.Switch) for each in children(switch.stmt)}
+    labels = set(find_all(function.node.body, c_ast.Case, c_ast.Default)) - direct  # those inside other statements
+    labels.update(find_all(function.node.body, c_ast.Label))
+    starts = [(site.node, []), *((label, [label]) for label in labels)]
+    return not any(_is_read(Scan(function, [(symbol, ())], within=holders), symbol, *start) for start in starts)
 
 
-class _Scan:
-    def __init__(self, function: Function, symbol: Symbol) -> None:
-        self.function, self.symbol = function, symbol
-        self.holders: set[Node] = set()  # every node that has a use of the variable under it
-        for node in function.uses[symbol]:
-            while node is not None and node not in self.holders:
-                self.holders.add(node)
-                node = function.parents.get(node)
-
-    def reads_from(self, node: Node, inclusive: bool) -> bool:
-        """Whether the value may be read after a statement, or from its start on."""
-        passed: list[Node] = []  # a break or continue among these may pass over what seems sure to set it
-        rest = [node] if inclusive else []
-        while True:
-            parent = self.function.parents.get(node)
-            siblings = _statements(parent)
-            rest += siblings[siblings.index(node) + 1 :] if node in siblings else []
-            first = self._sequence(rest)
-            if first is _First.MAY_READ:
-                return True
-            if (
-                parent is None
-                or self.symbol.declaration in siblings
-                or (first is _First.SETS and not _may_skip(passed))
-            ):
-                return False
-            if isinstance(parent, LOOPS):
-                again = (parent.cond, getattr(parent, "next", None), parent.stmt)
-                if any(self._first(part) is _First.MAY_READ for part in again):
-                    return True
-            elif not siblings and (not isinstance(parent, _STATEMENTS) or node is getattr(parent, "cond", None)):
-                return True  # a statement inside an expression
-            passed, node, rest = passed + rest, parent, []
-
-    def _sequence(self, nodes: Sequence[Node]) -> _First:
-        for index, node in enumerate(nodes):
-            first = self._first(node)
-            if first is _First.SETS and _may_skip(nodes[:index]):
-                return _First.NEITHER
-            if first is not _First.NEITHER:
-                return first
-        return _First.NEITHER
-
-    def _first(self, node: Node | None) -> _First:
-        if node is None or node not in self.holders:
-            return _First.NEITHER
-        match node:
-            case c_ast.Assignment(op="=") if self.function.symbols.get(node.lvalue) is self.symbol:
-                return _First.MAY_READ if node.rvalue in self.holders else _First.SETS
-            case c_ast.ExprList():
-                return self._sequence(node.exprs)
-            case c_ast.Compound() | c_ast.Case() | c_ast.Default() | c_ast.Label():
-                return self._sequence(_statements(node) or [node.stmt])
-            case c_ast.For() if node.init in self.holders:
-                return self._first(node.init)
-            case c_ast.Switch():
-                if any(not isinstance(item, c_ast.Case | c_ast.Default) for item in _statements(node.stmt) or [None]):
-                    return _First.MAY_READ
-                branches = [node.cond, *_statements(node.stmt)]
-            case c_ast.For() | c_ast.While() | c_ast.DoWhile() | c_ast.If():
-                branches = list(node)
-            case _:
-                return _First.MAY_READ
-        return _First.MAY_READ if _First.MAY_READ in map(self._first, branches) else _First.NEITHER
-
-
-def _statements(node: Node | None) -> list[Node]:
-    items: list[Node] | None = getattr(node, "block_items", None) or getattr(node, "stmts", None)
-    return items or []
-
-
-def _may_skip(nodes: Sequence[Node]) -> bool:
-    return any(jumps_in(node, c_ast.Break, c_ast.Continue) for node in nodes)
+def _is_read(scan: Scan, symbol: Symbol, node: Node, rest: list[Node]) -> bool:
+    """Whether the value may be read in `rest`, or after the statement `node`."""
+    may_skip = False  # a break or a continue may pass over what seems sure to set it
+    while (parent := scan.function.parents.get(node)) is not None:
+        siblings = getattr(parent, "block_items", None) or getattr(parent, "stmts", None) or []
+        for each in rest + (siblings[siblings.index(node) + 1 :] if node in siblings else []):
+            is_set = (symbol, ()) in scan.run(each, frozenset())
+            may_skip = may_skip or bool(jumps_in(each, c_ast.Break, c_ast.Continue))
+            if scan.found or (is_set and not may_skip):
+                return bool(scan.found)
+            if is_set and not isinstance(each, c_ast.Case | c_ast.Default):
+                break
+        if symbol.declaration in siblings:
+            return False
+        for again in (parent.cond, getattr(parent, "next", None), parent.stmt) if isinstance(parent, LOOPS) else ():
+            scan.run(again, frozenset())
+        is_statement = siblings or (isinstance(parent, _STATEMENTS) and node is not getattr(parent, "cond", None))
+        if scan.found or not is_statement:
+            return True
+        node, rest = parent, []
+    return False

@@ -1,6 +1,7 @@
 """Finds where a statement may read a variable, or a member of one, before it has assigned it."""
 
 from collections.abc import Collection
+from dataclasses import dataclass, field
 
 from pycparser import c_ast
 
@@ -16,7 +17,7 @@ def part_of(function: Function, lvalue: Node) -> Part | None:
     members: tuple[str, ...] = ()
     while isinstance(lvalue, c_ast.StructRef) and lvalue.type == ".":
         lvalue, members = lvalue.name, (lvalue.field.name, *members)
-    return (function.symbols[lvalue], members) if isinstance(lvalue, c_ast.ID) else None
+    return (function.symbols[lvalue], members) if isinstance(lvalue, c_ast.ID) and lvalue in function.symbols else None
 
 
 def unset_reads(function: Function, parts: Collection[Part], *code: Node | None, without: Node = None) -> list[Node]:
@@ -24,7 +25,7 @@ def unset_reads(function: Function, parts: Collection[Part], *code: Node | None,
 
     The code must have no label.
     """
-    scan, known = _Scan(function, parts, without), frozenset[Part]()
+    scan, known = Scan(function, parts, without), frozenset[Part]()
     for node in code:
         after = scan.run(node, known)
         known = known if jumps_in(node, c_ast.Continue) else after
@@ -35,16 +36,22 @@ def _holds(whole: Part, part: Part) -> bool:
     return whole[0] is part[0] and part[1][: len(whole[1])] == whole[1]
 
 
-class _Scan:
-    def __init__(self, function: Function, parts: Collection[Part], without: Node) -> None:
-        self.function, self.parts, self.without, self.found = function, frozenset(parts), without, list[Node]()
+@dataclass
+class Scan:
+    function: Function
+    parts: Collection[Part]
+    without: Node = None
+    within: Collection[Node] | None = None  # the only nodes that are worth reading
+    found: list[Node] = field(default_factory=list)
 
     def run(self, node: Node | None, known: frozenset[Part]) -> frozenset[Part]:
         """Return the parts that are surely assigned once control has passed the end of a node."""
-        if node is None or is_unary(node, "sizeof"):
+        if node is None or (self.within is not None and node not in self.within):
+            return known
+        if is_unary(node, "sizeof") and not isinstance(node.expr, c_ast.Typename):  # a type may have a variable size
             return known
         if node is self.without:
-            return known | self.parts
+            return known.union(self.parts)
         if part := part_of(self.function, node):
             self._read(node, part, known)
             return known
@@ -68,16 +75,14 @@ class _Scan:
                     self.run(case, known)
                 return known
             case c_ast.Decl() if node.init is not None and "static" not in node.storage:
-                declared = self.function.symbols.get(node)
+                declared, known = self.function.symbols.get(node), self.run(node.type, known)
                 return self.run(node.init, known) | {each for each in self.parts if each[0] is declared}
             case c_ast.Break() | c_ast.Continue() | c_ast.Return():
-                return self.run(getattr(node, "expr", None), known) | self.parts  # control does not pass it
-        if is_binary(node, "&&", "||"):
-            known = self.run(node.left, known)
-            self.run(node.right, known)
-            return known
+                return self.run(getattr(node, "expr", None), known).union(self.parts)  # control does not pass it
+        is_optional = is_binary(node, "&&", "||") or isinstance(node, c_ast.GenericSelection)
         for child in children(node):
-            known = self.run(child, known)
+            after = self.run(child, known)
+            known = known if is_optional and child is not getattr(node, "left", None) else after
         return known
 
     def _read(self, node: Node, part: Part, known: frozenset[Part]) -> None:
