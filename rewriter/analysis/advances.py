@@ -322,46 +322,9 @@ def replay(site: Site, steps: Steps) -> tuple[str, ...]:
         if isinstance(step, Advance):
             statements.append(site.text(step.node) + ";")
             continue
-        if additions := _as_additions(site, step):
-            statements += additions
-            continue
         init, condition, advance = map(site.text, (step.node.init, step.node.cond, step.node.next))
         header = f"for ({init.rstrip('; ')}; {condition}; {advance})"
         text = " ".join([header, "{", *replay(site, step.steps), "}"])
         again = [f"{s.type.name} {s.name};" for s in step.local_counters]
         statements.append(" ".join(["{", *again, text, "}"]) if again else text)
     return tuple(statements)
-
-
-def _as_additions(site: Site, loop: InnerLoop) -> list[str]:
-    """Return additions that move pointers as far as an inner `for (x = 0; x < n; x++)` does; none for other loops."""
-    function, node = site.function, loop.node
-    own, step = _header_variables(function, node), as_advance(function, node.next)
-    if [function.constant(first) for first in own.values()] != [0] or not is_binary(node.cond, "<"):
-        return []
-    counter, bound = node.cond.left, node.cond.right
-    if not (step and step.sign == 1 and step.amount is None and [step.key] == [path(function, counter)] == [*own]):
-        return []
-    if (
-        step.key in reads(function, bound)
-        or function.type_of(bound).kind != "int"
-        or function.type_of(counter).bits < 32
-    ):
-        return []
-    moves: dict[str, int] = {}
-    for advance in loop.steps:
-        if not isinstance(advance, Advance) or function.type_of(advance.target).kind != "pointer" or not advance.sign:
-            return []
-        if advance.amount is not None and not site.text(advance.amount).isdigit():
-            return []
-        amount = 1 if advance.amount is None else function.constant(advance.amount) or 0
-        moves[site.operand(advance.target)] = moves.get(site.operand(advance.target), 0) + advance.sign * amount
-    count, is_signed = site.operand(bound), function.type_of(bound).signed
-    if is_signed and not function.type_of(counter).signed:
-        return []
-    times = count if count.isdigit() or not is_signed else f"({count} > 0 ? {count} : 0)"
-    cast = "" if count.isdigit() else "(long)"
-    return [
-        f"{name} {'+=' if by > 0 else '-='} {times if abs(by) == 1 else f'{cast}{times} * {abs(by)}'};"
-        for name, by in moves.items()
-    ]
