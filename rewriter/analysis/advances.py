@@ -201,12 +201,16 @@ def _reached(function: Function, effects: Effects, body: Node) -> Iterator[Node]
         passing -= labels_in(node)
 
 
-def _header_variables(function: Function, loop: Node) -> dict[Path, Node | None]:
+def first_values(function: Function, loop: Node) -> dict[Symbol, Node | None]:
     """Return the variables that a `for` initialises, with their first values."""
-    if isinstance(loop.init, c_ast.DeclList):
-        return {(function.symbols.get(decl),): decl.init for decl in loop.init.decls}
-    parts = [p for p in operands(loop.init) if is_binary(p, "=")]
-    return {path(function, part.lvalue): part.rvalue for part in parts if isinstance(part.lvalue, c_ast.ID)}
+    parts = operands(getattr(loop, "init", None))
+    pairs = [(each.lvalue, each.rvalue) for each in parts if is_binary(each, "=")]
+    pairs += [(each, each.init) for each in parts if isinstance(each, c_ast.Decl)]
+    return {function.symbols[name]: value for name, value in pairs if name in function.symbols}
+
+
+def _header_variables(function: Function, loop: Node) -> set[Path]:
+    return {(symbol,) for symbol in first_values(function, loop)}
 
 
 def _is_repeatable(function: Function, outer: Effects, loop: Node) -> bool:
@@ -214,7 +218,7 @@ def _is_repeatable(function: Function, outer: Effects, loop: Node) -> bool:
     own = _header_variables(function, loop)
     if not own or len(own) != len(operands(loop.init)) or loop.cond is None or jumps_in(loop.stmt):
         return False
-    if any(value is None or not outer.stability(value) for value in own.values()):
+    if any(value is None or not outer.stability(value) for value in first_values(function, loop).values()):
         return False
     steps = [as_advance(function, part) for part in operands(loop.next)]
     if not steps or not all(step and step.is_fixed(outer) for step in steps):
@@ -245,7 +249,7 @@ def _select(effects: Effects, reached: list[Node], reset: set[Path], wanted: Cal
     steps: list[Advance | InnerLoop] = []
     for node in reached:
         if isinstance(node, c_ast.For):
-            own = reset | _header_variables(function, node).keys()
+            own = reset | _header_variables(function, node)
             inner = _select(effects, list(_reached(function, effects, node.stmt)), own, wanted)
             if inner or _select(effects, operands(node.next), own, wanted):
                 counters = (function.symbols[part.lvalue] for part in operands(node.init) if is_binary(part, "="))
@@ -261,7 +265,7 @@ def _reset_first(function: Function, reached: list[Node]) -> set[Path]:
     targets = {node.lvalue for node in reached if is_binary(node, "=")}
     for node in reached:
         if isinstance(node, c_ast.For):
-            reset |= _header_variables(function, node).keys() - seen
+            reset |= _header_variables(function, node) - seen
             seen |= reads(function, node)
         elif is_binary(node, "=") and path(function, node.lvalue) not in seen:
             reset.add(path(function, node.lvalue))
@@ -302,17 +306,15 @@ def _terms(function: Function, node: Node) -> set[Path]:
 
 
 def can_replay(site: Site, steps: Steps) -> bool:
-    loops = (step for step in steps if isinstance(step, InnerLoop))
-    return all(_in_scope(site.function, site.effects.declared, loop) for loop in loops)
-
-
-def _in_scope(function: Function, declared: set[Symbol], loop: InnerLoop) -> bool:
-    """Whether an inner loop's header can be repeated at the top of the body. Its counters may be declared anew."""
-    own = _header_variables(function, loop.node)
-    used = {(function.symbols.get(n),) for n in walk(loop.node.cond, loop.node.next)}
-    outside = all(key[0] not in declared for key in used - own.keys())
-    outside = outside and all(symbol.type.kind == "int" for symbol in loop.local_counters)
-    return outside and all(_in_scope(function, declared, s) for s in loop.steps if isinstance(s, InnerLoop))
+    """Whether the inner loops' headers can be repeated at the top of the body. Their counters may be declared anew."""
+    for loop in (step for step in steps if isinstance(step, InnerLoop)):
+        used = {site.function.symbols.get(node) for node in walk(loop.node.cond, loop.node.next)}
+        is_outside = site.effects.declared.isdisjoint(used.difference(first_values(site.function, loop.node)))
+        if not (
+            is_outside and all(each.type.kind == "int" for each in loop.local_counters) and can_replay(site, loop.steps)
+        ):
+            return False
+    return True
 
 
 def replay(site: Site, steps: Steps) -> tuple[str, ...]:

@@ -9,7 +9,6 @@ skipped with the work.
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 
 from pycparser import c_ast
 
@@ -27,7 +26,6 @@ from looppunch.rewriter.analysis.cursors import Cursors
 from looppunch.rewriter.analysis.effects import Path, reads
 from looppunch.rewriter.analysis.exits import bare_breaks, passable_exits
 from looppunch.rewriter.analysis.library import Does
-from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.slicing import Slice, slice_body
 from looppunch.rewriter.analysis.unset import unset_reads
@@ -62,7 +60,7 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
         if not found and exits:
             test = readable(site.text(exits[0].cond))
             problem = f"a skipped iteration could pass the exit at `{test}` for good"
-            return Bookkeeping(steps, problem=at_line(site, exits[0], problem))
+            return Bookkeeping(steps, problem=site.with_line(exits[0], problem))
         if not found:
             return Bookkeeping(steps, problem=_INNER_LOOP)
     for key, writes in _other_moves(body):
@@ -72,7 +70,7 @@ def find_bookkeeping(site: Site) -> Bookkeeping:
         elif reason:
             name = readable(site.text(written(writes[0])))
             problem = f"{reason.format(name)}, and a skipped iteration cannot work that out"
-            return Bookkeeping(steps, problem=at_line(site, writes[0], problem))
+            return Bookkeeping(steps, problem=site.with_line(writes[0], problem))
     if found:
         return Bookkeeping(steps, found.statements, found.writes, is_sliced=True)
     return Bookkeeping(steps, replay(site, steps), frozenset(repeated_nodes(steps)))
@@ -87,7 +85,7 @@ def _depth(node: Node) -> int:
 
 def _hidden_change(body: Cursors) -> str | None:
     """Return how something that is skipped may depend on a kept advance, or change its cursor, unseen."""
-    function, at = body.function, partial(at_line, body.site)
+    function, at = body.function, body.site.with_line
     for key, advance in body.kept.items():
         name = readable(body.site.text(advance.target))
         if not body.site.is_in_every_build(advance.node):

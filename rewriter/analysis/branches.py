@@ -13,7 +13,6 @@ from looppunch.rewriter.analysis import callees, idioms
 from looppunch.rewriter.analysis.effects import effects_of, path, root_of
 from looppunch.rewriter.analysis.influence import Influence
 from looppunch.rewriter.analysis.library import Does
-from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.site import Excerpt, Site
 from looppunch.rewriter.analysis.touches import Touch, touches_of
@@ -96,7 +95,7 @@ def _why_needed(site: Site, branch: Node | None, other: Node | None) -> str | No
     """Return why the `other` branch cannot always run in place of this one; None if it can."""
     if branch is None or not find_all(branch, c_ast.FuncCall, *LOOPS):
         return "that would leave out no call and no loop"
-    return next((at_line(site, node, reason) for node, reason in _obstacles(site, branch, other)), None)
+    return next((site.with_line(node, reason) for node, reason in _obstacles(site, branch, other)), None)
 
 
 def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[Node, str]]:
@@ -148,15 +147,15 @@ def _risks(site: Site, arm: Node | None, touches: list[Touch]) -> Iterator[tuple
         for node in walk(code):
             at = node if inside is function else site.node
             if is_binary(node, "/", "%", "/=", "%=") and inside.type_of(node).kind == "int":
-                yield from [] if inside.constant(divisor := children(node)[1]) else [(at, _words(inside, divisor))]
+                yield from [] if inside.constant(divisor := children(node)[1]) else [(at, inside.words(divisor))]
             elif isinstance(node, LOOPS) and (node.cond is None or inside.constant(node.cond)):
                 yield at, node
             elif isinstance(node, c_ast.FuncCall):
                 given = [each for each in arguments(node) if inside.type_of(each).kind != "float"]
                 if any(inside.type_of(each).is_pointer for each in given):
-                    yield from ((at, ("given", _words(inside, each))) for each in given)
+                    yield from ((at, ("given", inside.words(each))) for each in given)
                 elif callees.name_of(inside, node) in (None, "unreachable"):
-                    yield at, _words(inside, node)
+                    yield at, inside.words(node)
 
 
 def _is_set_by(write: Touch, others: list[Touch]) -> bool:
@@ -211,12 +210,6 @@ def _place(touch: Touch, statement: Node) -> list[Hashable]:
 
 def _spelling(function: Function, node: Node, statement: Node) -> list[Hashable]:
     """Return the words of a node, and of the loops' and branches' headers around it within a statement."""
-    parts = [node]
-    while (node := function.parents.get(node)) not in (None, statement):
-        parts += filter(None, (getattr(node, name, None) for name in ("init", "cond", "next")))
-    return [_words(function, each) for each in parts]
-
-
-def _words(function: Function, node: Node) -> Hashable:
-    extent = function.syntax.extent(node)
-    return tuple(function.program.stream.words[extent.start : extent.stop])
+    outer = function.around(node, statement)
+    parts = [node, *(getattr(each, name, None) for each in outer for name in ("init", "cond", "next"))]
+    return [function.words(each) for each in parts if each]

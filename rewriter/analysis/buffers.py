@@ -1,6 +1,6 @@
 """Shows that a buffer which a part of a loop's body fills still holds that result when the next iteration needs it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from pycparser import c_ast
 
@@ -48,7 +48,7 @@ def _does_it_again(site: Site, part: Node, writes: Sequence[Touch], other: Touch
         keys = (path(function, each) for each in walk(node) if is_lvalue(each) and not site.effects.stability(each))
         return all(key in results for key in keys) and not effects_of(function, node).calls
 
-    tests = [each for each in _around(function, other.at, site.node) if not isinstance(each, c_ast.Compound)]
+    tests = [each for each in function.around(other.at, site.node) if not isinstance(each, c_ast.Compound)]
     for test in (each for each in tests if isinstance(each, c_ast.If) and part in walk(each)):
         is_opposite = (part in walk(test.iftrue)) != (other.at in walk(test.iftrue)) and part not in walk(test.cond)
         if is_opposite and site.effects.stability(test.cond) == Stability.PROVEN:
@@ -64,12 +64,6 @@ def _does_it_again(site: Site, part: Node, writes: Sequence[Touch], other: Touch
         and all(path(function, one) == path(function, two) or is_decided(two) for one, two in pairs)
         and all(isinstance(each, c_ast.If) and is_decided(each.cond) for each in own_tests)
     )
-
-
-def _around(function: Function, node: Node, outermost: Node) -> Iterator[Node]:
-    """Yield the nodes that hold a node, from the inside out."""
-    while (node := function.parents.get(node)) not in (None, outermost):
-        yield node
 
 
 def _is_at_same_places(site: Site, write: Touch) -> bool:
@@ -93,7 +87,7 @@ def _is_at_same_places(site: Site, write: Touch) -> bool:
         if callees.definition_of(site.function, write.at) is not write.function:
             return False
         given = dict(zip(write.function.parameters, arguments(write.at), strict=False))
-    around = list(_around(write.function, write.node, site.node))
+    around = list(write.function.around(write.node, site.node))
     outermost = max((n for n, each in enumerate(around) if isinstance(each, LOOPS)), default=-1)
     deciders = [each.cond for each in around[: outermost + 1] if isinstance(each, (*LOOPS, c_ast.If))]
     is_library = isinstance(around[0], c_ast.ExprList)  # its last argument is a size

@@ -161,8 +161,7 @@ def _of_store(function: Function, target: Node) -> Does:
 
 def has_hidden_code(function: Function, root: Node) -> bool:
     """Whether it has assembly, or a variable with a `cleanup` function."""
-    positions = function.syntax.extent(root)
-    words = [word.strip("_") for word in function.program.stream.words[positions.start : positions.stop]]
+    words = [word.strip("_") for word in function.words(root)]
     return "asm" in words or ("attribute" in words and "cleanup" in words)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.advances import Advance, as_advance
+from looppunch.rewriter.analysis.advances import Advance, as_advance, first_values
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.effects import Stability, effects_of, path
 from looppunch.rewriter.analysis.site import Site
@@ -111,7 +111,7 @@ def _comparison_type(function: Function, index: Node, tested: Node, bound: Node 
 
 def _may_wrap(site: Site, counted: Counted) -> bool:
     """Whether the index might wrap round before the loop ends, in a program that is nevertheless correct."""
-    own, common, exits = site.function.type_of(counted.index), counted.type, site.leaves_early
+    own, common, exits = site.function.type_of(counted.index), counted.type, site.exits
     if counted.step is None and exits:
         # The step may be zero, or point away from the bound. Edits test for that, if the index cannot wrap with it.
         amount = site.function.type_of(counted.advance.amount)
@@ -139,12 +139,7 @@ def _may_wrap(site: Site, counted: Counted) -> bool:
 def _start(site: Site, index: Node, needed: Stability) -> Node | None:
     """Return the index's first value, if the `for` sets nothing else and the loop leaves that value alone."""
     function, init = site.function, getattr(site.node, "init", None)
-    if isinstance(init, c_ast.DeclList) and len(init.decls) == 1:
-        assigned, value = init.decls[0], init.decls[0].init
-    elif init is not None and is_binary(init, "="):
-        assigned, value = init.lvalue, init.rvalue
-    else:
-        return None
-    if function.symbols.get(assigned) is not function.symbols[index] or isinstance(value, c_ast.InitList | None):
+    value = first_values(function, site.node).get(function.symbols[index])
+    if len(operands(init)) != 1 or isinstance(value, c_ast.InitList | None):
         return None
     return value if min(site.effects.stability(value), effects_of(function, init).stability(value)) >= needed else None

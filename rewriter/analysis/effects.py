@@ -59,6 +59,13 @@ def root_of(function: Function, node: Node) -> Symbol | None:
     return function.symbols.get(node)
 
 
+def values_of(function: Function, symbol: Symbol) -> list[Node]:
+    """Return what a variable is initialised and assigned with. A write that also reads it stands for itself."""
+    writes = (function.parents[use] for use in function.uses[symbol] if written(function.parents[use]) is use)
+    values = [getattr(symbol.declaration, "init", None), *(each.rvalue if each.op == "=" else each for each in writes)]
+    return list(filter(None, values))
+
+
 def is_reset(function: Function, node: Node) -> bool:
     """Whether a write is a plain assignment that does not read its own target."""
     return is_binary(node, "=") and path(function, node.lvalue) not in reads(function, node.rvalue)

@@ -13,11 +13,11 @@ from looppunch.rewriter.frontend.tree import Node, children, find_all, is_binary
 
 def passable_exits(body: Cursors) -> list[Node]:
     """Return the branches that leave the loop and that a skipped iteration could pass for good."""
-    leaving = (c_ast.Break, c_ast.Return, c_ast.Goto)
-    own = set(body.site.jumps) if body.site.leaves_early else set()
+    own = {jump for jump in body.site.jumps if body.site.exits and not isinstance(jump, c_ast.Continue)}
     found = []
     for branch in find_all(body.node, c_ast.If):
-        if not any(jump in own for arm in children(branch)[1:] for jump in _last_jumps(arm, leaving)):
+        arms = (children(arm) if isinstance(arm, c_ast.Compound) else [arm] for arm in children(branch)[1:])
+        if all(map(own.isdisjoint, arms)):  # a jump under a further branch belongs to that
             continue
         tested = reads(body.function, branch.cond)
         if branch in body.branches:
@@ -59,11 +59,6 @@ def _is_sentinel(body: Cursors, test: Node) -> bool:
     values = [node for node in find_all(body.node, c_ast.Decl) if (function.symbols.get(node),) in tested]
     values += [node for key in tested for node in body.effects.writes.get(key, ()) if is_binary(node, "=")]
     return any(not moving.isdisjoint(reads(function, load)) for load in filter(is_load, walk(test, *values)))
-
-
-def _last_jumps(arm: Node, kinds: tuple[type, ...]) -> list[Node]:
-    """Return the jumps that an arm makes itself, and not under a further branch."""
-    return [node for node in (children(arm) if isinstance(arm, c_ast.Compound) else [arm]) if isinstance(node, kinds)]
 
 
 def _clauses(test: Node) -> list[Node]:

@@ -9,7 +9,7 @@ from typing import cast
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.advances import advances_in
+from looppunch.rewriter.analysis.advances import advances_in, first_values
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.callees import is_from_elsewhere
 from looppunch.rewriter.analysis.carried import find_carried
@@ -70,9 +70,7 @@ def extract_shape(
     linear = linear_advances(site, bookkeeping, counted) if counted and not guard_only else None
     carried = (site.excerpt(statement, statement=True) for statement in find_carried(site, bookkeeping))
     openmp = [at for at, texts in site.stream.pragmas.items() if any(map(is_openmp, texts))]
-    parent = function.parents.get(node)
-    while isinstance(parent, c_ast.For | c_ast.While | c_ast.Label):
-        parent = function.parents.get(parent)
+    parent = next(each for each in function.around(node) if not isinstance(each, c_ast.For | c_ast.While | c_ast.Label))
     return Shape(
         kind=site.source.words[site.keyword],
         keyword=site.source.starts[site.keyword],
@@ -110,12 +108,7 @@ def extract_shape(
 
 
 def _moved(site: Site, nodes: Iterable[Node]) -> frozenset[str]:
-    return frozenset(_name(site, target) for target in map(written, nodes) if target is not None)
-
-
-def _name(site: Site, node: Node) -> str:
-    positions = site.function.syntax.extent(node)
-    return "".join(site.stream.words[positions.start : positions.stop])
+    return frozenset("".join(site.function.words(target)) for target in map(written, nodes) if target is not None)
 
 
 def _repeated(site: Site, bookkeeping: Bookkeeping) -> Iterator[tuple[Mark, str]]:
@@ -148,15 +141,12 @@ def _is_attribute(words: list[str], at: int) -> bool:
 
 def _ordinal(site: Site) -> str | None:
     """Return the variable that a `for` starts at 0 and raises by one in its step, if nothing else can change it."""
-    function = site.function
-    for first in operands(getattr(site.node, "init", None)):
-        is_assignment = is_binary(first, "=")
-        symbol = function.symbols.get(first.lvalue if is_assignment else first)
-        value = first.rvalue if is_assignment else getattr(first, "init", None)
+    function, is_declared = site.function, isinstance(getattr(site.node, "init", None), c_ast.DeclList)
+    for symbol, value in first_values(function, site.node).items():
         writes = site.effects.writes.get((symbol,), [])
-        if symbol and symbol.is_private and symbol.type.kind == "int" and symbol.type.bits >= 32 and len(writes) == 1:
+        if symbol.is_private and symbol.type.kind == "int" and symbol.type.bits >= 32 and len(writes) == 1:
             is_stepped = is_unary(writes[0], "++", "p++") and writes[0] in operands(site.step)
-            is_set_once = len(effects_of(function, site.node.init).writes.get((symbol,), [])) == is_assignment
+            is_set_once = len(effects_of(function, site.node.init).writes.get((symbol,), [])) == (not is_declared)
             if is_stepped and is_set_once and function.constant(value) == 0 and site.text(value) == "0":
                 return site.operand(writes[0].expr)
     return None
@@ -285,10 +275,6 @@ def _after_declarations(site: Site, brace: int) -> int | None:
     return None if source.directives_between(brace, last + 1) else source.ends[last]
 
 
-def _integer_name(kind: Type) -> str | None:
-    return kind.name if kind.kind == "int" else None
-
-
 def _count(site: Site, counted: Counted, alone: bool) -> Count:
     function, common, index = site.function, counted.type, site.operand(counted.index)
     own, pointer = function.type_of(counted.index), counted.type.kind == "pointer"
@@ -313,7 +299,7 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
     numbers = (site.text(node) for node in (start, counted.bound, counted.advance.amount) if node)
     return Count(
         index=index,
-        index_type=_integer_name(own),
+        index_type=own.name if own.kind == "int" else None,
         trips=counted.trips if start and all(re.fullmatch("-?[0-9]{1,4}", text) for text in numbers) else None,
         value=value,
         op=counted.op,
@@ -339,13 +325,13 @@ def _count(site: Site, counted: Counted, alone: bool) -> Count:
         from_zero_up=counted.upward and first is not None and 0 <= first <= own.limits[1] and not pointer,
         plain_int=own == bound_type == INT and not _is_truth(counted.bound),
         never_negative=(not pointer and not bound_type.signed) or _is_truth(counted.bound),
-        may_fill_range=counted.op in ("<=", ">=") and not pointer and limit is None and site.leaves_early,
+        may_fill_range=counted.op in ("<=", ">=") and not pointer and limit is None and site.exits,
         may_stall=_may_stall(site, counted),
     )
 
 
 def _may_stall(site: Site, counted: Counted) -> bool:
-    return counted.step is None and site.leaves_early
+    return counted.step is None and site.exits
 
 
 def _has_headroom(counted: Counted, index: Type, bounds: tuple[int, int]) -> bool:

@@ -140,11 +140,9 @@ def stands_alone(function: Function, node: Node) -> bool:
 
 def is_in_header(site: Site, node: Node) -> bool:
     """Whether a node is in an inner loop's header, which that loop's own edit may replace."""
-    while (parent := site.function.parents[node]) is not site.node:
-        if isinstance(parent, LOOPS) and node is not parent.stmt:
-            return True
-        node = parent
-    return False
+    return any(
+        isinstance(each, LOOPS) and node not in walk(each.stmt) for each in site.function.around(node, site.node)
+    )
 
 
 def has_pragma(site: Site, loop: Node, at: Excerpt) -> bool:

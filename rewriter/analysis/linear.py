@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pycparser import c_ast
 
-from looppunch.rewriter.analysis.advances import Advance, InnerLoop, as_advance
+from looppunch.rewriter.analysis.advances import Advance, InnerLoop, as_advance, first_values
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import Stability, path
@@ -43,12 +43,10 @@ def _moves(site: Site, steps: Sequence[Advance | InnerLoop | None], trips: tuple
 
 def _inner_trips(site: Site, loop: Node) -> str | None:
     """Return C for the trips of `for (x = a; x < b; x++)` over ints, if they are the same all through the site."""
-    function, (first, *others) = site.function, operands(loop.init)
-    is_declared = isinstance(first, c_ast.Decl)
-    start, counter = (first.init, first) if is_declared else (first.rvalue, first.lvalue)
+    function, [(counter, start), *others] = site.function, first_values(site.function, loop).items()
     if others or not is_binary(loop.cond, "<", "<=") or not is_unary(loop.next, "++", "p++"):
         return None
-    bound, key = loop.cond.right, (function.symbols.get(counter),)
+    bound, key = loop.cond.right, (counter,)
     if not path(function, loop.cond.left) == path(function, loop.next.expr) == key:
         return None
     if any(function.type_of(node) != INT for node in (loop.cond.left, start, bound)):

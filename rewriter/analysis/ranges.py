@@ -6,12 +6,12 @@ from math import prod
 from pycparser import c_ast
 
 from looppunch.rewriter.analysis import callees
-from looppunch.rewriter.analysis.effects import is_pure, path
+from looppunch.rewriter.analysis.effects import is_pure, path, values_of
 from looppunch.rewriter.analysis.idioms import addends
 from looppunch.rewriter.analysis.touches import Touch
 from looppunch.rewriter.analysis.tracing import Trace
 from looppunch.rewriter.frontend.scopes import COMPARISONS, Function
-from looppunch.rewriter.frontend.tree import Node, arguments, is_binary, is_unary, written
+from looppunch.rewriter.frontend.tree import Node, arguments, is_binary, is_unary
 
 MOST_ADDITIONS = 1 << 46  # of one loop; they would take hours
 _ANY = -(1 << 128), 1 << 128
@@ -54,10 +54,8 @@ def _range(function: Function, node: Node, depth: int = 0) -> Range:
 def _sources(function: Function, node: Node) -> list[Node]:
     """Return the operands of a sum, a product or an `abs`, or else all the values that an expression may take."""
     symbol = function.symbols.get(node)
-    if symbol and symbol.is_private and symbol.storage == "local" and symbol.declaration is not None:
-        writes = [function.parents[use] for use in function.uses[symbol] if written(function.parents[use]) is use]
-        values = [symbol.declaration.init, *(getattr(each, "rvalue", None) for each in writes)]
-        return list(filter(None, values)) if all(each.op == "=" for each in writes) else []
+    if symbol and symbol.is_private and symbol.storage == "local":
+        return values_of(function, symbol)
     if isinstance(node, c_ast.FuncCall):
         is_abs = callees.name_of(function, node) == "abs" and not callees.definition_of(function, node)
         return arguments(node) if is_abs else []

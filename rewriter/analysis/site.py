@@ -37,15 +37,11 @@ class Site(Written):
         return jumps_in(self.node.stmt)
 
     @cached_property
-    def leaves_early(self) -> bool:
-        """Whether the body has a `break`, a `return` or a `goto` out of it."""
-        inside = labels_in(self.node.stmt)
-        return any(type(jump) is not c_ast.Continue and getattr(jump, "name", "") not in inside for jump in self.jumps)
-
-    @property
     def exits(self) -> bool:
-        """Whether it `leaves_early`, or may do so by a computed goto."""
-        return self.leaves_early or any(calls(call, COMPUTED_GOTO) for call in self.effects.calls)
+        """Whether the body has a `break`, a `return` or a `goto` out of it, or a computed goto."""
+        inside = labels_in(self.node.stmt)
+        leaves = (type(jump) is not c_ast.Continue and getattr(jump, "name", "") not in inside for jump in self.jumps)
+        return any(leaves) or any(calls(call, COMPUTED_GOTO) for call in self.effects.calls)
 
     def excerpt(self, node: Node, *, statement: bool = False) -> Excerpt | None:
         """Return where a node is written; None if it is only part of a macro's expansion, or a directive divides it.
@@ -60,6 +56,10 @@ class Site(Written):
     def operand(self, node: Node) -> str:
         is_primary = isinstance(node, c_ast.ID | c_ast.Constant | c_ast.ArrayRef | c_ast.StructRef | c_ast.FuncCall)
         return self.operand_at(self.function.syntax.extent(node), is_primary)
+
+    def with_line(self, node: Node, reason: str) -> str:
+        """Return a reason for a refusal, with the line of the node that it is about."""
+        return f"{reason} (line {self.line_at(self.function.syntax.extent(node).start)})"
 
     def is_in_every_build(self, node: Node) -> bool:
         return self.is_compiled_with(self.function.syntax.extent(node))

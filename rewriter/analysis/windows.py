@@ -7,18 +7,19 @@ from collections.abc import Sequence
 
 from pycparser import c_ast
 
+from looppunch.rewriter.analysis.advances import first_values
 from looppunch.rewriter.analysis.counting import Counted
-from looppunch.rewriter.analysis.effects import Path, path
+from looppunch.rewriter.analysis.effects import Path, path, values_of
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.frontend.scopes import Function
-from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, operands, uncast, walk
+from looppunch.rewriter.frontend.tree import Node, is_binary, is_unary, uncast, walk
 
 MOST_TAPS = 65  # of a window whose only sign is its odd, constant width
 
 
 def is_window(site: Site, counted: Counted) -> bool:
     """Whether the index runs over `-r…r` or `c - r…c + r`, perhaps clamped, or weighs an odd number of terms."""
-    function, start = site.function, _first_value(site, counted)
+    function, start = site.function, first_values(site.function, site.node).get(site.function.symbols[counted.index])
     if start is None or counted.bound is None:
         return False
     low, high = (start, counted.bound) if counted.upward else (counted.bound, start)
@@ -32,25 +33,10 @@ def is_window(site: Site, counted: Counted) -> bool:
     return not _below(function, lows).isdisjoint(_above(function, highs))
 
 
-def _first_value(site: Site, counted: Counted) -> Node | None:
-    index = site.function.symbols[counted.index]
-    values = (_value_given(site.function, part, index) for part in operands(getattr(site.node, "init", None)))
-    return next(filter(None, values), None)
-
-
-def _value_given(function: Function, node: Node, symbol: object) -> Node | None:
-    if isinstance(node, c_ast.Decl):
-        return node.init if function.symbols.get(node) is symbol else None
-    return node.rvalue if is_binary(node, "=") and function.symbols.get(node.lvalue) is symbol else None
-
-
 def _sources(function: Function, node: Node) -> Sequence[Node]:
     """Return the parts of an expression, and if it is a local variable, of the values that it is given."""
     symbol = function.symbols.get(uncast(node))
-    if not symbol or not symbol.is_private:
-        return walk(node)
-    setters = [symbol.declaration, *(function.parents.get(use) for use in function.uses[symbol])]
-    return walk(node, *(_value_given(function, setter, symbol) for setter in setters if setter))
+    return walk(node, *(values_of(function, symbol) if symbol and symbol.is_private else ()))
 
 
 def _below(function: Function, nodes: Sequence[Node]) -> set[tuple[Path, Path]]:

@@ -5,7 +5,7 @@ Whatever cannot be worked out has the type UNKNOWN, which no analysis takes for 
 
 import operator
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import Protocol
 
@@ -341,6 +341,15 @@ class Function(Scope):
         self.uses: dict[Symbol, list[Node]] = {}  # the ID nodes that name each symbol
         for node in filter(self.symbols.__contains__, find_all(self.node.body, c_ast.ID)):
             self.uses.setdefault(self.symbols[node], []).append(node)
+
+    def around(self, node: Node, outermost: Node = None) -> Iterator[Node]:
+        """Yield the nodes that hold a node, from the inside out, stopping short of `outermost`."""
+        while (node := self.parents.get(node)) not in (None, outermost):
+            yield node
+
+    def words(self, node: Node) -> tuple[str, ...]:
+        extent = self.syntax.extent(node)
+        return tuple(self.program.stream.words[extent.start : extent.stop])
 
 
 def _literal(text: str) -> int:

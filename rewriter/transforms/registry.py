@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from looppunch.rewriter.analysis.lines import at_line
 from looppunch.rewriter.analysis.shape import Shape
 from looppunch.rewriter.analysis.site import Site
 from looppunch.rewriter.analysis.tracing import Trace
@@ -47,13 +46,13 @@ def find_repairs(site: Site, trace: Trace | None) -> dict[str, Any]:
     """Return each repair's findings at one site, or why it does not fit. Those that share a `find` share its result."""
     if not all(map(_has_plain_clauses, site.pragmas)) or any(map(is_openmp, site.inner_pragmas)):
         reason = "it has an OpenMP clause or an inner construct that gives its variables another meaning"
-        return dict.fromkeys(REPAIRS, at_line(site, site.node, reason))
+        return dict.fromkeys(REPAIRS, site.with_line(site.node, reason))
     found = {}
     for find in dict.fromkeys(repair.find for repair in REPAIRS.values()):
         try:
             found[find] = find(site, trace)
         except Misfit as misfit:
-            found[find] = at_line(site, misfit.node, misfit.reason)
+            found[find] = site.with_line(misfit.node, misfit.reason)
     return {name: found[repair.find] for name, repair in REPAIRS.items()}
 
 
@@ -71,9 +70,8 @@ def offers_for(shape: Shape, fitting: Collection[str]) -> Iterator[Offer]:
         repair_sets += [(name,), *(tuple(sorted((name, other))) for other in partners)]
     for strategy in (strategy for strategy in STRATEGIES.values() if not strategy.refusal(shape)):
         yield Offer(strategy.name, ())
-        for names in repair_sets:
-            if all(REPAIRS[name].goes_with(strategy.name, shape, leaves=strategy.leaves_loop(shape)) for name in names):
-                yield Offer(strategy.name, names)
+        if not strategy.leaves_loop(shape):
+            yield from (Offer(strategy.name, names) for names in repair_sets)
 
 
 def emit_repairs(frame: Frame, findings: Mapping[str, Any]) -> Parts:

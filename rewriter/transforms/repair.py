@@ -88,10 +88,6 @@ class Repair(ABC):
     def find(site: Site, trace: Trace | None) -> Any:
         """Return what the edit needs, as data that can be pickled and compared; or raise Misfit."""
 
-    def goes_with(self, strategy: str, shape: Shape, *, leaves: bool) -> bool:
-        """Whether it is offered with a strategy that fits the loop, and that `leaves` it early or not."""
-        return not leaves
-
     @abstractmethod
     def emit(self, found: Any, frame: Frame, parts: Parts) -> None:
         """Add the repair to an edit."""
