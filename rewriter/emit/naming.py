@@ -18,6 +18,7 @@ _NAMES = {
     "count": ("count", "total", "trips"),
     "left": ("left", "remaining", "to_go"),
     "drawn": ("is_skipped",),
+    "end": ("end", "stop", "limit"),
     "gap": ("gap", "skip", "leap"),
     "edge": ("edge", "margin", "trimmed"),
     "lo": ("lo", "below", "prev"),

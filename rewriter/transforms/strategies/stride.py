@@ -35,6 +35,9 @@ class Stride(Strategy):
         only_index = _runs_one(rate) and count.alone
         if only_index and _may_pass_bound(count):
             return "step"
+        has_body = shape.enclosable and shape.body and shape.body.end
+        if rate and not _runs_one(rate) and count.alone and shape.calls_out and shape.ordinal and has_body:
+            return None  # beside a call, a guard such as `i % 4 == 3` costs nothing
         if shape.parallel or shape.kind == "do" or shape.linear is None:
             return None
         simple = count.proven and count.op == "<" and count.step == "1" and count.value == count.index

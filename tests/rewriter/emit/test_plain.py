@@ -64,6 +64,15 @@ def test_an_edit_is_a_comment_and_a_line_or_two(loops, spec, lines):
     assert len(added(loops, rewrite(loops.catalog, [parse_spec(f"main.c:{spec}")]))) == 7 + 1 + len(lines)
 
 
+def test_one_call_in_four_is_skipped_by_a_test_of_the_index(tmp_path):
+    text = "void show(int);\nint main(int n, char **v) {\n  for (int i = 0; i < n + 7; i++) {\n    show(i);\n  }\n}\n"
+    other = '#include <stdio.h>\nvoid show(int i) { printf("%d", i); }\n'
+    bench = Workbench(tmp_path, {"main.c": text, "show.c": other})
+    edited = plainly(bench, "3=0.25")
+    assert added(bench, edited)[1:] == ["if (i % 4 == 3) { continue; }"]
+    assert bench.output(edited) == "012456"
+
+
 def test_one_pass_of_a_do_loop_says_what_its_test_was(loops):
     assert added(loops, plainly(loops, "11=once")) == [
         "} while (0); /* Approximation: runs only the first iteration; was `trials > 0`. */"
