@@ -15,10 +15,10 @@ from looppunch.driver.base.words import counted
 from looppunch.driver.model.accuracy import Measure
 from looppunch.driver.quality import video
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale
+from looppunch.driver.quality.reading import MAX_BYTES, Parts, Reading, check_count, full_scale
 
-_WAV_START = re.compile(rb"RIFF....WAVE", re.DOTALL)
-_COMPRESSED = ("FLAC", "OGG", "MP3")  # their decoders read ahead, and check the framing themselves
+_START = re.compile(rb'(?s)RIFF....WAVE|OggS\0\x02|fLaC[\0\x80]\0\0"')
+_UNREAD = {"FLAC": MAX_BYTES, "OGG": MAX_BYTES, "MP3": 4096}  # what a decoder may leave unread of its own stream
 _BLOCK = 1 << 20
 _LIBC, _STDERR_LOCK = ctypes.CDLL(None), threading.Lock()
 _LIBC.fopen.restype = ctypes.c_void_p
@@ -66,13 +66,13 @@ def decode_sound(content: bytes, start: int) -> Parts:
     """Return the samples as frames × channels, from -1 to 1. PyAV, if installed, reads what libsndfile cannot."""
     import soundfile
 
-    following = _WAV_START.search(content, start + 1) if _WAV_START.match(content, start) else None
-    whole = content[start : following.start() if following else None]
+    following = (each.start() for each in _START.finditer(content, start + 1) if content.startswith(each[0][:4], start))
+    whole = content[start : next(following, None)]
     file, blocks = io.BytesIO(whole), list[np.ndarray]()
     try:
         sound = soundfile.SoundFile(file)
     except soundfile.LibsndfileError as error:
-        if start or not (decoded := video.read_sound(whole)):
+        if start or not (decoded := video.read_sound(content)):
             raise BadOutput(f'is no sound: {error.error_string} For bare samples, set read = "binary"') from None
         return [_sound(*decoded)], len(content)
     with sound:
@@ -82,7 +82,7 @@ def decode_sound(content: bytes, start: int) -> Parts:
             check_count(len(blocks) * _BLOCK)
         if not blocks:
             raise BadOutput("holds no samples, or its header declares none")
-        end = len(whole) if sound.format in _COMPRESSED else min(file.tell() + file.tell() % 2, len(whole))
+        end = len(whole) if len(whole) - file.tell() <= _UNREAD.get(sound.format, 0) else file.tell()
         tags = "".join(f"{name}: {text}\n" for name, text in sound.copy_metadata().items())
         tags += "".join(re.findall(r".*should be.*\n", sound.extra_info))  # a header's errors, which others may trust
         values = np.concatenate(blocks)
@@ -91,7 +91,7 @@ def decode_sound(content: bytes, start: int) -> Parts:
             stored = (values * 2.0 ** (8 * width - 1)).astype("<i4").view(np.uint8).reshape(-1, 4)[:, :width]
             if hashlib.md5(stored.tobytes(), usedforsecurity=False).digest() != declared:
                 raise BadOutput("is a FLAC file whose MD5 checksum is not that of its samples")
-    return [_sound(values, sound.samplerate, tags)], start + end
+    return [_sound(values, sound.samplerate, tags)], start + end + (whole[end : end + end % 2] == b"\0")
 
 
 def _sound(values: np.ndarray, rate: int, tags: str = "") -> Reading:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from looppunch.driver.model.accuracy import REGION_METRICS, Measure
 from looppunch.driver.quality import images, labels, metrics, perceptual, video
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Reading
+from looppunch.driver.quality.reading import NUMBER, Reading
 
 
 class Baseline:
@@ -20,10 +20,9 @@ class Baseline:
         self.peak = measure.peak or reading.peak or _peak(values, measure) or 1.0
         is_relative = measure.metric in ("distortion", "max-relative")
         self._scale = metrics.typical_size(values) if is_relative else self.peak
-        is_mean = measure.metric in REGION_METRICS and not measure.weights and any(reading.marks())
-        self._labels = labels.label_columns(reading) if is_mean and not measure.columns else []
-        if is_mean and measure.read in ("csv", "json"):  # an empty cell or a null is no number
-            self._labels.append(np.flatnonzero(np.isnan(values)))
+        self._is_mean = measure.metric in REGION_METRICS and measure.metric != "ssim" and not measure.weights
+        has_rows = NUMBER in reading.rest and not measure.columns
+        self._labels = labels.label_columns(reading) if self._is_mean and has_rows else []
 
     def scale(self, original: NDArray[Any]) -> float:
         """Return what the metric divides differences by, given the original's values as they are compared."""
@@ -67,8 +66,10 @@ class Baseline:
         if measure.metric == "ssim" and (shapes := self.reading.planes):
             planes = zip(video.split_planes(before, shapes), video.split_planes(after, shapes), strict=True)
             return sum(x.size * metrics.error(measure, self.peak, x, y) for x, y in planes) / before.size
-        if kept := [each for each in self._labels if np.array_equal(before.flat[each], after.flat[each], True)]:
-            before, after = (np.delete(each, np.concatenate(kept)) for each in (before, after))
+        counts = np.isfinite(before)  # a NaN, an empty cell or an unchanged label would dilute a mean
+        for column in self._labels:
+            counts.flat[column] &= not np.array_equal(before.flat[column], after.flat[column], equal_nan=True)
+        before, after = (each[counts] if self._is_mean and not counts.all() else each for each in (before, after))
         return metrics.error(measure, self.scale(before), before, after)
 
 
@@ -83,6 +84,9 @@ def _refuse_misfit(reading: Reading, measure: Measure) -> None:
         )
     if measure.metric == "top-k" and (length := _list_length(reading)) < (measure.k or 1):
         raise BadOutput(f"has lists of {length}, fewer than k = {measure.k}; lower k")
+    is_exact = measure.metric in ("mismatch", "top-k") and (values.dtype.kind in "iu" or NUMBER in reading.rest)
+    if is_exact and ((abs(values) >= 2.0**53) & (abs(values) <= 2.0**64)).any():
+        raise BadOutput(f"{holds} whole numbers from 2⁵³ on lose their last digits; `ignore` them, or use `compare`")
     shape = reading.planes[-1] if reading.planes else values.shape
     if measure.metric == "ssim" and (len(shape) not in (2, 3) or min(shape[:2]) < metrics.SSIM_WINDOW):
         raise BadOutput(f'{holds} SSIM needs a picture of 7×7 or more; try metric = "psnr"')

@@ -15,15 +15,16 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageSequence, PngImagePlugin, UnidentifiedImageError
 
 from looppunch.driver.quality.output import BadOutput
-from looppunch.driver.quality.reading import Parts, Reading, check_count, full_scale
+from looppunch.driver.quality.reading import MAX_BYTES, Parts, Reading, check_count, full_scale
 
 _PLAIN_SAMPLES = re.compile(rb"(?:[\s\d]++|#[^\r\n]*+)*+")
 _JPEG_MARKER = re.compile(rb"\xff[^\0\x01\xd0-\xd8\xff]")
 _ENDINGS = {"GIF": b"\0;", "QOI": bytes(7) + b"\1"}
 _METADATA = ("gamma", "srgb", "chromaticity", "icc_profile", "exif", "dpi", "comment", "duration", "loop")
+_PNG_ENCODING = b"IHDR PLTE tRNS hIST iCCP IDAT fcTL fdAT IEND"
 _TIFF_ENCODING = {*range(256, 263), 273, 277, 278, 279, 284, 317, *range(320, 326), 330, 338, 339, 347, 513, 514}
 _BLOCK = 1024  # bytes that Pillow reads at a time
 _DEEP = {"PNG": "png_decode", "JPEG2000": "jpeg2k_decode", "AVIF": "avif_decode"}
@@ -39,12 +40,15 @@ def decode_image(content: bytes, start: int) -> Parts:
         return _netpbm(content, start)
     file = io.BytesIO(content[start:])
     image = _open(file)
-    if image.format == "PNG":
-        image.verify()  # every checksum, up to the last chunk's
-        end = start + file.tell() + 4
-    else:
-        end = _end(image, content, start)
-    return _frames(content[start:end]), end
+    if image.format != "PNG":
+        return _frames(content[start : (end := _end(image, content, start))]), end
+    chunks, name, rest = PngImagePlugin.ChunkStream(file), b"", ""
+    file.seek(8)  # past the signature
+    while name != b"IEND":
+        name, _, length = chunks.read()
+        chunks.crc(name, data := file.read(length))
+        rest += f"{name.decode()}: CRC {zlib.crc32(data):08x}\n" * (name not in _PNG_ENCODING)
+    return _frames(content[start : start + file.tell()], rest), start + file.tell()
 
 
 def _open(file: Any) -> Any:
@@ -66,12 +70,12 @@ def _frame(samples: NDArray[Any], peak: float | None = None, mode: str = "", res
     return Reading(values, f"{width}×{height} {depth}{kind}image", peak=peak, rest=rest, is_picture=is_picture)
 
 
-def _frames(content: bytes) -> list[Reading]:
+def _frames(content: bytes, rest: str = "") -> list[Reading]:
     image = _open(file := io.BytesIO(content))
     is_animated = getattr(image, "is_animated", False)
     check_count(image.width * image.height * len(image.getbands()) * getattr(image, "n_frames", 1))
     if image.format in _DEEP and not is_animated:
-        return [_frame(getattr(imagecodecs, _DEEP[image.format])(content), rest=_metadata(image))]
+        return [_frame(getattr(imagecodecs, _DEEP[image.format])(content), rest=_metadata(image) + rest)]
     if re.search("SGI16|(RGBA?|LA);16B", str(image.tile)):
         raise BadOutput(f"is a {image.format} with over 8 bits a sample, which cannot be read whole; use `compare`")
     frames, unread, image.decodermaxblock = [], b"", _BLOCK
@@ -82,9 +86,8 @@ def _frames(content: bytes) -> list[Reading]:
         mode = "RGBA" if is_keyed else {"1": "L", "P": "RGB", "PA": "RGBA"}.get(frame.mode, frame.mode)
         frames.append(_frame(np.asarray(frame.convert(mode)), mode=mode, rest=_metadata(frame)))
     unread += content[file.tell() :] * (len(content) - file.tell() > _BLOCK)  # such as a texture's smaller levels
-    if len({*unread}) > 1:
-        frames[0] = replace(frames[0], rest=f"{frames[0].rest}unread bytes: CRC {zlib.crc32(unread):08x}\n")
-    return frames
+    rest += f"unread bytes: CRC {zlib.crc32(unread):08x}\n" * (len({*unread}) > 1)
+    return [replace(frames[0], rest=frames[0].rest + rest), *frames[1:]]
 
 
 def _metadata(image: Any) -> str:
@@ -136,6 +139,7 @@ def _netpbm(content: bytes, start: int) -> Parts:
     return [_frame(samples.reshape(shape), maxval, rest=rest + f"maxval {maxval}\n" * (maxval % 255 > 0))], start + size
 
 
+@np.printoptions(threshold=MAX_BYTES)  # so that a long tag is whole
 def _tiff(content: bytes, start: int) -> Parts:
     import tifffile
 
@@ -155,7 +159,7 @@ def _tiff(content: bytes, start: int) -> Parts:
             if page.photometric == 3 and page.colormap is not None and values.shape[2] == 1:
                 values, peak = page.colormap.T[values[..., 0].astype(int)], 65535
             rest = "".join(f"{tag.name}: {tag.value}\n" for tag in page.tags if tag.code not in _TIFF_ENCODING)
-            rest += "white is zero\n" * (page.photometric == 0)
+            rest += f"colour model: {getattr(page.photometric, 'name', '')}\n" * (page.photometric not in (1, 2, 3, 6))
             is_opaque = page.extrasamples == (tifffile.EXTRASAMPLE.ASSOCALPHA,) and (values[..., -1] == peak).all()
             colours = values.shape[2] - bool(is_opaque or page.extrasamples == (tifffile.EXTRASAMPLE.UNASSALPHA,))
             is_picture = colours == {0: 1, 1: 1, 2: 3, 3: 3, 6: 3}.get(page.photometric)

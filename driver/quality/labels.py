@@ -19,16 +19,16 @@ MOST_LISTS = 1000  # each costs a few calls of NumPy
 def label_columns(reading: Reading) -> list[NDArray[np.intp]]:
     """Return the positions of each column that counts evenly, or leads its row and is sorted or on a grid.
 
-    Beside fractions, whole numbers are labels too where they lead or only rise.
+    Beside fractions, whole numbers are labels too where they lead or only rise. In JSON, every key counts as leading.
     """
-    values, found = reading.values.ravel(), []
+    values, any_fraction, found = reading.values.ravel(), (reading.values % 1 > 0).any(), []
     for table in _tables(reading):
-        is_leading, has_fractions = True, (values[table] % 1 > 0).any()
+        is_leading, has_fractions = True, (values[table] % 1 > 0).any() if reading.has_lines else any_fraction
         for place, positions in enumerate(table.T, 1):
             column, steps = values[positions], np.diff(values[positions])
             is_whole = (has_fractions and (column % 1 == 0).all()) or list(column) in ([0, 1], [1, 2])
             is_key = len(column) > 2 and (steps.min() >= 0 or steps.max() <= 0 or _is_even(np.unique(column)))
-            is_leading = is_leading and place < table.shape[1] and (is_key or is_whole)
+            is_leading = is_leading and (place < table.shape[1] or not reading.has_lines) and (is_key or is_whole)
             if is_leading or _is_even(column) or (is_whole and is_key and steps.min() > 0):
                 found.append(positions)
     return found

@@ -23,24 +23,30 @@ Row = tuple[int, list[str]]  # the line number and the cells
 
 _HEAD = 100  # rows, in which the header and the delimiter are looked for
 _FIGURE = re.compile(r"[\W_]*\d[\W\d_]*")  # such as (7.25) or 3±1
-_PUNCTUATED = re.compile(r"\W*(\d+([,'’\s]\d+)+(\.\d+)?|\d{1,3}(\.\d{3})+(,\d+|\.\d{3}))\W*")
+_PUNCTUATED = re.compile(r"\W*(\d+([,'’\s]\d+)+(\.\d+)?|\d{1,3}(\.\d{3})+(,\d+|\.\d{3}))([eE][-+]?\d+)?\W*")
 
 
 def read_table(text: str, measure: Measure, strict: bool) -> Reading:
-    lines = re.findall(".*\n?", picked(text, measure))
+    lines = [line.rstrip(" ") + "\n" for line in picked(text, measure).rstrip("\n").split("\n")]
     delimiter = measure.delimiter or _delimiter(lines, measure)
     head = list(islice(_rows(lines, delimiter), _HEAD))
     header_line, names = _header(head, measure)
     width = max((len(cells) for _, cells in _rows(lines, delimiter)), default=0)
-    wanted = [_column_index(column, names, head) for column in measure.columns] or range(width)
-    check_count((len(lines) - 1) * len(wanted))
+    numbered = (_width(cells) for _, cells in head if _has_number(cells, measure) and not _is_comment(cells))
+    full = _width(names) if str in map(type, measure.columns) else max(numbered, default=0)
+    wanted = [_column_index(column, names, full) for column in measure.columns] or range(width)
+    fewest = full * (delimiter == " " or any(isinstance(column, int) and column < 0 for column in measure.columns))
+    check_count(len(lines) * len(wanted))
     may_be_split = strict and delimiter == "," and not measure.decimal and names
     values, rest = array("d"), [""] * len(lines)
     forms: dict[tuple[str, ...], list[int]] = {}  # rows with NUMBER for each number, and the lines that have each
     for line, cells in _rows(lines, delimiter):
-        if line <= header_line or cells[0].startswith("#"):
+        if line <= header_line or _is_comment(cells):
             rest[line - 1] = "" if measure.columns else ",".join(cells)
             continue
+        if strict and measure.columns and (len(cells) < fewest or any(cells[full:])) and _has_number(cells, measure):
+            found = f"line {line} has {counted(_width(cells), 'cell')}, not {full}"
+            raise BadOutput(f"{found}, so `columns` is ambiguous; check `delimiter` and `decimal`, or use `ignore`")
         cells += [""] * (width - len(cells))
         numbers, form = zip(*[numerals.split_cell(cells[index], measure) for index in wanted], strict=True)
         forms.setdefault(form, []).append(line)
@@ -50,12 +56,12 @@ def read_table(text: str, measure: Measure, strict: bool) -> Reading:
             if is_wider and (names[1:] or numerals.COMMA_INSIDE.match(",".join(cells))):  # one name may be a title
                 raise numerals.ambiguous(line, ",".join(cells))
     numeric = [any(form[index].startswith(NUMBER) for form in forms) for index in range(len(wanted))]
-    for form, found in forms.items():
+    for form, alike in forms.items():
         if strict:
-            _refuse_figures(found[0], form, numeric)
+            _refuse_figures(alike[0], form, numeric)
         marks = numeric if NUMBER in "".join(form) else [False] * len(form)
         marked = ",".join(NUMBER * mark + cell.removeprefix(NUMBER) for mark, cell in zip(marks, form, strict=True))
-        for line in found:
+        for line in alike:
             rest[line - 1] = marked.replace("\n", " ")
     if not (all(numeric) if measure.columns else any(numeric)):
         where = f'the column "{measure.columns[numeric.index(False)]}"' if measure.columns else "any column"
@@ -79,7 +85,7 @@ def _delimiter(lines: list[str], measure: Measure) -> str:
     """Return the one delimiter that parts a number from its neighbours, or of several the one that fits a header."""
     fitting, headed, unnumbered = [], [], []
     for delimiter in ",;\t|":
-        rows = [cells for _, cells in islice(_rows(lines, delimiter), _HEAD) if not cells[0].startswith("#")]
+        rows = [cells for _, cells in islice(_rows(lines, delimiter), _HEAD) if not _is_comment(cells)]
         data = [cells for cells in rows if len(cells) > 1 and _has_number(cells, measure)]
         is_mark = delimiter in (measure.decimal, measure.thousands)  # then it also delimits only where cells are quoted
         unnumbered += [delimiter] * (not is_mark and all(len(cells) > 1 for cells in rows))
@@ -107,9 +113,9 @@ def _header(head: list[Row], measure: Measure) -> Row:
     return max(titles, key=lambda row: (_width(row[1]), row[0]), default=(0, []))
 
 
-def _column_index(column: int | str, names: list[str], head: list[Row]) -> int:
+def _column_index(column: int | str, names: list[str], width: int) -> int:
     if isinstance(column, int):
-        if abs(column) > (width := max((_width(cells) for _, cells in head), default=0)):
+        if abs(column) > width:
             raise BadOutput(f"has {counted(width, 'column')}, so there is no column {column}; check `delimiter`")
         return column - 1 if column > 0 else width + column
     matches = [index for index, name in enumerate(names) if name == column]
@@ -125,12 +131,16 @@ def _width(cells: list[str]) -> int:
     return next((place for place in range(len(cells), 0, -1) if cells[place - 1].strip()), 0)
 
 
+def _is_comment(cells: list[str]) -> bool:
+    return bool(re.match(r"#(?!\w)" if cells[1:] else "#", cells[0]))  # #N/A and #1 are cells
+
+
 def _folded(name: str) -> str:
     return " ".join(name.replace("_", " ").casefold().split())
 
 
 def _has_number(cells: list[str], measure: Measure) -> bool:
-    return any(NUMBER in numerals.split_cell(cell.replace(",", ""), measure)[1] for cell in cells)
+    return any(NUMBER in numerals.split_cell(re.sub(r",|(?<=\d)['’\s]", "", cell), measure)[1] for cell in cells)
 
 
 def _refuse_figures(line: int, form: tuple[str, ...], numeric: list[bool]) -> None:

@@ -24,8 +24,9 @@ Fields = tuple[str, ...]
 LOGS = ("stdout", "stderr")
 LARGEST_TEXT = 64 << 20
 LEAST_ROWS = 3  # in which a field varies, for its whole column to be excused
-_FIELD = re.compile(rf"{NUMBER}|[^\s,;{NUMBER}]+")
-_NUMERIC = re.compile(r"(?i)\b(\w*\d\w*|nan|inf|[a-f]{6,}|[nuµm]?s(ecs?)?|min|[kmgt]i?b?)\b")  # with units, which scale
+_ENDS = ",;|<>="  # of a field, which takes one along
+_FIELD = re.compile(rf"(?:{NUMBER}|[^\s{_ENDS}{NUMBER}]+)[{_ENDS}]?|[{_ENDS}]")
+_NUMERIC = re.compile(r"(?i)\b(\d\w*|\w*\d[a-z]\w*|nan|inf|[a-f\d]{6,}|[nuµm]?s(ecs?)?|min|[kmgt]i?b?)\b")  # and units
 
 
 def in_files(runs: Sequence[Output], unread: Callable[[Output], dict[str, Path]]) -> Iterator[Change]:
@@ -39,6 +40,8 @@ def in_files(runs: Sequence[Output], unread: Callable[[Output], dict[str, Path]]
             *texts, text = (run.unplaced(_text(run.written()[name])) for run in runs)
             is_log = name in LOGS and name not in runs[0].names and _is_text(kept[0][name])
             yield from (_in_log if is_log else in_text)(name, texts, text)
+            if not is_log and len({*texts}) == 1 and text not in texts:
+                yield name, "differs from the original's in its blanks or line ends", None
 
 
 def _is_text(path: Path) -> bool:
@@ -48,7 +51,7 @@ def _is_text(path: Path) -> bool:
 def _text(path: Path) -> str:
     """Return a file's text, or for other bytes a line for each block, so that a time stamp excuses only its own."""
     if _is_text(path):
-        return path.read_text("utf-8", "backslashreplace")
+        return path.read_bytes().decode("utf-8", "backslashreplace")
     size = path.stat().st_size
     block = 1 << max(4, size.bit_length() - 12)
     with path.open("rb") as file:
@@ -70,16 +73,17 @@ def _in_log(name: str, originals: Sequence[str], log: str) -> Iterator[Change]:
 
 
 def _words(line: str) -> Fields:
-    return tuple(word.rstrip("es") for word in re.findall(r"[^\W\d_]+", _NUMERIC.sub(" ", COLOUR.sub("", line))))
+    return tuple(word.rstrip("es") for word in re.findall(r"[^\W\d_]+|[☀-➿]", _NUMERIC.sub(" ", COLOUR.sub("", line))))
 
 
 def in_text(name: str, originals: Sequence[str], text: str, measure: Measure | None = None) -> Iterator[Change]:
-    """Yield the first difference in words. Where lines come in no fixed order or number, none may be lost."""
+    """Yield the first difference in words. Where lines come in no fixed order or number, none is lost or new."""
     (wanted, *repeats), found = map(_lines, originals), _lines(text)
     bags = [sorted(fields for _, fields in each) for each in (wanted, *repeats)]
     if any(len(x) != len(wanted) or (x != wanted and bag == bags[0]) for x, bag in zip(repeats, bags[1:], strict=True)):
         if lost := set.intersection(*map(set, bags)) - {fields for _, fields in found}:
             yield name, f"lacks the line {_quoted(min(lost))}", None
+        yield from _in_log(name, originals, text)
         return
     varying = {(n, key) for each in repeats for (n, a), (_, b) in zip(wanted, each, strict=True) for key in _keys(a, b)}
     columns = {key for key, rows in Counter(key for _, key in varying).items() if rows >= LEAST_ROWS}
@@ -111,8 +115,8 @@ def _quoted(fields: Fields, place: int = 0) -> str:
 
 
 def _ignore(measure: Measure, before: Fields, after: Fields) -> str | None:
-    words = sorted({*before} ^ {*after}, key=lambda word: (-len(word), word))
-    if measure.read == "json" and before[0] == after[0] and "." in before[0] and NUMBER not in before:
+    words = sorted({word.rstrip(_ENDS) for word in {*before} ^ {*after}}, key=lambda word: (-len(word), word))
+    if measure.read == "json" and before[0] == after[0] and "." in before[0] and NUMBER not in "".join(before):
         return f"ignore = {toml_list([*measure.ignore, key_of(' '.join(before))])}"
     if measure.read in ("numbers", "csv") and words and all(re.search(r"[^\W\d]\w", word) for word in words):
         forms = dict.fromkeys(re.sub(r"\d+", r"\\d+", literal(word)) for word in words)

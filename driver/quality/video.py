@@ -47,16 +47,21 @@ def read_video(path: Path) -> Reading:
                         raise BadOutput(f"is damaged in frame {len(rows)}")
                     times.append(frame.pts)
                     shown.setdefault("full range", frame.color_range == 2)
-                    frame = frame if _PLANAR.fullmatch(frame.format.name) else frame.reformat(format="yuv444p")
+                    if not _PLANAR.fullmatch(frame.format.name):
+                        if frame.format.has_palette or any(each.is_alpha for each in frame.format.components):
+                            opacity = frame.to_ndarray(format="rgba")[..., 3].tobytes()
+                            sums["opacity"] = zlib.crc32(opacity, sums.get("opacity", 0))
+                        frame = frame.reformat(format="yuv444p")
                     bits, planes = frame.format.components[0].bits, planes_of(frame)
                     forms.add((frame.format.name.replace("yuvj", "yuv"), bits, tuple(each.shape for each in planes)))
                     rows.append(np.concatenate([each.ravel() for each in planes]))
                     if len(rows) * rows[0].nbytes > MAX_BYTES:
                         raise BadOutput(f"decodes to over {MAX_BYTES >> 20} MB, the limit; use a shorter clip")
             shown |= {"rate": stream.average_rate, "pixel shape": stream.sample_aspect_ratio or 1, **container.metadata}
-            shown |= {"colour space": stream.codec_context.colorspace} | {k: f"CRC {v:08x}" for k, v in sums.items()}
+            shown |= {key: getattr(stream.codec_context, key) for key in ("colorspace", "color_primaries", "color_trc")}
+            shown |= {key: f"CRC {each:08x}" for key, each in sums.items()}
             if None not in times and not container.format.flags & _NO_TIMESTAMPS:
-                shown["frame times"] = f"CRC {zlib.crc32(np.diff(sorted(times)).tobytes()):08x}"
+                shown["frame times"] = f"CRC {zlib.crc32(np.sort(times).tobytes()):08x}"
             if container.format.name == "yuv4mpegpipe":  # its reader passes over a last frame that is cut short
                 shown |= {"header": head(path).partition(b"\n")[0], "bytes": path.stat().st_size}
     except (av.FFmpegError, OSError) as error:

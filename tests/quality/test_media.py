@@ -217,11 +217,11 @@ def test_how_a_video_is_shown_must_not_change(judge, output):
     def change(original, variant):
         return judge(read="video").unmeasured_change([output(original)], output(variant))
 
-    def timed(*times):
+    def timed(*times, opacity=255, **keys):
         with av.open(file := io.BytesIO(), "w", "matroska") as target:
-            stream = target.add_stream("ffv1", 25, width=32, height=32)
+            stream = target.add_stream("ffv1", 25, width=32, height=32, pix_fmt="bgra", **keys)
             for time in times:
-                frame = av.VideoFrame.from_ndarray(PHOTO[:32, :32].copy(), "rgb24")
+                frame = av.VideoFrame.from_ndarray(np.insert(PHOTO[:32, :32], 3, opacity, 2), "rgba")
                 frame.pts = time
                 target.mux(stream.encode(frame))
         return file.getvalue()
@@ -230,6 +230,9 @@ def test_how_a_video_is_shown_must_not_change(judge, output):
         assert change(clip(), clip().replace(old, new, 1))
     assert "bytes" in change(clip(), clip() + b"FRAME\nabc")
     assert "frame times" in change(timed(0, 1, 2, 3), timed(0, 1, 2, 90))
+    assert "frame times" in change(timed(0, 1, 2), timed(25, 26, 27))
+    assert "opacity" in change(timed(0, 1), timed(0, 1, opacity=0))
+    assert "color_trc" in change(timed(0, 1, color_trc=16), timed(0, 1))
     assert change(encoded(clip(), 20), encoded(clip(), 40)) is None
 
 

@@ -139,3 +139,12 @@ def test_a_loss_against_the_input_is_relative_to_the_originals_own_figure(judge,
 def test_a_measure_that_does_not_fit_the_original_says_why(judge, output, original, keys, message):
     with pytest.raises(BadOutput, match=message):
         judge(**keys).validate(output(original))
+
+
+@pytest.mark.parametrize(
+    ("content", "read"),
+    [("9007199254740993", "numbers"), ("hash 0xdeadbeefcafe1234", "numbers"), (np.array([2**62 + 1]), "npy")],
+)
+def test_whole_numbers_that_a_double_cannot_tell_apart_are_not_compared_exactly(judge, output, content, read):
+    with pytest.raises(BadOutput, match="lose their last digits"):
+        judge(read=read, metric="mismatch").validate(output(content))

@@ -183,3 +183,30 @@ def test_a_json_path_finds_each_number_once_at_any_depth_and_under_any_key(read,
 def test_a_json_path_with_a_filter_or_a_mistake_is_refused(read, path):
     with pytest.raises(ValueError, match="not a JSON path without filters"):
         read(NESTED, path=path)
+
+
+@pytest.mark.parametrize(
+    ("content", "column"),
+    [
+        ("name,price,qty\nSmith, J,10.5,3\nRome,12.5,4\n", "price"),
+        ("name price qty\nNew York 10.5 3\nRome 12.5 4\n", "price"),
+        ('"a" "b"\n"1" 1.5 20\n', "b"),
+        ("Time (s)  Temp  Pressure\n1 20.5 990\n", "Temp"),
+        ("Rome 12.5\nNew York 10.5\n", 2),
+        ("1,2,3.5\n4,5.5\n", -1),
+    ],
+)
+def test_a_row_in_which_a_chosen_column_may_have_shifted_is_refused(read, content, column):
+    with pytest.raises(BadOutput, match=r"line \d has \d cells, not \d, so `columns` is ambiguous"):
+        read(content, columns=[column])
+
+
+@pytest.mark.parametrize("first", ["#N/A", "#1", "#ff0000"])
+def test_a_cell_that_starts_with_a_hash_is_no_comment(read, first):
+    assert read(f"a,v\n{first},5\n# so far, 5\n1,2,\n", columns="v") == [[5], [2]]
+
+
+@pytest.mark.parametrize("cell", ["2,075E+00", "20 750.00", "1'234"])
+def test_a_table_with_only_ambiguous_numerals_names_one(read, cell):
+    with pytest.raises(BadOutput, match=r'line 2: ".*" is ambiguous'):
+        read(f"id;v\na;{cell}\n", read="csv")

@@ -143,3 +143,7 @@ def test_no_number_is_split_between_blocks(read, monkeypatch):
 def test_long_runs_of_one_token_do_not_stall_the_scan(read, unit):
     """A scan that backtracks would take hours on these."""
     assert read("x " + unit * 100_000 + " 42", decimal=".")[-1] == 42
+
+
+def test_an_axis_called_e_is_no_exponent(read):
+    assert read("X2.075E2.075 1.5E2.") == [2.075, 2.075, 150]

@@ -1,10 +1,12 @@
 """What no measure reads must not change, and labels do not dilute the mean."""
 
 import gzip
+import json
 import re
 import tomllib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from looppunch import check
@@ -108,7 +110,7 @@ def test_json_is_proposed_for_a_bare_list_but_not_for_a_log(output):
 
 def test_a_part_that_varies_does_not_excuse_the_rest(change):
     assert "mean 4" in change(*({"log": f"mean {m}\ntime {t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
-    assert "a 4" in change(*({"log": f"a,{m},{t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
+    assert "a, 4" in change(*({"log": f"a,{m},{t}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert '"4"' in change(*({"log": f"{t}\n{m}\n"} for m, t in ((5, 1), (5, 2), (4, 3))))
     assert "safe" in change("05:00:01 9 UNSAFE", "05:00:02 9 UNSAFE", "05:00:03 9 safe")
     assert "byte 32" in change(*({"dump": bytes([t] + [0] * 40 + [m])} for m, t in ((5, 1), (5, 2), (4, 3))))
@@ -169,3 +171,54 @@ def test_a_run_is_held_to_its_other_files_but_not_to_a_time_in_them(tmp_path):
     assert check(loops=["p.c:7=0.5"], root=tmp_path).verdict == "too-inaccurate"
     refused = check(loops=["p.c:6=0.5"], root=tmp_path)
     assert refused.verdict == "bad-output" and 'rows.txt has "row 2" on line 3' in refused.reason
+
+
+@pytest.mark.parametrize(
+    ("original", "variant"), [("1.5,X,\n2.5,,X", "1.5,,X\n2.5,X,"), ("1,Ann Lee,Kim", "1,Ann,Lee Kim")]
+)
+def test_a_word_must_stay_in_its_cell(change, original, variant):
+    assert change(original, variant, read="csv")
+
+
+@pytest.mark.parametrize(
+    ("original", "variant"),
+    [("1,,2", "1,2,"), ("#  #\n ## ", "# # \n##  "), ("a:\n  b: 1", "a:\nb: 1"), ("a\n", "a\r\n"), ("\t\v ", "   ")],
+)
+def test_an_unread_file_that_repeats_must_keep_every_byte(change, original, variant):
+    assert change({"side": original}, {"side": original}, {"side": variant})
+
+
+@pytest.mark.parametrize("form", ['<r t="{}"><v>{}</v></r>', "t={}|r={}", "{};{}"])
+def test_a_stamp_excuses_no_other_field_of_its_word(change, form):
+    first, second, same, other = ({"side": form.format(*each)} for each in ((1, 5), (2, 5), (3, 5), (3, 9)))
+    assert change(first, second, other) and not change(first, second, same)
+
+
+def test_lines_in_no_fixed_order_may_not_gain_a_message(change):
+    runs = {"side": "one\ntwo\n"}, {"side": "two\none\n"}
+    assert "ERROR" in change(*runs, {"side": "two\nERROR\none\n"})
+
+
+@pytest.mark.parametrize(
+    ("before", "after"), [("", "E42"), ("", "ERR_503"), ("", "invalid_utf8"), ("PASS_1", "FAIL_1"), ("a ✓", "a ✗")]
+)
+def test_a_message_may_be_a_code_or_a_sign(change, before, after):
+    assert "gains the message" in change({"stderr": before}, {"stderr": after})
+    assert not change({"stderr": f"{after} step1 9f3a07c"}, {"stderr": f"{after} step22 b41e9d0"})
+
+
+@pytest.mark.parametrize(
+    "record",
+    [lambda n: {"t": n * n / 10}, lambda n: {"x": n % 4, "y": n // 4}, lambda n: {"id": n * 7 % 12 + 1, "z": None}],
+    ids=["sorted", "grid", "whole"],
+)
+def test_labels_in_json_records_do_not_dilute_the_error(error, record):
+    texts = (json.dumps([record(n) | {"v": gain * (n * 5 % 7 + 1.3)} for n in range(12)]) for gain in (1, 0.5))
+    assert error(*texts, read="json") == pytest.approx(0.5)
+
+
+def test_places_without_a_number_do_not_dilute_the_error(error):
+    assert error("nan inf nan 4.0", "nan inf nan 2.0") == 0.5
+    grid = np.where(np.arange(36).reshape(6, 6) % 6, np.nan, 3)
+    assert error(grid, grid / 2, read="npy") == 0.5
+    assert error(grid, grid / 2, read="npy", metric="mismatch") == 1

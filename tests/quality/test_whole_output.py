@@ -122,7 +122,7 @@ def test_a_header_that_changes_what_the_samples_mean_must_not_change(judge, outp
     grey, negative = (
         output(written(lambda f, n=n: tifffile.imwrite(f, PIXELS[..., 0], photometric=n))) for n in (1, 0)
     )
-    assert "white is zero" in judge(read="image").unmeasured_change([grey], negative)
+    assert "MINISWHITE" in judge(read="image").unmeasured_change([grey], negative)
 
 
 def test_a_decoder_says_nothing_on_our_stderr(read, capfd):
@@ -230,3 +230,36 @@ def test_an_image_is_not_read_as_text(read, judge, output):
 def test_metadata_after_the_pixels_is_not_taken_for_a_stream(read):
     assert read(image("PCX")(PIXELS[..., 0]), read="image") == PIXELS[..., :1].tolist()
     assert read(image("WEBP", lossless=True, exif=bytes(99))(PIXELS), read="image") == PIXELS.tolist()
+
+
+@pytest.mark.parametrize("form", ["OGG", "FLAC", "MP3"])
+def test_a_second_compressed_sound_in_a_file_is_measured(error, form):
+    noise = np.random.default_rng(1).uniform(-0.5, 0.5, 44_100)
+    loud, silent = (written(lambda f, x=x: soundfile.write(f, x, 44_100, format=form)) for x in (noise, 0 * noise))
+    assert error(loud + loud, loud + silent, read="audio", metric="nrmse") == pytest.approx(0.5**0.5, abs=0.02)
+
+
+@pytest.mark.parametrize("name", [b"tEXt", b"cICP", b"bKGD", b"prVt"])
+@pytest.mark.parametrize("place", [1, -1], ids=["before", "after"])
+def test_a_chunk_beside_the_pixels_of_a_png_must_not_change(judge, output, name, place):
+    def with_chunk(data):
+        chunks = list(png.Reader(bytes=image("PNG")(PIXELS)).chunks())
+        return output(written(lambda file: png.write_chunks(file, [*chunks[:place], (name, data), *chunks[place:]])))
+
+    assert judge(read="image").unmeasured_change([with_chunk(b"k\0safe")], with_chunk(b"k\0harm"))
+
+
+def test_a_png_must_be_whole_to_its_last_byte(read):
+    content = image("PNG")(PIXELS)
+    for damaged in content[:-1], content[:-1] + b"\0":
+        with pytest.raises(BadOutput, match="checksum"):
+            read(damaged, read="image")
+
+
+def test_all_of_a_long_tiff_tag_and_the_colour_model_must_not_change(judge, output):
+    def tiff(tag=tuple(range(2000)), photometric="separated"):
+        keys = {"extratags": [(65000, "H", 2000, tag)], "photometric": photometric, "planarconfig": "contig"}
+        return output(written(lambda file: tifffile.imwrite(file, with_alpha(PIXELS), **keys)))
+
+    for changed in tiff([n * (abs(n - 1000) > 400) for n in range(2000)]), tiff(photometric="minisblack"):
+        assert judge(read="image").unmeasured_change([tiff()], changed)
