@@ -18,15 +18,9 @@ class Baseline:
         _refuse_misfit(reading, measure)
         self.reading, self.measure, values = reading, measure, reading.values
         self.peak = measure.peak or reading.peak or _peak(values, measure) or 1.0
-        is_relative = measure.metric in ("distortion", "max-relative")
-        self._scale = metrics.typical_size(values) if is_relative else self.peak
         self._is_mean = measure.metric in REGION_METRICS and measure.metric != "ssim" and not measure.weights
         has_rows = NUMBER in reading.rest and not measure.columns
         self._labels = labels.label_columns(reading) if self._is_mean and has_rows else []
-
-    def scale(self, original: NDArray[Any]) -> float:
-        """Return what the metric divides differences by, given the original's values as they are compared."""
-        return metrics.root_mean_square(original) if self.measure.metric == "nrmse" else self._scale
 
     def aligned(self, other: Reading) -> tuple[Reading, Reading]:
         """Return both readings as they are compared, or raise BadOutput if they cannot be."""
@@ -45,7 +39,6 @@ class Baseline:
             raise BadOutput(f"has {found:g} at {other.place(index)}, where the original has {wanted:g}")
         return original, other
 
-    @np.errstate(all="ignore")
     def errors(self, other: Reading) -> tuple[float, ...]:
         """Return the error of the whole, and after it that of each frame of a video."""
         original, other = self.aligned(other)
@@ -70,7 +63,7 @@ class Baseline:
         for column in self._labels:
             counts.flat[column] &= not np.array_equal(before.flat[column], after.flat[column], equal_nan=True)
         before, after = (each[counts] if self._is_mean and not counts.all() else each for each in (before, after))
-        return metrics.error(measure, self.scale(before), before, after)
+        return metrics.error(measure, metrics.scale_of(measure, before, self.peak), before, after)
 
 
 def _refuse_misfit(reading: Reading, measure: Measure) -> None:

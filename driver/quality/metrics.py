@@ -18,18 +18,19 @@ PIECE = 1 << 16
 SSIM_WINDOW = 7
 
 
+@np.errstate(all="ignore")
 def error(measure: Measure, scale: float, original: NDArray[Any], variant: NDArray[Any]) -> float:
     margin = SSIM_WINDOW - 1 if measure.metric == "ssim" else 0
     shape = (*original.shape[:2], -1) if margin else (-1, len(measure.weights or [1]))
     pairs = zip(*(_pieces(each.reshape(shape), margin) for each in (original, variant)), strict=True)
-    parts = (losses(measure, scale, *pair) for pair in pairs)
+    parts = (_losses(measure, scale, *pair) for pair in pairs)
     if measure.metric in ("max", "max-relative") or not scale:  # any change to an output of zeros is 100%
         return max(float(part.max()) for part in parts)
     total, count = np.sum([(part.sum(), part.size) for part in parts], axis=0)
-    return from_mean(measure, float(total / count))
+    return float(total / count) ** (0.5 if measure.metric in ("nrmse", "psnr") else 1)
 
 
-def losses(measure: Measure, scale: float, original: Floats, variant: Floats) -> NDArray[Any]:
+def _losses(measure: Measure, scale: float, original: Floats, variant: Floats) -> NDArray[Any]:
     """Return each place's part of the error. For SSIM a place is a whole window, so there are fewer.
 
     A zero that changes counts as 100%, or as its new size over `scale` if that is more, so neither a small nor a wild
@@ -44,14 +45,10 @@ def losses(measure: Measure, scale: float, original: Floats, variant: Floats) ->
             change = np.where(original == 0, np.maximum(change > 0, change / scale), change / np.abs(original))
             return np.where(measure.weights, change * measure.weights, 0) if measure.weights else change
         case "nrmse" | "psnr":
-            return np.square(change / scale) if scale else np.full(change.shape, change.any())
+            return np.square(change / scale) if scale else change > 0
         case "mismatch":
             return change > measure.tolerance
     return change
-
-
-def from_mean(measure: Measure, loss: float) -> float:
-    return math.sqrt(loss) if measure.metric in ("nrmse", "psnr") else loss
 
 
 def bounded(error: float) -> float:
@@ -68,16 +65,16 @@ def _pieces(values: NDArray[Any], overlap: int = 0) -> Iterator[Floats]:
     return (finite(values[top : top + step + overlap]) for top in range(0, len(values) - overlap, step))
 
 
-def typical_size(values: NDArray[Any]) -> float:
-    """Return the mean size of the numbers that are not zero; infinite if there are none."""
-    count = sum(int(np.count_nonzero(piece)) for piece in _pieces(values.ravel()))
-    return sum(float((np.abs(piece) / count).sum()) for piece in _pieces(values.ravel())) if count else math.inf
+def scale_of(measure: Measure, original: NDArray[Any], peak: float) -> float:
+    """Return what differences are divided by: the RMS, the mean size of the numbers that are not zero, or the peak."""
+    if measure.metric == "nrmse":
+        from scipy.linalg import norm  # unlike NumPy's, its squares neither overflow nor vanish
 
-
-def root_mean_square(values: NDArray[Any]) -> float:
-    from scipy.linalg import norm  # unlike NumPy's, its squares neither overflow nor vanish
-
-    return math.hypot(*(norm(piece / math.sqrt(values.size)) for piece in _pieces(values.ravel())))
+        return math.hypot(*(norm(piece / math.sqrt(original.size)) for piece in _pieces(original.ravel())))
+    if measure.metric not in ("distortion", "max-relative"):
+        return peak
+    count = sum(int(np.count_nonzero(piece)) for piece in _pieces(original.ravel()))
+    return sum(float((np.abs(piece) / count).sum()) for piece in _pieces(original.ravel())) if count else math.inf
 
 
 def missed_share(measure: Measure, original: Floats, variant: Floats) -> float:

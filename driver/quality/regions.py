@@ -4,8 +4,7 @@ A picture's regions are squares, and those of a sound or a list of numbers are r
 damage on a border is not split between two. A region's error is the measure's own metric, on the whole's scale.
 """
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from itertools import product
 
 from looppunch.driver.model.region import Region
 from looppunch.driver.quality import metrics
@@ -16,26 +15,19 @@ SQUARE = 32  # pixels a side
 RUN = 1024  # samples
 
 
-@np.errstate(all="ignore")
 def worst_region(baseline: Baseline, reading: Reading) -> Region:
     """Raise BadOutput if the reading cannot be compared with the baseline."""
     measure, (original, variant) = baseline.measure, (each.values for each in baseline.aligned(reading))
-    is_run, scale = measure.is_sound or original.ndim < 2, baseline.scale(original)
-    original, variant = (x.reshape(len(x), 1 if is_run else x.shape[1], -1) for x in (original, variant))
-    height, width = min(len(original), RUN if is_run else SQUARE), min(original.shape[1], SQUARE)
-    tops, lefts, means = _starts(len(original), height), _starts(original.shape[1], width), []
-    for top in tops:
-        strips = (metrics.finite(each[top : top + height]) for each in (original, variant))
-        losses = metrics.losses(measure, scale, *strips).mean(axis=(0, 2))
-        means.append(sliding_window_view(losses, len(losses) - lefts[-1])[lefts].mean(axis=1))
-    row, column = np.unravel_index(np.argmax(means), np.shape(means))
-    error, top, left = metrics.bounded(metrics.from_mean(measure, float(means[row][column]))), tops[row], lefts[column]
-    if is_run:
-        noun = "samples" if measure.is_sound else "elements"
-        return Region(error, ((top, top + height),), f"{noun} {top:,} to {top + height - 1:,}")
-    where = f"rows {top} to {top + height - 1}, columns {left} to {left + width - 1}"
-    return Region(error, ((top, top + height), (left, left + width)), where)
+    nouns = ["samples"] if measure.is_sound else ["elements"] if original.ndim < 2 else ["rows", "columns"]
+    size, comma = (SQUARE, "") if nouns[1:] else (RUN, ",")
+    scale, errors = metrics.scale_of(measure, original, baseline.peak), {}
+    for box in product(*(_spans(length, size) for length in original.shape[: len(nouns)])):
+        part = tuple(slice(*span) for span in box)
+        errors[box] = metrics.bounded(metrics.error(measure, scale, original[part], variant[part]))
+    box = max(errors, key=errors.__getitem__)
+    where = (f"{noun} {start:{comma}} to {end - 1:{comma}}" for noun, (start, end) in zip(nouns, box, strict=True))
+    return Region(errors[box], box, ", ".join(where))
 
 
-def _starts(length: int, size: int) -> list[int]:
-    return [*range(0, length - size, max(1, size // 2)), length - size]
+def _spans(length: int, size: int) -> list[tuple[int, int]]:
+    return [*((start, start + size) for start in range(0, length - size, size // 2)), (max(0, length - size), length)]

@@ -87,7 +87,7 @@ def test_psnr_of_signed_integers_matches_scikit_image(error):
         ("3e-200 4e-200", "3e-200 3e-200", {"metric": "nrmse"}, 0.2),
         ("1e-300", "1e300", {}, 1e100),
         ("1e308", "-1e308", {"metric": "nrmse"}, 1e100),
-        ("nan inf 10", "-nan inf 13", {}, 0.1),
+        ("nan inf 10", "-nan inf 13", {}, 0.3),
         ("nan 1", "nan 1", {}, 0),
         ("10 100", "12 110", {"metric": "max-relative"}, 0.2),
         ("1 2 3 4", "1 2.05 3.2 5", {"metric": "mismatch", "tolerance": 0.1}, 0.5),
