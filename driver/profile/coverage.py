@@ -29,7 +29,6 @@ from looppunch.driver.profile.instrument import ProfiledUnit, compile_all, defin
 from looppunch.driver.profile.model import Profile
 from looppunch.driver.profile.trace import Trace, base_name
 from looppunch.driver.profile.vectors import compile_optimised, discounts
-from looppunch.rewriter.catalog import Catalog
 from looppunch.rewriter.frontend.layout import PROBE, Layout, Span
 
 # An inline definition need not have an external one, which a build without inlining would call. glibc's have one.
@@ -44,8 +43,8 @@ UNITS_A_CALL = 200  # of gcov, whose output is held in memory
 class GcovProfiler:
     """Builds the program for coverage once, and profiles any number of sets of runs with it."""
 
-    def __init__(self, host: Host, units: Sequence[UnitLayout], catalog: Catalog, jobs: int) -> None:
-        self._host, self._units, self._catalog, self._jobs = host, units, catalog, jobs
+    def __init__(self, host: Host, units: Sequence[UnitLayout], jobs: int) -> None:
+        self._host, self._units, self._jobs = host, units, jobs
         self._runner = host.workspace.runner
         self._compiled: tuple[list[ProfiledUnit], Built, list[str]] | None = None
 

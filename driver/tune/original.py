@@ -158,7 +158,7 @@ class Original:
 
     @cached_property
     def gcov(self) -> GcovProfiler:
-        return GcovProfiler(self.session.host, self.session.layouts(), self.catalog, self.session.jobs)
+        return GcovProfiler(self.session.host, self.session.layouts(), self.session.jobs)
 
     def refusal(self, name: str) -> str | None:
         """Return why nothing can be done to a target, if that is so."""

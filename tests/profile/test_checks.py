@@ -58,8 +58,8 @@ def profile_and_catalog(root, files, compiler="cc -O2"):
     write(root, files | {"looppunch.toml": f'build = "{compiler} *.c -o prog -lm"\nrun = "./prog"\n'})
     with open_session(root, Options({}, 1, None, False, None)) as session:
         catalog = Original(session).catalog
-        profiler = GcovProfiler(session.host, session.layouts(), catalog, 1)
-        profile = profiler.profile(session.project.train, lambda names, _: names)
+        profiler = GcovProfiler(session.host, session.layouts(), 1)
+        profile = profiler.profile(session.project.train, lambda names, _: names, lambda _: "Callgrind is left out")
     return TypeAdapter(Profile).validate_python(asdict(profile)), pickle.loads(pickle.dumps(catalog))
 
 
