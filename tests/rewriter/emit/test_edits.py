@@ -98,6 +98,15 @@ printf("| %d", i); }"""
     assert bench.output(bench.edit("drop-last:0.5"), "-USIDE", "-DSIDE=3") == "0 1 2 3 4 | 9"
 
 
+def test_a_capped_sum_that_may_wrap_is_exact_when_off(tmp_path):
+    text = """#include <stdio.h>
+int main(int n, char **v) { unsigned sum = 1, term = 5u * n; int i;
+for (i = 0; i < 12; i++) { sum += term; if (!*v) break; } /* case: a */
+printf("%u", sum); }"""
+    bench = Workbench(tmp_path, text)
+    assert bench.output(bench.edit("cap:3+scale"), "-DLOOPPUNCH_OFF") == "61"
+
+
 @pytest.mark.parametrize(("setting", "number"), [("stride:0.5", b"0"), ("drop-last:0.5", b"2"), ("once", b"-1")])
 def test_a_bad_number_typed_into_a_define_stops_the_compile(tmp_path, setting, number):
     text = "int main(int n, char **v) { int i;\nfor (i = 0; i < n; i++) v[i] = 0; /* case: a */\n%s}"
