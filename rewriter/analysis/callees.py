@@ -47,6 +47,16 @@ def is_from_elsewhere(function: Function, call: Node) -> bool:
     return name is not None and name not in function.program.definitions and not behaviour_of(name)
 
 
+def may_keep(function: Function, call: Node) -> bool:
+    """Whether it is a function of a system header that may hand out what it, or another such, was given before."""
+    declared, behaviour = (
+        function.program.outline.declarations.get(name_of(function, call) or ""),
+        library_behaviour(function, call),
+    )
+    is_system = declared is not None and function.program.stream.is_system(declared.start)
+    return is_system and (not behaviour or behaviour.does == Does.THREADS)
+
+
 def member_key(function: Function, lvalue: Node) -> Hashable:
     """Return what `Summary.changes` holds when a member or a global variable is written; otherwise None."""
     if isinstance(lvalue, c_ast.StructRef):

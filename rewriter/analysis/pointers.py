@@ -31,6 +31,7 @@ from looppunch.rewriter.frontend.tree import (
 ANYTHING = "anything"  # the object behind a C++ reference, or behind a pointer that was made of an integer
 MOST_TOKENS = 100_000  # of a unit that is read whole; of a larger one, only a function and its callees are
 MOST_FOLLOWED = 20_000  # tokens in the functions that a call reaches, or in a larger unit its whole caller
+_KEPT = "kept by the library"  # the cell for what functions such as `putenv` are given, and others may return
 Objects = frozenset[Hashable]
 
 
@@ -149,7 +150,7 @@ class Pointers:
             return frozenset()
         given = [self.targets(function, each) for each in arguments(call)]
         if not (callee := followed(function, call)):
-            return frozenset([call]).union(*given)
+            return frozenset([call]).union(*given, self._held[_KEPT] if callees.may_keep(function, call) else ())
         bound: dict[Hashable, Objects] = dict(zip(map(Unseen, callee.parameters), given, strict=False))
         is_kept = callees.of_call(function, call).does & Does.GLOBALS
         returned = (each for each in self._held[callee] if is_kept or each not in callee.parents)
@@ -159,16 +160,7 @@ class Pointers:
         """Yield each cell that a node gives pointers, with what they may point to."""
         match node:
             case c_ast.FuncCall():
-                for to in [] if followed(function, node) else map(uncast, arguments(node)):
-                    if (function.type_of(to).target or UNKNOWN).kind == "pointer":  # it may store any argument there
-                        others = [self.targets(function, each) for each in arguments(node) if uncast(each) is not to]
-                        others += [frozenset(self._held.get(cell, ())) for each in others for cell in each]
-                        cells = self.resolved(self.targets(function, to))
-                        yield from self._stored(cells, frozenset().union(*others))
-                named = (each for each in self.resolved(self.targets(function, node.name)) if isinstance(each, Symbol))
-                for callee in filter(None, (function.program.function(each.name) for each in named)):
-                    for parameter, given in zip(callee.parameters, arguments(node), strict=False):
-                        yield _passed(Unseen(parameter)), self.resolved(self.targets(function, given))
+                yield from self._flows_of_call(function, node)
             case c_ast.Return():
                 yield function, self.targets(function, node.expr)
             case c_ast.Assignment():
@@ -178,6 +170,25 @@ class Pointers:
                 kind = holder.type if isinstance(holder, Symbol) else function.type_of(node)
                 members = _pointer_members(function, kind) if isinstance(node.init, c_ast.InitList) else []
                 yield from self._stored(frozenset([holder, *members]), self.targets(function, node.init))
+
+    def _flows_of_call(self, function: Function, call: Node) -> Iterator[tuple[Hashable, Objects]]:
+        given = {uncast(each): self.resolved(self.targets(function, each)) for each in arguments(call)}
+        for callee in self._functions(function, call.name):
+            for parameter, objects in zip(callee.parameters, given.values(), strict=False):
+                members = _pointer_members(function, parameter.type)  # a transparent union is given a pointer
+                yield from ((cell, objects) for cell in (_passed(Unseen(parameter)), *members))
+        for to in () if followed(function, call) else given:  # it may store any argument there, or call it with any
+            others = frozenset().union(*(objects for each, objects in given.items() if each is not to))
+            reached = others.union(*(self._held.get(cell, ()) for cell in others))
+            cells = {_passed(Unseen(each)) for callee in self._functions(function, to) for each in callee.parameters}
+            is_cell = (function.type_of(to).target or UNKNOWN).kind == "pointer"
+            yield from self._stored(frozenset(cells).union(given[to] if is_cell else ()), reached)
+            if callees.may_keep(function, call):
+                yield _KEPT, given[to].union(*(self._held.get(cell, ()) for cell in given[to]))
+
+    def _functions(self, function: Function, node: Node) -> Iterator[Function]:
+        named = (each for each in self.resolved(self.targets(function, node)) if isinstance(each, Symbol))
+        return filter(None, (function.program.function(each.name) for each in named if each.type.kind == "function"))
 
     def _stored(self, cells: Objects, objects: Objects) -> Iterator[tuple[Hashable, Objects]]:
         for cell in cells:
@@ -211,7 +222,7 @@ def _moves_pointers(function: Function, node: Node) -> bool:
 
 
 def _punned(function: Function, node: Node) -> Iterator[Node]:
-    """Yield the pointers that a node turns from or into pointers to numbers, or writes bytes of unknown origin to."""
+    """Yield the pointers that a node converts to another type, or writes bytes of unknown origin through."""
     converted: list[tuple[Type, Node]] = []
     if isinstance(node, c_ast.FuncCall) and (behaviour := callees.library_behaviour(function, node)):
         given, name = [uncast(each) for each in arguments(node)], callees.name_of(function, node) or ""
@@ -231,16 +242,20 @@ def _punned(function: Function, node: Node) -> Iterator[Node]:
         own = function.program.lookup(function.definition.name)
         converted = [(own.type.target or UNKNOWN, node.expr)] if own else []
     for kind, value in converted:
-        sides = [each.target or UNKNOWN for each in (kind, function.type_of(value)) if each.is_pointer]
-        numbers, others = [e for e in sides if e.is_number], [e for e in sides if not e.is_number]
-        if numbers and others and (others[0].kind == "void" or _holds_pointers(function, others[0])):
+        sides = {
+            each.target or UNKNOWN for each in (kind, *map(function.type_of, (value, uncast(value)))) if each.is_pointer
+        }
+        holders = [each for each in sides if _holds_pointers(function, each)]
+        if len(holders) > 1 or (any(each.is_number for each in sides) and (holders or Type("void") in sides)):
             yield value
 
 
 def _operands(function: Function, node: Node) -> list[Node]:
     """Return the parts of an expression from which its value may take a pointer."""
-    if isinstance(node, c_ast.TernaryOp | c_ast.ExprList):
-        return list(children(node)[1:]) if isinstance(node, c_ast.TernaryOp) else node.exprs[-1:]
+    if isinstance(node, c_ast.TernaryOp):  # the middle of `a ?: b` is read as a number
+        return [node.iftrue if function.type_of(node.iftrue).is_pointer else node.cond, node.iftrue, node.iffalse]
+    if isinstance(node, c_ast.ExprList):
+        return list(node.exprs[-1:])
     if is_unary(node, "sizeof", "!") or is_binary(node, *COMPARISONS) or isinstance(node, c_ast.Typename | c_ast.Decl):
         return []
     is_offset = is_binary(node, "+", "-") or isinstance(node, c_ast.ArrayRef)

@@ -24,6 +24,12 @@ struct view { char *cells; int size; }; struct twin { char *first; int count; };
 char one[99], labelled[99], weakly[99];
 extern char two[99] __attribute__((alias("one"))), renamed[99] __asm__("labelled"), weaker[99];
 #pragma weak weaker = weakly
+#include <stdlib.h>
+#include <string.h>
+static char *saved;
+static int keep(const void *a, const void *b) { saved = (char *)a; return 0; }
+typedef union { char *text; int *numbers; } __attribute__((transparent_union)) either;
+static char *unwrap(either e) { return e.text; }
 """
 FILL, SCALE, REUSE = "stride:0.5+fill", "stride:0.5+scale", "stride:0.5+reuse"
 LOOP = "@for (int i = 0; i < n; i++)"
@@ -43,6 +49,13 @@ WRONG = [
     (FILL, f"struct view s = {{o + 1}}; struct twin t, u; __builtin_memcpy(&t, &s, 16); u = t; q = u.first; {SHIFT}"),
     (FILL, f'char text[32]; __builtin_sprintf(text, "%p", o + 1); __builtin_sscanf(text, "%p", &q); {SHIFT}'),
     (FILL, f"long far = (long)(o + 1) - (long)b; q = (char *)((long)b + far); {SHIFT}"),
+    (FILL, f"q = (o + 1) ?: (char *)b; {SHIFT}"),
+    (FILL, f'char *p = o + 1; q = strsep(&p, ","); {SHIFT}'),
+    (FILL, f'putenv(o); q = getenv("A") - 1; {SHIFT}'),
+    (FILL, f"qsort(o + 1, 2, 1, keep); q = saved; {SHIFT}"),
+    (FILL, f"struct view s; *(char **)&s = o + 1; q = s.cells; {SHIFT}"),
+    (FILL, f"struct view s = {{o + 1}}; q = ((struct twin *)(void *)&s)->first; {SHIFT}"),
+    (FILL, f"q = unwrap(o + 1); {SHIFT}"),
     (FILL, f"{LOOP} two[i + 1] = one[i] + 1;"),
     (FILL, f"q = renamed + 1; {LOOP} q[i] = labelled[i] + 1;"),
     (FILL, f"{LOOP} weaker[i + 1] = weakly[i] + 1;"),
