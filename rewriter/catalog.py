@@ -208,7 +208,7 @@ class Catalog:
             return "its file is included inside a function, and so has no place for the count of calls"
         loops = (each for each in self.loops.values() if each is target or caller in each.functions)
         if any(each.shape and each.shape.hides_calls for each in loops):
-            return "its unit has `const` or `pure` functions or a `longjmp`, with which calls cannot be counted"
+            return "its unit has `const` or `pure` functions, a `longjmp` or a `musttail`, so calls cannot be counted"
         start = self.function_start(caller)
         return start if isinstance(start, str) else STRATEGIES[strategy].refusal(self.shape(target.id), guard=True)
 

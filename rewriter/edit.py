@@ -1,10 +1,12 @@
 """Turns perforations into edited files: each target's splices, and the macros that they use at the top of its file."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+from looppunch.rewriter.analyses import UnitText
 from looppunch.rewriter.catalog import Catalog, Target
 from looppunch.rewriter.emit.assembly import assemble, first_in_block, statements_braced
 from looppunch.rewriter.emit.branches import overridden
@@ -17,6 +19,7 @@ from looppunch.rewriter.emit.splice import Splice, apply
 from looppunch.rewriter.emit.templates import render
 from looppunch.rewriter.emit.undo import CALLER_LABEL, COUNTER_LABEL
 from looppunch.rewriter.errors import Refused, SpecError
+from looppunch.rewriter.frontend.definitions import opening_brace
 from looppunch.rewriter.frontend.source import Source, is_name, read_source
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES, emit_repairs
 from looppunch.rewriter.transforms.repair import Frame
@@ -96,7 +99,8 @@ class FileEdit:
         """Return a perforation's edit. `suffix` keeps the macros apart where a file holds several for one target."""
         target, strategy = self.catalog.targets[perforation.target], STRATEGIES[perforation.strategy]
         shape, rate = self.catalog.shape(target.id), perforation.rate
-        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, plain=self.plain)
+        given = {"plain": self.plain, "may_call": self.plain and self.is_at_file_scope(target)}
+        rule = render(strategy.template, tag=target.tag + suffix, rate=perforation.amount, **given)
         self.settings[rule.setting["name"]] = {**rule.setting, "where": _where(target)}
         parts = self.repair_parts(target, perforation.repairs, rule, target.variable("k"))
         calls = self.calls_of(caller) if (caller := self.catalog.counted_caller(perforation)) else ""
@@ -173,11 +177,17 @@ class FileEdit:
         units = ([unit for unit, _ in self.catalog.analyses.sites[each.mark]] for each in own)
         return self.source.path.endswith((".c", ".cc", ".cpp")) and all(len({*each}) == len(each) for each in units)
 
+    def is_at_file_scope(self, target: Target) -> bool:
+        """Whether a target's whole function is written in this file, whose top is then outside any function."""
+        is_whole = not target.macro and opening_brace(self.source, target.function, target.mark[1]) is not None
+        return is_whole and self.source.words.count("{") == self.source.words.count("}")
+
     def may_define_statics(self) -> bool:
         """Whether a unit reads the file once, and each of its functions may use what is static."""
-        words = self.source.words
-        inlines = (words[max(at - 2, 0) : at + 2] for at, word in enumerate(words) if "inline" in word)
-        return self.is_read_once() and all("static" in each for each in inlines)
+        words, units = self.source.words, self.catalog.units_of(self.source.path)
+        inline = frozenset().union(*(_inline_words(self.catalog.analyses.units[unit]) for unit in units))
+        heads = (words[max(at - 2, 0) : at + 2] for at, word in enumerate(words) if word in inline)
+        return self.is_read_once() and all("static" in each for each in heads)
 
     def counters_of_calls(self) -> Iterator[str]:
         """Yield their definitions, which have a guard unless a unit surely reads only one."""
@@ -185,7 +195,15 @@ class FileEdit:
         for function, is_counted in self.counted.items():
             others = self.sharers.get(function, {self.source.path})
             is_alone = all(units_of(other).isdisjoint(units_of(self.source.path)) for other in others)
-            scope = "header" if not (is_alone and self.may_define_statics()) else "program" if others else "file"
+            start = self.catalog.function_start(function)
+            is_optional = is_counted and self.source.groups_of(self.source.token_at(int(start[1]) - 1))
+            scope = (
+                "header"
+                if is_optional or not (is_alone and self.may_define_statics())
+                else "program"
+                if others
+                else "file"
+            )
             yield self.named(render("callers.c.j2").counter(self.calls_of(function), scope, is_counted), function)
 
     def hoist_variables(self, edits: Mapping[str, Parts]) -> list[Splice]:
@@ -258,6 +276,17 @@ def context(target: Target) -> dict[str, Any]:
     """Return the variables that every form's template gets."""
     variables = {"shape": target.shape, "count": target.shape and target.shape.count, "name": target.variable}
     return {**variables, "counts": render("counts.c.j2", **variables)}
+
+
+@lru_cache(maxsize=16)
+def _inline_words(unit: UnitText) -> frozenset[str]:
+    """Return the keywords and macros of a unit that make a function inline, but not static."""
+    defines = re.findall(r"^#define (\w+)(.*)", zlib.decompress(unit.compressed).decode("latin-1"), re.MULTILINE)
+    bodies = {name: set(re.findall(r"\w+", body)) for name, body in defines if "static" not in body}
+    found = {"inline", "__inline", "__inline__"}
+    while more := {name for name, body in bodies.items() if body & found} - found:
+        found |= more
+    return frozenset(found)
 
 
 def _where(target: Target) -> str:

@@ -122,7 +122,9 @@ class _PlainFile(FileEdit):
         """Its name is the same in every file, so it is one that none of them has."""
         self.counted.setdefault(function, False)
         names = (f"inside_{function}{number or ''}" for number in count())
-        return next(name for name in names if not any(name.encode() in text for text in self.catalog.sources.values()))
+        units = (zlib.decompress(unit.compressed) for unit in self.catalog.analyses.units)
+        texts = [text for text in chain(self.catalog.sources.values(), units) if f"inside_{function}".encode() in text]
+        return next(name for name in names if not any(name.encode() in text for text in texts))
 
     def named(self, text: str, function: str) -> str:
         return self._namer.renamed(text, function, [function], self._vocabulary.names, "")
@@ -134,7 +136,7 @@ class _PlainFile(FileEdit):
     def _definitions(self) -> Iterator[str]:
         yield from self.counters_of_calls()
         if self._sampled:
-            is_used = any(not each.macro and not self.source.groups_of(each.mark[1]) for each in self._sampled)
+            is_used = any(not self.source.groups_of(each.mark[1]) for each in self._sampled)
             scope = "file" if is_used and self.may_define_statics() else "header"
             unit = unit_at(self.source, self.catalog.keyword(self._sampled[0].id))
             yield self.named(render("definitions.c.j2").drawn(self._name_of_drawn(), scope, unit), self.source.path)
@@ -145,6 +147,9 @@ class _PlainFile(FileEdit):
         code = next((token for token in range(len(words)) if not source.directive_of(token)), len(words))
         includes = [e.last for e in source.directives_between(-1, code) if e.name == "include"]
         includes = [source.line_of(source.ends[last]) for last in includes if not source.groups_of(last)]
-        at = source.line_starts[includes[-1]] if includes and self.is_read_once() else preamble_start(source)
+        is_outside = includes and self.is_read_once() and words.count("{") == words.count("}")
+        at = source.line_starts[includes[-1]] if is_outside else preamble_start(source)
+        for comment in source.comments:  # one may run on from the line of the `#include`
+            at = source.line_starts[source.line_of(comment.end - 1)] if comment.start < at < comment.end else at
         definitions = [Splice(at, at, text, indent="", owner=-1) for text in self._definitions()]
         return formatted_text(source, [*definitions, *splices]).encode("latin-1")

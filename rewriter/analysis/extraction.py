@@ -43,7 +43,9 @@ from looppunch.rewriter.frontend.tree import (
 )
 
 _LOOK_BACK = 5000  # tokens
-_HIDING = word_set("const pure unsequenced reproducible longjmp siglongjmp builtin_longjmp swapcontext setcontext")
+_HIDING = word_set(
+    "musttail const pure unsequenced reproducible longjmp siglongjmp builtin_longjmp swapcontext setcontext"
+)
 _LOOSE = (c_ast.TernaryOp, c_ast.Assignment, c_ast.ExprList)
 _DECLARATIONS = (c_ast.Decl, c_ast.Typedef)
 

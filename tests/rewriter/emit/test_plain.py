@@ -222,6 +222,38 @@ def test_a_sample_is_drawn_by_one_function_in_each_file(tmp_path, places):
     assert bench.output(plain) != bench.output({})
 
 
+HALVING = "static int halve(int x) { int n = 0;\nwhile (x > 1) { x /= 2; n++; } /* case: a */\nreturn n; }\n"
+CALLING = "int g(int n) { int s = 0; while (n--) { s += halve(999); } return s; }\n"
+MAIN = 'int main(void) { printf("%d %d", g(1), halve(999)); return 0; }\n'
+STDIO = "#include <stdio.h>\n"
+
+
+@pytest.mark.parametrize("setting", ["random:0.5", "cap:2@g"])
+@pytest.mark.parametrize(
+    ("header", "text"),
+    [
+        ("", "#include <stdio.h> /* for\n printf */\n" + HALVING + CALLING + MAIN),
+        ("extern double inside_g, is_skipped;", STDIO + '#include "a.h"\n' + HALVING + CALLING + MAIN),
+        ("struct open {", STDIO + '#include "a.h"\nint member; };\n' + HALVING + CALLING + MAIN),
+        (
+            "#define FAST inline\n#define API FAST",
+            STDIO + '#include "a.h"\n' + HALVING.replace("static", "API") + "extern int halve(int);\n" + CALLING + MAIN,
+        ),
+    ],
+)
+def test_what_an_edit_defines_fits_the_top_of_its_file(tmp_path, header, text, setting):
+    bench = Workbench(tmp_path, {"a.h": header + "\n", "main.c": text}, *STRICT)
+    edits = bench.perforations(setting, ["a"])
+    assert bench.output(rewrite_plainly(bench.catalog, edits)) == bench.output(rewrite(bench.catalog, edits))
+
+
+def test_a_file_that_is_included_in_a_function_defines_no_function(tmp_path):
+    main = STDIO + 'int main(void) { int i, s = 0;\n#include "body.h"\nprintf("%d", s); return 0; }\n'
+    bench = Workbench(tmp_path, {"body.h": "for (i = 0; i < 99; i++) s += i;\n", "main.c": main}, *STRICT)
+    macros = rewrite(bench.catalog, [parse_spec("body.h:1=random:0.5")])
+    assert bench.output(plainly(bench, "body.h:1=random:0.5")) == bench.output(macros) != bench.output({})
+
+
 REPAIRS = CASES.parent / "transforms" / "repairs"
 
 
