@@ -113,7 +113,7 @@ def _obstacles(site: Site, branch: Node, other: Node | None) -> Iterator[tuple[N
     if other is not None and function in callees.of_code(function, other).reached:
         yield site.node, f"{forced} calls its own function, and the condition may be what ends that"
     for number, touch in enumerate(others):
-        is_set_here = any(each.kind == "set" and each.overlaps(touch) for each in others[: number + 1])
+        is_set_here = _is_set_by(touch, others[: number + 1])
         is_free = touch.variable and (is_set_here or touch.variable.storage not in ("local", "parameter"))
         is_shared = is_free or any(not touch.objects.isdisjoint(each.objects) for each in own)
         if not is_shared or (touch.reads and touch.type.kind == "int" and any(map(touch.overlaps, tested))):

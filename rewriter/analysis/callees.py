@@ -42,11 +42,6 @@ def library_behaviour(function: Function, call: Node) -> Behaviour | None:
     return None if definition and not program.stream.is_system(definition.brace) else behaviour
 
 
-def is_from_elsewhere(function: Function, call: Node) -> bool:
-    name = name_of(function, call)
-    return name is not None and name not in function.program.definitions and not behaviour_of(name)
-
-
 def may_keep(function: Function, call: Node) -> bool:
     """Whether it is a function of a system header that may hand out what it, or another such, was given before."""
     declared, behaviour = (
@@ -60,8 +55,7 @@ def may_keep(function: Function, call: Node) -> bool:
 def member_key(function: Function, lvalue: Node) -> Hashable:
     """Return what `Summary.changes` holds when a member or a global variable is written; otherwise None."""
     if isinstance(lvalue, c_ast.StructRef):
-        holder = function.type_of(lvalue.name)
-        return (holder.target or holder).name, lvalue.field.name
+        return function.struct_of(lvalue).name, lvalue.field.name
     symbol = function.variable(function.whole_array(lvalue))
     return symbol.name if symbol and symbol.storage == "global" else None
 

@@ -162,8 +162,7 @@ def effects_of(function: Function, *nodes: Node | None) -> Effects:
 
 def _in_union(function: Function, lvalue: Node) -> bool:
     while isinstance(lvalue, c_ast.StructRef):
-        lvalue, kind = lvalue.name, function.type_of(lvalue.name)
-        tag = function.program.lookup((kind.target or kind).name)
+        lvalue, tag = lvalue.name, function.program.lookup(function.struct_of(lvalue).name)
         if tag and tag.overlapping:
             return True
     return False

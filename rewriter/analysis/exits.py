@@ -53,12 +53,11 @@ def _is_tally(body: Cursors, test: Node) -> bool:
 def _is_sentinel(body: Cursors, test: Node) -> bool:
     """Whether a condition looks for the element that ends the data, in a loop that nothing else bounds."""
     moving = body.kept.keys() | body.stepped
-    if not _is_endless(body):
-        return False
     function, tested = body.function, reads(body.function, test)
     values = [node for node in find_all(body.node, c_ast.Decl) if (function.symbols.get(node),) in tested]
     values += [node for key in tested for node in body.effects.writes.get(key, ()) if is_binary(node, "=")]
-    return any(not moving.isdisjoint(reads(function, load)) for load in filter(is_load, walk(test, *values)))
+    loads = filter(is_load, walk(test, *values))
+    return _is_endless(body) and any(not moving.isdisjoint(reads(function, load)) for load in loads)
 
 
 def _clauses(test: Node) -> list[Node]:

@@ -11,10 +11,11 @@ from pycparser import c_ast
 
 from looppunch.rewriter.analysis.advances import advances_in, first_values
 from looppunch.rewriter.analysis.bookkeeping import Bookkeeping
-from looppunch.rewriter.analysis.callees import is_from_elsewhere
+from looppunch.rewriter.analysis.callees import of_code
 from looppunch.rewriter.analysis.carried import find_carried
 from looppunch.rewriter.analysis.counting import Counted
 from looppunch.rewriter.analysis.effects import effects_of, is_pure, reads
+from looppunch.rewriter.analysis.library import Does
 from looppunch.rewriter.analysis.linear import linear_advances
 from looppunch.rewriter.analysis.liveness import is_dead_after
 from looppunch.rewriter.analysis.shape import MAX_DENOMINATOR, Body, Clauses, Count, Shape
@@ -104,7 +105,7 @@ def extract_shape(
         keeps=_moved(site, [*walk(node.cond, site.step), *bookkeeping.writes]),
         repeats=frozenset(_repeated(site, bookkeeping)),
         hides_calls=hides_calls(cast(Hashable, function.program)),
-        calls_out=any(is_from_elsewhere(function, call) for call in site.effects.calls),
+        calls_out=Does.UNKNOWN in of_code(function, node.stmt).does,
         labels=tuple(sorted(labels_in(node.stmt))) if _can_copy(site) else None,
     )
 

@@ -141,9 +141,8 @@ def _keeps_record(trace: Trace, read: Touch) -> bool:
     """Whether a read decides nothing but the next value of its own place, as in `if (x > most) most = x;`."""
     if read.writes or not read.is_own:
         return False
-    function, statement = trace.site.function, read.node
-    while not isinstance(function.parents[statement], (c_ast.Compound, *LOOPS)):
-        statement = function.parents[statement]
+    function, nodes = trace.site.function, (read.node, *trace.site.function.around(read.node))
+    statement = next(each for each in nodes if isinstance(function.parents[each], (c_ast.Compound, *LOOPS)))
     effects = effects_of(function, statement)
     is_alone = list(effects.writes) == [path(function, read.node)] and not (effects.calls or jumps_in(statement))
     is_record = find_all(statement, c_ast.If, c_ast.TernaryOp) and not isinstance(statement, c_ast.Decl)

@@ -16,15 +16,12 @@ _STATEMENTS = (*LOOPS, c_ast.If, c_ast.Switch, c_ast.Label)
 
 
 def is_dead_after(site: Site, symbol: Symbol) -> bool:
-    function, holders = site.function, set[Node]()  # every node that has a use of the variable under it
+    function = site.function
     if not symbol.is_private or len(function.uses[symbol]) > _MAX_USES:
         return False
     if symbol.declaration in operands(getattr(site.node, "init", None)):
         return True
-    for node in function.uses[symbol]:
-        while node is not None and node not in holders:
-            holders.add(node)
-            node = function.parents.get(node)
+    holders = set(function.uses[symbol]).union(*map(function.around, function.uses[symbol]))
     direct = {each for switch in find_all(function.node.body, c_ast.Switch) for each in children(switch.stmt)}
     labels = set(find_all(function.node.body, c_ast.Case, c_ast.Default)) - direct  # those inside other statements
     labels.update(find_all(function.node.body, c_ast.Label))

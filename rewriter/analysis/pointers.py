@@ -125,8 +125,7 @@ class Pointers:
         """Whether a member's struct may have been written as numbers, or is in a union with some."""
         holder, cells = function.whole_array(lvalue), _member_cell(function, lvalue)
         while cells and isinstance(holder, c_ast.StructRef):
-            kind = function.type_of(holder.name)
-            tag = function.program.lookup((kind.target or kind).name)
+            tag = function.program.lookup(function.struct_of(holder).name)
             if tag and tag.overlapping and any(each.kind != "pointer" for each in tag.members.values()):
                 return True
             holder = function.whole_array(holder.name) if holder.type == "." else None
@@ -278,8 +277,7 @@ def _member_cell(function: Function, lvalue: Node) -> Objects:
     member = function.whole_array(lvalue)
     if not isinstance(member, c_ast.StructRef) or not _holds_pointers(function, function.type_of(member)):
         return frozenset()
-    holder = function.type_of(member.name)
-    return frozenset([_cell(function, holder.target or holder, member.field.name)])
+    return frozenset([_cell(function, function.struct_of(member), member.field.name)])
 
 
 def _pointer_members(function: Function, kind: Type) -> list[Hashable]:

@@ -177,7 +177,6 @@ def _members(function: Function, lvalue: Node) -> _Members:
     member = function.whole_array(lvalue)
     if not isinstance(member, c_ast.StructRef):
         return ()
-    holder = function.type_of(member.name)
-    tag = function.program.lookup((holder.target or holder).name)
+    tag = function.program.lookup(function.struct_of(member).name)
     own = (tag.name, member.field.name) if tag and not tag.overlapping else ("", "")
     return own, *(_members(function, member.name) if member.type == "." else ())

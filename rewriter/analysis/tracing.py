@@ -260,12 +260,8 @@ class _Tracer(Evaluator):
         self.depth -= 1
         moves = {entry: self._amounts(entry, entries) for entry in entries if entry.root in outer.values}
         inductions = {e: (outer.values[e.root], amounts) for e, amounts in moves.items() if amounts is not None}
-        leaves = jumps_in(loop.stmt, c_ast.Break, c_ast.Return, c_ast.Goto)
-        trips = (
-            unknown(LONG)
-            if leaves or isinstance(loop, c_ast.DoWhile)
-            else count_trips(condition, inductions, set(entries))
-        )
+        is_irregular = isinstance(loop, c_ast.DoWhile) or jumps_in(loop.stmt, c_ast.Break, c_ast.Return, c_ast.Goto)
+        trips = unknown(LONG) if is_irregular else count_trips(condition, inductions, set(entries))
         ran, tested = trips.at_least_zero(), {self.slot(target) for target in map(written, walk(loop.cond)) if target}
         values = {}
         for entry in entries:

@@ -80,6 +80,11 @@ class Scope:
         """Whether a node is a loop that can repeat, as `do … while (0)` cannot."""
         return isinstance(node, LOOPS) and self.constant(node.cond) != 0
 
+    def struct_of(self, member: Node) -> Type:
+        """Return the type that `a.b` or `a->b` selects from."""
+        holder = self.type_of(member.name)
+        return holder.target or holder
+
     def members(self, struct: Type) -> Mapping[str, Type]:
         """Return a struct's or union's members. A bit-field's type is UNKNOWN."""
         symbol = self.program.lookup(struct.name) if struct.kind == "struct" else None

@@ -137,7 +137,7 @@ def _sort(trace: Trace, additions: list[Touch]) -> tuple[list[list[Touch]], list
         terms = (term for _, term in idioms.addends(function, function.parents[touch.node]) or () if term)
         if touch.type.kind == "int" and any(function.type_of(term).kind == "float" for term in terms):
             raise Misfit(touch.at, "each addition is cut to an integer, so what it adds depends on the sum's sign")
-        own = _place(trace, touch)
+        own = trace.accesses[touch.node][0].place
         if (near := places[touch.key]) and all(_is_same_or_apart(each, own) for each in near):
             fixed.setdefault(own.key, []).append(touch)
         else:
@@ -161,10 +161,6 @@ def _places(trace: Trace, touch: Touch, additions: list[Touch]) -> list[Term]:
     return list({each.key: each for each in places}.values()) if is_fixed else []
 
 
-def _place(trace: Trace, touch: Touch) -> Term:
-    return trace.accesses[touch.node][0].place
-
-
 def _is_same_or_apart(one: Term, other: Term) -> bool:
     """Whether two places are one, or are elements of one array at a known distance."""
     distance = arithmetic("-", one.address(), other.address())
@@ -176,7 +172,7 @@ def _sums(trace: Trace, groups: list[list[Touch]]) -> tuple[Sum, ...]:
     certain = {store.place.key for store in trace.stores if not store.controls} if not site.jumps else set()
     nodes = [[function.parents[each.node] for each in group] for group in groups]
     for group, additions in zip(groups, nodes, strict=True):
-        place, variable = _place(trace, group[0]), group[0].variable
+        place, variable = trace.accesses[group[0].node][0].place, group[0].variable
         if place.type.kind == "int" and place.type.bits < 32:
             raise Misfit(additions[0], "its sum is narrower than an int, and may be meant to wrap")
         reach = "always" if _is_declared(place) else "run" if place.key in certain else "added"
