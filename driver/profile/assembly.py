@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 CALLS = {"call", "callq", "calll", "bl", "blr", "jal", "jalr"}
@@ -52,20 +52,26 @@ def aliases_in(text: str) -> dict[str, str]:
     return dict(ALIAS.findall(text)) | dict.fromkeys(indirect, "")
 
 
-def read_assembly(text: str) -> tuple[dict[str, dict[int, Line]], set[str]]:
-    """Return each function's lines, without gcov's own instructions, and the names that other units see."""
+def read_assembly(text: str, system: Sequence[range]) -> tuple[dict[str, dict[int, Line]], set[str]]:
+    """Return each function's lines, without gcov's own instructions, and the names that other units see.
+
+    An intrinsic is always inlined, and has lines in `system`, before the function. The last own line is charged.
+    """
     functions: dict[str, dict[int, Line]] = {}
     names = set(FUNCTION.findall(text))
     lines: dict[int, Line] = defaultdict(Line)
-    number = 0
+    number = first = 0
     for statement in _statements(text):
         word, *rest = statement.split(None, 1)
         operands = rest[0] if rest else ""
         if word == ".loc":
-            number = int(operands.split()[1]) or number
+            at = int(operands.split()[1])
+            first = first or at
+            number = at if at and (at >= first or not any(at in each for each in system)) else number
         elif word.endswith(":"):
             if word[:-1] in names and not word.endswith(".cold:"):
-                lines = functions[word[:-1]] = defaultdict(Line)
+                lines, first = defaultdict(Line), 0
+                functions[word[:-1]] = lines
         elif not word.startswith(".") and not COVERAGE.search(operands):
             line = lines[number]
             line.instructions += word not in CALLS and not FRAME.fullmatch(word)

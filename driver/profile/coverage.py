@@ -191,7 +191,7 @@ def _weigh(unit: ProfiledUnit, counts: Counts, *, is_hot: bool) -> CountedUnit:
         unit.file(".plain.i").write_bytes(_executed_part(layout, unit.file(".i").read_bytes(), counts))
     is_recompiled = (is_hot or is_cpp) and not _compile_by_line(unit, (), ".plain")
     text = unit.file(".plain.s" if is_recompiled else ".s").read_text(errors="replace")
-    (functions, exported), widths = read_assembly(text), dict[Span, int]()
+    (functions, exported), widths = read_assembly(text, layout.system), dict[Span, int]()
     if is_hot and is_recompiled:
         complaint, widths = compile_optimised(unit, _executed_part(layout, layout.text, counts).replace(PROBE, b""))
         if is_cpp and not complaint:

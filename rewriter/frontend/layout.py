@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import groupby, pairwise, takewhile
+from operator import itemgetter
 
 from looppunch.rewriter.errors import Unparsable
 from looppunch.rewriter.frontend.linkage import function_ids, never_returning
@@ -55,6 +56,7 @@ class Layout:
     loops: tuple[Span, ...]
     branches: tuple[Span, ...]
     language: str = "cpp-output"  # for the compiler's -x
+    system: tuple[range, ...] = ()  # the lines that come from system headers
     functions: tuple[LaidFunction, ...] = ()
     declared: frozenset[str] = frozenset()  # the names that the project declares at the top level
     noreturn: frozenset[str] = frozenset()
@@ -108,8 +110,15 @@ def lay_out(stream: Stream, found: Outline, loops: Mapping[int, str], name: str)
         span = Span(loops[keyword], first_lines[whole.start], body_lines[body.start], last_lines[whole[-1]])
         spans[words[keyword] == "if"].append(span)
     language = "c++-cpp-output" if stream.is_cpp else "cpp-output"
-    layout = Layout("\n".join(lines).encode("latin-1"), name, tuple(spans[0]), tuple(spans[1]), language)
+    text, system = "\n".join(lines).encode("latin-1"), _system_lines(stream, [*line_of, len(lines)])
+    layout = Layout(text, name, tuple(spans[0]), tuple(spans[1]), language, system)
     return layout if stream.is_cpp else _with_names(layout, stream, found, line_of)
+
+
+def _system_lines(stream: Stream, line_of: Sequence[int]) -> tuple[range, ...]:
+    runs = groupby([*stream.sections, (len(stream.words), False)], key=itemgetter(1))
+    edges = pairwise(next(sections) for _, sections in runs)
+    return tuple(range(line_of[start], line_of[stop]) for (start, is_system), (stop, _) in edges if is_system)
 
 
 def _probe(stream: Stream) -> str:

@@ -1,5 +1,7 @@
+import platform
+
 import pytest
-from support import looppunch_json, write
+from support import looppunch_json, work_project, write
 
 from looppunch.driver.build.inputs import sample_of
 from looppunch.driver.execute.session import Options, open_session
@@ -173,3 +175,29 @@ int main(int argc, char **argv) {
     with open_session(write(tmp_path, {"main.c": source, "looppunch.toml": config}), Options(jobs=1)) as session:
         assert sample_of(session.project.train)[0].name != "20"
         assert Targets(Original(session)).profile.loops["main.c:5"].iterations == 25
+
+
+INTRINSICS = """#include <stdio.h>
+#include <xmmintrin.h>
+float a[1024];
+__attribute__((noinline)) float dot(int n) {
+    __m128 sum = _mm_setzero_ps();
+    for (int i = 0; i < n; i += 8) {
+        __m128 v = _mm_loadu_ps(a + i), w = _mm_loadu_ps(a + i + 4);
+        sum = _mm_add_ps(sum, _mm_mul_ps(_mm_sub_ps(v, w), _mm_max_ps(v, w)));
+    }
+    return _mm_cvtss_f32(sum);
+}
+int main(int argc, char **argv) {
+    float total = 0;
+    for (int k = 0; k < 1000; k++) a[k] = k, total += dot(1023 + argc);
+    printf("%g\\n", total);
+}
+"""
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it uses SSE")
+def test_intrinsics_are_charged_to_the_loop_that_uses_them(tmp_path):
+    root = work_project(tmp_path, "cc -O2 dot.c -o prog", {"dot.c": INTRINSICS})
+    shares = {each["loop"]: each["share"] for each in looppunch_json(root, "profile")["candidates"]}
+    assert shares["dot.c:6"] > 0.9
