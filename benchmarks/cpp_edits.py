@@ -66,7 +66,10 @@ def _output(tree: Path, config: Config, given: Input) -> list[bytes]:
     with tempfile.TemporaryDirectory() as folder:
         words, _, env = command_line(config, given, str(tree), folder)
         done = subprocess.run(words, cwd=tree, env=os.environ | env, capture_output=True, check=True)
-        return [Path(folder, name).read_bytes() for name in config.output] or [done.stdout, done.stderr]
+        streams = {"stdout": done.stdout, "stderr": done.stderr}
+        beside = (tree / name.replace("{input}", given.path or "") for name in config.output)
+        files = (Path(folder, name) for name in config.output) if "{output" in config.run else beside
+        return [streams.get(path.name) or path.read_bytes() for path in files] or [*streams.values()]
 
 
 def _moved(unit: Unit, built: str, tree: Path) -> Unit:

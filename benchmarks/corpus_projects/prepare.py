@@ -71,7 +71,10 @@ def _draw_photo(chance: np.random.Generator, stem: Path, size: tuple[int, int] =
 
 
 def _draw_clip(chance: np.random.Generator, stem: Path, seconds: int = CLIP_SECONDS) -> None:
-    with soundfile.SoundFile(_pick(chance, sorted(installed(MUSIC, "drascula-music").glob("*.ogg")))) as track:
+    tracks = sorted(installed(MUSIC, "drascula-music").glob("*.ogg"))
+    with soundfile.SoundFile(
+        _pick(chance, [each for each in tracks if soundfile.info(each).duration > seconds])
+    ) as track:
         frames = seconds * track.samplerate
         track.seek(int(chance.integers(track.frames - frames)))
         samples = resample_poly(track.read(frames), SAMPLE_RATE, track.samplerate)
@@ -116,7 +119,7 @@ PROJECTS = {
 }
 CPP_PROJECTS = {
     "soundtouch": Project(
-        partial(_draw_clip, seconds=6),
+        partial(_draw_clip, seconds=30),
         "build-release/soundstretch {input} {output} -tempo=-20 {effort}",
         ["", "-quick"],
     ),
