@@ -11,14 +11,18 @@ from itertools import takewhile
 from looppunch.rewriter.cpp.effects import (
     Effect,
     Key,
+    called_code,
     changes,
     effect_of,
+    escapes,
     is_advance_call,
     key_of,
     places_in,
+    shared_names,
     strongest,
     target_of,
     values_of,
+    writes_in,
 )
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.slicing import Cut, Unskippable, cut_body, loads_in
@@ -48,6 +52,13 @@ def find_bookkeeping(loop: Loop) -> Cut:
             raise Unskippable(_NO_PROGRESS)
     else:
         wanted = tested & advanced or set(tested)
+    branches = (each for jump in loop.exits for each in jump.ancestors(loop.node) if each.kind == "if")
+    asked = [node for each in branches for node in walk(each.children[0]) if node.kind == "call"]
+    test = next(
+        (node for node in asked if effect_of(node) <= Effect.UNPROVED and _is_changed_elsewhere(loop, node)), None
+    )
+    if test and (positions or any(_is_position(loop, key) for key in stepped)):
+        raise Unskippable(loop.problem(test, "its work decides `{}`, so skipping some would put off its exit"))
     wanted |= {key for key in carried if key not in stepped and _reads(step, key)}
     _require_no_reference(loop)
     resets = {key for key in positions if key in stepped and not all(_moves(loop, w) for w in _own(loop, key))}
@@ -87,7 +98,19 @@ def _work_may_move_on(loop: Loop, calls: list[Node], *, has_positions: bool) -> 
     pointers = {key for node in asked if node.type.kind == "pointer" and has_positions for key, _ in places_in(node)}
     given = (each for node in walk(loop.body) if effect_of(node) >= Effect.OPERANDS for each in node.children)
     is_handed_on = any(key in objects and loop.body.holds(use) for key, use in loop.escaping)
-    return is_handed_on or any(key in pointers for key, _ in places_in(*given))
+    if is_handed_on or any(key in pointers for key, _ in places_in(*given)):
+        return True
+    read = {key for key, _ in places_in(*called_code(*calls)) if has_positions and not key[0].is_automatic}
+    work = called_code(*walk(loop.body)) if read else []
+    changed = {key for key, use in places_in(*work) if escapes(use)} | {key_of(target_of(w)) for w in writes_in(*work)}
+    return any(key in changed and shared_names(key) for key in read)
+
+
+def _is_changed_elsewhere(loop: Loop, call: Node) -> bool:
+    """Whether the body's other calls may change the object that a call asks, and that outlasts an iteration."""
+    key = key_of(call.children[0]) if call.children and call.children[0].type.kind in ("struct", "unknown") else None
+    others = {each for each, use in loop.escaping if loop.body.holds(use) and not call.holds(use)}
+    return loop.is_fixed(key) and key in others
 
 
 def _require_no_reference(loop: Loop) -> None:

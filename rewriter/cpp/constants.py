@@ -42,7 +42,9 @@ def _is_folded(stream: Stream, introducer: int) -> bool:
     uses = [(introducer, stream.partner[body] + 1)]
     if words[introducer - 1] == "=":
         name = words[introducer - 2]
-        uses += [(at, at + 1) for at in range(body, len(words)) if words[at] == name and not stream.is_system(at)]
+        ends = (stream.partner.get(at, at) for at in _heads(stream, introducer) if words[at] == "{")
+        scope = range(body, next((end for end in ends if end > body), len(words)))
+        uses += [(at, at + 1) for at in scope if words[at] == name and not stream.is_system(at)]
     for first, after in uses:
         heads = list(_heads(stream, first, own=True))
         is_literal = words[after] == "(" and not any(map(is_name, words[after : stream.partner[after]]))

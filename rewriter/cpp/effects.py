@@ -42,7 +42,7 @@ def effect_of(node: Node) -> Effect:
     if callee:
         return Effect.NONE if callee.name and _is_pure(callee.definition()) else Effect.ANY
     if node.kind == "call":
-        is_free = bool(node.children) and node.children[0].span.start > node.span.start
+        is_free = not node.children or node.children[0].span.start > node.span.start
         is_usual = node.op in ACCESSORS or (is_free and node.op in ("min", "max", "next", "prev", "distance"))
         return Effect.UNPROVED if is_usual else Effect.ANY
     if node.kind in ("operator", "cast") and any(each.type.kind in ("unknown", "struct") for each in node.children):

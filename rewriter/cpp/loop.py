@@ -103,8 +103,9 @@ class Loop(Written):
             elif text[:2] in (["using", "namespace"], ["using", "enum"]):
                 names = used
             else:  # it may declare a type, enumerators or bindings
-                is_plain = node.children and all(each.variable for each in node.children) and "enum" not in text
-                names = [] if is_plain else text
+                is_plain = node.children and all(each.variable for each in node.children)
+                defines_type = "{" in text and not {"struct", "class", "union", "enum"}.isdisjoint(text)
+                names = [] if is_plain and not defines_type else text
             if name := next((each for each in used if each in names), None):
                 return name
         return None

@@ -258,9 +258,10 @@ class Parser:
             for number, child in enumerate(children if own == UNKNOWN and not is_variable else ()):
                 if child.type.kind in _VALUES and key_of(child) and self._takes_value(name.partition("<")[0], number):
                     child.converted = child.type
-            children[:0] = (
-                called.children if called.kind == "member" and kind != "FIELD_DECL" else [called] * (not callee)
-            )
+            if called.kind == "member" and kind != "FIELD_DECL":
+                children[:0] = called.children
+            elif not callee and (not called.variable or called.variable.position >= 0):
+                children.insert(0, called)
         return Node("call", span, children, own, name, callee=callee)
 
 

@@ -120,9 +120,9 @@ def _counts(addition: Node) -> bool:
 
 
 def _is_mean(loop: Loop, addition: Node, tally: Node) -> bool:
-    """Whether a sum is divided by a tally. If a caller can see the tally, it is enough that they grow together."""
-    if not loop.function.is_private(loop.writes[tally]):
-        return addition.parent is tally.parent
+    """Whether a sum and a tally grow together, or the function divides the one by the other."""
+    if addition.parent is tally.parent:
+        return True
     divisions = (node.children for node in loop.function.node.walk() if node.is_operator("/", "/="))
     pairs = ([{key for key, _ in places_in(side)} for side in sides] for sides in divisions)
     return any(loop.writes[addition] in above and loop.writes[tally] in below for above, below in pairs)

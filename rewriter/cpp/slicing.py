@@ -237,16 +237,24 @@ def _check_ties(loop: Loop, cut: Cut) -> None:
             reason = "the body makes a call when `{}` reaches a mark, which a skipped iteration would pass"
             raise Unskippable(loop.problem(marks[0], reason))
     for erase in (node for node in cut.nodes if node.op == "erase" and node.kind == "call"):
-        arm = next((each for each in erase.ancestors(loop.body) if each.parent and each.parent.kind == "if"), None)
+        arms = (each for each in (erase, *erase.ancestors(loop.body)) if each.parent and each.parent.kind == "if")
+        arm = next(arms, loop.body)
         if any(each not in kept and (each in calls or each in loop.writes) for each in walk(arm)):
             raise Unskippable(loop.problem(erase, "a skipped iteration would do `{}` without the work beside it"))
     moving = cut.keys | {key for write, key in loop.writes.items() if key and not loop.body.holds(write)}
     grown = {key_of(call.children[0]) for call in calls if call.op in _GROWING and call.children}
-    grown = {key for key in grown if loop.is_fixed(key)} - loop.sources(loop.header[0])
-    for element in (node for node in work if grown and node.op in ("[", "at")):
+    for element in (node for node in work if calls and node.op in ("[", "at")):
         array, *subscripts = element.children
-        if grown & loop.sources(array) and moving & loop.sources(*subscripts):
-            raise Unskippable(loop.problem(element, "`{}` would run ahead of the elements that the work adds"))
+        if moving & loop.sources(*subscripts):
+            arrays = {key for key in loop.sources(array) - loop.sources(loop.header[0]) if loop.is_fixed(key)}
+            names = {name for key in arrays if element.callee for name in shared_names(key)}
+            if arrays & grown or (names and names & _appended_to(called_code(*calls))):
+                raise Unskippable(loop.problem(element, "`{}` would run ahead of the elements that the work adds"))
+
+
+def _appended_to(functions: list[Node]) -> set[str]:
+    appends = (node for node in walk(*functions) if node.op in ("push_back", "emplace_back") and node.children)
+    return {name for node in appends for name in shared_names(key_of(node.children[0]))}
 
 
 def _may_be_same(loop: Loop, cursor: Node, store: Node) -> bool:

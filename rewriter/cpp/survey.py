@@ -7,6 +7,7 @@ from looppunch.rewriter.cpp.effects import Function
 from looppunch.rewriter.cpp.loop import Loop
 from looppunch.rewriter.cpp.shape import describe
 from looppunch.rewriter.cpp.tree import LOOPS, walk
+from looppunch.rewriter.cpp.unset import why_left_unset
 from looppunch.rewriter.frontend.alignment import Alignment
 from looppunch.rewriter.frontend.pragmas import parallel_depth, ties_iterations
 from looppunch.rewriter.frontend.stream import statement_end
@@ -26,7 +27,7 @@ class CppSurveyor(Surveyor):
         super()._survey_function(definition, result, analyse=analyse)
         for each in result.occurrences[known:]:
             if is_constant_code(self.stream, each.position):
-                each.refused = "an edit could change a constant, since it is in constexpr code; take that mark off"
+                each.refused = "an edit could change a constant; move it to a function that is not constexpr"
             elif self.stream.words[each.position] == "if":
                 each.refused = "an `if` is edited only in C"
             elif not has_extra():
@@ -42,6 +43,7 @@ class CppSurveyor(Surveyor):
                     occurrence.refused = loop
                 else:
                     occurrence.shape, occurrence.findings = describe(loop, self.program, self.keywords)
+                    occurrence.refused = why_left_unset(loop, occurrence.shape, occurrence.findings)
 
     def _read(self, occurrence: Occurrence, alignment: Alignment) -> Loop | str:
         """Return a loop with its tree, or why no edit of it can be shown to be right."""

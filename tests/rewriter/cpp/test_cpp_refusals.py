@@ -129,6 +129,25 @@ template <class T> void tied(T &source, Items &items, char *p, char *last, int n
     for (int i = 0; i < n; i++) { table[k] = i; ++other; } /* case: outer_reference */
     for (int i = 0; i < n; i++) switch (i) { case 0: *p++ = 0; break; default: *p++ = 1; } /* case: switched */
 }
+int left;
+bool any_left() { use(left); return left; }
+int take_one() { return left--; }
+template <class At> void stepped(At at, At end) { while (at != end) { use(*at); at = next(at); } } /* case: by_next */
+void drained(Queue &queue, int *p, int n) {
+    while (any_left()) *p++ = take_one(); /* case: shared_global */
+    for (int i = 0; i < n; i++) { if (queue.empty()) break; p[i] = 1; queue.pop(); } /* case: exit_by_work */
+    for (int i = 0; i < n; i++) { struct R { int a; } r{i}; *p = r.a; p += sizeof(R); } /* case: local_struct */
+    int first[8], known[8] = {}, *to = first;
+    for (int i = 0; i < 8; i++) *to++ = take_one(); /* case: first_values */
+    for (int i = 0; i < 8; i++) known[i] = take_one(); /* case: later_values */
+    use(first[n] + known[n]);
+}
+struct Growing {
+    Items items;
+    void add(int x) { items.push_back(x); }
+    void run(int n) { for (int i = 0; i < n; i++) { add(i); items[i]++; } } /* case: grown_by_member */
+};
+constexpr int same_name(int run) { return run; }
 struct Totals {
     double total, &view;
     int narrow : 6;
@@ -177,6 +196,10 @@ def cases(tmp_path_factory):
         ("asked_and_moved", "only the body's work brings it nearer to its end"),
         ("asked_by_pointer", "only the body's work brings it nearer to its end"),
         ("streamed", "needs `items.at`, which a call or an alias may set"),
+        ("shared_global", "only the body's work brings it nearer to its end"),
+        ("exit_by_work", "its work decides `queue.empty()`"),
+        ("local_struct", "needs `R`, whose declaration it cannot repeat"),
+        ("grown_by_member", "would run ahead of the elements"),
         ("grown", "`items[i]` would run ahead of the elements that the work adds"),
         ("tested_by_call", "makes a call when `p` reaches a mark"),
         ("size_of_local", "needs `v`, whose declaration it cannot repeat"),
@@ -226,6 +249,10 @@ def test_a_bound_that_changes_under_another_name_is_not_taken_for_fixed(cases, c
     assert not cases[case].shape.count.proven
 
 
+def test_only_a_free_function_named_next_is_taken_to_have_no_effect(cases):
+    assert cases["by_next"].shape.bookkeeping == ("at = next(at);",) and cases["asked_and_moved"].shape.unskippable
+
+
 @pytest.mark.parametrize(
     ("case", "reason"),
     [
@@ -236,6 +263,7 @@ def test_a_bound_that_changes_under_another_name_is_not_taken_for_fixed(cases, c
         ("folded_by_use", "constexpr"),
         ("folded_into_const", "constexpr"),
         ("pack", "constexpr"),
+        ("first_values", "would leave `*to++` without a value"),
         ("folded_condition", "leaving it would reach code that cannot be reached now"),
         ("never_false", "leaving it would reach code that cannot be reached now"),
         ("hidden_clause", "the first clause of a range-based `for`"),
@@ -249,7 +277,9 @@ def test_a_refusal_names_its_reason(cases, case, reason):
     assert reason in cases[case].refused
 
 
-@pytest.mark.parametrize("case", ["beside_unread", "beside_constant", "global_lambda", "shared", "copied_by_all"])
+@pytest.mark.parametrize(
+    "case", ["beside_unread", "beside_constant", "global_lambda", "shared", "copied_by_all", "later_values"]
+)
 def test_a_loop_is_refused_only_for_what_is_in_it(cases, case):
     assert "drop-last" in cases[case].strategies
 
