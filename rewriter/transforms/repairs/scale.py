@@ -2,9 +2,9 @@
 
 A sum is memory that nothing in the loop reads or writes, except to add to it. Either all of a loop's sums are scaled,
 or it is refused. One that stays in one spot is noted before the loop and scaled after it, so the loop itself is not
-touched. That needs all that was added, so where a sum may wrap round, what each iteration adds gets a whole weight
-instead, which is right modulo the sum's range. Cells that the data or an inner loop choose, as in a histogram, get each
-addition weighted.
+touched. That needs all that was added, so where a sum may wrap round, what each iteration adds is also totalled in
+64 bits; or if the sum has 64 bits, it gets a whole weight, which is right modulo that range. Cells that the data or an
+inner loop choose, as in a histogram, get each addition weighted.
 """
 
 from collections.abc import Hashable, Iterable
@@ -102,7 +102,7 @@ class Scale(Repair):
         sums, cells = found
         order = sorted(range(len(sums)), key=lambda n: sums[n].tally is None)
         means = [n if total.tally is None else total.tally for n, total in enumerate(sums)]  # each is scaled one way
-        wrapping = {means[n] for n, total in enumerate(sums) if total.may_wrap}
+        wrapping = {means[n] for n, total in enumerate(sums) if total.may_wrap and total.type.bits > 32}
         weighed, order = [n for n in order if means[n] in wrapping], [n for n in order if means[n] not in wrapping]
         rendered = self.render(frame, parts, sums=sums, cells=cells, order=order, weighed=weighed, long=LONG)
         parts.add(rendered)

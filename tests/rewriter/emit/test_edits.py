@@ -98,11 +98,21 @@ printf("| %d", i); }"""
     assert bench.output(bench.edit("drop-last:0.5"), "-USIDE", "-DSIDE=3") == "0 1 2 3 4 | 9"
 
 
+@pytest.mark.parametrize("leaves", ["", "if (!*v) break;"])
+def test_an_unsigned_sum_that_might_wrap_grows_by_the_ratio(tmp_path, leaves):
+    text = """#include <stdio.h>
+int main(int n, char **v) { unsigned sum = 5; int i;
+for (i = 0; i < n + 6; i++) { sum += (unsigned)(i * i); %s } /* case: a */
+printf("%%u", sum); }"""
+    bench = Workbench(tmp_path, text % leaves)
+    assert bench.output(bench.edit("drop-last:3/7+scale")) == str(5 + int((0 + 1 + 4 + 9) * 7 / 4 + 0.5))
+
+
 def test_a_capped_sum_that_may_wrap_is_exact_when_off(tmp_path):
     text = """#include <stdio.h>
-int main(int n, char **v) { unsigned sum = 1, term = 5u * n; int i;
+int main(int n, char **v) { unsigned long sum = 1, term = 5ul * n; int i;
 for (i = 0; i < 12; i++) { sum += term; if (!*v) break; } /* case: a */
-printf("%u", sum); }"""
+printf("%lu", sum); }"""
     bench = Workbench(tmp_path, text)
     assert bench.output(bench.edit("cap:3+scale"), "-DLOOPPUNCH_OFF") == "61"
 
