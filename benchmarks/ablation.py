@@ -23,7 +23,7 @@ CHANGES: list[dict[str, object]] = [
     {"budgets": (1,)},
     {"patience": (1, 1)},
     {"short_body": 0},
-    {"spare_bound": 0},
+    {"roomy_options": 1},
     {"risk_of_gain": 0},
     {"chain_losses": ()},
     {"chain_start": 0.6},

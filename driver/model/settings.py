@@ -42,7 +42,7 @@ class Settings:
     budgets: tuple[float, ...] = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
     patience: tuple[int, int] = (2, 6)  # rounds in a row that may find nothing, without a budget and with one
     short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
-    spare_bound: float = 0.4  # what edits usually gain from a whole bound, to weigh options that leave some of it
+    roomy_options: float = 0.75  # options that take more leave too little for edits, so are not searched under first
 
     # The paper's searches
     least_speedup: float = 1.003  # a smaller one is not worth an edit, even on an exact clock

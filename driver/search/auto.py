@@ -192,7 +192,8 @@ class Auto:
         del self.front[variant]
         if not (cost := self._racer.costs([variant])[0]):
             return None
-        falls_short = math.log(cost / raced.cost) > self._racer.price
+        whole = self._racer.over_all_inputs(variant, cost)
+        falls_short = math.log(whole / raced.cost) > self._racer.price
         new = [each for each in sorted(variant, key=str) if not effects.is_counted(each)]
         doubted = [each for each in new if falls_short or self._space.is_doubted(each)]
         work = effects.work(self._estimates(variant))
@@ -200,7 +201,7 @@ class Auto:
         for edit, rest, real in zip(doubted, rests, self._racer.costs([variant - {e} for e in doubted]), strict=True):
             saved = (effects.work(rest) - work) * min(1, cost / work)
             effects.charge(edit, rest, max(0, saved - (real - cost)) if real else 0)
-        return self.front.setdefault(variant, replace(raced, cost=cost))
+        return self.front.setdefault(variant, replace(raced, cost=whole))
 
     def _fit(self) -> Array:
         """Fit the model to the leader. Return each input's error with no edit, to the model's power."""

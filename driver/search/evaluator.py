@@ -95,6 +95,9 @@ class Racer(Protocol):
     def costs(self, variants: Sequence[Variant]) -> list[float | None]:
         """Return the share of the original's work that each one's own build does; None if it fails."""
 
+    def over_all_inputs(self, variant: Variant, cost: float) -> float:
+        """Return the cost of a raced variant on all the inputs, given that on the few which `costs` uses."""
+
     def gating(self, variant: Variant) -> AbstractContextManager[None]:
         """Return a context in which idle workers begin on a variant's gates."""
 

@@ -67,7 +67,8 @@ def steps_down(
 ) -> list[Proposal]:
     """Return the variant of the ladders' last rungs, and ever milder ones, down to no edit.
 
-    Each step lowers one edit by a rung: the one that frees most risk for the value that it loses.
+    Each step lowers one edit by a rung: the one that frees most risk for the value that it loses, there or at any
+    lower rung, since one rung's measured error can be out of line.
     """
 
     def proposal(heights: Sequence[int]) -> Proposal:
@@ -76,14 +77,16 @@ def steps_down(
         worth = value(np.array(effects.work(chosen)), np.array(size_of(each.edit for each in chosen)))
         return Proposal(frozenset(each.edit for each in chosen), float(worth), float(rule.risk(errors)))
 
-    def freed(heights: Sequence[int]) -> float:
-        before, after = path[-1], proposal(heights)
-        return (before.risk - after.risk + UNSEEN_RISK) / max(before.value - after.value, LEAST_LOSS)
+    def freed(ladder: int, height: int) -> float:
+        before, after = path[-1], proposal([*heights[:ladder], height, *heights[ladder + 1 :]])
+        unseen = UNSEEN_RISK * (heights[ladder] - height)
+        return (before.risk - after.risk + unseen) / max(before.value - after.value, LEAST_LOSS)
 
     path = [proposal(heights := [len(rungs) for rungs in ladders])]
     while any(heights):
-        lowered = ([*heights[:n], height - 1, *heights[n + 1 :]] for n, height in enumerate(heights) if height)
-        path.append(proposal(heights := max(lowered, key=freed)))
+        lower = ((ladder, height) for ladder, top in enumerate(heights) for height in range(top))
+        heights[max(lower, key=lambda each: freed(*each))[0]] -= 1
+        path.append(proposal(heights))
     return path
 
 

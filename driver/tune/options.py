@@ -20,8 +20,9 @@ Found = dict[Choices, tuple[float, float]]  # the speedup and the risk of option
 def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
     """Return the options to search under, the most promising first, each with its speedup.
 
-    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe. With a budget,
-    there follow the other options that nothing faster beats in risk, since they leave more work and error for edits.
+    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe. The first is the
+    fastest that leaves room for edits, since under slower ones a patch may only imitate it. With a budget, the last are
+    those that nothing faster beats in risk.
     """
     found: Found = {(): (1, 0)}
     tried, leaders = set(found), list(found)
@@ -37,11 +38,7 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
                     enough = min(enough, (1 + SETTINGS.noise) * seconds + SETTINGS.short_run)
         leaders = [_fastest(found, 1), _fastest(found, SAFE)]
     others = pareto(found, found.__getitem__) if evaluator_for(()).budget.deadline else []
-
-    def promise(choices: Choices) -> float:
-        return math.log(found[choices][0]) + SETTINGS.spare_bound * (1 - found[choices][1])
-
-    return {each: found[each][0] for some in (leaders, others) for each in sorted(some, key=promise, reverse=True)}
+    return {each: found[each][0] for each in (_fastest(found, SETTINGS.roomy_options), *leaders, *others)}
 
 
 def _fastest(found: Found, most_risk: float) -> Choices:

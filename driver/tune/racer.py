@@ -11,6 +11,7 @@ from looppunch.driver.search.evaluator import Action, Outcome, Variant
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Runs
 from looppunch.driver.tune.records import Measurement
+from looppunch.driver.tune.verdict import Criteria
 from looppunch.rewriter.transforms.spec import Perforation
 
 COUNTING_SLOWDOWN = 15
@@ -81,6 +82,14 @@ class RecordingRacer:
         with evaluator.stage("counting", "Building and counting"):
             counted = self._measurer.instructions(whole, self._typical) if whole else []
         return [self._timed(each) for each in whole] if counted is None else counted
+
+    def over_all_inputs(self, variant: Variant, cost: float) -> float:
+        """Scale by the iterations, which the race has counted on every input."""
+        whole, evaluator = variant | self._pins, self._evaluator
+        if evaluator.original.clock == "wall" or not (on_all := evaluator.records[whole].work):
+            return cost
+        on_few = evaluator.record(whole, *self._measurer.errors(whole, Criteria(), self._typical, own=False)).work
+        return cost * on_all / (on_few or on_all)
 
     def _timed(self, variant: Variant) -> float | None:
         """Return a variant's share of the time, taking it to be on the fast side of its interval."""

@@ -1,5 +1,6 @@
 """One bound's way from the options to the winner: search, gate, judge. Each stage ends before the next begins."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -68,9 +69,7 @@ class Tuning:
     def run(self) -> None:
         preparing = self._original.session.early("checking memory", [self._shared.gates.sanitizers.prepare])
         with because("searching"), preparing:
-            for choices, speedup in self._options().items():
-                if not self.searched or self.budget.spare() > self.budget.confirming():
-                    self._search(self._evaluator_for(choices), speedup)
+            self._search_in_turn(self._options())
             if not self._searchers and all(each.measurer.choices for each in self.searched):  # the pins fail under all
                 self._search(self._evaluator_for(()), 1)
         with because("confirming"):
@@ -87,6 +86,15 @@ class Tuning:
         if config.options and self._plan.search != "auto":
             self._original.warn("Only the `auto` search tries [options], so each stayed at its first value.")
         return leading_options(config, self._evaluator_for) if self._plan.search == "auto" else {(): 1}
+
+    def _search_in_turn(self, options: dict[Choices, float]) -> None:
+        """Search under each, while a budget has room for half as much as the one before took."""
+        seconds = -math.inf
+        for choices, speedup in options.items():
+            if self.budget.spare() > seconds / 2:
+                began = self._original.session.queue.now()
+                self._search(self._evaluator_for(choices), speedup)
+                seconds = self._original.session.queue.now() - began
 
     def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
         shared = self._shared

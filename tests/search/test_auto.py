@@ -11,8 +11,10 @@ import pytest
 from looppunch.driver.profile.model import LoopProfile, Profile
 from looppunch.driver.search.auto import FAILS_GATES, Auto
 from looppunch.driver.search.chain import chain_of
+from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Outcome
 from looppunch.driver.search.rule import Rule
+from looppunch.driver.search.solver import steps_down
 from looppunch.driver.search.space import Space, form_of, ladders_of
 from looppunch.rewriter.transforms.registry import Offer
 from looppunch.rewriter.transforms.spec import Perforation
@@ -78,6 +80,9 @@ class Model:
     def costs(self, variants):
         self.counted.update(variants)
         return list(map(self.cost, variants))
+
+    def over_all_inputs(self, variant, cost):
+        return cost
 
     def gating(self, variant):
         return nullcontext()
@@ -261,3 +266,18 @@ def test_of_two_edits_that_do_the_same_the_shorter_patch_wins(offer, caller):
     model.run = lambda runs: [Outcome(model.error(*each), profile.predict(each[0])) for each in runs]
     Auto(model, Space(profile, tuple(ladders), 0.01, 25)).search()
     assert [edit.setting for action, edit, _ in model.notes if action == "kept"] == ["drop-last:0.5"]
+
+
+def test_the_way_down_looks_past_a_rung_whose_error_is_out_of_line():
+    loops = {"a.c:1": LoopProfile(0.5, 1, 1000, 0.5), "a.c:2": LoopProfile(0.5, 1, 1000, 0.5)}
+    effects = Effects(Profile("gcov", 1e9, loops, tuple(loops)), 1, {})
+
+    def rungs(target, errors):
+        edits = [Perforation(target, "drop-last", Fraction(number, 4)) for number in (1, 2, 3)]
+        kept = [effects.vector({target: each.kept_share(1000)}) for each in edits]
+        return [Estimate(edit, np.array([error]), left) for edit, error, left in zip(edits, errors, kept, strict=True)]
+
+    harmless, harmful = rungs("a.c:1", (0, 0, 0)), rungs("a.c:2", (0.1, 0.95, 0.9))
+    path = steps_down([harmless, harmful], effects, np.zeros(1), Rule(1), lambda work, size: -np.log(work))
+    assert path[2].variant == {harmless[2].edit, harmful[0].edit}
+    assert path[-1].variant == frozenset()
