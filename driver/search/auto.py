@@ -287,9 +287,14 @@ class Auto:
         return next(ladder for ladder in self._space.ladders if edit in ladder.rungs)
 
     def _cost(self, work: Array) -> Array:
-        """Return the cost of so much work. What the leader's work does not explain of its cost is taken to be fixed."""
+        """Return the cost of so much work, which is known with no edit and for the leader.
+
+        Beyond the leader, what its work does not explain of its cost is taken to be fixed.
+        """
         known = self._effects.work(self._estimates(self._leader.variant))
-        return np.asarray(np.maximum(work + self._leader.cost - known, work * min(1, self._leader.cost / known)))
+        cost, whole = self._leader.cost, self._origin.cost
+        between = np.interp(work, [known, max(known, whole)], [cost, whole])
+        return np.where(work > known, between, np.maximum(work + cost - known, work * min(1, cost / known)))
 
     def _value(self, raced: Raced) -> float:
         return float(self._objective(np.array(raced.cost), np.array(size_of(raced.variant))))

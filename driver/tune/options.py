@@ -1,9 +1,14 @@
-"""Races the program's own options, with no edit, and chooses those under which loops are then searched."""
+"""Races the program's own options, with no edit, and chooses those under which loops are then searched.
 
-import math
+Each round changes one option of the leaders, and probes the results on a few inputs. They are raced, the fastest first,
+until one leaves room for edits. Slower ones are only estimated, and raced if a search or the chain comes to need them.
+"""
+
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 
 from looppunch.driver.build.inputs import sample_of
+from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.chain import SAFE
@@ -17,52 +22,77 @@ NO_EDIT: Variant = frozenset()
 Found = dict[Choices, tuple[float, float]]  # the speedup and the risk of options that fit
 
 
-def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
-    """Return the options to search under, the most promising first, each with its speedup.
+@dataclass(frozen=True)
+class Probe:
+    """Options that may be within the bound, with their CPU time and their mean error on a few inputs."""
 
-    Each round changes one option of the leaders: the fastest that fit, and the fastest that are safe. The first is the
-    fastest that leaves room for edits, since under slower ones a patch may only imitate it. With a budget, the last are
-    those that nothing faster beats in risk.
+    evaluator: RecordingEvaluator
+    seconds: float
+    error: float
+
+
+def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
+    """Return the options to search under, in order, each with its speedup.
+
+    The first is the fastest that leaves room for edits, since under slower ones a patch may only imitate it. Then come
+    the fastest that fit, and that are safe. With a budget, the last are those that nothing faster beats in risk.
     """
     found: Found = {(): (1, 0)}
     tried, leaders = set(found), list(found)
     while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
         tried.update(new)
-        enough = math.inf  # seconds of a probe, past which options cannot beat safe ones
-        for evaluator, seconds in _fastest_first([evaluator_for(each) for each in new]):
-            if seconds > enough or (evaluator.budget.spare() <= 0 and len(found) > 1):
-                break
-            if figures := _race(evaluator, found):
-                found[evaluator.measurer.choices] = figures
-                if figures[1] <= SAFE:
-                    enough = min(enough, (1 + SETTINGS.noise) * seconds + SETTINGS.short_run)
-        leaders = [_fastest(found, 1), _fastest(found, SAFE)]
+        _add_round(_fastest_first([evaluator_for(each) for each in new]), found)
+        leaders = [_fastest(found, most) for most in (SETTINGS.roomy_options, 1, SAFE)]
     others = pareto(found, found.__getitem__) if evaluator_for(()).budget.deadline else []
-    return {each: found[each][0] for each in (_fastest(found, SETTINGS.roomy_options), *leaders, *others)}
+    return {each: found[each][0] for each in (*leaders, *others)}
+
+
+def are_sound(evaluator: RecordingEvaluator) -> bool:
+    """Return whether options are within the bound on every training input, and pass the short gates."""
+    is_within = evaluator.screen([NO_EDIT])[0].within
+    return is_within and not evaluator.objection(evaluator.records[NO_EDIT], is_finalist=False)
+
+
+def _add_round(probes: list[Probe], found: Found) -> None:
+    """Race the options that beat the fastest with room for edits, and estimate the others from that one."""
+    roomy: Probe | None = None
+    for probe in probes:
+        evaluator, rival = probe.evaluator, _fastest(found, SETTINGS.roomy_options)
+        if not roomy and evaluator.budget.spare() <= 0 and len(found) > 1:
+            return
+        if not rival and not evaluator.screen([NO_EDIT])[0].within:  # that is quicker than to time the original
+            continue
+        speed: Speed | None
+        if roomy and probe.seconds > (1 + SETTINGS.noise) * roomy.seconds + SETTINGS.short_run:
+            speed = Speed.exact(roomy.seconds / probe.seconds)
+        else:
+            speed = _speed_against(evaluator, rival)
+        if speed and speed.likely > 1 + evaluator.min_gain:
+            if are_sound(evaluator):
+                risk = evaluator.risk(evaluator.records[NO_EDIT])
+                _offer(evaluator, found, found[rival][0] * speed.speedup, risk)
+                roomy = probe if risk <= SETTINGS.roomy_options else roomy
+        elif speed and roomy:
+            risk = found[rival][1] * probe.error / roomy.error if roomy.error else probe.error / evaluator.bound
+            evaluator.predicted_risks[NO_EDIT] = risk
+            _offer(evaluator, found, found[rival][0] * min(speed.speedup, 1 - SETTINGS.slight_share), risk)
+
+
+def _offer(evaluator: RecordingEvaluator, found: Found, speedup: float, risk: float) -> None:
+    if speedup > 1 + evaluator.min_gain:
+        evaluator.records[NO_EDIT].expected, found[evaluator.measurer.choices] = speedup, (speedup, risk)
 
 
 def _fastest(found: Found, most_risk: float) -> Choices:
     return max((each for each in found if found[each][1] <= most_risk), key=lambda each: found[each][0])
 
 
-def _race(evaluator: RecordingEvaluator, found: Found) -> tuple[float, float] | None:
-    """Return the speedup and the risk of options that fit, pass the short gates, and are faster or safer than others.
-
-    They are timed against the fastest so far, which is cheaper than the original and orders close rivals better.
-    """
-    if not evaluator.screen([NO_EDIT])[0].within:
-        return None
-    record, rival, measured = evaluator.records[NO_EDIT], _fastest(found, 1), Measurement()
+def _speed_against(evaluator: RecordingEvaluator, rival: Choices) -> Speed | None:
+    """Time options against others, which is cheaper than against the original and orders close ones better."""
     with evaluator.stage("timing", "Timing the options"):
-        train = evaluator.session.project.train
-        evaluator.measurer.time(NO_EDIT, measured, train, "confirmation" if rival else "search", against=rival)
-    if not measured.speed or found[rival][0] * measured.speed.likely <= 1 + evaluator.min_gain:
-        return None
-    speedup, risk = found[rival][0] * measured.speed.speedup, evaluator.risk(record)
-    if speedup <= found[_fastest(found, risk)][0] or evaluator.objection(record, is_finalist=False):
-        return None
-    record.expected = speedup
-    return speedup, risk
+        measured, inputs = Measurement(), evaluator.session.project.train
+        evaluator.measurer.time(NO_EDIT, measured, inputs, "search", against=rival)
+    return measured.speed
 
 
 def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:
@@ -74,9 +104,9 @@ def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:
             )
 
 
-def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[tuple[RecordingEvaluator, float]]:
-    """Run each on a few inputs, and return those that may be within the bound, with their CPU time."""
-    seconds = {}
+def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[Probe]:
+    """Run each on a few inputs, and return those that may be within the bound."""
+    probes: dict[RecordingEvaluator, Probe] = {}
 
     def probe(evaluator: RecordingEvaluator) -> None:
         criteria, training = evaluator.criteria, evaluator.original.training
@@ -85,7 +115,8 @@ def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[tuple[Recording
         evaluator.records[NO_EDIT] = Record(
             NO_EDIT, evaluator.measurer.choices, measured, True, partial=measured.within
         )
-        seconds[evaluator] = sum(run.cpu for run in runs.values()) if measured.within else math.inf
+        if measured.within:
+            probes[evaluator] = Probe(evaluator, sum(run.cpu for run in runs.values()), measured.error)
 
     evaluators[0].for_each("screening", "Trying the options", probe, evaluators)
-    return sorted(((e, seconds[e]) for e in evaluators if math.isfinite(seconds[e])), key=lambda pair: pair[1])
+    return sorted((probes[each] for each in evaluators if each in probes), key=lambda each: each.seconds)

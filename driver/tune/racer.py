@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
+from statistics import geometric_mean
 
 from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.model.settings import SETTINGS
@@ -11,7 +12,6 @@ from looppunch.driver.search.evaluator import Action, Outcome, Variant
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Runs
 from looppunch.driver.tune.records import Measurement
-from looppunch.driver.tune.verdict import Criteria
 from looppunch.rewriter.transforms.spec import Perforation
 
 COUNTING_SLOWDOWN = 15
@@ -84,12 +84,12 @@ class RecordingRacer:
         return [self._timed(each) for each in whole] if counted is None else counted
 
     def over_all_inputs(self, variant: Variant, cost: float) -> float:
-        """Scale by the iterations, which the race has counted on every input."""
-        whole, evaluator = variant | self._pins, self._evaluator
-        if evaluator.original.clock == "wall" or not (on_all := evaluator.records[whole].work):
+        """Scale by the iterations, which the race has counted on every input. A timing needs no scaling."""
+        if self._evaluator.original.clock == "wall":
             return cost
-        on_few = evaluator.record(whole, *self._measurer.errors(whole, Criteria(), self._typical, own=False)).work
-        return cost * on_all / (on_few or on_all)
+        outcomes = self.run([(variant, given) for given in range(self.inputs)])
+        work = [self._evaluator.targets.profile.work(each.kept) for each in outcomes]
+        return cost * geometric_mean(work) / geometric_mean(work[self._training.index(each)] for each in self._typical)
 
     def _timed(self, variant: Variant) -> float | None:
         """Return a variant's share of the time, taking it to be on the fast side of its interval."""

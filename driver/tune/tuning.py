@@ -18,7 +18,7 @@ from looppunch.driver.tune.do_nothing import measure_do_nothing
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.measurer import Measurer
-from looppunch.driver.tune.options import leading_options
+from looppunch.driver.tune.options import are_sound, leading_options
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Record
 from looppunch.driver.tune.searches import AutoSearcher, PaperSearcher, Searcher, run_first_probes
@@ -91,9 +91,9 @@ class Tuning:
         """Search under each, while a budget has room for half as much as the one before took."""
         seconds = -math.inf
         for choices, speedup in options.items():
-            if self.budget.spare() > seconds / 2:
-                began = self._original.session.queue.now()
-                self._search(self._evaluator_for(choices), speedup)
+            began, evaluator = self._original.session.queue.now(), self._evaluator_for(choices)
+            if self.budget.spare() > seconds / 2 and (not choices or are_sound(evaluator)):
+                self._search(evaluator, speedup)
                 seconds = self._original.session.queue.now() - began
 
     def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
