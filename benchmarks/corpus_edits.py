@@ -114,7 +114,8 @@ class UnitCheck:
                 (self.tree / path).write_bytes(self.catalog.sources[path])
         if done.returncode and not specs:
             raise RuntimeError(f"{command[0]} does not compile the original {self.unit.source}:\n{done.stderr}")
-        return Counter(re.findall(r"(?:warning|error): .*", done.stderr) or ["error: it failed"] * done.returncode)
+        said = re.sub(r"'[^']*' \(aka ('[^']*')\)", r"\1", done.stderr)  # an edit may spell a type without its typedef
+        return Counter(re.findall(r"(?:warning|error): .*", said) or ["error: it failed"] * done.returncode)
 
     def added(self, command: tuple[str, ...], specs: Sequence[str]) -> Counter[str]:
         if command not in self.originals:

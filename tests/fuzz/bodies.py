@@ -10,6 +10,7 @@ an integer type, `$W` a small width and `$OUT` the number of its first output. `
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from random import Random
 from string import Template
 
@@ -43,6 +44,7 @@ class Output:
     count: str = ""  # of an array's elements
     repair: str = ""
     cells: Callable[[int, int, int], list[int]] | None = None  # those of iteration k, given k, the count and the width
+    term: Callable[[int], int] | None = None  # what an iteration adds to a sum, given its sample
 
 
 @dataclass(frozen=True)
@@ -152,13 +154,18 @@ PLAIN = {
     ),
     "recurrence": Piece(_array("n + 1"), "out@[$K + 1] = (out@[$K] + $V) / 2;", (Output("out@", "n + 1"),)),
     "overlapping": Piece(_array("n + 1"), "out@[$K] += $V; out@[$K + 1] += 1;", (Output("out@", "n + 1", "grow"),)),
-    "sum": Piece(A_SUM, "sum@ += $V;", (SUM,), types=WIDE),
-    "some_terms": Piece(A_SUM, "if ($V > 6) sum@ = sum@ + «costly($V)»;", (SUM,), types=WIDE),
+    "sum": Piece(A_SUM, "sum@ += $V;", (replace(SUM, term=int),), types=WIDE),
+    "some_terms": Piece(
+        A_SUM,
+        "if ($V > 6) sum@ = sum@ + «costly($V)»;",
+        (replace(SUM, term=lambda v: (v > 6) * reduce(lambda s, r: (s * 5 + r) % 97, range(9), v)),),
+        types=WIDE,
+    ),
     "difference": Piece(A_SUM, "sum@ -= $V;", (SUM,), types=("short", "int", "long", "double")),
     "tally": Piece(A_SUM, "if ($V & 2) sum@++;", (SUM,)),
     "callee_sum": Piece(A_SUM, "add_to(&sum@, $V);", (SUM,), types=("long",)),
     "pointed_sum": Piece(
-        f"{_array('1')} *out@ = {SUM_START};", "*out@ += $V;", (replace(SUM, text="*out@"),), types=WIDE
+        f"{_array('1')} *out@ = {SUM_START};", "*out@ += $V;", (replace(SUM, text="*out@", term=int),), types=WIDE
     ),
     "histogram": Piece(_array("4"), "out@[$V % 4]++;", (Output("out@", "4", "weigh"),)),
     # These positions move with the work alone, so a skipped iteration leaves them wholly as they are.

@@ -3,11 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 
 from fuzz.bodies import SUM_START, Loop, Output
 
 SKIP, LEAVE, CARRY, HOLD = range(4)  # as in harness.h
 EVERY = 2**64 - 1
+WIDEST_UNSIGNED = ("unsigned long", "unsigned long long", "size_t")  # such a sum may wrap, unless the count has 32 bits
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def mismatches(
         elif plain and (repaired := _repaired(loop, output, kind, repairs, kept, plain, reference)):
             must = len(served) == 1 and "exit" not in loop.pieces
             allowed = [repaired] if must else [repaired, *allowed]
+        if "scale" in repairs and output.term and kind in WIDEST_UNSIGNED:
+            allowed += ([(each, 0.0)] for each in _with_whole_weights(output, kept, reference.reached))
         if output.repair == "weigh" and "scale" in repairs and _is_weighted(loop, got, plain, reference):
             continue
         if output.repair == "grow" and "scale" in repairs and _has_grown(got, plain, loop.trips):
@@ -81,6 +85,15 @@ def _repaired(
             coarse_weight = abs(rise) / 256 if "char" in kind or "copied_row" in loop.pieces else 0
             expected[cell] = (plain[low] + rise * share, rounding + coarse_weight if 0 < share < 1 else 0)
     return expected
+
+
+def _with_whole_weights(output: Output, kept: list[int], reached: int) -> Iterator[int]:
+    """Yield the sum where each iteration stands for the skipped ones after it, and where the weights are even."""
+    ran = [k for k in kept if k < reached]
+    terms = [output.term((k * k * 7 + k * 11 + 3) % 23 % 20) for k in ran]  # the samples of harness.c
+    for starts in ([0, *ran[1:]], [n * reached // len(ran) for n in range(len(ran))]) if ran else ():
+        weights = (after - start for start, after in pairwise([*starts, reached]))
+        yield SUM_START + sum(term * weight for term, weight in zip(terms, weights, strict=True))
 
 
 def _is_weighted(loop: Loop, got: list[float], plain: list[float], run: Run) -> bool:
