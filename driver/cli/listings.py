@@ -76,6 +76,8 @@ def print_hotspots(hotspots: "Hotspots") -> None:
 
 
 def print_batch(batch: "Batch") -> None:
+    from looppunch.driver.report.wording import options
+
     rows: list[tuple[str | Prose, ...]] = [
         (
             each.id,
@@ -83,7 +85,7 @@ def print_batch(batch: "Batch") -> None:
             str(each.compiled),
             f"{each.seconds:.1f} s",
             *([each.error_text, f"{each.speedup:.2f}×" if each.speedup else "-"] if batch.measured else []),
-            cell(*each.perforations),
+            cell(*filter(None, [options(each.options)]), *each.perforations),
         )
         for each in batch.variants
     ]

@@ -169,6 +169,9 @@ def check(
     specs: Specs = None,
     patch: Annotated[str | None, Option(metavar="FILE", help="Measure this patch, or with - the one on stdin.")] = None,
     reverse: Annotated[bool, Option("--reverse", help="The tree holds the patch already.")] = False,
+    options: Annotated[
+        list[str] | None, Option("--option", metavar="NAME=VALUE", help="Run it with this value. Repeatable.")
+    ] = None,
     inputs: Annotated[
         list[str] | None, Option("--input", metavar="GLOB...", help="Inputs in place of the config's. Repeatable.")
     ] = None,
@@ -181,12 +184,15 @@ def check(
     from looppunch.driver.cli.printing import print_check
 
     selection, more = _split(words or [], bool(inputs), bool(specs))
+    if bare := next((each for each in options or () if "=" not in each), None):
+        raise UsageError(f"--option takes a name under [options] and its value, as in effort='-m 4', not {bare!r}")
     with live_progress() as progress:
         checked = looppunch.check(
             selection,
             loops=specs or (),
             patch=patch,
             reverse=reverse,
+            options=dict(each.split("=", 1) for each in options or ()),
             inputs=[*(inputs or ()), *more],
             bound=None if bound is None else parse_bound(bound),
             save=save,

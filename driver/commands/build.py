@@ -13,6 +13,7 @@ from looppunch.driver.commands.arguments import command
 from looppunch.driver.execute.session import Options, Session, open_session
 from looppunch.driver.measure.export import ExportJob
 from looppunch.driver.model.config import Choices
+from looppunch.driver.report import wording
 from looppunch.driver.report.formats import csv_text
 from looppunch.driver.storage.output_dir import OutputDir, note_output
 from looppunch.driver.storage.variants import in_order, latest_result, save, tune_of_best
@@ -81,13 +82,14 @@ class Batch:
         loops = list(dict.fromkeys(loop for each in edits for loop in each))
         rows = [
             vars(each)
-            | {"perforations": " ".join(each.perforations)}
+            | {"perforations": " ".join(each.perforations), "options": wording.options(each.options)}
             | {loop: own[loop].setting if loop in own else OFF for loop in loops}
             | {f"{loop} rate": float(own[loop].amount) if loop in own else 0 for loop in loops}
             for each, own in zip(self.variants, edits, strict=True)
         ]
         settings = [column for loop in loops for column in (loop, f"{loop} rate")]
-        return csv_text(["id", "perforations", *settings, *FIGURES * self.measured, "problem"], rows)
+        options = ["options"] * any(each.options for each in self.variants)
+        return csv_text(["id", "perforations", *settings, *FIGURES * self.measured, "problem", *options], rows)
 
 
 @command
@@ -129,7 +131,8 @@ def build(
             selections += [Selection(root, name) for name in names]
         survey = session.survey(for_profile=every)
         sources = Sources(survey.catalog, survey.generated)
-        chosen = [(selection.resolve(sources), selection.choices) for selection in selections]
+        config = session.config
+        chosen = [(e.resolve(sources), config.choices(e.saved.values(config) if e.saved else {})) for e in selections]
         session.progress.warn(*(warning for each in selections for warning in each.warnings()))
         if every:
             targets = Targets(Original(session), paper=True)
@@ -171,7 +174,9 @@ def _measured(original: Original, built: BuiltVariant) -> BuiltVariant:
 def _build_batch(session: Session, variants: Sequence[tuple[list[Perforation], Choices]], folder: Path) -> Batch:
     catalog, blobs = session.survey().catalog, session.workspace.blobs
     patched = patched_files(session.root)
-    saved = {each.id: (each, edits) for edits, choices in variants for each in [save(catalog, edits, None, choices)]}
+    firsts = session.config.values()
+    every = ((save(catalog, edits, None, choices, firsts=firsts), edits) for edits, choices in variants)
+    saved = {each.id: (each, edits) for each, edits in every}
     known = set(session.store.names("variant"))
     session.store.put_documents(
         ("variant", name, each.to_bytes()) for name, (each, _) in saved.items() if name not in known

@@ -5,8 +5,9 @@ gates. Speed is reported and never fails a check, since a shared CI machine cann
 """
 
 import math
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -21,10 +22,11 @@ from looppunch.driver.commands.arguments import command
 from looppunch.driver.commands.check_patch import PATCH, use_patch
 from looppunch.driver.execute.session import Options, open_session
 from looppunch.driver.model.accuracy import Accuracy, Figure, Over
-from looppunch.driver.model.config import Choices, Config, merged
+from looppunch.driver.model.config import Choices, merged
 from looppunch.driver.model.result import Model, Promise
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Checker, Verdict
+from looppunch.driver.report import wording
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.storage import variant_file
 from looppunch.driver.storage.output_dir import remembered_flags
@@ -89,6 +91,7 @@ def check(
     loops: Sequence[str] = (),
     patch: PathLike | None = None,
     reverse: bool = False,
+    options: Mapping[str, str] | None = None,
     inputs: Sequence[str] = (),
     bound: float | None = None,
     save: PathLike | None = None,
@@ -99,8 +102,9 @@ def check(
     """Measure `variant` (`"best"`, the default, `"applied"`, an id or a saved file), or the SPECs in `loops`, again.
 
     Or measure the file `patch` (`"-"` for stdin), which with `reverse` the tree holds already; a `variant` then gives
-    only its bound and its options. `inputs` take the place of the config's. `bound` defaults to the one that the
-    variant was tuned or saved for. `save` names a file to write the variant to, if it holds.
+    only its bound and its options. `options` has other values for those, and `inputs` take the place of the config's.
+    `bound` defaults to the one that the variant was tuned or saved for. `save` names a file to write the variant to,
+    if it holds.
     """
     root = Path(root).resolve()
     if reverse and not patch:
@@ -115,10 +119,11 @@ def check(
     if save:
         variant_file.require_free(root / save)
     files = _read_patch(root, patch, reverse) if patch else None
-    options = Options(overrides, jobs, None, True, progress, originals=files.without if files and reverse else {})
-    with open_session(root, options) as session:
+    originals = files.without if files and reverse else {}
+    with open_session(root, Options(overrides, jobs, None, True, progress, originals=originals)) as session:
         survey, accuracy = session.survey(for_profile=not patch), session.config.accuracy
-        original, choices = Original(session), _choices(session.config, known)
+        original = Original(session)
+        choices = _choices(original, known, options or {})
         bound = _bound(original, known) if bound is None else bound
         criteria = Criteria.of(session.config, bound, known.over if known else None)
         if files:
@@ -126,10 +131,11 @@ def check(
             name = digest_of([(name, (text or b"").hex()) for name, text in files.patched.items()])[:8]
             return _check(original, name, PATCH, choices, criteria, bound)
         perforations = frozenset(selection.resolve(Sources(survey.catalog, survey.generated)))
-        current = save_variant(survey.catalog, perforations, bound, choices, criteria.over)
+        current = save_variant(survey.catalog, perforations, bound, choices, criteria.over, session.config.values())
         if texts:
             original.use_texts(perforations, {n: t for n, t in texts.items() if n in survey.catalog.sources})
-        checked = _check(original, (known or current).id, perforations, choices, criteria, bound)
+        name = known.id if known and not options else current.id
+        checked = _check(original, name, perforations, choices, criteria, bound)
     if not (save and checked.holds):
         return checked
     variant_file.write(
@@ -165,16 +171,20 @@ def _bound(original: Original, known: variant_file.VariantFile | None) -> float:
     return known.bound
 
 
-def _choices(config: Config, known: variant_file.VariantFile | None) -> Choices:
-    options = known.options if known else {}
-    if unknown := sorted(options.keys() - config.options.keys()):
-        raise UsageError(
-            f"the variant runs with {unknown[0]} = {options[unknown[0]]!r}, and the config has no such option. "
-            f"Add {unknown[0]} under [options], with the original's value first"
+def _choices(original: Original, known: variant_file.VariantFile | None, asked: Mapping[str, str]) -> Choices:
+    config = original.config
+    then, now = known.firsts if known else {}, config.values()
+    if changed := {name: value for name, value in then.items() if now.get(name, value) != value}:
+        original.warn(
+            f"The variant was tuned or saved against an original with {wording.options(changed)}. These figures are "
+            f"against the config's, with {wording.options({name: now[name] for name in changed})}."
         )
-    return tuple(
-        (name, options[name]) for name, listed in config.options.items() if options.get(name, listed[0]) != listed[0]
-    )
+    for value in asked.values():
+        try:
+            shlex.split(value)
+        except ValueError:
+            raise UsageError(f"--option: a quote in {value!r} is never closed") from None
+    return config.choices((known.values(config) if known else {}) | dict(asked))
 
 
 def _check(

@@ -114,9 +114,12 @@ def _front(root: Path, *, holding: bool) -> "Result":
     with stored(root) as store:
         result = tune_of_best(store)
     best = result.variant(result.best or "")
+    if holding and not best.perforations:
+        raise UsageError("the best variant has no patch, so there are no levels to switch between; use its options")
     kept = [result.variant(name) for name in {*result.front, best.id}]
     if holding:
-        kept = [each for each in kept if each.options == best.options and (not each.test or each.test.holds)]
+        kept = [each for each in kept if each.perforations and each.options == best.options]
+        kept = [each for each in kept if not each.test or each.test.holds]
     return result.model_copy(update={"variants": sorted(kept, key=lambda each: each.speedup or 0), "also": []})
 
 

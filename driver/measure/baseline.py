@@ -66,8 +66,8 @@ class BaselineJob(Job[Baseline]):
         with host.lock.take(alone=self.wait), host.run_dirs.borrow() as run_dir:
             reference, second = host.reference(self.given), int(time.time())
             reads = describe_output(host, self.given)
-            runs, outputs = [reference.finished], [reference.output]
-            for number in range(1, self.runs):
+            runs, outputs = ([], []) if self.given.choices else ([reference.finished], [reference.output])
+            for number in range(len(runs), self.runs):
                 if self.wait and number == self.runs - 1:
                     time.sleep(max(0, second + 1.02 - time.time()))
                 run = host.run_original(run_dir, self.given)

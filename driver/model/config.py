@@ -147,6 +147,15 @@ class Config(Table):
         """Return the value of each of the [options]: the chosen one, or else its first."""
         return {name: listed[0] for name, listed in self.options.items()} | dict(choices)
 
+    def choices(self, values: Mapping[str, str]) -> Choices:
+        """Return those of a variant's values that are not the first of their option."""
+        if unknown := sorted(values.keys() - self.options.keys()):
+            raise UsageError(
+                f"the variant runs with {unknown[0]} = {values[unknown[0]]!r}, and the config has no such option. "
+                f"Add {unknown[0]} under [options], with the original's value first"
+            )
+        return tuple((name, values[name]) for name, first in self.values().items() if values.get(name, first) != first)
+
     def from_root(self, name: str) -> str:
         """Return the path from the project's root to what the run calls `name`."""
         return os.path.normpath(os.path.join(self.workdir, name))

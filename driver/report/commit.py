@@ -24,8 +24,8 @@ def commit_message(edits: Sequence[Edit], result: Result | None, name: str, cave
     skipped = "\n".join(_wrapped(f"- {place}, in {function}: {does}.", "  ") for place, function, does in edits)
     variant = result.variant(name) if result else None
     figures = list(_figures(result, variant)) if result and variant else ["Its speed and its error are not measured."]
-    has_options = variant and variant.options
-    check = ["looppunch", "check", *[name] * bool(has_options), "--patch", "-", "--reverse"]
+    check = ["looppunch", "check", "--patch", "-", "--reverse"]
+    check += [word for each in (variant.options if variant else {}).items() for word in ("--option", "=".join(each))]
     check += ["--bound", f"{result.bound:g}"] if result else []
     paragraphs = map(_wrapped, [*figures, *caveats, "To measure it, with this commit checked out:"])
     return printable("\n\n".join([subject, skipped, *paragraphs, f"    git show | {shlex.join(check)}\n"]))

@@ -236,7 +236,7 @@ def explain_loop(
         yield heading("Trials")
         rows = [
             (
-                setting,
+                setting + f", with {wording.options(each.options)}" * bool(each.options),
                 cell(each.id, link=each.id),
                 f"+{len(each.perforations) - 1}" if len(each.perforations) > 1 else "",
                 wording.times(each.speedup),

@@ -1,5 +1,6 @@
 """The words and the number formats that every view of a result shares."""
 
+import json
 import math
 import shlex
 from collections.abc import Mapping, Sequence
@@ -55,7 +56,8 @@ def error_word(result: Result) -> str:
 
 
 def options(values: Mapping[str, str]) -> str:
-    return ", ".join(f"{name} = {shlex.quote(value)}" for name, value in values.items())
+    quoted = (json.dumps(each, ensure_ascii=False) if "'" in each else shlex.quote(each) for each in values.values())
+    return ", ".join(f"{name} = {value}" for name, value in zip(values, quoted, strict=True))
 
 
 def settings(variant: Variant) -> list[str]:

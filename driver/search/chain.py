@@ -39,9 +39,10 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
 def chain_with_options(
     items: Sequence[T], unedited: Sequence[T], gain: Callable[[T], float], risk: Callable[[T], float]
 ) -> list[T]:
-    """Return the fastest safe options, and then a chain of gains over those. `unedited` are the items with no edit.
+    """Return a chain of options up to the fastest safe ones, and then one of gains over those.
 
-    The fastest of those is in it too. Where a safer patch beats that one, it comes last, and so blocks none.
+    `unedited` are the items with no edit. The fastest of those is in it too. Where a safer patch beats that one, it
+    comes last, and so blocks none.
     """
     safe, fastest = (sorted((each for each in unedited if risk(each) <= most), key=gain)[-1:] for most in (SAFE, 1))
     base = sum(map(gain, safe))
@@ -50,4 +51,5 @@ def chain_with_options(
         slower = sum(gain(each) < gain(item) for each in chain)
         is_beaten = any(risk(each) <= risk(item) for each in chain[slower:])
         chain.insert(len(chain) if is_beaten else slower, item)
-    return list(dict.fromkeys([*safe, *chain]))
+    safest = chain_of((each for each in unedited if gain(each) <= base), gain, risk)[:1]
+    return list(dict.fromkeys([*safest, *safe, *chain]))

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from looppunch.driver.base.blobs import digest_of
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.model.accuracy import Over
-from looppunch.driver.model.config import Choices
+from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.result import Result
 from looppunch.driver.storage.store import Store
 from looppunch.rewriter.catalog import Catalog, Target
@@ -57,7 +57,8 @@ class SavedLoop(BaseModel):
 class SavedVariant(BaseModel):
     """`bound` is the one that it was tuned for, in the metric's own unit, and `over` what that applied to.
 
-    `options` has its value for each of the config's options that is not at its first.
+    `options` has its value for each of the config's options that is not at its first, and `firsts` has those of the
+    original that it was measured against.
     """
 
     id: str
@@ -65,6 +66,11 @@ class SavedVariant(BaseModel):
     loops: list[SavedLoop]
     over: Over | None = None
     options: dict[str, str] = {}
+    firsts: dict[str, str] = {}
+
+    def values(self, config: Config) -> dict[str, str]:
+        """Return the values to run it with. A first value counts while the config still has its option."""
+        return {name: value for name, value in self.firsts.items() if name in config.options} | self.options
 
     def to_bytes(self) -> bytes:
         """Encode with `json`, which unlike pydantic accepts file names that are not UTF-8."""
@@ -110,6 +116,7 @@ def save(
     bound: float | None = None,
     choices: Choices = (),
     over: Over | None = None,
+    firsts: dict[str, str] | None = None,
 ) -> SavedVariant:
     """Return the variant to store. Its id covers the loops' text, so an old id never comes to mean other loops."""
     loops = [
@@ -118,7 +125,7 @@ def save(
         for loop in [catalog.find(each.target, branch=each.is_of_branch)]
     ]
     name = digest_of([(each.spec, each.anchor) for each in loops], *sorted(choices))[:8]
-    return SavedVariant(id=name, bound=bound, loops=loops, over=over, options=dict(choices))
+    return SavedVariant(id=name, bound=bound, loops=loops, over=over, options=dict(choices), firsts=firsts or {})
 
 
 def latest_result(store: Store | None) -> Result:

@@ -1,12 +1,12 @@
 """What a user must be told when a stored variant is handed out: its options, and whether its figures still hold."""
 
-import shlex
 from collections.abc import Iterator
 from pathlib import Path
 
 from looppunch.driver.base.words import first_few
 from looppunch.driver.build.changes import changed_sources
 from looppunch.driver.model.result import Result
+from looppunch.driver.report import wording
 from looppunch.driver.storage.output_dir import stored
 from looppunch.driver.storage.store import Store
 from looppunch.driver.storage.variants import SavedVariant, latest_result, result_name, stored_tunes, tune_of_best
@@ -16,9 +16,8 @@ def warnings_on_variant(root: Path, variant: SavedVariant, *, is_best: bool) -> 
     with stored(root) as store:
         warnings = list(warnings_on(root, store, variant.id, is_best=is_best)) if store else []
     if variant.options:
-        options = ", ".join(f"{key} = {shlex.quote(value)}" for key, value in variant.options.items())
         edits = "Its figures hold only" if variant.loops else "It has no patch: it is the original program,"
-        warnings.append(f"{edits} with these options: {options}.")
+        warnings.append(f"{edits} with these options: {wording.options(variant.options)}.")
     return warnings
 
 

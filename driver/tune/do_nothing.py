@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from functools import partial
 from statistics import fmean
 
+import numpy as np
+
 from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.measure.trial import TrialJob
 from looppunch.driver.model.accuracy import Accuracy
 from looppunch.driver.model.result import DoNothing
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.profile.model import Profile
 from looppunch.driver.tune.switchable import SwitchableBinary
 from looppunch.driver.tune.targets import Targets
 from looppunch.driver.tune.verdict import Criteria
@@ -19,24 +22,31 @@ def measure_do_nothing(
 ) -> DoNothing | None:
     """Return the omission of hot work that gives the least error; None if the program cannot do without any.
 
-    With `holds`, an omission that would meet the bound sets the error to which the search is held.
+    With `holds`, an omission that would meet the bound sets the error to which the search is held: that of the options
+    alone, and a part of what the omission changes.
     """
     original, train, loops = targets.original, targets.original.project.train, targets.profile.loops
     errors_without = partial(_errors_without, targets, binary)
 
+    def level(errors: Sequence[float]) -> float:
+        return fmean(errors) if criteria.over == "mean" else sorted(errors)[-1 - criteria.excused(len(errors))]
+
     def measure(names: Sequence[str]) -> DoNothing | None:
-        errors = errors_without(names, sample_of(train))
+        errors = errors_without(names, inputs := sample_of(train))
         if errors and says_little(criteria.bound, fmean(errors)):
-            errors = errors_without(names, train)
+            errors = errors_without(names, inputs := train)
         if not errors:
             return None
-        level = fmean(errors) if criteria.over == "mean" else sorted(errors)[-1 - criteria.excused(len(errors))]
+        own = [binary.idle(given)[0].error if binary.choices else 0 for given in inputs]
+        changes = [abs(each - before) for each, before in zip(errors, own, strict=True)]
+        taken = criteria.bound * float(criteria.rule(inputs).risk(np.array(own)))
+        held_to = level(changes) and min(criteria.bound, taken + SETTINGS.held_share * level(changes))
         return DoNothing(
             loop=names[0],
             others=list(names[1:]),
             function=original.catalog.targets[names[0]].function,
-            error=fmean(errors),
-            held_to=SETTINGS.held_share * level if holds and level < criteria.bound else None,
+            error=fmean(errors) if any(changes) else 0,
+            held_to=held_to if holds and level(errors) < criteria.bound else None,
         )
 
     original.session.progress.stage("Leaving out the hot work")
@@ -82,6 +92,14 @@ def _errors_without(
     return errors
 
 
+def unmeasured_loops(omitted: DoNothing | None, profile: Profile) -> list[str]:
+    """Return the loops that a search leaves alone because nothing measures them, with the loops in them."""
+    if not omitted or omitted.held_to != 0:
+        return []
+    outer = [omitted.loop, *omitted.others]
+    return outer + [name for name, loop in profile.loops.items() if sum(loop.inside.get(e, 0) for e in outer) > 1 / 2]
+
+
 def says_little(bound: float, omitted: float) -> bool:
     """Return whether doing nothing meets a bound, or nearly: the bound is twice what a search would be held to."""
     return 2 * SETTINGS.held_share * omitted < bound
@@ -103,7 +121,7 @@ def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> 
     if omitted.held_to:
         return (
             f"{gives}, which meets the bound. So the search was held to {accuracy.describe(omitted.held_to)}, a third "
-            f"of that error where it is largest, and did not spend the whole bound. {allow}"
+            f"of the way to that error where it is largest, and did not spend the whole bound. {allow}"
         )
     suggested = accuracy.from_error(SETTINGS.held_share * omitted.error)
     meets = "meets" if omitted.error < bound else "nearly meets"

@@ -11,6 +11,7 @@ from looppunch.driver.build.inputs import sample_of
 from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.settings import SETTINGS
+from looppunch.driver.model.verdict import Failure
 from looppunch.driver.search.chain import SAFE
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.ranking import pareto
@@ -31,11 +32,14 @@ class Probe:
     error: float
 
 
-def leading_options(config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]) -> dict[Choices, float]:
-    """Return the options to search under, in order, each with its speedup.
+def leading_options(
+    config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]
+) -> Iterator[tuple[Choices, float]]:
+    """Yield the options to search under, in order, each with its speedup.
 
     The first is the fastest that leaves room for edits, since under slower ones a patch may only imitate it. Then come
-    the fastest that fit, and that are safe. With a budget, the last are those that nothing faster beats in risk.
+    the fastest that fit, and that are safe. With a budget, those follow that nothing faster beats in risk, and the
+    original's. With none, the original's follow only if most of their work is in loops that the others never run.
     """
     found: Found = {(): (1, 0)}
     tried, leaders = set(found), list(found)
@@ -43,14 +47,23 @@ def leading_options(config: Config, evaluator_for: Callable[[Choices], Recording
         tried.update(new)
         _add_round(_fastest_first([evaluator_for(each) for each in new]), found)
         leaders = [_fastest(found, most) for most in (SETTINGS.roomy_options, 1, SAFE)]
-    others = pareto(found, found.__getitem__) if evaluator_for(()).budget.deadline else []
-    return {each: found[each][0] for each in (*leaders, *others)}
+    others = [*pareto(found, found.__getitem__), ()] if evaluator_for(()).budget.deadline else []
+    yield from {each: found[each][0] for each in (*leaders, *others)}.items()
+    if () not in (*leaders, *others):
+        ran = {name for each in leaders for name in evaluator_for(each).targets.profile.loops}
+        loops = evaluator_for(()).targets.profile.loops
+        if sum(loop.own for name, loop in loops.items() if name not in ran) >= SETTINGS.hot_work:
+            yield (), 1
 
 
 def are_sound(evaluator: RecordingEvaluator) -> bool:
-    """Return whether options are within the bound on every training input, and pass the short gates."""
-    is_within = evaluator.screen([NO_EDIT])[0].within
-    return is_within and not evaluator.objection(evaluator.records[NO_EDIT], is_finalist=False)
+    """Return whether options are within the bound on every training input, repeat, and pass the short gates."""
+    if not evaluator.screen([NO_EDIT])[0].within:
+        return False
+    record = evaluator.records[NO_EDIT]
+    if variation := evaluator.original.variation_under(record.choices):
+        record.train.fail(Failure("bad-output", "with these options, the output does not repeat", variation))
+    return record.train.within and not evaluator.objection(record, is_finalist=False)
 
 
 def _add_round(probes: list[Probe], found: Found) -> None:
@@ -98,10 +111,7 @@ def _speed_against(evaluator: RecordingEvaluator, rival: Choices) -> Speed | Non
 def _neighbours(config: Config, choices: Choices) -> Iterator[Choices]:
     for name, values in config.options.items():
         for value in values:
-            chosen = dict(choices) | {name: value}
-            yield tuple(
-                (key, chosen[key]) for key, listed in config.options.items() if chosen.get(key, listed[0]) != listed[0]
-            )
+            yield config.choices(dict(choices) | {name: value})
 
 
 def _fastest_first(evaluators: list[RecordingEvaluator]) -> list[Probe]:

@@ -14,6 +14,7 @@ from looppunch.driver.execute.session import Session
 from looppunch.driver.measure.baseline import Baseline, BaselineJob
 from looppunch.driver.measure.canary import CanaryJob, not_our_copy
 from looppunch.driver.measure.run_dir import shell_line
+from looppunch.driver.model.config import Choices
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.profile.coverage import GcovProfiler
@@ -109,9 +110,7 @@ class Original:
         job = BaselineJob(ORIGINAL, given, SETTINGS.baseline_runs if is_first else 2, is_first)
         seen = self.cache.get(job)
         self.session.progress.advance()
-        if not seen.variation or seen.noise <= SETTINGS.rounding_noise:
-            return seen
-        if self.config.measure.allow_varying_output and math.isfinite(seen.noise):
+        if self._repeats(seen):
             return seen
         if given.is_derived:
             return None
@@ -120,6 +119,15 @@ class Original:
             f"the original's output does not repeat{given.on}, so no error can be measured.\n"
             f"  $ {shell_line(self.config, given)}\n{seen.variation}{regardless * math.isfinite(seen.noise)}"
         )
+
+    def _repeats(self, seen: Baseline) -> bool:
+        is_allowed = self.config.measure.allow_varying_output and math.isfinite(seen.noise)
+        return not seen.variation or seen.noise <= SETTINGS.rounding_noise or is_allowed
+
+    def variation_under(self, choices: Choices) -> str | None:
+        """Return what differs between runs with other options, unless that is allowed."""
+        seen = self.cache.get(BaselineJob(ORIGINAL, self.project.train[0].under(choices), 2, True))
+        return None if self._repeats(seen) else seen.variation
 
     @cached_property
     def training(self) -> tuple[Input, ...]:

@@ -115,8 +115,8 @@ class ResultBuilder:
         store.put_documents((f"picture/{title}", name, data) for title, data in pictures.items())
 
     def _save(self, record: Record) -> SavedVariant:
-        over = self._confirmer.criteria.over
-        return save(self._original.catalog, record.variant, self._empty.bound, record.choices, over)
+        over, firsts = self._confirmer.criteria.over, self._original.config.values()
+        return save(self._original.catalog, record.variant, self._empty.bound, record.choices, over, firsts)
 
     @cached_property
     def _saved(self) -> dict[Record, SavedVariant]:
@@ -185,7 +185,7 @@ class ResultBuilder:
             "do_nothing": evaluator.do_nothing,
             "hints": list(targets.hints()),
             "unrun_callers": {edit: callers for edit, callers in unrun.items() if callers},
-            "advice": [] if best else summary.advice(evaluator, candidates, result.variants, result.paper),
+            "advice": [] if best else summary.advice(evaluator, candidates, result),
         }
         return result.model_copy(update=found)
 

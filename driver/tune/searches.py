@@ -15,6 +15,7 @@ from looppunch.driver.search.criticality import costliest, screened_pairs, timed
 from looppunch.driver.search.evaluator import Evaluator, OutOfTime, Variant
 from looppunch.driver.search.pinned import Pinned
 from looppunch.driver.search.probing import first_probes
+from looppunch.driver.tune.do_nothing import unmeasured_loops
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.racer import RecordingRacer
 from looppunch.rewriter.transforms.spec import Perforation
@@ -31,12 +32,10 @@ class AutoSearcher:
     """`speedup` is that of the evaluator's options alone."""
 
     def __init__(self, evaluator: RecordingEvaluator, start: Variant, max_loops: int | None, speedup: float) -> None:
-        self._evaluator, omitted, unmeasured = evaluator, evaluator.do_nothing, []
+        self._evaluator, omitted = evaluator, evaluator.do_nothing
         if omitted and omitted.held_to:
             evaluator.criteria = replace(evaluator.criteria, bound=omitted.held_to)
-        elif omitted and omitted.held_to == 0:
-            loops, outer = evaluator.targets.profile.loops, [omitted.loop, *omitted.others]
-            unmeasured = outer + [name for name in loops if sum(loops[name].inside.get(e, 0) for e in outer) > 1 / 2]
+        unmeasured = unmeasured_loops(omitted, evaluator.targets.profile)
         self._racer = RecordingRacer(evaluator, speedup)
         self._auto = Auto(self._racer, evaluator.targets.space(without=unmeasured), start, max_loops)
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from looppunch.driver.model.result import Candidate, TestFigures, Variant
+from looppunch.driver.model.result import Candidate, Result, TestFigures, Variant
 from looppunch.driver.profile.model import LoopProfile
 from looppunch.driver.profile.refused import refused_note
 from looppunch.driver.report import wording
@@ -16,6 +16,7 @@ from looppunch.driver.search.evaluator import Variant as Perforations
 from looppunch.driver.search.ranking import score
 from looppunch.driver.search.space import ladders_of
 from looppunch.driver.storage.variants import in_order
+from looppunch.driver.tune.do_nothing import unmeasured_loops
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Measurement, Record
@@ -144,6 +145,8 @@ def outcome(
         return (
             f'left alone: skipping would pass over a check of the data, at {check}; allow = ["skipping-checks"] lets it'
         )
+    if loop in unmeasured_loops(evaluator.do_nothing, targets.profile):
+        return 'left alone: its work changes nothing that is measured; allow = ["doing-nothing"] lets it'
     if not targets.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
     if (trips := targets.profile.loops[loop].trips) == 1 and loop not in targets.profile.branches:
@@ -186,15 +189,20 @@ def trials_of(evaluator: RecordingEvaluator) -> Trials:
     return trials
 
 
-def advice(
-    evaluator: RecordingEvaluator, candidates: Sequence[Candidate], variants: Sequence[Variant], paper: bool
-) -> list[str]:
+def advice(evaluator: RecordingEvaluator, candidates: Sequence[Candidate], result: Result) -> list[str]:
     """Return why nothing was found, and what to try."""
-    original = evaluator.original
+    original, variants = evaluator.original, result.variants
     pins, profile = evaluator.targets.pins, evaluator.targets.profile
     if pins and (pinned := evaluator.records.get(pins)) and not pinned.train.within:
         why = why_missed(original, evaluator.criteria, pinned.train, len(original.training))
         return [f"The pinned edits alone make a variant that fails: {why}. Change `pin` under [loops], or the bound."]
+    if failed := next(filter(wording.failed_test, [*map(result.variant, result.chain), *variants]), None):
+        assert failed.test
+        return [
+            f"{failed.id}, with {' '.join(wording.settings(failed))}, held in training and failed on the test inputs: "
+            f"{failed.test.reason}. That ended the chain. Add training inputs that are more like that one, and keep "
+            "other inputs to test on."
+        ]
     if not candidates:
         hottest = next((each for each in profile.loops.items() if each[0] not in profile.branches), None)
         if hottest and hottest[1].share >= original.config.loops.min_share:
@@ -207,12 +215,6 @@ def advice(
         return [note]
     if all(original.refusal(each.loop) for each in candidates):
         return ["Every hot loop is refused, for the reasons listed. Rewriting one in a plainer form would let it in."]
-    if failed := min(filter(wording.failed_test, variants), key=lambda each: each.worst_error or 0, default=None):
-        assert failed.test
-        return [
-            f"The safest variant that held in training, {failed.id}, failed on the test inputs: {failed.test.reason}. "
-            "Add training inputs that are more like that one, and keep other inputs to test on."
-        ]
     if not variants and any(evaluator.targets.data_check(each.loop) for each in candidates):
         return [
             "The hot loops check their data, and a variant would accept inputs that the program rejects. Move each "
@@ -256,6 +258,6 @@ def advice(
     if counts["build-failed"]:
         failed = next(each for each in variants if each.verdict == "build-failed")
         lines.append(f"`looppunch show {failed.id}` has the compiler's message for a variant that did not build.")
-    if paper:
+    if result.paper:
         lines.append("Without --paper, looppunch also tries other strategies, and repairs for skipped stores and sums.")
     return lines

@@ -1,7 +1,7 @@
 """One bound's way from the options to the winner: search, gate, judge. Each stage ends before the next begins."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -63,6 +63,7 @@ class Tuning:
         self._shared, self._original, self._plan, self._criteria = shared, shared.original, shared.plan, criteria
         self._evaluators: dict[Choices, RecordingEvaluator] = {}
         self._searchers: dict[Choices, Searcher] = {}
+        self._idle = ""  # why some options could not be searched under
         price = criteria.min_gain if self._plan.search == "auto" else 0
         self.confirmer = Confirmer(self._original, self._evaluators, criteria, self.budget, price)
 
@@ -70,8 +71,10 @@ class Tuning:
         preparing = self._original.session.early("checking memory", [self._shared.gates.sanitizers.prepare])
         with because("searching"), preparing:
             self._search_in_turn(self._options())
-            if not self._searchers and all(each.measurer.choices for each in self.searched):  # the pins fail under all
+            if self._shared.pins and not self._searchers and all(each.measurer.choices for each in self.searched):
                 self._search(self._evaluator_for(()), 1)
+        if self._idle and not self.searched:
+            raise UsageError(self._idle)
         with because("confirming"):
             self.confirmer.judge(self._gated_chain())
 
@@ -81,20 +84,27 @@ class Tuning:
                 self.confirmer.confirm_all()
             self.confirmer.confirm_front(whole=self._plan.search == "exhaustive")
 
-    def _options(self) -> dict[Choices, float]:
+    def _options(self) -> Iterable[tuple[Choices, float]]:
         config = self._original.config
         if config.options and self._plan.search != "auto":
             self._original.warn("Only the `auto` search tries [options], so each stayed at its first value.")
-        return leading_options(config, self._evaluator_for) if self._plan.search == "auto" else {(): 1}
+        return leading_options(config, self._evaluator_for) if self._plan.search == "auto" else [((), 1)]
 
-    def _search_in_turn(self, options: dict[Choices, float]) -> None:
-        """Search under each, while a budget has room for half as much as the one before took."""
-        seconds = -math.inf
-        for choices, speedup in options.items():
+    def _search_in_turn(self, options: Iterable[tuple[Choices, float]]) -> None:
+        """Search under each, while a budget has room for half as much as the one before took.
+
+        Options that are a result by themselves are not put at risk for a search that has no time to begin.
+        """
+        needed = None
+        for choices, speedup in options:
             began, evaluator = self._original.session.queue.now(), self._evaluator_for(choices)
-            if self.budget.spare() > seconds / 2 and (not choices or are_sound(evaluator)):
+            if needed is None:
+                needed = self.budget.a_finalist() if choices and not self._shared.pins else -math.inf
+            if self.budget.spare() <= needed:
+                self.budget.was_spent |= not self.searched
+            elif not choices or are_sound(evaluator):
                 self._search(evaluator, speedup)
-                seconds = self._original.session.queue.now() - began
+                needed = (self._original.session.queue.now() - began) / 2 if self._searchers else needed
 
     def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
         shared = self._shared
@@ -111,11 +121,13 @@ class Tuning:
         targets, measurer, plan = evaluator.targets, evaluator.measurer, self._plan
         pins, start = self._shared.pins, self._shared.start
         targets.take_profile(self._set_up_early)
+        has_options = bool(self._original.config.options)
+        if has_options and plan.search == "auto":  # it may be from other options
+            start = frozenset(each for each in start if each.target in targets.profile.loops)
         if idle := sorted(each.target for each in pins | start if each.target not in targets.profile.loops):
-            options = " with the options that lead" * bool(measurer.choices)
-            raise UsageError(
-                f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs{options}"
-            )
+            self._idle = f"{idle[0]} is pinned or in the starting variant, but never runs on the training inputs"
+            self._idle += ", with the options that were tried" * has_options
+            return
         if (note := refused_note(targets.profile, self._original.catalog)) and note not in self._original.warnings:
             self._original.session.progress.say(note)
             self._original.warnings.insert(0, note)
@@ -141,7 +153,8 @@ class Tuning:
     def _set_up(self, evaluator: RecordingEvaluator) -> None:
         """Build the switchable binary. Then, beside the first probes, make the checks that may stop the tune."""
         targets, measurer, original = evaluator.targets, evaluator.measurer, self._original
-        steered, is_auto = self._shared.pins | self._shared.start, self._plan.search == "auto"
+        steered = self._shared.pins | {each for each in self._shared.start if each.target in targets.profile.loops}
+        is_auto = self._plan.search == "auto"
         if loops := loops_to_switch(targets, steered):
             measurer.binary = measurer.binary or switchable_for_search(targets, loops)
         is_plain = is_auto and not steered and not measurer.choices  # otherwise the probes depend on earlier runs

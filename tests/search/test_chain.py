@@ -21,9 +21,9 @@ def test_the_last_step_is_small_in_speed_whatever_the_gain(speedup):
     assert 1.04 < math.exp(most - gains[-1]) < 1.07
 
 
-def test_slower_options_do_not_stand_between_the_fastest_and_their_patches():
-    found = names(("-q 3", 0.9, 0.1), ("-q 5", 1.1, 0.3), ("mild", 1.25, 0.5), ("bold", 1.4, 0.8))
-    assert found == ["-q 5", "mild", "bold"]
+def test_the_safest_options_come_first_and_no_others_stand_before_the_fastest_safe_ones():
+    options = ("-q 2", 0.6, 0.01), ("-q 3", 0.9, 0.1), ("-q 5", 1.1, 0.3)
+    assert names(*options, ("mild", 1.25, 0.5), ("bold", 1.4, 0.8)) == ["-q 2", "-q 5", "mild", "bold"]
 
 
 def test_options_come_before_the_riskier_patches_that_beat_them():

@@ -10,17 +10,19 @@ from looppunch.driver.tune.budget import forecast
 from looppunch.driver.tune.confirm import Confirmer
 from looppunch.driver.tune.records import Measurement, Record
 from looppunch.driver.tune.verdict import Criteria
+from looppunch.rewriter.transforms.spec import parse_spec
 
 
 def judged(*members):
     """A member is whether it has run on every training input, whether it holds there, and whether it holds in test."""
+    variants = [frozenset({parse_spec(f"a.c:{n + 1}=once")}) for n in range(len(members))]
     records = [
-        Record(frozenset({n}), (), Measurement(within=True), False, partial=not is_raced, expected=2 + n)
+        Record(variants[n], (), Measurement(within=True), False, partial=not is_raced, expected=2 + n)
         for n, (is_raced, _, _) in enumerate(members)
     ]
 
     def errors(variant, _criteria, inputs, **_):
-        return Measurement(within=members[min(variant)][2 if inputs == ["test"] else 1]), {}
+        return Measurement(within=members[variants.index(variant)][2 if inputs == ["test"] else 1]), {}
 
     evaluator = SimpleNamespace(
         measurer=SimpleNamespace(errors=errors),
@@ -33,7 +35,7 @@ def judged(*members):
     original = SimpleNamespace(project=SimpleNamespace(test=["test"]), session=session)
     budget = SimpleNamespace(left=lambda: math.inf, a_finalist=lambda: 0, a_run=lambda: 0)
     confirmer = Confirmer(original, {(): evaluator}, Criteria(0.1), budget, 0)
-    confirmer._confirm = lambda record, is_best: members[min(record.variant)][1]
+    confirmer._confirm = lambda record, is_best: members[records.index(record)][1]
     confirmer.judge(records)
     return confirmer.best and records.index(confirmer.best), [*map(records.index, confirmer.chain)]
 

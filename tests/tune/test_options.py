@@ -47,6 +47,8 @@ def test_a_patch_is_searched_under_the_leading_options_and_carries_them(tmp_path
     assert [each["verdict"] for each in by_id.values() if each["options"]["effort"] == "-n 4"] == ["too-inaccurate"]
 
     assert "effort = '-n 100'" in looppunch(tmp_path, "diff", "best").stderr
+    message = looppunch(tmp_path, "diff", "best", "--plain", "--message").stdout
+    assert "looppunch check --patch - --reverse --option 'effort=-n 100'" in message
     assert looppunch_json(tmp_path, "generate", "best", "-o", "fast")["options"] == best["options"]
     assert "-n 100" in looppunch_json(tmp_path, "show", "best")["commands"][-1]
     looppunch(tmp_path, "check", "best", "--save", "fast.json")
@@ -108,3 +110,100 @@ def test_with_a_pin_no_winner_lacks_it(tmp_path):
     config = CONFIG.replace('"-n 4000", "-n 100", "-n 4"', '"-n 100"') + 'loops.pin = "main.c:9=stride:0.5"\n'
     best = best_of(looppunch_json(project(tmp_path, 2, config + "loops.min_share = 1\n"), "tune"))
     assert (best["options"], best["perforations"]) == ({"effort": "-n 100"}, ["main.c:9=stride:0.5"])
+
+
+# Each of the two methods has a loop of its own. The sink is never printed.
+METHODS = """\
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+volatile double sink;
+int main(int argc, char **argv) {
+    double x = atof(argv[1]), sum = 0, idle = 0, bias = 1;
+    int steps = atoi(argv[2]), is_other = argc > 3;
+    if (!is_other) for (int i = 0; i < steps; i++) sum += sqrt(x + 1e-7 * i);
+    if (is_other) for (int i = 0; i < steps; i++) sum += sqrt(x + 1e-7 * (i + 0.5));
+    for (int i = 0; i < IDLE * steps; i++) idle += sqrt(x * i);
+    sink = idle;
+    if (steps < 30000) bias = BIAS;
+    return printf("%.9f\\n", bias * sum / steps) < 0;
+}
+"""
+METHODS_CONFIG = """\
+build = "cc -O1 main.c -o main -lm"
+run = "./main {input} {effort}"
+measure.clock = "instructions"
+inputs = { train = [{ args = "1" }, { args = "2" }], test = [{ args = "3" }] }
+accuracy.bound = 0.05
+"""
+
+
+def methods(root, efforts, more="", idle=0, bias="1"):
+    source = METHODS.replace("IDLE", str(idle)).replace("BIAS", bias)
+    return write(root, {"main.c": source, "looppunch.toml": f"{METHODS_CONFIG}options.effort = {efforts}\n{more}"})
+
+
+def edited_loops(variant):
+    return [edit.partition("=")[0] for edit in variant["perforations"]]
+
+
+@pytest.mark.slow
+def test_an_options_own_error_is_not_charged_to_work_that_nothing_measures(tmp_path):
+    result = looppunch_json(methods(tmp_path, [40000, 20000], idle=2, bias="1.01"), "tune")
+    assert (result["do_nothing"]["loop"], result["do_nothing"]["error"]) == ("main.c:13", 0)
+    assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "20000"}, ["main.c:11"])
+    assert result["candidates"][0]["outcome"].startswith("left alone: its work changes nothing")
+
+
+def test_fast_options_that_fail_a_test_input_leave_the_safer_ones(tmp_path):
+    methods(tmp_path, [100000, 40000, 200], "loops.min_share = 1", bias="x == 3 ? 1.5 : 1.02")
+    assert best_of(looppunch_json(tmp_path, "tune"))["options"] == {"effort": "40000"}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("steering", ['loops.exclude = "main.c:12"', 'loops.pin = "main.c:11=stride:0.9+scale"'])
+def test_loops_that_the_leading_options_bypass_are_still_searched(tmp_path, steering):
+    best = best_of(looppunch_json(methods(tmp_path, ["100000", "50000 other"], steering), "tune"))
+    assert (best["options"], edited_loops(best)) == ({"effort": "100000"}, ["main.c:11"])
+
+
+def test_a_pin_that_runs_under_no_options_is_a_usage_error(tmp_path):
+    methods(tmp_path, [40000, 200], 'loops.pin = "main.c:12=0.5"')
+    assert "main.c:12 is pinned or in the starting variant" in looppunch(tmp_path, "tune", status=2).stderr
+
+
+@pytest.mark.parametrize("chance", ["time(0) % 7", "getpid() % 7919 * 1e-3", "((size_t)&x >> 4) % 7919 * 1e-3"])
+def test_options_whose_output_does_not_repeat_do_not_win(tmp_path, chance):
+    methods(tmp_path, [40000, 200], "loops.min_share = 1", bias=f"1 + 1e-3 * ({chance})")
+    (variant,) = looppunch_json(tmp_path, "tune", status=1)["variants"]
+    assert (variant["verdict"], variant["reason"]) == ("bad-output", "with these options, the output does not repeat")
+
+
+def test_a_variant_keeps_its_options_when_the_config_changes(tmp_path):
+    methods(tmp_path, [40000, 400], 'tests = "true"', bias="1.01")
+    edit, config = ("--loop", "main.c:11=stride:0.5+scale"), tmp_path / "looppunch.toml"
+    exact = looppunch_json(tmp_path, "check", *edit, "--save", "exact.json")
+    fast = looppunch_json(tmp_path, "check", *edit, "--option", "effort=400", "--save", "fast.json")
+    assert (exact["error"] < 1e-4, fast["error"] == pytest.approx(0.01, 0.2)) == (True, True)
+
+    config.write_text(config.read_text().replace("[40000, 400]", "[80000, 400]"))
+    again = looppunch_json(tmp_path, "check", "exact.json")
+    assert again["options"] == {"effort": "40000"} and "with effort = 80000" in again["warnings"][0]
+
+    config.write_text(config.read_text().replace("effort", "steps"))
+    for command in (["check", "fast.json"], ["build", "fast.json", "--measure"], ["check", *edit, "--option", "a=1"]):
+        assert "the config has no such option" in looppunch(tmp_path, *command, status=2).stderr
+
+
+def test_options_alone_claim_no_tests_and_their_figures_go_stale_with_the_config(tmp_path):
+    result = looppunch_json(methods(tmp_path, [40000, 400], 'tests = "true"\nloops.min_share = 1'), "tune")
+    assert best_of(result)["gates"] == ["sanitizers", "valgrind"]
+    assert "no levels" in looppunch(tmp_path, "generate", "--switchable", "-o", "levels", status=2).stderr
+    config = tmp_path / "looppunch.toml"
+    config.write_text(config.read_text().replace("0.05", "0.06"))
+    assert "changed since" not in looppunch(tmp_path, "diff", "best").stderr
+    config.write_text(config.read_text().replace("40000", "80000"))
+    assert "looppunch.toml changed since the tune" in looppunch(tmp_path, "diff", "best").stderr

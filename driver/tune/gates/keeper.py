@@ -79,7 +79,7 @@ class Gates:
         least = (self._valgrind_inputs or len(inputs)) if inputs else 1
         few = covering_inputs(measurer, variant, inputs or original.training, least)
         everything = list(dict.fromkeys([*few, *original.training, *original.project.test]))
-        gates = partial(self._in_order, everything if inputs else None, few)
+        gates = partial(self._in_order, everything if inputs else None, few, is_edited=bool(variant))
         with original.session.queue.early(partial(self._objection, measurer, variant, *e) for e in list(gates())[1:]):
             for name, gate, chosen in gates():
                 with self.leaving_out(name):
@@ -103,7 +103,9 @@ class Gates:
             raise OriginalError("no loop of the project's own runs, so its options cannot be checked for memory errors")
         return original.canary[0]
 
-    def _in_order(self, everything: list[Input] | None, few: list[Input]) -> Iterator[tuple[str, Gate, list[Input]]]:
+    def _in_order(
+        self, everything: list[Input] | None, few: list[Input], *, is_edited: bool = True
+    ) -> Iterator[tuple[str, Gate, list[Input]]]:
         """Yield each gate that applies with its inputs, the cheapest first. An earlier one may settle a later one."""
         spec = self._original.spec
         if "sanitizers" not in self.unusable:
@@ -111,7 +113,7 @@ class Gates:
             yield "sanitizers", lambda variant, inputs: self.sanitizers.memory_error(spec(variant), inputs), some
         if self.sanitizers.has_threads and "threads" not in self.unusable:
             yield "threads", lambda variant, inputs: self.sanitizers.race(spec(variant), inputs), everything or few
-        if self._original.config.tests:
+        if self._original.config.tests and is_edited:  # they know nothing of the options
             yield "tests", self._failed_tests, few
         is_alone = "sanitizers" in self.unusable
         if "valgrind" not in self.unusable and (everything or is_alone or not self.valgrind.unfinished):
