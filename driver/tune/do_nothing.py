@@ -61,6 +61,7 @@ def _hot_together(targets: Targets, binary: SwitchableBinary, bound: float) -> l
     """Return loops that lie apart and are the hot work between them, as a filter's passes are; or else none.
 
     They are the hottest that can be left out at all, whatever the error, and then those that keep it within the bound.
+    Where that is no error at all, one of them may hide the others' errors, so only those that have none alone are kept.
     """
     loops, sample = targets.profile.loops, sample_of(targets.original.project.train)
     given = [max(sample, key=lambda each: sum(binary.idle(each)[1].values()))]
@@ -73,7 +74,11 @@ def _hot_together(targets: Targets, binary: SwitchableBinary, bound: float) -> l
         if all(max(loops[name].inside.get(e, 0), loops[e].inside.get(name, 0)) < 1 / 2 for e in chosen):
             errors = _errors_without(targets, binary, [*chosen, name], given)
             chosen += [name] * bool(errors and (errors[0] < bound or not is_hot()))
-    return chosen if is_hot() else []
+    if not is_hot():
+        return []
+    if _errors_without(targets, binary, chosen, given) != [0]:
+        return chosen
+    return [name for name in chosen if _errors_without(targets, binary, [name], given) == [0]] or chosen
 
 
 def _errors_without(
@@ -114,9 +119,8 @@ def do_nothing_warning(omitted: DoNothing, bound: float, accuracy: Accuracy) -> 
     allow = 'To let it, set allow = ["doing-nothing"] under [loops].'
     if not omitted.error:
         left = f" So the search left it alone, with the loops in it. {allow}" * (omitted.held_to is not None)
-        return (
-            f"{what} changes nothing that [accuracy] measures, so no bound protects it. Measure what it computes.{left}"
-        )
+        nothing = "changes nothing that [accuracy] measures as an error"
+        return f"{what} {nothing}, so no bound protects it. Measure what it computes.{left}"
     gives = f"{what} gives {accuracy.describe(omitted.error)}"
     if omitted.held_to:
         return (

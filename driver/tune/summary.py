@@ -146,7 +146,7 @@ def outcome(
             f'left alone: skipping would pass over a check of the data, at {check}; allow = ["skipping-checks"] lets it'
         )
     if loop in unmeasured_loops(evaluator.do_nothing, targets.profile):
-        return 'left alone: its work changes nothing that is measured; allow = ["doing-nothing"] lets it'
+        return 'left alone: leaving it out gives no error that is measured; allow = ["doing-nothing"] lets it'
     if not targets.offers(loop):
         return "not searched: it is pinned, or every edit that it takes is banned"
     if (trips := targets.profile.loops[loop].trips) == 1 and loop not in targets.profile.branches:
@@ -246,7 +246,8 @@ def advice(evaluator: RecordingEvaluator, candidates: Sequence[Candidate], resul
         )
     if counts["bad-output"] > len(variants) / 3:
         lines.append(
-            "Skipping changes the output's shape. Measure a summary of it that survives (see docs/quality.md)."
+            "Skipping changes the output's shape, or something that no measure reads. Excuse that as the reasons say, "
+            "or measure a summary that survives (see docs/quality.md)."
         )
     if counts["crash"] + counts["memory-error"] + counts["timeout"] > len(variants) / 3:
         lines.append(

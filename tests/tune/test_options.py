@@ -155,7 +155,7 @@ def test_an_options_own_error_is_not_charged_to_work_that_nothing_measures(tmp_p
     result = looppunch_json(methods(tmp_path, [40000, 20000], idle=2, bias="1.01"), "tune")
     assert (result["do_nothing"]["loop"], result["do_nothing"]["error"]) == ("main.c:13", 0)
     assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "20000"}, ["main.c:11"])
-    assert result["candidates"][0]["outcome"].startswith("left alone: its work changes nothing")
+    assert result["candidates"][0]["outcome"].startswith("left alone: leaving it out gives no error")
 
 
 def test_fast_options_that_fail_a_test_input_leave_the_safer_ones(tmp_path):

@@ -173,6 +173,27 @@ def test_hot_work_that_is_spread_over_several_loops_is_left_out_together(tmp_pat
     assert all(result.variant(each).error < omitted.held_to for each in result.front)
 
 
+# With the first loop left out there is nothing to price, and a cost of 0 is no error.
+HIDING = """\
+#include <math.h>
+#include <stdio.h>
+static double weight[6000];
+int main(void) {
+    double first = 0, second = 0;
+    for (int i = 0; i < 6000; i++) weight[i] = 2 + sqrt(i) / 1000;
+    for (int i = 0; i < 6000; i++) first += weight[i] * (2 + sin(1e-4 * i));
+    for (int i = 0; i < 6000; i++) second += weight[i] * (2 + sin(2e-4 * i));
+    return printf("%f\\n", 1 + 10 * weight[0] * 6000 - first - second) < 0;
+}
+"""
+
+
+def test_a_loop_that_hides_the_others_errors_does_not_make_them_unmeasured(tmp_path):
+    config = TINY + 'run = "./main"\naccuracy = { bound = 0.05, better = "lower" }\n'
+    omitted = looppunch.tune(root=write(tmp_path, {"main.c": HIDING, "looppunch.toml": config})).do_nothing
+    assert (omitted.loop, omitted.others, omitted.error) == ("main.c:6", [], 0)
+
+
 MEAN = """\
 #include <math.h>
 #include <stdio.h>
