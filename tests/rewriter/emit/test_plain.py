@@ -391,3 +391,28 @@ def test_neither_form_draws_a_warning_about_a_conversion(tmp_path, setting):
     bench = Workbench(tmp_path, SIZES, "-Wconversion", *STRICT)
     for form in (rewrite, rewrite_plainly):
         assert bench.output(form(bench.catalog, bench.perforations(setting))) == ""
+
+
+ROWS = r"""#include <stdio.h>
+#define DEFINE(name, rows) \
+static int name(const int *p, long pitch) { \
+    int sum = 0; \
+    for (int y = 0; y < rows; y++) { sum += *p; p += pitch; } \
+    return sum + 1000 * *p; \
+}
+DEFINE(even, 8)
+DEFINE(odd, 3 + 4)
+DEFINE(one, 1)
+int main(void) {
+    static const int a[] = {1, 2, 3, 4, 5, 6, 7, 8, 9};
+    return printf("%d %d %d", even(a, 1), odd(a, 1), one(a, 1)) < 0;
+}
+"""
+
+
+@pytest.mark.parametrize(("rate", "printed"), [("0.5", "9016 8016 2001"), ("0.75", "9006 8006 2001")])
+def test_a_stride_over_a_macros_constant_count_has_a_short_gap(tmp_path, rate, printed):
+    bench = Workbench(tmp_path, ROWS, *SANITIZE)
+    edited = plainly(bench, f"5=stride:{rate}")
+    assert bench.output(edited) == printed
+    assert b"unsigned" not in edited["main.c"]
