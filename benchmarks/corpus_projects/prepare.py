@@ -7,7 +7,9 @@ No file of the package is changed. The inputs are independent, seeded draws from
 import itertools
 import json
 import re
+import shlex
 import shutil
+import sys
 import sysconfig
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -136,6 +138,8 @@ def prepare(name: str, dest: Path, given: int = GIVEN, seed: int = 0) -> str:
     version = fetch_source(name, dest)
     for path in (*(HERE / name).iterdir(), HERE / "measure.py", *project.shared_files):
         shutil.copy(path, dest)
+    config = dest / "looppunch.toml"  # measure.py needs packages that the python3 on PATH may lack
+    config.write_text(config.read_text().replace("python3 measure.py", f"{shlex.quote(sys.executable)} measure.py"))
     for number in range(given + UNSEEN):
         folder = dest / ("given" if number < given else "unseen")
         folder.mkdir(exist_ok=True)
