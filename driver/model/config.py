@@ -199,6 +199,8 @@ class Config(Table):
         for name in sorted(used - set(known)):
             if close := difflib.get_close_matches(name.lower(), known, 1, 0.5):
                 raise ValueError(f"run: {{{name}}} is no placeholder; did you mean {{{close[0]}}}?")
+            if self.options and name in PLACEHOLDER.findall(QUOTED.sub("_", self.run)):
+                raise ValueError(f"run: {{{name}}} is not under [options]. List its values, or quote it as text")
         if "output" in used and not self.output:
             raise ValueError('run uses {output}, so name that file, as in output = "out.pgm"')
         if "input" in used and not self.inputs.has_training:

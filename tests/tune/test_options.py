@@ -3,6 +3,8 @@
 import pytest
 from support import best_of, looppunch, looppunch_json, write
 
+from looppunch.driver.model.config import validate
+
 # The loop at line 8 is what the options shorten. No option reaches the one at line 9.
 SOURCE = """\
 #include <math.h>
@@ -97,6 +99,9 @@ def test_two_options_are_combined(tmp_path):
     ("old", "new", "message"),
     [
         ("{effort}", "", "put {effort} among the arguments"),
+        ("{effort}", "{effort} {band}", "{band} is not under [options]"),
+        ("{effort}", "--size={w}x{h} {effort}", "{h} is not under [options]"),
+        ("{effort}", "{effort} 'a b' -q{Q2}", "{Q2} is not under [options]"),
         ("options.effort", "options.input", "choose another name"),
         ('["", "-n 4000", "-n 100", "-n 4"]', "[]", "list its values"),
         ('"-n 4"', '"-n \'4"', "never closed"),
@@ -104,6 +109,11 @@ def test_two_options_are_combined(tmp_path):
 )
 def test_wrong_options_are_a_usage_error(tmp_path, old, new, message):
     assert message in looppunch(project(tmp_path, 1, CONFIG.replace(old, new)), "tune", status=2).stderr
+
+
+def test_quoted_braces_beside_options_stay_text():
+    given = {"build": "make", "run": "./p {effort} '{band}'", "options": {"effort": ["", "-q"]}}
+    assert validate(given, "the options").words[-1] == "{band}"
 
 
 def test_with_a_pin_no_winner_lacks_it(tmp_path):
