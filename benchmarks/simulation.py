@@ -3,7 +3,8 @@
 Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it, and for the
 switchable binary at the start. A build is shared evenly among its host's idle cores, at most one for each unit that it
 compiles. A needed job that is not in the store is measured for real, while the simulated clock stands still. An early
-job that is not in the store holds its worker for the usual time of its kind, and then ends without an answer.
+job that is not in the store holds its worker for the usual time of its kind, and then ends without an answer; if it is needed
+later, it is measured then, and takes no more simulated time.
 """
 
 import heapq
@@ -97,6 +98,7 @@ class ReplayCache(ResultCache):
         self.tally: Counter[str] = Counter()
         self._queue = queue
         self._answered: set[str] = set()
+        self._paid: set[str] = set()  # the jobs that have held a worker
         self._costs: defaultdict[object, list[float]] = defaultdict(list)  # by the kind of job
         self._free = [queue.capacity // queue.hosts] * queue.hosts  # cores, by host
         self._units = sum(name.endswith(tuple(UNITS)) for name in session.survey().read)
@@ -112,6 +114,17 @@ class ReplayCache(ResultCache):
         stored = self._stored(key, job.result_type)
         answer = stored or self._measured(job, key)
         seconds, build_seconds = self._costs_of(job, answer)
+        if key not in self._paid:
+            self._hold_a_worker(job, seconds, build_seconds)
+            self._paid.add(key)
+        answer = answer or self._measured(job, key)
+        self.tally["replayed" if stored else "measured" if answer else "unanswered"] += 1
+        if not answer:
+            raise Cancelled
+        self._answered.add(key)
+        return answer
+
+    def _hold_a_worker(self, job: Job[Any], seconds: float, build_seconds: float) -> None:
         with self._on_a_host(job) as host:
             if job.spec != ORIGINAL:
                 sharing = min(self._free[host] + 1, len(job.spec.edits) or self._units)
@@ -123,12 +136,6 @@ class ReplayCache(ResultCache):
                 heapq.heapreplace(self._timings, end)
                 seconds = end - self._queue.now()
             self._queue.sleep(seconds)
-        answer = answer or self._measured(job, key)
-        self.tally["replayed" if stored else "measured" if answer else "unanswered"] += 1
-        if not answer:
-            raise Cancelled
-        self._answered.add(key)
-        return answer
 
     def _measured(self, job: Job[T], key: str) -> Answer[T] | None:
         job = replace(job, has_own_core=False) if isinstance(job, TimeJob) else job
