@@ -21,7 +21,7 @@ CHANGES: list[dict[str, object]] = [
     {"probing_share": 1},
     {"hard_inputs": 1},
     {"budgets": (1,)},
-    {"patience": (1, 1)},
+    {"patience": 2},
     {"short_body": 0},
     {"roomy_options": 1},
     {"risk_of_gain": 0},

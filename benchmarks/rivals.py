@@ -107,7 +107,7 @@ def run(root: Path, seconds: float, search: Callable[[Racer, Space], dict[Varian
         now = budget._session.queue.now
         end = now() + seconds
         with patch.object(racer, "spare_runs", lambda: (end - now()) / budget.a_run()):
-            racer.patience, racer._evaluator.on_milestone = 6, lambda _: None
+            racer._evaluator.on_milestone = lambda _: None
             raise Finished(speedup_of(racer, search(racer, space)))
 
     try:

@@ -40,7 +40,7 @@ class Settings:
     probing_share: float = 0.35  # of the runs that a budget has left, since what they find must still be raced
     hard_inputs: int = 3  # on which an edit is tried before a variant that holds it is raced
     budgets: tuple[float, ...] = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
-    patience: tuple[int, int] = (2, 6)  # rounds in a row that may find nothing, without a budget and with one
+    patience: int = 6  # rounds in a row that may find nothing: each failed race may only show one more hard input
     short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
     roomy_options: float = 0.75  # options that take more leave too little for edits, so are not searched under first
 

@@ -13,7 +13,7 @@ from itertools import chain, zip_longest
 import numpy as np
 
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.chain import chain_gains
+from looppunch.driver.search.chain import chain_gains, steps_at
 from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.evaluator import Outcome, Racer, Variant
 from looppunch.driver.search.probing import hot_shares, next_probes
@@ -57,7 +57,7 @@ class Auto:
     def search(self) -> None:
         """Run rounds until they stop paying or time is up. Then add the safer variants that the chain needs."""
         failures = 0
-        while failures < self._racer.patience and self._racer.spare_runs() > 0:
+        while failures < SETTINGS.patience and self._racer.spare_runs() > 0:
             has_probed = self._probe(again=failures == 1)
             proposals = self._propose(refit=failures > 0)
             if self._challenge(proposals):
@@ -145,25 +145,34 @@ class Auto:
     def _add_safer_variants(self) -> None:
         """Add milder forms of the leader, at each of the gains that a chain aims at. Each holds the one before it.
 
-        They run on the hardest inputs alone, and are taken to err on the others in proportion to the leader.
+        One edit can hide another's error. So where a milder form does not fit, the next one takes its place.
         """
-        leader, hardest = self._leader, self._order()[: SETTINGS.hard_inputs]
+        leader = self._leader
         self._measure(leader.variant)
         start, edits = self._fit(), sorted(leader.variant, key=str)
         ladders = (each.cut(each.rungs.index(edit) + 1) for edit in edits for each in [self._ladder_of(edit)])
         rungs = [self._effects.estimates(ladder) for ladder in ladders]
-        *path, origin = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
-        gains = {each.variant: each.value - origin.value for each in reversed(path)}
-        least = chain_gains(max(gains.values(), default=0))
-        found = dict.fromkeys(next((each for each in gains if gains[each] >= gain), None) for gain in least)
-        wanted = [each for each in found if each and each not in self._raced]
-        outcomes = iter(self._racer.run([(variant, given) for variant in wanted for given in hardest]))
-        for variant in wanted:
+        path = steps_down(rungs, self._effects, start, self._rule, self._value_of_work)
+        aims = chain_gains(max(each.value for each in path) - path[-1].value)
+        gains = {each.variant: each.value - path[-1].value for each in reversed(path[1:-1])}
+        while unfit := self._estimate_on_hard_inputs(steps_at(gains, aims)):
+            gains = {each: gains[each] for each in gains if each not in unfit}
+
+    def _estimate_on_hard_inputs(self, variants: Sequence[Variant]) -> list[Variant]:
+        """Add milder forms of the leader to the front, and return those that do not fit.
+
+        They run on the hardest inputs alone, and are taken to err on the others in proportion to the leader.
+        """
+        leader, hardest = self._leader, self._order()[: SETTINGS.hard_inputs]
+        new = [each for each in variants if each not in self._raced]
+        outcomes = iter(self._racer.run([(variant, given) for variant in new for given in hardest]))
+        for variant in new:
             known = np.array([next(outcomes).error for _ in hardest])
             if np.isfinite(known).all():
                 errors = leader.errors * known.sum() / (leader.errors[hardest].sum() or 1)
                 errors[hardest] = known
                 self.front[variant] = self._with_predicted_cost(variant, errors)
+        return [each for each in variants if each not in self.front or self._rule.risk(self.front[each].errors) >= 1]
 
     def _with_predicted_cost(self, variant: Variant, errors: Array) -> Raced:
         return Raced(variant, errors, float(self._cost(np.array(self._effects.work(self._estimates(variant))))))

@@ -4,7 +4,7 @@ They are tested in turn, up to the first failure. That is fixed-sequence testing
 then chosen, the chance of a false pass is no more than that of one test.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from looppunch.driver.model.settings import SETTINGS
@@ -18,6 +18,15 @@ def chain_gains(most: float) -> list[float]:
     """Return the gains that a chain aims at on its way to the greatest, in rising order and without that one."""
     start = SETTINGS.chain_start * most
     return [start, *sorted(most - loss for loss in SETTINGS.chain_losses if most - loss > 3 / 2 * start)]
+
+
+def steps_at(gains: Mapping[T, float], aims: Iterable[float]) -> list[T]:
+    """Return for each aim the first step that reaches it, or else the one that comes nearest. Steps come mildest first."""
+    gaining = [each for each in gains if gains[each] > 0]
+    nearest = sorted(gaining, key=gains.__getitem__)[-1:]
+    return list(
+        dict.fromkeys(step for aim in aims for step in [*(e for e in gaining if gains[e] >= aim), *nearest][:1])
+    )
 
 
 def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:

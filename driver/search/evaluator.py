@@ -85,7 +85,6 @@ class Racer(Protocol):
     width: int  # how many runs it can make at once
     price: float  # the gain, as the logarithm of a speedup, that an edit must bring
     fixed: float  # the share of the original's time that no edit saves, and that `costs` do not show
-    patience: int  # how many rounds in a row may find nothing
 
     def run(self, runs: Sequence[tuple[Variant, int]]) -> list[Outcome]: ...
 

@@ -30,7 +30,6 @@ class RecordingRacer:
         self._iterations: dict[str, list[int]] = {}  # of each loop, on each input
         self.rule, self.inputs = self._criteria.rule(self._training), len(self._training)
         self.width, self.price, self.fixed = evaluator.width, self._criteria.min_gain, 0.0
-        self.patience = SETTINGS.patience[self._budget.deadline is not None]
 
     def run(self, runs: Sequence[tuple[Variant, int]]) -> list[Outcome]:
         results: dict[tuple[Variant, int], tuple[Measurement, Runs]] = {}

@@ -35,7 +35,7 @@ ROWS = Perforation("a.c:1", "stride", Fraction(1, 2), ("fill",))
 class Model:
     """Implements Racer. Errors combine as a root of squares, and `hardness` scales them for each input."""
 
-    price, width, fixed, patience = 0.03, 2, 0.0, 2
+    price, width, fixed = 0.03, 2, 0.0
 
     def __init__(self, bound, hardness=(1, 1, 1), dirty=lambda each: False, slow=lambda each: False, runs=math.inf):
         self.hardness, self.dirty, self.slow, self.budget = hardness, dirty, slow, runs
@@ -281,3 +281,28 @@ def test_the_way_down_looks_past_a_rung_whose_error_is_out_of_line():
     path = steps_down([harmless, harmful], effects, np.zeros(1), Rule(1), lambda work, size: -np.log(work))
     assert path[2].variant == {harmless[2].edit, harmful[0].edit}
     assert path[-1].variant == frozenset()
+
+
+def test_the_chain_starts_mildly_also_where_one_edit_hides_the_error_of_another():
+    best = Model(0.1).search()
+
+    class Hidden(Model):
+        def error(self, variant, given):
+            return super().error(variant, given) + (variant != best and 0.29 < self.value(variant) / self.value(best))
+
+    model = Hidden(0.1)
+    assert model.search(start=best) == best
+    assert chain_of([each for each in model.auto.front if model.risk(each) < 1], model.value, model.risk)[0] != best
+
+
+def test_the_search_outlasts_rounds_that_each_show_one_more_hard_input():
+    class Fragile(Model):
+        """Each of the last inputs breaks under a milder edit than the one before it."""
+
+        def error(self, variant, given):
+            limits = dict(zip(range(5, 9), (0.15, 0.3, 0.4, 0.6), strict=True))
+            is_broken = any(each.kept_share(LOOPS[each.target].trips) < limits.get(given, 0) for each in variant)
+            return super().error(variant, given) + is_broken
+
+    model = Fragile(1, [1] * 9)
+    assert model.value(model.search()) > 0.3
