@@ -29,7 +29,6 @@ CHANGES: list[dict[str, object]] = [
     {"chain_start": 0.6},
     {"search.solver.RISK_STEPS": 5},
     {"search.solver.UNSEEN_RISK": 0},
-    {"tune.options.SAFE": 1, "search.chain.SAFE": 1},
     {"tune.racer.LEAST_TYPICAL": 0},
 ]
 

@@ -3,8 +3,8 @@
 Each job holds a worker for its recorded CPU time, and each host pays for a build when it first needs it, and for the
 switchable binary at the start. A build is shared evenly among its host's idle cores, at most one for each unit that it
 compiles. A needed job that is not in the store is measured for real, while the simulated clock stands still. An early
-job that is not in the store holds its worker for the usual time of its kind, and then ends without an answer; if it is needed
-later, it is measured then, and takes no more simulated time.
+job that is not in the store holds its worker for the usual time of its kind, and then ends without an answer.
+If it is needed later, it is measured then, and takes no more simulated time.
 """
 
 import heapq

@@ -32,6 +32,7 @@ class Settings:
     )  # of gain; closer where failure is likely
     chain_start: float = 0.3  # of the greatest gain: that of the mildest variant, so that one is likely to pass
     risk_of_gain: float = 0.3  # added to the boldest of a chain, so that at like errors a milder variant goes first
+    first_chain: float = 0.75  # of the chance of a false promise, with options: 25 test inputs still show 90%
     timed_inputs: int = 4  # an input needs three pairs or more, so more inputs would only lengthen each timing
     audited_errors: int = 2  # stored ones that a command measures again before it trusts the rest
 

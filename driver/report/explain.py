@@ -135,7 +135,10 @@ def chain(result: Result) -> Iterator[Block]:
     if len(result.chain) < 2 or not result.test_inputs:
         return
     yield heading("The chain")
-    yield paragraph("The test inputs judged these in order, the safest in training first, up to the first failure.")
+    apart = " Each set of options has a chain of its own." * bool(result.variant(result.chain[0]).options)
+    yield paragraph(
+        f"The test inputs judged these in order, the safest in training first, up to the first failure.{apart}"
+    )
     rows = [
         (
             cell(each.id, link=each.id),

@@ -74,7 +74,10 @@ def promise(shown: Promise) -> str:
     """Return the sentence that says what the test inputs show, or how many it would take."""
     fresh = f"{shown.within} of {counted(shown.inputs, 'fresh input')} within the bound"
     share, confidence = f"{math.floor(100 * shown.share + 1e-9)}%", f"{shown.confidence:.0%} confidence"
-    more = f" {SETTINGS.enough_inputs} test inputs, all within the bound, would show 90%."
+    enough = SETTINGS.enough_inputs
+    if shown.within == shown.inputs:  # a chain that shares its chance of a false promise needs more
+        enough = max(enough, math.ceil(shown.inputs * math.log(shown.share + 0.001, shown.confidence)))
+    more = f" {enough} test inputs, all within the bound, would show 90%."
     if shown.share < 1 / 2 and shown.within == shown.inputs:
         return (
             f"With {fresh}, next to nothing is shown of others: only that {share} or more are, at {confidence}.{more}"

@@ -1,7 +1,8 @@
 """The chain: the variants that the test inputs will judge, in an order that is fixed before they are looked at.
 
 They are tested in turn, up to the first failure. That is fixed-sequence testing: whichever of those that passed is
-then chosen, the chance of a false pass is no more than that of one test.
+then chosen, the chance of a false pass is no more than that of one test. Other options run other code, so one
+set's failure says little of the next. Each has a chain of its own, and the chains share that chance.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -11,8 +12,6 @@ from looppunch.driver.model.settings import SETTINGS
 
 T = TypeVar("T")
 
-SAFE = 0.5  # of the bound: options that take no more leave room for edits, and seldom fail on fresh inputs
-
 
 def chain_gains(most: float) -> list[float]:
     """Return the gains that a chain aims at on its way to the greatest, in rising order and without that one."""
@@ -21,7 +20,7 @@ def chain_gains(most: float) -> list[float]:
 
 
 def steps_at(gains: Mapping[T, float], aims: Iterable[float]) -> list[T]:
-    """Return for each aim the first step that reaches it, or else the one that comes nearest. Steps come mildest first."""
+    """Return for each aim the first step that reaches it, or else the nearest. Steps come mildest first."""
     gaining = [each for each in gains if gains[each] > 0]
     nearest = sorted(gaining, key=gains.__getitem__)[-1:]
     return list(
@@ -45,20 +44,19 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
     return [fitting[place] for place in sorted(places)]
 
 
-def chain_with_options(
-    items: Sequence[T], unedited: Sequence[T], gain: Callable[[T], float], risk: Callable[[T], float]
+def chain_over(
+    options: Sequence[T], patches: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]
 ) -> list[T]:
-    """Return a chain of options up to the fastest safe ones, and then one of gains over those.
+    """Return one set of options alone, if it is offered, and then a chain of the gains that patches add to it."""
+    base = sum(map(gain, options))
+    return [*options, *chain_of(patches, lambda each: gain(each) - base, risk)]
 
-    `unedited` are the items with no edit. The fastest of those is in it too. Where a safer patch beats that one, it
-    comes last, and so blocks none.
-    """
-    safe, fastest = (sorted((each for each in unedited if risk(each) <= most), key=gain)[-1:] for most in (SAFE, 1))
-    base = sum(map(gain, safe))
-    chain = chain_of(items, lambda each: gain(each) - base, risk)
-    for item in (each for each in fastest if each not in chain):
-        slower = sum(gain(each) < gain(item) for each in chain)
-        is_beaten = any(risk(each) <= risk(item) for each in chain[slower:])
-        chain.insert(len(chain) if is_beaten else slower, item)
-    safest = chain_of((each for each in unedited if gain(each) <= base), gain, risk)[:1]
-    return list(dict.fromkeys([*safest, *safe, *chain]))
+
+def in_order(chains: Iterable[list[T]], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[list[T]]:
+    """Return the chains by their greatest gain, the greatest first. Those with no room under the bound come last."""
+    return sorted(filter(None, chains), key=lambda each: (risk(each[0]) >= 1, -max(map(gain, each))))
+
+
+def part_of_chance(place: int) -> float:
+    """Return the part of the chance of a false promise that goes to one of several chains. All parts add up to 1."""
+    return SETTINGS.first_chain * (1 - SETTINGS.first_chain) ** place

@@ -4,7 +4,7 @@ Nothing that is measured here reaches a search. So the test inputs stay fresh, a
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
@@ -13,7 +13,7 @@ from looppunch.driver.measure.timing import Purpose
 from looppunch.driver.model.config import Choices
 from looppunch.driver.model.result import PatchGain, Promise
 from looppunch.driver.model.settings import SETTINGS
-from looppunch.driver.search.chain import chain_with_options
+from looppunch.driver.search.chain import chain_over, in_order, part_of_chance
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.search.rule import share_within
 from looppunch.driver.search.space import size_of
@@ -38,7 +38,9 @@ class Confirmer:
         self.best: Record | None = None
         self.options_only: Record | None = None
         self.patch_gain: PatchGain | None = None
-        self.chain: list[Record] = []
+        self._milestones: list[Record] = []
+        self._judged: dict[Choices, list[Record]] = {}
+        self._has_judged = False
         self.evaluators, self.criteria, self.budget, self._price = evaluators, criteria, budget, price
         self._original, self._project, self._now = original, original.project, original.session.queue.now
         self._last_milestone, self._milestones_hold = self._now(), True
@@ -52,10 +54,19 @@ class Confirmer:
         if self.best and (self.criteria.verdict(self.best) != "ok" or (self.best.test and not self.best.test.within)):
             self.best = None
 
-    def next_chain(self) -> list[Record]:
-        """Return the chain that the records give now."""
-        offered = self._offered()
-        return chain_with_options(offered, [each for each in offered if not each.variant], self._gain, self._risk)
+    @property
+    def chain(self) -> list[Record]:
+        """The members of the chains that were tested, in order; until `judge` has ended, the milestones."""
+        return [each for chain in self._judged.values() for each in chain] if self._has_judged else self._milestones
+
+    def next_chains(self) -> list[list[Record]]:
+        """Return the chain that the records give now for each set of options that the test inputs have yet to judge."""
+        chains, offered = [], self._offered()
+        for choices in dict.fromkeys(each.choices for each in offered if each.choices not in self._judged):
+            alone = [each for each in offered if each.choices == choices and not each.variant]
+            patches = (each for each in offered if each.choices == choices and each.variant)
+            chains.append(chain_over(alone, patches, self._gain, self._risk))
+        return in_order(chains, self._gain, self._risk)
 
     def expecting(self, chain: Sequence[Record]) -> AbstractContextManager[None]:
         """Return a context in which idle workers begin to run a chain on the test inputs. No answer is looked at."""
@@ -72,34 +83,46 @@ class Confirmer:
         """
         pause = SETTINGS.milestone_pause * self.budget.a_finalist()
         is_due = min(self._now() - self._last_milestone, self.budget.spare()) > pause
-        if is_due and self._milestones_hold and not record.retimed:
+        if is_due and self._milestones_hold and not record.retimed and not self._judged:
             if self._confirm(record, is_best=False):
-                self.best, self.chain = record, [*self.chain, record]
+                self.best, self._milestones = record, [*self._milestones, record]
             self._last_milestone, self._milestones_hold = self._now(), not record.test or record.test.within
 
-    def judge(self, chain: Sequence[Record]) -> None:
-        """Test the chain in its order, up to the first failure. The best of those before it that is confirmed wins.
+    def judge(self, chains: Sequence[list[Record]]) -> None:
+        """Have the test inputs judge the chains. The best of the members that pass, and that is confirmed, wins."""
+        waiting = self._passing(chains)
+        self.best, self._has_judged = next((each for each in waiting if self._confirm(each, is_best=True)), None), True
+        if self.best and self.best.variant:
+            self._weigh_patch(self.best, (each for each in waiting if not each.variant))
+        else:
+            self.options_only = self.best
+
+    def _passing(self, chains: Sequence[list[Record]]) -> Iterator[Record]:
+        """Yield the members that pass, the greatest gain first. A chain is tested once it could give the next."""
+        passed: list[Record] = []
+        for chain in chains:
+            while passed and (self._gain(passed[-1]) >= max(map(self._gain, chain)) or self._risk(chain[0]) >= 1):
+                yield passed.pop()
+            passed = sorted([*passed, *self._up_to_a_failure(chain)], key=self._gain)
+        yield from reversed(passed)
+
+    def _up_to_a_failure(self, chain: Sequence[Record]) -> Iterator[Record]:
+        """Test a chain in its order, and yield the members before the first that fails.
 
         A member that does not fit the training inputs was never a part of the chain. That matters only once it has
         failed or won, so those inputs are run no sooner.
         """
-        passed, members = [], list(chain)
+        members = self._judged[chain[0].choices] = list(chain)
         for record in chain:
             spare = self.budget.left() - self.budget.a_finalist()
-            if record is not chain[-1] and spare < len(self._project.test) * self.budget.a_run():
-                members.remove(record)  # there is time for the last alone
+            if record.variant and record is not chain[-1] and spare < len(self._project.test) * self.budget.a_run():
+                members.remove(record)  # there is time for the last patch alone
             elif self._holds_on_test(record, own=False):
-                passed.append(record)
+                yield record
             elif not record.partial or self._fits(record):
-                break
+                return
             else:
                 members.remove(record)
-        waiting = iter(sorted(passed, key=self._gain, reverse=True))
-        self.best, self.chain = next((each for each in waiting if self._confirm(each, is_best=True)), None), members
-        if self.best and self.best.variant:
-            self._weigh_patch(self.best, [each for each in waiting if not each.variant])
-        else:
-            self.options_only = self.best
 
     def confirm_front(self, *, whole: bool) -> None:
         """Confirm further variants that are spread along the front, as far as time allows. None can become the best."""
@@ -136,11 +159,14 @@ class Confirmer:
                 self._confirm(record, is_best=False)
 
     def promise(self) -> Promise | None:
-        """Return what the test inputs show of the best. It allows for the chain, of which any member might have won."""
+        """Return what the test inputs show of the best. It allows for the other members that might have won."""
         if not self.best or not self.best.test or not (fresh := fresh_inputs(self._project.test, self._project.train)):
             return None
         within = sum(self.best.test.errors[given] < self.criteria.bound for given in fresh)
-        return promise_of(self.criteria, within, len(fresh), len(self._project.test), len(self.chain))
+        chain, part = self._judged[self.best.choices] if self._has_judged else self._milestones, 1.0
+        if self._has_judged and len(self.evaluators) > 1:
+            part = part_of_chance(list(self._judged).index(self.best.choices))
+        return promise_of(self.criteria, within, len(fresh), len(self._project.test), len(chain), part)
 
     def _offered(self) -> list[Record]:
         sound = (each for each in self.records if self.criteria.verdict(each) in ("ok", "unconfirmed"))
@@ -208,7 +234,7 @@ class Confirmer:
         most = self.budget.pairs_in_half(1 / speedup + 1 / (record.expected or 1))
         self._of(record).measurer.time(record.variant, measured, inputs, purpose, most=most, against=against, anew=True)
 
-    def _weigh_patch(self, best: Record, unedited: Sequence[Record]) -> None:
+    def _weigh_patch(self, best: Record, unedited: Iterable[Record]) -> None:
         """Time the patch against the best options alone. Where its gain is within the noise, those win."""
         for plain in unedited:
             with self._of(best).stage("timing", "Timing the patch against the options alone"):
@@ -222,15 +248,17 @@ class Confirmer:
                 return
 
 
-def promise_of(criteria: Criteria, within: int, fresh: int, tested: int, chain: int = 1) -> Promise:
+def promise_of(criteria: Criteria, within: int, fresh: int, tested: int, chain: int = 1, part: float = 1) -> Promise:
     """Return the promise for a variant that was chosen from a chain, with `within` of `fresh` inputs in the bound.
 
     A fixed sequence shows only what every member had to meet, and not a better count that one happened to have. Where
-    the mean decided, the count played no part, and the chance of a false promise is shared among the members.
+    the mean decided, the count played no part, and the chance of a false promise is shared among the members. The chain
+    has `part` of that chance.
     """
     confidence = SETTINGS.promise_confidence
+    chance = part * (1 - confidence)
     if criteria.over == "mean" or chain == 1:
-        share = share_within(within, fresh, 1 - (1 - confidence) / chain)
+        share = share_within(within, fresh, 1 - chance / chain)
     else:
-        share = share_within(fresh - criteria.excused(tested), fresh, confidence)
+        share = share_within(fresh - criteria.excused(tested), fresh, 1 - chance)
     return Promise(inputs=fresh, within=within, share=math.floor(1000 * share) / 1000, confidence=confidence)

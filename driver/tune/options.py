@@ -12,7 +12,6 @@ from looppunch.driver.measure.timing import Speed
 from looppunch.driver.model.config import Choices, Config
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
-from looppunch.driver.search.chain import SAFE
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.search.ranking import pareto
 from looppunch.driver.tune.evaluator import RecordingEvaluator
@@ -38,7 +37,7 @@ def leading_options(
     """Yield the options to search under, in order, each with its speedup.
 
     The first is the fastest that leaves room for edits, since under slower ones a patch may only imitate it. Then come
-    the fastest that fit, and that are safe. With a budget, those follow that nothing faster beats in risk, and the
+    the fastest that fit. With a budget, those follow that nothing faster beats in risk, and the
     original's. With none, the original's follow only if most of their work is in loops that the others never run.
     """
     found: Found = {(): (1, 0)}
@@ -46,7 +45,7 @@ def leading_options(
     while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
         tried.update(new)
         _add_round(_fastest_first([evaluator_for(each) for each in new]), found)
-        leaders = [_fastest(found, most) for most in (SETTINGS.roomy_options, 1, SAFE)]
+        leaders = [_fastest(found, most) for most in (SETTINGS.roomy_options, 1)]
     others = [*pareto(found, found.__getitem__), ()] if evaluator_for(()).budget.deadline else []
     yield from {each: found[each][0] for each in (*leaders, *others)}.items()
     if () not in (*leaders, *others):

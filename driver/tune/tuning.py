@@ -75,8 +75,12 @@ class Tuning:
                 self._search(self._evaluator_for(()), 1)
         if self._idle and not self.searched:
             raise UsageError(self._idle)
-        with because("confirming"):
-            self.confirmer.judge(self._gated_chain())
+        self._judge()
+        is_left = not self.confirmer.best and all(each.measurer.choices for each in self.searched)
+        if is_left and self.budget.spare() > 0 and self.confirmer.chain:  # the options have failed; a patch may not
+            with because("searching"):
+                self._search(self._evaluator_for(()), 1)
+            self._judge()
 
     def confirm_others(self) -> None:
         with because("confirming the front"):
@@ -165,15 +169,19 @@ class Tuning:
                 holds = is_auto and "doing-nothing" not in original.config.loops.allow
                 evaluator.do_nothing = measure_do_nothing(targets, measurer.binary, self._criteria, holds=holds)
 
-    def _gated_chain(self) -> list[Record]:
-        """Return a chain whose boldest patch has passed every gate. The others hold its edits, or earlier leaders'."""
+    def _judge(self) -> None:
+        with because("confirming"):
+            self.confirmer.judge(self._gated_chains())
+
+    def _gated_chains(self) -> list[list[Record]]:
+        """Return the chains, once the first one's boldest patch has passed every gate. Its others hold like edits."""
         while True:
-            chain = self.confirmer.next_chain()
+            chain = next(iter(chains := self.confirmer.next_chains()), [])
             record = max((each for each in chain if each.variant), key=lambda each: each.expected or 0, default=None)
             with self.confirmer.expecting(chain):
                 objection = record and self._evaluators[record.choices].objection(record, is_finalist=True)
             if not record or not objection:
-                return chain
+                return chains
             has_time = self.budget.left() > 2 * self.budget.a_finalist()
             if has_time and (culprit := self._evaluators[record.choices].culprit(record, objection)):
                 with because("searching"):

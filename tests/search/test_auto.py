@@ -288,7 +288,7 @@ def test_the_chain_starts_mildly_also_where_one_edit_hides_the_error_of_another(
 
     class Hidden(Model):
         def error(self, variant, given):
-            return super().error(variant, given) + (variant != best and 0.29 < self.value(variant) / self.value(best))
+            return super().error(variant, given) + (variant != best and self.value(variant) / self.value(best) > 0.29)
 
     model = Hidden(0.1)
     assert model.search(start=best) == best

@@ -1,16 +1,17 @@
-"""The order of a chain. An item is a name, a gain and a risk; one whose name starts with a dash has no edit."""
+"""The order of a chain. An item is a name, a gain and a risk."""
 
 import math
 from operator import itemgetter
 
 import pytest
 
-from looppunch.driver.search.chain import chain_gains, chain_with_options
+from looppunch.driver.search.chain import chain_gains, chain_over, in_order, part_of_chance, steps_at
+
+GAIN, RISK = itemgetter(1), itemgetter(2)
 
 
-def names(*items):
-    unedited = [each for each in items if each[0].startswith("-")]
-    return [name for name, _, _ in chain_with_options(items, unedited, itemgetter(1), itemgetter(2))]
+def names(items):
+    return [name for name, _, _ in items]
 
 
 @pytest.mark.parametrize("speedup", [1.1, 1.4, 3, 25, 1000])
@@ -21,19 +22,20 @@ def test_the_last_step_is_small_in_speed_whatever_the_gain(speedup):
     assert 1.04 < math.exp(most - gains[-1]) < 1.07
 
 
-def test_the_safest_options_come_first_and_no_others_stand_before_the_fastest_safe_ones():
-    options = ("-q 2", 0.6, 0.01), ("-q 3", 0.9, 0.1), ("-q 5", 1.1, 0.3)
-    assert names(*options, ("mild", 1.25, 0.5), ("bold", 1.4, 0.8)) == ["-q 2", "-q 5", "mild", "bold"]
+def test_options_come_before_their_patches_and_gains_count_from_theirs():
+    patches = ("no gain", 1.0, 0.1), ("mild", 1.2, 0.5), ("bold", 1.4, 0.8)
+    assert names(chain_over([("-q 5", 1.1, 0.3)], patches, GAIN, RISK)) == ["-q 5", "mild", "bold"]
 
 
-def test_options_come_before_the_riskier_patches_that_beat_them():
-    found = names(("-3", 0.5, 0.2), ("-1", 1.0, 0.7), ("under -3", 0.8, 0.4), ("under -1", 1.3, 0.9))
-    assert found == ["-3", "under -3", "-1", "under -1"]
+def test_the_chain_that_may_gain_most_is_first_unless_it_leaves_no_room():
+    chains = [("-2", 0.6, 0.1)], [("-9", 2.0, 1.1)], [], [("-3", 0.5, 0.2), ("under -3", 1.3, 0.9)], [("-5", 1.1, 0.3)]
+    assert names(each[0] for each in in_order(chains, GAIN, RISK)) == ["-3", "-5", "-2", "-9"]
 
 
-def test_options_that_a_safer_patch_beats_come_last():
-    assert names(("-1", 1.0, 0.95), ("mild", 0.5, 0.1), ("bold", 1.5, 0.6)) == ["mild", "bold", "-1"]
+def test_the_chains_share_one_chance_of_a_false_promise():
+    assert 0.999 < sum(map(part_of_chance, range(20))) < 1
 
 
-def test_nothing_gives_no_chain():
-    assert names() == []
+def test_a_step_that_falls_short_of_an_aim_stands_in_where_none_reaches_it():
+    assert steps_at({"loses": -0.1, "mild": 0.1, "middle": 0.3, "near": 0.4}, [0.2, 0.6]) == ["middle", "near"]
+    assert steps_at({"loses": -0.1}, [0.2]) == []

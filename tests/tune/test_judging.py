@@ -28,6 +28,7 @@ def judged(*members):
         measurer=SimpleNamespace(errors=errors),
         stage=lambda *_: nullcontext(),
         criteria=None,
+        risk=lambda _: 0.5,
         order=["train"],
         targets=SimpleNamespace(pins=frozenset()),
     )
@@ -36,7 +37,7 @@ def judged(*members):
     budget = SimpleNamespace(left=lambda: math.inf, a_finalist=lambda: 0, a_run=lambda: 0)
     confirmer = Confirmer(original, {(): evaluator}, Criteria(0.1), budget, 0)
     confirmer._confirm = lambda record, is_best: members[records.index(record)][1]
-    confirmer.judge(records)
+    confirmer.judge([records])
     return confirmer.best and records.index(confirmer.best), [*map(records.index, confirmer.chain)]
 
 

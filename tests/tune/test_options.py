@@ -170,7 +170,21 @@ def test_an_options_own_error_is_not_charged_to_work_that_nothing_measures(tmp_p
 
 def test_fast_options_that_fail_a_test_input_leave_the_safer_ones(tmp_path):
     methods(tmp_path, [100000, 40000, 200], "loops.min_share = 1", bias="x == 3 ? 1.5 : 1.02")
-    assert best_of(looppunch_json(tmp_path, "tune"))["options"] == {"effort": "40000"}
+    result = looppunch_json(tmp_path, "tune")
+    assert (best_of(result)["options"], result["promise"]["share"]) == ({"effort": "40000"}, 0.018)
+
+
+def test_safe_options_that_fail_a_test_input_do_not_block_faster_ones(tmp_path):
+    methods(tmp_path, [100000, 20000, 200], "loops.min_share = 1", bias="steps < 900 ? 1.02 : x == 3 ? 1.5 : 1")
+    result = looppunch_json(tmp_path, "tune")
+    assert best_of(result)["options"] == {"effort": "200"}
+    assert 0.07 < result["promise"]["share"] <= 0.075
+
+
+@pytest.mark.slow
+def test_where_all_options_fail_a_test_input_a_patch_is_searched_for(tmp_path):
+    best = best_of(looppunch_json(methods(tmp_path, [100000, 200], bias="x == 3 ? 1.5 : 1.02"), "tune"))
+    assert (best["options"], edited_loops(best)) == ({"effort": "100000"}, ["main.c:11"])
 
 
 @pytest.mark.slow
