@@ -1,8 +1,21 @@
-"""The undo record: what it takes to get a loop back from its edit. `docs/patches.md` gives the format.
+"""The undo record: what it takes to get a loop back from its edit.
 
 An edit is a few runs of tokens, with the user's code between them. The record says how to find each run from a
 landmark: a name of looppunch's, or a bracket that closes one in an earlier run. So it holds no line number and none
 of the code between the runs, which is free to change. A checksum shows whether the runs found are the ones written.
+
+The record is the comment `/* looppunch undo #SUM ... */`, after a file's macros. SUM is a checksum of those, less the
+settings' numbers. Then come, for each nest of edited loops, their tags, their runs, and `#` with a checksum of those.
+Lines at the top of a block, which serve an edit elsewhere, have the tag TOP.
+
+A run is written `}SKIP~LEAD.LENGTH MARK{"OLD"`, with no space, and only LENGTH is required:
+
+    }              the landmark is a closing bracket
+    SKIP~          how many such landmarks to pass over
+    LEAD. LENGTH   the run's tokens before the landmark, and in all
+    MARK           the blanks that go with it: none for `=`, one side for `<` or `>`, all for `!`; else whole lines
+    {              the block that it opens was indented
+    "OLD"          the text that it replaced
 """
 
 import hashlib
