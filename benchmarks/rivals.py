@@ -4,6 +4,7 @@ All three are replayed (see replay.py), and race a variant in the same way: on t
 past the bound. A result is the fastest variant that fits the training inputs and passes the short gates, by the
 instructions of its own build. There is one worker, since the rivals ask one question at a time. Their counts and gates
 come after the budget, while `auto` pays for its own. Variants that are new to the store cost their time for real.
+It needs `pip install 'optuna>=5'`.
 """
 
 import argparse
@@ -77,12 +78,11 @@ def tpe(rival: Rival, seed: int) -> None:
                 rungs = ladders[number].rungs
                 edits.append(rungs[trial.suggest_int(f"{target} rung {number}", 0, len(rungs) - 1)])
         value, risk = rival.evaluate(frozenset(edits))
-        trial.set_user_attr("excess", risk - 1 + 1e-9)
+        trial.set_constraint("risk", risk - 1 + 1e-9)
         return value
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=seed, constraints_func=lambda trial: [trial.user_attrs["excess"]])
-    study = optuna.create_study(direction="maximize", sampler=sampler)
+    study = optuna.create_study(direction="maximize", sampler=optuna.samplers.TPESampler(seed=seed))
     for alone in (None, *rival.ladders):
         study.enqueue_trial({target: target == alone for target in rival.ladders})
     while rival.racer.spare_runs() > 0 and len(study.trials) < 1000:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 # When a timing stops: half the interval's width that is aimed at, and the fewest pairs; then, as shares of the config's
 # `max_pairs`, those after which a wider interval will do, and the most.
 Precision = tuple[float, int, float, float]
+Steps = tuple[float, ...]
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,7 @@ class Settings:
 
     # The promise
     promise_confidence: float = 0.9  # of the promise, and of the room that a variant leaves for other inputs
-    chain_losses: tuple[float, ...] = (
-        0.05,
-        0.11,
-        0.19,
-        0.3,
-        0.47,
-        0.75,
-        1.9,
-    )  # of gain; closer where failure is likely
+    chain_losses: Steps = (0.05, 0.11, 0.19, 0.3, 0.47, 0.75, 1.2, 1.9)  # of gain; closer where failure is likely
     chain_start: float = 0.3  # of the greatest gain: that of the mildest variant, so that one is likely to pass
     risk_of_gain: float = 0.3  # added to the boldest of a chain, so that at like errors a milder variant goes first
     first_chain: float = 0.75  # of the chance of a false promise, with options: 25 test inputs still show 90%
@@ -40,7 +33,7 @@ class Settings:
     ladders_a_loop: int = 3  # that are climbed, of all that were probed in their middle
     probing_share: float = 0.35  # of the runs that a budget has left, since what they find must still be raced
     hard_inputs: int = 3  # on which an edit is tried before a variant that holds it is raced
-    budgets: tuple[float, ...] = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
+    budgets: Steps = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs
     patience: int = 6  # rounds in a row that may find nothing: each failed race may only show one more hard input
     short_body: int = 60  # instructions an iteration: under this, an edit can cost as much as it saves
     roomy_options: float = 0.75  # options that take more leave too little for edits, so are not searched under first

@@ -11,7 +11,7 @@ from looppunch.driver.search.rule import Array, Rule
 from looppunch.driver.search.space import size_of
 
 RISK_STEPS = 50  # to a bound: of variants whose risks are closer than one step, the best is kept
-UNSEEN_RISK = 0.01  # of each rung, whatever the few inputs that it was tried on have shown
+UNSEEN_RISK = 0.1  # of each edit, whatever the training inputs show: it is one more way to fail on a rare input
 LEAST_LOSS = 1e-3
 
 
@@ -79,7 +79,7 @@ def steps_down(
 
     def freed(ladder: int, height: int) -> float:
         before, after = path[-1], proposal([*heights[:ladder], height, *heights[ladder + 1 :]])
-        unseen = UNSEEN_RISK * (heights[ladder] - height)
+        unseen = 0 if height else UNSEEN_RISK
         return (before.risk - after.risk + unseen) / max(before.value - after.value, LEAST_LOSS)
 
     path = [proposal(heights := [len(rungs) for rungs in ladders])]

@@ -268,8 +268,9 @@ def test_of_two_edits_that_do_the_same_the_shorter_patch_wins(offer, caller):
     assert [edit.setting for action, edit, _ in model.notes if action == "kept"] == ["drop-last:0.5"]
 
 
-def test_the_way_down_looks_past_a_rung_whose_error_is_out_of_line():
-    loops = {"a.c:1": LoopProfile(0.5, 1, 1000, 0.5), "a.c:2": LoopProfile(0.5, 1, 1000, 0.5)}
+def way_down(*ladders):
+    """A ladder is a loop's share of the work, and the errors of its rungs. Each step gives the quarters skipped."""
+    loops = {f"a.c:{line}": LoopProfile(share, 1, 1000, share) for line, (share, _) in enumerate(ladders, 1)}
     effects = Effects(Profile("gcov", 1e9, loops, tuple(loops)), 1, {})
 
     def rungs(target, errors):
@@ -277,10 +278,18 @@ def test_the_way_down_looks_past_a_rung_whose_error_is_out_of_line():
         kept = [effects.vector({target: each.kept_share(1000)}) for each in edits]
         return [Estimate(edit, np.array([error]), left) for edit, error, left in zip(edits, errors, kept, strict=True)]
 
-    harmless, harmful = rungs("a.c:1", (0, 0, 0)), rungs("a.c:2", (0.1, 0.95, 0.9))
-    path = steps_down([harmless, harmful], effects, np.zeros(1), Rule(1), lambda work, size: -np.log(work))
-    assert path[2].variant == {harmless[2].edit, harmful[0].edit}
-    assert path[-1].variant == frozenset()
+    estimates = [rungs(target, errors) for target, (_, errors) in zip(loops, ladders, strict=True)]
+    path = steps_down(estimates, effects, np.zeros(1), Rule(1), lambda work, size: -np.log(work))
+    return [tuple(sum(4 * e.rate for e in step.variant if e.target == loop) for loop in loops) for step in path]
+
+
+def test_the_way_down_looks_past_a_rung_whose_error_is_out_of_line():
+    path = way_down((0.5, (0, 0, 0)), (0.5, (0.1, 0.95, 0.9)))
+    assert (path[0], path[2], path[-1]) == ((3, 3), (3, 1), (0, 0))
+
+
+def test_an_edit_that_gains_little_leaves_first_although_it_shows_no_error():
+    assert way_down((0.05, (0, 0, 0)), (0.95, (0.1, 0.2, 0.3)))[3] == (0, 3)
 
 
 def test_the_chain_starts_mildly_also_where_one_edit_hides_the_error_of_another():
