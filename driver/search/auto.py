@@ -199,11 +199,12 @@ class Auto:
         """
         variant, effects = raced.variant, self._effects
         del self.front[variant]
-        if not (cost := self._racer.costs([variant])[0]):
+        new = [each for each in sorted(variant, key=str) if not effects.is_counted(each)]
+        beside = [variant - {each} for each in new if self._racer.width > 2 * (len(new) + 1)]  # half are for the gates
+        if not (cost := self._racer.costs([variant, *beside])[0]):
             return None
         whole = self._racer.over_all_inputs(variant, cost)
         falls_short = math.log(whole / raced.cost) > self._racer.price
-        new = [each for each in sorted(variant, key=str) if not effects.is_counted(each)]
         doubted = [each for each in new if falls_short or self._space.is_doubted(each)]
         work = effects.work(self._estimates(variant))
         rests = [self._estimates(variant - {each}) for each in doubted]
