@@ -36,7 +36,7 @@ from looppunch.driver.trees.applied import APPLIED, texts_of
 from looppunch.driver.trees.patches import PatchedFiles, read_patch
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
-from looppunch.driver.tune.confirm import promise_of
+from looppunch.driver.tune.confirm import part_behind, promise_of
 from looppunch.driver.tune.gates.keeper import Gates, Objection
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
@@ -261,10 +261,15 @@ def _part(measured: Measurement, inputs: Sequence[Input]) -> Measurement:
 def _promise(original: Original, name: str | None, criteria: Criteria, measured: Measurement) -> Promise | None:
     """Return what the test inputs show, less any on which a stored tune of this variant was trained.
 
-    A patch has no `name`, and may have come from any tune.
+    A patch has no `name`, and may have come from any tune. Where some of the inputs chose a tune's winner from several
+    variants, it keeps only the part of the chance of a false promise that it had there.
     """
     project, results = original.project, (each for each, _ in stored_results(original.session.store))
-    trained = {given for each in results if name in (None, each.best, *each.front) for given in each.train_inputs}
+    tunes = [each for each in results if name in (None, each.best, *each.front)]
+    trained = {given for each in tunes for given in each.train_inputs}
     fresh = fresh_inputs(project.test, [*project.train, *(each for each in project.test if each.name in trained)])
     within = sum(measured.errors[given] < criteria.bound for given in fresh)
-    return promise_of(criteria, within, len(fresh), len(fresh)) if fresh else None
+    names = {given.name for given in fresh}
+    made = (each.promise for each in tunes if name in (None, each.best) and not names.isdisjoint(each.test_inputs))
+    part = min(map(part_behind, filter(None, made)), default=1)
+    return promise_of(criteria, within, len(fresh), len(fresh), part=part) if fresh else None

@@ -41,8 +41,9 @@ def _figures(result: Result, variant: Variant) -> Iterator[str]:
         yield "Its speed is not measured."
     if variant.options:
         yield f"The figures hold with these options: {wording.options(variant.options)}."
-        if (gain := result.patch_gain) and variant.id == result.best:
-            yield f"With those options, the patch alone gives {wording.speedup(Figures(**dict(gain)))}."
+        if result.patch_gain and result.options_only and variant.id == result.best:
+            gain, plain = Figures(**dict(result.patch_gain)), result.variant(result.options_only).options
+            yield f"It gives {wording.speedup(gain)} over the best options with no patch: {wording.options(plain)}."
     errors = [
         f"on the {kind} inputs by {result.describe(each.error)} ({result.describe(each.worst_error)} at worst)"
         for each, kind in [(variant, "training"), *sets]

@@ -77,7 +77,7 @@ def promise(shown: Promise) -> str:
     enough = SETTINGS.enough_inputs
     if shown.within == shown.inputs:  # a chain that shares its chance of a false promise needs more
         enough = max(enough, math.ceil(shown.inputs * math.log(shown.share + 0.001, shown.confidence)))
-    more = f" {enough} test inputs, all within the bound, would show 90%."
+    more = f" It takes at least {enough} test inputs, all within the bound, to show 90%."
     if shown.share < 1 / 2 and shown.within == shown.inputs:
         return (
             f"With {fresh}, next to nothing is shown of others: only that {share} or more are, at {confidence}.{more}"

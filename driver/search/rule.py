@@ -55,3 +55,10 @@ def share_within(within: int, inputs: int, confidence: float) -> float:
     from scipy.special import betaincinv
 
     return float(betaincinv(within, inputs - within + 1, 1 - confidence)) if within > 0 else 0.0
+
+
+def chance_of(within: int, inputs: int, share: float) -> float:
+    """Return the chance of a false promise with which `share_within` gives this share."""
+    from scipy.special import betainc
+
+    return float(betainc(within, inputs - within + 1, share))

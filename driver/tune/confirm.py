@@ -6,8 +6,10 @@ Nothing that is measured here reaches a search. So the test inputs stay fresh, a
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from copy import copy
 from functools import partial
 
+from looppunch.driver.base.errors import Cancelled
 from looppunch.driver.build.inputs import Input, fresh_inputs
 from looppunch.driver.measure.timing import Purpose
 from looppunch.driver.model.config import Choices
@@ -15,7 +17,7 @@ from looppunch.driver.model.result import PatchGain, Promise
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.chain import chain_over, in_order, part_of_chance
 from looppunch.driver.search.ranking import pareto
-from looppunch.driver.search.rule import share_within
+from looppunch.driver.search.rule import chance_of, share_within
 from looppunch.driver.search.space import size_of
 from looppunch.driver.tune.budget import Budget
 from looppunch.driver.tune.evaluator import RecordingEvaluator
@@ -40,6 +42,7 @@ class Confirmer:
         self.patch_gain: PatchGain | None = None
         self._milestones: list[Record] = []
         self._judged: dict[Choices, list[Record]] = {}
+        self._places: list[Choices] = []  # of the chains, in the order that shares out the chance of a false promise
         self._has_judged = False
         self.evaluators, self.criteria, self.budget, self._price = evaluators, criteria, budget, price
         self._original, self._project, self._now = original, original.project, original.session.queue.now
@@ -50,19 +53,24 @@ class Confirmer:
         return [record for each in self.evaluators.values() for record in list(each.records.values())]
 
     def drop_unfinished(self) -> None:
-        """Forget a best whose last checks were begun again, and then stopped."""
+        """Forget a best that failed a later check, where the tune stopped before it found another."""
         if self.best and (self.criteria.verdict(self.best) != "ok" or (self.best.test and not self.best.test.within)):
             self.best = None
 
     @property
     def chain(self) -> list[Record]:
-        """The members of the chains that were tested, in order; until `judge` has ended, the milestones."""
-        return [each for chain in self._judged.values() for each in chain] if self._has_judged else self._milestones
+        """The members of the chains that were tested, in order; until `judge` has ended, the milestones first."""
+        members = (each for chain in self._judged.values() for each in chain)
+        return list(dict.fromkeys([*([] if self._has_judged else self._milestones), *members]))
 
     def next_chains(self) -> list[list[Record]]:
-        """Return the chain that the records give now for each set of options that the test inputs have yet to judge."""
+        """Return the chain that the records give now for each set of options that the test inputs have yet to judge.
+
+        That of a winner which was judged alone goes on, with the patches that have since been found for it.
+        """
         chains, offered = [], self._offered()
-        for choices in dict.fromkeys(each.choices for each in offered if each.choices not in self._judged):
+        ended = [choices for choices, chain in self._judged.items() if chain != [self.best] or chain[0].variant]
+        for choices in dict.fromkeys(each.choices for each in offered if each.choices not in ended):
             alone = [each for each in offered if each.choices == choices and not each.variant]
             patches = (each for each in offered if each.choices == choices and each.variant)
             chains.append(chain_over(alone, patches, self._gain, self._risk))
@@ -90,8 +98,10 @@ class Confirmer:
 
     def judge(self, chains: Sequence[list[Record]]) -> None:
         """Have the test inputs judge the chains. The best of the members that pass, and that is confirmed, wins."""
-        waiting = self._passing(chains)
-        self.best, self._has_judged = next((each for each in waiting if self._confirm(each, is_best=True)), None), True
+        self._places = list(dict.fromkeys([*self._places, *(chain[0].choices for chain in chains)]))
+        waiting, known = self._passing(chains), self._has_judged and self.best
+        confirmed = (each for each in waiting if each is known or self._confirm(each, is_best=True))
+        self.best, self._has_judged = next(confirmed, None), True
         if self.best and self.best.variant:
             self._weigh_patch(self.best, (each for each in waiting if not each.variant))
         else:
@@ -117,7 +127,7 @@ class Confirmer:
             spare = self.budget.left() - self.budget.a_finalist()
             if record.variant and record is not chain[-1] and spare < len(self._project.test) * self.budget.a_run():
                 members.remove(record)  # there is time for the last patch alone
-            elif self._holds_on_test(record, own=False):
+            elif (record is self.best and record.test) or self._holds_on_test(record, own=False):
                 yield record
             elif not record.partial or self._fits(record):
                 return
@@ -164,8 +174,8 @@ class Confirmer:
             return None
         within = sum(self.best.test.errors[given] < self.criteria.bound for given in fresh)
         chain, part = self._judged[self.best.choices] if self._has_judged else self._milestones, 1.0
-        if self._has_judged and len(self.evaluators) > 1:
-            part = part_of_chance(list(self._judged).index(self.best.choices))
+        if len(self.evaluators) > 1:
+            part = part_of_chance([*self._places, self.best.choices].index(self.best.choices))
         return promise_of(self.criteria, within, len(fresh), len(self._project.test), len(chain), part)
 
     def _offered(self) -> list[Record]:
@@ -198,6 +208,16 @@ class Confirmer:
         return not record.test or record.test.within
 
     def _confirm(self, record: Record, *, is_best: bool) -> bool:
+        """Make the last checks. If they are stopped before one fails, what the record had shown before stands."""
+        before = copy(record)
+        try:
+            return self._check_last(record, is_best=is_best)
+        except (KeyboardInterrupt, Cancelled):
+            if before.retimed and record.train.within and (not record.test or record.test.within):
+                vars(record).update(vars(before))
+            raise
+
+    def _check_last(self, record: Record, *, is_best: bool) -> bool:
         """Run a variant's own build on every input, gate it and time it. Return whether it could be the best."""
         evaluator, screened = self._of(record), record.train
         measurer, criteria = evaluator.measurer, evaluator.criteria if record.variant else self.criteria
@@ -262,3 +282,9 @@ def promise_of(criteria: Criteria, within: int, fresh: int, tested: int, chain: 
     else:
         share = share_within(fresh - criteria.excused(tested), fresh, 1 - chance)
     return Promise(inputs=fresh, within=within, share=math.floor(1000 * share) / 1000, confidence=confidence)
+
+
+def part_behind(promise: Promise) -> float:
+    """Return the part of the chance of a false promise with which one variant's count gives this promise."""
+    share = promise.share + 0.0005  # it was rounded down
+    return min(1, chance_of(promise.within, promise.inputs, share) / (1 - promise.confidence))

@@ -146,7 +146,8 @@ class RecordingEvaluator:
         self, record: Record, objection: Objection, trusted: Collection[Perforation] = ()
     ) -> Perforation | None:
         with self.stage("memory checks", "Finding the edit at fault"):
-            if self.measurer.choices and objection.repeat(frozenset()):  # none is: the options are
+            if self.measurer.choices and (failure := objection.repeat(frozenset())):  # none is: the options are
+                self.records[frozenset()].train.fail(failure)
                 for each in self.records.values():
                     each.expected = None
                 return None

@@ -76,10 +76,7 @@ class Tuning:
         if self._idle and not self.searched:
             raise UsageError(self._idle)
         self._judge()
-        is_left = not self.confirmer.best and all(each.measurer.choices for each in self.searched)
-        if is_left and self.budget.spare() > 0 and self.confirmer.chain:  # the options have failed; a patch may not
-            with because("searching"):
-                self._search(self._evaluator_for(()), 1)
+        while self._search_under_winner():
             self._judge()
 
     def confirm_others(self) -> None:
@@ -109,6 +106,15 @@ class Tuning:
             elif not choices or are_sound(evaluator):
                 self._search(evaluator, speedup)
                 needed = (self._original.session.queue.now() - began) / 2 if self._searchers else needed
+
+    def _search_under_winner(self) -> bool:
+        """Search under the winner's options, or with no winner the original's. Return whether that was a new search."""
+        best, before = self.confirmer.best, len(self.searched)
+        choices, speedup = (best.choices, best.expected or 1) if best else ((), 1)
+        if self._evaluator_for(choices) not in self.searched and self.budget.spare() > 0:
+            with because("searching"):
+                self._search_in_turn([(choices, speedup)])
+        return len(self.searched) > before
 
     def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
         shared = self._shared

@@ -1,5 +1,7 @@
 """The program's own options, searched together with edits."""
 
+import re
+
 import pytest
 from support import best_of, looppunch, looppunch_json, write
 
@@ -172,6 +174,11 @@ def test_fast_options_that_fail_a_test_input_leave_the_safer_ones(tmp_path):
     methods(tmp_path, [100000, 40000, 200], "loops.min_share = 1", bias="x == 3 ? 1.5 : 1.02")
     result = looppunch_json(tmp_path, "tune")
     assert (best_of(result)["options"], result["promise"]["share"]) == ({"effort": "40000"}, 0.018)
+    assert looppunch_json(tmp_path, "check", "best")["promise"] == result["promise"]
+    config = tmp_path / "looppunch.toml"
+    for inputs, share in (('{ args = "3" }, { args = "4" }', 0.136), ('{ args = "5" }, { args = "4" }', 0.316)):
+        config.write_text(re.sub(r"test = \[.*\]", f"test = [{inputs}]", config.read_text()))
+        assert looppunch_json(tmp_path, "check", "best")["promise"]["share"] == share
 
 
 def test_safe_options_that_fail_a_test_input_do_not_block_faster_ones(tmp_path):
@@ -182,9 +189,31 @@ def test_safe_options_that_fail_a_test_input_do_not_block_faster_ones(tmp_path):
 
 
 @pytest.mark.slow
-def test_where_all_options_fail_a_test_input_a_patch_is_searched_for(tmp_path):
-    best = best_of(looppunch_json(methods(tmp_path, [100000, 200], bias="x == 3 ? 1.5 : 1.02"), "tune"))
-    assert (best["options"], edited_loops(best)) == ({"effort": "100000"}, ["main.c:11"])
+@pytest.mark.parametrize(
+    "fault", ["1.5", "1 + 0 * ((volatile char *)calloc(1, steps))[steps]"], ids=["error", "overrun"]
+)
+def test_where_all_options_fail_a_test_input_a_patch_is_searched_for(tmp_path, fault):
+    result = looppunch_json(methods(tmp_path, [100000, 20000], bias=f"x == 3 ? {fault} : 1.02"), "tune")
+    assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "100000"}, ["main.c:11"])
+    (alone,) = (each for each in result["variants"] if not each["perforations"])
+    assert alone["verdict"] == "memory-error" if "calloc" in fault else not alone["test"]["holds"]
+
+
+@pytest.mark.slow
+def test_where_slower_options_win_a_patch_is_searched_for_under_them(tmp_path):
+    result = looppunch_json(methods(tmp_path, [100000, 60000, 200], bias="x == 3 ? 1.5 : 1.02"), "tune")
+    assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "60000"}, ["main.c:11"])
+    assert result["promise"]["share"] == 0.018
+    message = looppunch(tmp_path, "diff", "best", "--plain", "--message").stdout
+    assert "over the best options with no patch: effort = 60000." in " ".join(message.split())
+
+
+def test_options_that_run_no_loop_are_still_gated(tmp_path):
+    methods(tmp_path, [40000, 0])
+    shortcut = 'if (!steps) return printf("%.9f\\n", sqrt(x + 2e-3)) < 0; if (!is_other)'
+    write(tmp_path, {"main.c": (tmp_path / "main.c").read_text().replace("if (!is_other)", shortcut)})
+    best = best_of(looppunch_json(tmp_path, "tune"))
+    assert (best["options"], best["gates"]) == ({"effort": "0"}, ["sanitizers", "valgrind"])
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
 
 from looppunch.driver.base.errors import MissingToolError, OriginalError
 from looppunch.driver.build.build_dir import ORIGINAL, BuildSpec
@@ -97,8 +98,10 @@ class Gates:
         """Return a build in which errors can be planted, for options that have no edit."""
         original = self._original
         if not original.canary:
-            ran, generated = Targets(original, choices).profile.loops, original.session.survey().generated
-            original.prove_files_run([name for name in ran if original.catalog.targets[name].file not in generated][:1])
+            generated = original.session.survey().generated
+            ran = (name for each in (choices, ()) for name in Targets(original, each).profile.loops)
+            own = (name for name in ran if original.catalog.targets[name].file not in generated)
+            original.prove_files_run(list(islice(own, 1)))
         if not original.canary:
             raise OriginalError("no loop of the project's own runs, so its options cannot be checked for memory errors")
         return original.canary[0]
