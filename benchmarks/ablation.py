@@ -15,15 +15,12 @@ from looppunch.driver.tune.results import ResultBuilder
 from looppunch.driver.tune.tuning import Plan, Tuning
 
 CHANGES: list[dict[str, object]] = [
-    {},
     {"ladders_a_loop": 1},
     {"ladders_a_loop": 100},
-    {"probing_share": 1},
     {"hard_inputs": 1},
     {"budgets": (1,)},
     {"patience": 2},
     {"short_body": 0},
-    {"roomy_options": 1},
     {"risk_of_gain": 0},
     {"chain_losses": ()},
     {"chain_start": 0.6},
@@ -31,6 +28,7 @@ CHANGES: list[dict[str, object]] = [
     {"search.solver.UNSEEN_RISK": 0},
     {"tune.racer.LEAST_TYPICAL": 0},
 ]
+WITH_A_BUDGET: list[dict[str, object]] = [{"probing_share": 1}, {"roomy_options": 1}]
 
 
 def row(title: str, cells: list[str]) -> str:
@@ -40,11 +38,11 @@ def row(title: str, cells: list[str]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("projects", nargs="+", type=Path)
-    parser.add_argument("--budget", type=float, help="simulated seconds, without the survey and the profile")
+    parser.add_argument("--budget", type=float, help="simulated seconds: change the numbers of budgets and options")
     arguments = parser.parse_args()
     plan, config = Plan((), "auto", budget=arguments.budget), {"measure": {"clock": "instructions"}}
     print(row("change", [*(root.name for root in arguments.projects), "mean"]))
-    for change in CHANGES:
+    for change in ({}, *(WITH_A_BUDGET if arguments.budget else CHANGES)):
         with changed(change), patch.object(ResultBuilder, "explain_best"), patch.object(Tuning, "confirm_others"):
             results = [replay(root, 2, plan, config=config).result for root in arguments.projects]
         cells = [(speedup_of(each), each.cost.seconds) for each in results]
