@@ -15,8 +15,6 @@ from looppunch.driver.tune.results import ResultBuilder
 from looppunch.driver.tune.tuning import Plan, Tuning
 
 CHANGES: list[dict[str, object]] = [
-    {"ladders_a_loop": 1},
-    {"ladders_a_loop": 100},
     {"hard_inputs": 1},
     {"budgets": (1,)},
     {"patience": 2},

@@ -30,7 +30,6 @@ class Settings:
     audited_errors: int = 2  # stored ones that a command measures again before it trusts the rest
 
     # The rounds of `auto`
-    ladders_a_loop: int = 3  # that are climbed, of all that were probed in their middle
     probing_share: float = 0.35  # of the runs that a budget has left, since what they find must still be raced
     hard_inputs: int = 3  # on which an edit is tried before a variant that holds it is raced
     budgets: Steps = (0.125, 0.25, 0.5, 1, 1.3, 2)  # of the room left; over 1, of the bound: the model errs

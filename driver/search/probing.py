@@ -1,10 +1,8 @@
 """Chooses the rungs that a round of `auto` probes: by halving, on the ladders of the loops that are hot now."""
 
 import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.effects import Effects, Estimate
 from looppunch.driver.search.space import Ladder, Space
 from looppunch.rewriter.transforms.spec import Perforation
@@ -33,22 +31,15 @@ def next_probes(
 ) -> list[Perforation]:
     """Return at most one rung of each ladder, the greatest possible gain first.
 
-    `shares` are the `hot_shares`. A ladder starts in its middle, and only each loop's few most promising ones go on
-    from there.
+    `shares` are the `hot_shares`. A ladder starts in its middle, and goes on while it could gain an edit's price.
     """
-    tried: defaultdict[str, list[tuple[float, int, Ladder]]] = defaultdict(list)
     probes: dict[Perforation, float] = {}
-    for number, ladder in enumerate(each for each in ladders if each.target in shares):
-        errors = {rung: worst[0] for rung, edit in enumerate(ladder.rungs) if (worst := effects.worst(edit))}
-        if errors:
-            least = min(error / (1 - ladder.kept[rung]) for rung, error in errors.items())
-            tried[ladder.target].append((least, number, ladder))
-        elif (gain := _gain(shares[ladder.target], ladder.kept[-1])) > price:
-            probes[ladder.rungs[ladder.middle]] = gain + 1  # before any ladder's second probe
-    for target, ranked in tried.items():
-        for _, _, ladder in sorted(ranked)[: SETTINGS.ladders_a_loop]:
-            if (found := _next_rung(ladder, shares[target], effects, bound)) and found[1] > price:
-                probes[ladder.rungs[found[0]]] = min(found[1], 1)
+    for ladder in (each for each in ladders if each.target in shares):
+        if not any(map(effects.worst, ladder.rungs)):
+            if (gain := _gain(shares[ladder.target], ladder.kept[-1])) > price:
+                probes[ladder.rungs[ladder.middle]] = gain + 1  # before any ladder's second probe
+        elif (found := _next_rung(ladder, shares[ladder.target], effects, bound)) and found[1] > price:
+            probes[ladder.rungs[found[0]]] = min(found[1], 1)
     return sorted(probes, key=lambda edit: -probes[edit])
 
 
