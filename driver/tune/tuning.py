@@ -180,16 +180,19 @@ class Tuning:
             self.confirmer.judge(self._gated_chains())
 
     def _gated_chains(self) -> list[list[Record]]:
-        """Return the chains, once the first one's boldest patch has passed every gate. Its others hold like edits."""
-        while True:
+        """Return the chains, once the first one's boldest patch has passed every gate. Its others hold like edits.
+
+        Where a budget leaves no time to go on without an edit at fault, only the winner is gated.
+        """
+        while self.budget.left() > self.budget.the_gates() + 2 * self.budget.a_finalist():
             chain = next(iter(chains := self.confirmer.next_chains()), [])
             record = max((each for each in chain if each.variant), key=lambda each: each.expected or 0, default=None)
             with self.confirmer.expecting(chain):
                 objection = record and self._evaluators[record.choices].objection(record, is_finalist=True)
             if not record or not objection:
                 return chains
-            has_time = self.budget.left() > 2 * self.budget.a_finalist()
-            if has_time and (culprit := self._evaluators[record.choices].culprit(record, objection)):
+            if culprit := self._evaluators[record.choices].culprit(record, objection):
                 with because("searching"):
                     self._searchers[record.choices].rule_out(culprit, record.variant)
                     self._searchers[record.choices].search()
+        return self.confirmer.next_chains()
