@@ -22,10 +22,10 @@ def chain_gains(most: float) -> list[float]:
 def steps_at(gains: Mapping[T, float], aims: Iterable[float]) -> list[T]:
     """Return for each aim the first step that reaches it, or else the nearest. Steps come mildest first."""
     gaining = [each for each in gains if gains[each] > 0]
-    nearest = sorted(gaining, key=gains.__getitem__)[-1:]
-    return list(
-        dict.fromkeys(step for aim in aims for step in [*(e for e in gaining if gains[e] >= aim), *nearest][:1])
-    )
+    if not gaining:
+        return []
+    nearest = max(reversed(gaining), key=gains.__getitem__)
+    return list(dict.fromkeys(next((each for each in gaining if gains[each] >= aim), nearest) for aim in aims))
 
 
 def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:
