@@ -84,5 +84,5 @@ def _image(picture: Floats) -> Image.Image:
 
 def _png(image: Image.Image) -> bytes:
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.BOX)
-    image.save(encoded := io.BytesIO(), "PNG")
+    image.save(encoded := io.BytesIO(), "PNG", compress_level=3)
     return encoded.getvalue()

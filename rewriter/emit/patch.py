@@ -14,7 +14,7 @@ class LineMatcher(SequenceMatcher[bytes]):
     """Matches long files by runs of lines first, and only what lies between those line by line."""
 
     def __init__(self, old: Sequence[bytes], new: Sequence[bytes]) -> None:
-        super().__init__(None, old, new)
+        super().__init__(None, old, new if len(old) < LONG else ())  # it indexes the second sequence at once
         self._old, self._new = old, new
 
     def get_matching_blocks(self) -> list[Match]:
