@@ -58,7 +58,7 @@ def print_check(check: "Check") -> None:
     for each in check.measures:
         _print(f"{'measure':9}", f"{each.name}: {each.text}" + f" ({each.input})" * bool(each.input))
     if check.promise:
-        _print(f"{'promise':9}", wording.promise(check.promise))
+        _print(f"{'promise':9}", wording.promise(check.promise, check.accuracy.share))
     if check.gates:
         _print(f"{'gates':9}", f"no new errors under {wording.gates(check.gates)}")
     if check.speedup is not None:

@@ -262,14 +262,14 @@ def _promise(original: Original, name: str | None, criteria: Criteria, measured:
     """Return what the test inputs show, less any on which a stored tune of this variant was trained.
 
     A patch has no `name`, and may have come from any tune. Where some of the inputs chose a tune's winner from several
-    variants, it keeps only the part of the chance of a false promise that it had there.
+    variants, none of those keeps more of the chance of a false promise than the winner had.
     """
     project, results = original.project, (each for each, _ in stored_results(original.session.store))
-    tunes = [each for each in results if name in (None, each.best, *each.front)]
+    tunes = [each for each in results if name in (None, each.best, *each.front, *each.chain)]
     trained = {given for each in tunes for given in each.train_inputs}
     fresh = fresh_inputs(project.test, [*project.train, *(each for each in project.test if each.name in trained)])
     within = sum(measured.errors[given] < criteria.bound for given in fresh)
     names = {given.name for given in fresh}
-    made = (each.promise for each in tunes if name in (None, each.best) and not names.isdisjoint(each.test_inputs))
+    made = (each.promise for each in tunes if not names.isdisjoint(each.test_inputs))
     part = min(map(part_behind, filter(None, made)), default=1)
     return promise_of(criteria, within, len(fresh), len(fresh), part=part) if fresh else None

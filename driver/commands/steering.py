@@ -6,10 +6,10 @@ from pathlib import Path
 from looppunch.driver.base.errors import UsageError
 from looppunch.driver.execute.session import Session
 from looppunch.driver.model.config import Loops
-from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.trees.selection import Selection
 from looppunch.driver.trees.sources import Sources
 from looppunch.driver.tune.targets import CALLERS
+from looppunch.driver.tune.tuning import Steering
 from looppunch.rewriter.errors import Refused, SpecError
 from looppunch.rewriter.transforms.registry import REPAIRS, STRATEGIES
 from looppunch.rewriter.transforms.spec import WITHDRAWN, Perforation
@@ -30,7 +30,7 @@ def starting_selection(root: Path, start: str | Sequence[str]) -> Selection | No
     return Selection(root, specs=words) if words else None
 
 
-def read_steering(session: Session, start: Selection | None) -> tuple[Variant, Variant]:
+def read_steering(session: Session, start: Selection | None) -> Steering:
     """Return the pinned edits, and the starting variant without what is banned or on a pinned loop."""
     loops, survey = session.config.loops, session.survey()
     sources = Sources(survey.catalog, survey.generated)
@@ -49,4 +49,8 @@ def read_steering(session: Session, start: Selection | None) -> tuple[Variant, V
     for each in left:
         why = "is banned" if is_banned(each) else "`allow` under [loops] does not name"
         session.progress.say(f"Note: the search starts without {each}, which {why}.")
-    return frozenset(pins), frozenset(each for each in edits if each not in left and each.target not in pinned)
+    kept, config = frozenset(each for each in edits if each not in left and each.target not in pinned), session.config
+    if not start or not start.saved:
+        return Steering(frozenset(pins), kept)
+    listed = {name: value for name, value in start.choices if value in config.options.get(name, ())}
+    return Steering(frozenset(pins), kept, config.choices(listed))

@@ -195,6 +195,11 @@ class Result(Model):
     def variant(self, name: str) -> Variant:
         return self._by_id[name]
 
+    @property
+    def share(self) -> float:
+        """The share of the inputs on which the bound must hold."""
+        return self._accuracy.share
+
     def describe(self, error: float | None) -> str:
         """An error in the metric's own unit, for people."""
         return "-" if error is None else self._accuracy.describe(error)

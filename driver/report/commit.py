@@ -40,26 +40,32 @@ def _figures(result: Result, variant: Variant) -> Iterator[str]:
     else:
         yield "Its speed is not measured."
     if variant.options:
-        yield f"The figures hold with these options: {wording.options(variant.options)}."
+        yield f"The figures hold with these options:\n    {wording.options(variant.options)}"
         if result.patch_gain and result.options_only and variant.id == result.best:
             gain, plain = Figures(**dict(result.patch_gain)), result.variant(result.options_only).options
-            yield f"It gives {wording.speedup(gain)} over the best options with no patch: {wording.options(plain)}."
+            yield f"It gives {wording.speedup(gain)} over the best options with no patch:\n    {wording.options(plain)}"
     errors = [
         f"on the {kind} inputs by {result.describe(each.error)} ({result.describe(each.worst_error)} at worst)"
         for each, kind in [(variant, "training"), *sets]
         if each.error is not None
     ]
     if errors:
-        yield f"The output differs {', and '.join(errors)}, against a bound of {result.describe(result.error_bound)}."
+        scope = " on the mean" if result.accuracy.get("over") == "mean" else ""
+        scope = f" on {100 * result.share:g}% of the inputs" if result.share < 1 else scope
+        bound = result.describe(result.error_bound)
+        yield f"The output differs {', and '.join(errors)}, against a bound of {bound}{scope}."
     if variant.verdict != "ok" or wording.failed_test(variant):
         reason = variant.reason or (variant.test.reason if variant.test else "")
         yield f"The tune did not accept it: {reason or variant.verdict}."
     promise = result.promise if variant.id == result.best else None
-    yield wording.promise(promise) if promise else "Nothing is promised for other inputs."
+    yield wording.promise(promise, result.share) if promise else "Nothing is promised for other inputs."
 
 
 def _wrapped(text: str, indent: str = "") -> str:
-    return textwrap.fill(text, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    """Wrap a text, up to an indented line that quotes something."""
+    prose, *quoted = text.partition("\n    ")
+    lines = textwrap.fill(prose, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+    return "".join([lines, *quoted])
 
 
 def as_mail(author: tuple[str, str], message: str, patch: bytes) -> bytes:

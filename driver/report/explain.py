@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from itertools import takewhile
 
 from looppunch.driver.measure.timing import estimate
 from looppunch.driver.model.result import Candidate, Figures, Result, Step, Variant
@@ -33,7 +34,7 @@ def explain_variant(result: Result, variant: Variant) -> Iterator[Block]:
     yield heading(f"Variant {variant.id}: {status}{variant.verdict}")
     yield from verdict_and_figures(result, variant)
     if variant.id == result.best and result.promise:
-        yield paragraph(wording.promise(result.promise), "strong")
+        yield paragraph(wording.promise(result.promise, result.share), "strong")
     yield from details(result, variant)
     if variant.id == result.best:
         yield from chain(result)
@@ -144,11 +145,23 @@ def chain(result: Result) -> Iterator[Block]:
             cell(each.id, link=each.id),
             result.describe(each.worst_error),
             result.describe(each.test.worst_error) if each.test else "-",
-            "not reached" if not each.test else "holds" if each.test.holds else f"fails: {each.test.reason}",
+            _chain_outcome(result, each),
         )
         for each in map(result.variant, result.chain)
     ]
     yield table(("variant", ">worst in training", ">worst in test", "outcome"), rows)
+
+
+def _chain_outcome(result: Result, variant: Variant) -> str:
+    if not variant.test or _is_after_a_failure(result, variant):
+        return "not reached"
+    return "holds" if variant.test.holds else f"fails: {variant.test.reason}"
+
+
+def _is_after_a_failure(result: Result, variant: Variant) -> bool:
+    """Return whether the chain for a variant's options ended before it. It may have been tested for the front since."""
+    before = map(result.variant, takewhile(variant.id.__ne__, result.chain))
+    return any(wording.failed_test(each) for each in before if each.options == variant.options)
 
 
 def search_order(result: Result, steps: Sequence[Step]) -> Iterator[Block]:
@@ -173,14 +186,16 @@ def search_order(result: Result, steps: Sequence[Step]) -> Iterator[Block]:
         yield table((">step", "", "variant", ">speedup", f">{wording.error_word(result)}", "perforation"), rows)
     kept = [step.variant for step in steps if step.action == "kept"]
     if result.best and steps is result.steps and kept and kept[-1] != result.best:
-        yield paragraph(f"The best is {result.best}, not the last one kept: {_why_not_best(result.variant(kept[-1]))}.")
+        why = _why_not_best(result, result.variant(kept[-1]))
+        yield paragraph(f"The best is {result.best}, not the last one kept: {why}.")
 
 
-def _why_not_best(variant: Variant) -> str:
+def _why_not_best(result: Result, variant: Variant) -> str:
     if variant.test and not variant.test.holds:
         return f"on the test inputs, {variant.test.reason}"
     if variant.verdict in ("ok", "unconfirmed"):
-        return "that one was not timed clearly faster" if variant.speedup else "the chain ended before that one"
+        was_reached = variant.speedup and variant.id in result.chain and not _is_after_a_failure(result, variant)
+        return "that one was not timed clearly faster" if was_reached else "the chain ended before that one"
     return variant.reason
 
 

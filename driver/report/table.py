@@ -57,7 +57,7 @@ def headline(result: Result) -> str:
 def about_best(result: Result, best: Variant) -> Iterator[Block]:
     """Yield the promise, what a patch gains over options alone, the figures, and the callers that were never run."""
     if result.promise:
-        yield paragraph(wording.promise(result.promise), "strong")
+        yield paragraph(wording.promise(result.promise, result.share), "strong")
     if best.options and (said := _options_summary(result, best)):
         yield paragraph(said)
     yield paragraph(_best_summary(result, best))

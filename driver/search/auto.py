@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from itertools import chain, pairwise, zip_longest
 
 import numpy as np
 
@@ -107,12 +107,24 @@ class Auto:
             has_probed, pairs = True, []
 
     def _propose(self, *, refit: bool) -> list[Variant]:
-        """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried."""
+        """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried.
+
+        With `refit`, the leader's neighbours follow, since the model can err alike on all that it chooses.
+        """
+        neighbours = self._neighbours() if refit else []
         while True:
-            wanted = self._leader.variant.union(*self._at_each_budget(self._solve()))
+            wanted = self._leader.variant.union(*self._at_each_budget(self._solve()), *neighbours)
             if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
                 break
-        return self._at_each_budget(self._solve(only_measured=True))
+        values = {each: self._value(self._with_predicted_cost(each, self._leader.errors)) for each in neighbours}
+        better = [each for each in values if values[each] > self._value(self._leader) + self._racer.price]
+        proposals = self._at_each_budget(self._solve(only_measured=True))
+        return list(dict.fromkeys(proposals + sorted(better, key=lambda each: -values[each])))
+
+    def _neighbours(self) -> list[Variant]:
+        """Return the leader with each of its edits in turn a rung higher."""
+        leader, pairs = self._leader.variant, (pair for ladder in self._ladders for pair in pairwise(ladder.rungs))
+        return [leader - {edit} | {above} for edit, above in pairs if edit in leader]
 
     def _challenge(self, variants: Sequence[Variant]) -> bool:
         """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""

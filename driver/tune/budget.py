@@ -11,6 +11,7 @@ from looppunch.driver.tune.original import Original
 # What confirming takes, roughly: runs of each input, to test the chain and to run the winner's own build; then the
 # variants that pass the gates, a sanitized run's slowdown, and timed runs.
 RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 3, 2, 3, 60
+COUNTING_SLOWDOWN = 15  # of a run under Cachegrind
 SEARCH_RUNS = 800  # what a search with no budget takes, roughly, with a run under Valgrind counted as 30
 LONG = 600  # seconds of a tune
 
@@ -59,6 +60,9 @@ class Budget:
         return fmean(seconds) / self._session.queue.capacity
 
     def a_timing(self) -> float:
+        """Return the seconds for a winner's timings: on training and test inputs, and against options alone."""
+        if self._original.config.measure.clock == "instructions":
+            return 3 * 2 * SETTINGS.timed_inputs * self._usual("count", COUNTING_SLOWDOWN * self.one_run)
         return TIMED_RUNS * self.one_run
 
     def pairs_in_half(self, runs: float) -> int | None:

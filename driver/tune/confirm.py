@@ -42,7 +42,7 @@ class Confirmer:
         self.patch_gain: PatchGain | None = None
         self._milestones: list[Record] = []
         self._judged: dict[Choices, list[Record]] = {}
-        self._places: list[Choices] = []  # of the chains, in the order that shares out the chance of a false promise
+        self._places: list[Choices | None] = []  # of the chains, in the order that shares out the chance of being wrong
         self._has_judged = False
         self.evaluators, self.criteria, self.budget, self._price = evaluators, criteria, budget, price
         self._original, self._project, self._now = original, original.project, original.session.queue.now
@@ -96,12 +96,19 @@ class Confirmer:
                 self.best, self._milestones = record, [*self._milestones, record]
             self._last_milestone, self._milestones_hold = self._now(), not record.test or record.test.within
 
+    def forfeit(self, choices: Choices) -> None:
+        """Record that a gate stopped a chain on a test input, so that it has had its part of the chance."""
+        self._places = [None if each == choices else each for each in self._with_places([choices])]
+
+    def _with_places(self, options: Iterable[Choices]) -> list[Choices | None]:
+        return [*self._places, *(each for each in options if each not in self._places)]
+
     def judge(self, chains: Sequence[list[Record]]) -> None:
         """Have the test inputs judge the chains. The best of the members that pass, and that is confirmed, wins."""
-        self._places = list(dict.fromkeys([*self._places, *(chain[0].choices for chain in chains)]))
+        self._places = self._with_places(chain[0].choices for chain in chains)
         waiting, known = self._passing(chains), self._has_judged and self.best
         confirmed = (each for each in waiting if each is known or self._confirm(each, is_best=True))
-        self.best, self._has_judged = next(confirmed, None), True
+        self.best, self._has_judged = next(confirmed, None), bool(self._judged)
         if self.best and self.best.variant:
             self._weigh_patch(self.best, (each for each in waiting if not each.variant))
         else:
@@ -173,9 +180,9 @@ class Confirmer:
         if not self.best or not self.best.test or not (fresh := fresh_inputs(self._project.test, self._project.train)):
             return None
         within = sum(self.best.test.errors[given] < self.criteria.bound for given in fresh)
-        chain, part = self._judged[self.best.choices] if self._has_judged else self._milestones, 1.0
-        if len(self.evaluators) > 1:
-            part = part_of_chance([*self._places, self.best.choices].index(self.best.choices))
+        chain = self._judged[self.best.choices] if self._has_judged else self._milestones
+        place = self._with_places([self.best.choices]).index(self.best.choices)
+        part = part_of_chance(place) if place or len(self.evaluators) > 1 else 1
         return promise_of(self.criteria, within, len(fresh), len(self._project.test), len(chain), part)
 
     def _offered(self) -> list[Record]:

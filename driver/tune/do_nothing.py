@@ -38,6 +38,8 @@ def measure_do_nothing(
         if not errors:
             return None
         own = [binary.idle(given)[0].error if binary.choices else 0 for given in inputs]
+        if any(own) and not any(errors):  # these loops only read the options
+            return None
         changes = [abs(each - before) for each, before in zip(errors, own, strict=True)]
         taken = criteria.bound * float(criteria.rule(inputs).risk(np.array(own)))
         held_to = level(changes) and min(criteria.bound, taken + SETTINGS.held_share * level(changes))

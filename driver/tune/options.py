@@ -32,27 +32,33 @@ class Probe:
 
 
 def leading_options(
-    config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator]
+    config: Config, evaluator_for: Callable[[Choices], RecordingEvaluator], start: Choices | None
 ) -> Iterator[tuple[Choices, float]]:
     """Yield the options to search under, in order, each with its speedup.
 
-    The first is the fastest that leaves room for edits, since under slower ones a patch may only imitate it. Then come
-    the fastest that fit. With a budget, those follow that nothing faster beats in risk, and the
-    original's. With none, the original's follow only if most of their work is in loops that the others never run.
+    After those of a starting variant come the fastest that leave room for edits, since under slower ones a patch may
+    only imitate them, and then the fastest that fit. With a budget, those follow that nothing faster beats in risk, and
+    the original's. With none, if most of the original's work is in loops that those never run, the fastest such follow.
     """
     found: Found = {(): (1, 0)}
-    tried, leaders = set(found), list(found)
+    tried, leaders = set(found), [(), start or ()]
     while new := list(dict.fromkeys(each for old in leaders for each in _neighbours(config, old) if each not in tried)):
         tried.update(new)
         _add_round(_fastest_first([evaluator_for(each) for each in new]), found)
         leaders = [_fastest(found, most) for most in (SETTINGS.roomy_options, 1)]
+    leaders = [start, *leaders] if start in found else leaders
     others = [*pareto(found, found.__getitem__), ()] if evaluator_for(()).budget.deadline else []
     yield from {each: found[each][0] for each in (*leaders, *others)}.items()
     if () not in (*leaders, *others):
         ran = {name for each in leaders for name in evaluator_for(each).targets.profile.loops}
-        loops = evaluator_for(()).targets.profile.loops
-        if sum(loop.own for name, loop in loops.items() if name not in ran) >= SETTINGS.hot_work:
-            yield (), 1
+
+        def works_elsewhere(choices: Choices) -> bool:
+            loops = evaluator_for(choices).targets.profile.loops
+            return sum(loop.own for name, loop in loops.items() if name not in ran) >= SETTINGS.hot_work
+
+        if works_elsewhere(()):
+            fastest = next(filter(works_elsewhere, sorted(found, key=lambda each: -found[each][0])))
+            yield fastest, found[fastest][0]
 
 
 def are_sound(evaluator: RecordingEvaluator) -> bool:

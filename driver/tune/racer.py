@@ -9,12 +9,12 @@ from statistics import geometric_mean
 from looppunch.driver.build.inputs import Input, sample_of
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.search.evaluator import Action, Outcome, Variant
+from looppunch.driver.tune.budget import COUNTING_SLOWDOWN
 from looppunch.driver.tune.evaluator import RecordingEvaluator
 from looppunch.driver.tune.measurer import Runs
 from looppunch.driver.tune.records import Measurement
 from looppunch.rewriter.transforms.spec import Perforation
 
-COUNTING_SLOWDOWN = 15
 LEAST_TYPICAL = 0.1  # of the upper quartile of a loop's iterations on the inputs
 MOST_FIXED = 0.5  # of the time; a greater shortfall is more likely one edit's own than the program's start-up
 

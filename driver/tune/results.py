@@ -83,8 +83,9 @@ def ended(result: Result, stopped: Stopped, cost: Cost) -> Result:
     cause = "The budget ran out" if stopped == "budget" else "The tune was interrupted"
     if stopped and result.best:
         update["warnings"] = [*result.warnings, f"{cause}; this is the best variant confirmed so far. {RESUME}"]
-    elif stopped == "interrupted" or (stopped and not any(map(failed_test, result.variants))):
-        update["advice"] = [f"{cause} before a variant had passed every check. {RESUME}"]
+    elif stopped:
+        known = result.advice if stopped == "budget" and any(map(failed_test, result.variants)) else []
+        update["advice"] = [f"{cause} before a variant had passed every check. {RESUME}", *known]
     return result.model_copy(update=update)
 
 

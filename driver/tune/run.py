@@ -51,14 +51,14 @@ def find_result(
     def tune_each_bound(*warnings: str) -> None:
         original = Original(session, cache, plan.budget)
         original.warnings += warnings
-        pins, start = plan.steering()
+        steering = plan.steering()
         if not cache and not warnings and (line := forecast(original, plan.budget)):
             session.progress.say(line)
         original.training  # noqa: B018 (an output that cannot be measured should fail before the slow profile)
         gates = Gates(original, None if plan.paper else SETTINGS.valgrind_inputs)
         with session.phase("baseline", "running the original's tests"):
             gates.tests_seconds  # noqa: B018 (and so should tests that the original does not pass)
-        shared = Shared(original, gates, plan, pins, start)
+        shared = Shared(original, gates, plan, steering)
         for number, criteria in enumerate(bounds.values()):
             tuning = Tuning(shared, criteria, end and queue.now() + (end - queue.now()) / (len(bounds) - number))
             builders.append(ResultBuilder(original, tuning, results[number]))

@@ -28,10 +28,19 @@ from looppunch.driver.tune.verdict import Criteria
 
 
 @dataclass(frozen=True)
+class Steering:
+    """The pinned edits, and the edits and the options of the variant to start from. SPECs come with no options."""
+
+    pins: Variant = frozenset()
+    start: Variant = frozenset()
+    choices: Choices | None = None
+
+
+@dataclass(frozen=True)
 class Plan:
     """`bounds` are in the metric's own unit; none means the config's. `budget` is in seconds.
 
-    `steering` returns the pinned edits and the starting variant, once the project's loops have been read.
+    `steering` is called once the project's loops have been read.
     """
 
     bounds: tuple[float, ...]
@@ -39,7 +48,7 @@ class Plan:
     paper: bool = False
     max_loops: int | None = None
     budget: float | None = None
-    steering: Callable[[], tuple[Variant, Variant]] = lambda: (frozenset(), frozenset())
+    steering: Callable[[], Steering] = Steering
 
 
 @dataclass
@@ -49,8 +58,7 @@ class Shared:
     original: Original
     gates: Gates
     plan: Plan
-    pins: Variant
-    start: Variant
+    steering: Steering
     programs: dict[Choices, tuple[Targets, Measurer]] = field(default_factory=dict)
 
 
@@ -61,7 +69,9 @@ class Tuning:
         self.searched: list[RecordingEvaluator] = []
         self.budget = Budget(shared.original, shared.gates, deadline)
         self._shared, self._original, self._plan, self._criteria = shared, shared.original, shared.plan, criteria
+        self._pins, self._start = shared.steering.pins, shared.steering.start
         self._evaluators: dict[Choices, RecordingEvaluator] = {}
+        self._taken_up: set[Choices] = set()  # those under which a search began, or proved impossible
         self._searchers: dict[Choices, Searcher] = {}
         self._idle = ""  # why some options could not be searched under
         price = criteria.min_gain if self._plan.search == "auto" else 0
@@ -71,13 +81,11 @@ class Tuning:
         preparing = self._original.session.early("checking memory", [self._shared.gates.sanitizers.prepare])
         with because("searching"), preparing:
             self._search_in_turn(self._options())
-            if self._shared.pins and not self._searchers and all(each.measurer.choices for each in self.searched):
-                self._search(self._evaluator_for(()), 1)
-        if self._idle and not self.searched:
-            raise UsageError(self._idle)
         self._judge()
-        while self._search_under_winner():
+        while self._search_further():
             self._judge()
+        if self._idle and not self.searched and not self.budget.was_spent:
+            raise UsageError(self._idle)
 
     def confirm_others(self) -> None:
         with because("confirming the front"):
@@ -89,7 +97,8 @@ class Tuning:
         config = self._original.config
         if config.options and self._plan.search != "auto":
             self._original.warn("Only the `auto` search tries [options], so each stayed at its first value.")
-        return leading_options(config, self._evaluator_for) if self._plan.search == "auto" else [((), 1)]
+        leading = leading_options(config, self._evaluator_for, self._shared.steering.choices)
+        return leading if self._plan.search == "auto" else [((), 1)]
 
     def _search_in_turn(self, options: Iterable[tuple[Choices, float]]) -> None:
         """Search under each, while a budget has room for half as much as the one before took.
@@ -100,26 +109,36 @@ class Tuning:
         for choices, speedup in options:
             began, evaluator = self._original.session.queue.now(), self._evaluator_for(choices)
             if needed is None:
-                needed = self.budget.a_finalist() if choices and not self._shared.pins else -math.inf
+                needed = self.budget.a_finalist() if choices and not self._pins else -math.inf
             if self.budget.spare() <= needed:
                 self.budget.was_spent |= not self.searched
-            elif not choices or are_sound(evaluator):
+                continue
+            self._taken_up.add(choices)
+            if not choices or are_sound(evaluator):
                 self._search(evaluator, speedup)
                 needed = (self._original.session.queue.now() - began) / 2 if self._searchers else needed
 
-    def _search_under_winner(self) -> bool:
-        """Search under the winner's options, or with no winner the original's. Return whether that was a new search."""
-        best, before = self.confirmer.best, len(self.searched)
-        choices, speedup = (best.choices, best.expected or 1) if best else ((), 1)
-        if self._evaluator_for(choices) not in self.searched and self.budget.spare() > 0:
+    def _search_further(self) -> bool:
+        """Take up the winner's options, and return whether they were new and there was time.
+
+        With no winner, take the fastest that the test inputs have not judged, as with pins, or at last the original's.
+        """
+        best = self.confirmer.best
+        alone = (each for each in self.confirmer.records if each.expected and not each.variant and not each.test)
+        speedups = {each.choices: each.expected or 1 for each in ([best] if best else alone)}
+        if not (waiting := [each for each in [*speedups, *[()] * (not best)] if each not in self._taken_up]):
+            return False
+        choices = max(waiting, key=lambda each: speedups.get(each, 1))
+        if self.budget.spare() > 0:
             with because("searching"):
-                self._search_in_turn([(choices, speedup)])
-        return len(self.searched) > before
+                self._search_in_turn([(choices, speedups.get(choices, 1))])
+        self.budget.was_spent |= choices not in self._taken_up
+        return choices in self._taken_up
 
     def _evaluator_for(self, choices: Choices) -> RecordingEvaluator:
         shared = self._shared
         if choices not in shared.programs:
-            targets = Targets(self._original, choices, shared.pins, paper=self._plan.paper)
+            targets = Targets(self._original, choices, self._pins, paper=self._plan.paper)
             shared.programs[choices] = targets, Measurer(self._original, choices)
         if choices not in self._evaluators:
             targets, measurer = shared.programs[choices]
@@ -129,7 +148,7 @@ class Tuning:
 
     def _search(self, evaluator: RecordingEvaluator, speedup: float) -> None:
         targets, measurer, plan = evaluator.targets, evaluator.measurer, self._plan
-        pins, start = self._shared.pins, self._shared.start
+        pins, start = self._pins, self._start
         targets.take_profile(self._set_up_early)
         has_options = bool(self._original.config.options)
         if has_options and plan.search == "auto":  # it may be from other options
@@ -156,14 +175,14 @@ class Tuning:
 
     def _set_up_early(self, draft: Targets) -> None:
         """Set up from a draft of the profile. The real set-up then finds its build made, and its answers stored."""
-        if not self._shared.pins | self._shared.start:  # which may name loops that never run
+        if not self._pins | self._start:  # which may name loops that never run
             measurer = Measurer(self._original, draft.choices)
             self._set_up(RecordingEvaluator(measurer, draft, self._criteria, self._shared.gates, self.budget))
 
     def _set_up(self, evaluator: RecordingEvaluator) -> None:
         """Build the switchable binary. Then, beside the first probes, make the checks that may stop the tune."""
         targets, measurer, original = evaluator.targets, evaluator.measurer, self._original
-        steered = self._shared.pins | {each for each in self._shared.start if each.target in targets.profile.loops}
+        steered = self._pins | {each for each in self._start if each.target in targets.profile.loops}
         is_auto = self._plan.search == "auto"
         if loops := loops_to_switch(targets, steered):
             measurer.binary = measurer.binary or switchable_for_search(targets, loops)
@@ -191,6 +210,8 @@ class Tuning:
                 objection = record and self._evaluators[record.choices].objection(record, is_finalist=True)
             if not record or not objection:
                 return chains
+            if objection.given.under(()) in self._original.project.test:
+                self.confirmer.forfeit(record.choices)
             if culprit := self._evaluators[record.choices].culprit(record, objection):
                 with because("searching"):
                     self._searchers[record.choices].rule_out(culprit, record.variant)

@@ -40,6 +40,14 @@ def test_ssim_matches_scikit_image(photos, pictured):
     assert 1 - pictured("ssim") == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.parametrize("shape", [(7, 7), (102, 103), (7, 300), (199, 8, 3)])
+@pytest.mark.parametrize("values", [(0, 255), (254, 255)])
+def test_ssim_of_extreme_bytes_takes_each_window_once(error, shape, values):
+    pair = np.random.default_rng(0).choice(np.array(values, np.uint8), (2, *shape))
+    expected = oracle.structural_similarity(*pair, channel_axis=2 if shape[2:] else None)
+    assert 1 - error(*map(Image.fromarray, pair), read="image", metric="ssim") == pytest.approx(expected, 1e-9)
+
+
 def test_maximum_error_and_mismatch_rate_match_scipy(photos, pictured):
     flat = [photo.ravel().astype(float) for photo in photos]
     assert pictured("max", bound=9) == distance.chebyshev(*flat)

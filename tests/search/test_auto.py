@@ -192,6 +192,18 @@ def test_an_edit_whose_error_the_others_have_absorbed_is_tried_again():
     assert "a.c:3" in {each.target for each in Smoothed(0.05).search()}
 
 
+@pytest.mark.parametrize("bound", [0.03, 0.05, 0.08])
+def test_a_ladder_is_climbed_as_far_as_other_edits_hide_its_error(bound):
+    class Smoothed(Model):
+        def error(self, variant, given):
+            fills = [each for each in variant if each.repairs and each.target != "a.c:3"]
+            detail = {each for each in variant if each.target == "a.c:3" and each.strategy == "drop-last"}
+            hidden = {each for each in detail if len(fills) == 2 and each.kept_share(8) >= 3 / 8}
+            return super().error(variant - hidden, given)
+
+    assert "a.c:3=drop-last:0.625" in map(str, Smoothed(bound).search())
+
+
 def test_the_chain_starts_safely_and_takes_small_steps():
     model = Model(0.1)
     found = model.search()

@@ -205,7 +205,42 @@ def test_where_slower_options_win_a_patch_is_searched_for_under_them(tmp_path):
     assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "60000"}, ["main.c:11"])
     assert result["promise"]["share"] == 0.018
     message = looppunch(tmp_path, "diff", "best", "--plain", "--message").stdout
-    assert "over the best options with no patch: effort = 60000." in " ".join(message.split())
+    assert "over the best options with no patch: effort = 60000 " in " ".join(message.split())
+    assert looppunch_json(tmp_path, "check", result["options_only"])["promise"] == result["promise"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["(abort(), 1)", "1 + 0 * ((volatile char *)calloc(1, steps))[steps]"])
+def test_options_that_a_gate_stops_on_a_test_input_use_up_their_part_of_the_chance(tmp_path, fault):
+    methods(tmp_path, [100000, 40000, 200], bias=f"x == 3 ? {fault} : 1.02")
+    result = looppunch_json(tmp_path, "tune")
+    assert (best_of(result)["options"], result["promise"]["share"]) == ({"effort": "40000"}, 0.018)
+
+
+@pytest.mark.slow
+def test_a_pin_is_tried_under_slower_options_where_the_fastest_bypass_it(tmp_path):
+    methods(tmp_path, ["100000", "50000", "9000 other"], 'loops.pin = "main.c:11=stride:0.9+scale"')
+    assert best_of(looppunch_json(tmp_path, "tune"))["options"] == {"effort": "50000"}
+
+
+@pytest.mark.slow
+def test_a_search_from_a_variant_begins_under_its_options(tmp_path):
+    methods(tmp_path, ["100000", "50000 other"])
+    looppunch(tmp_path, "check", "--loop", "main.c:11=stride:0.99+scale", "--save", "start.json")
+    result = looppunch_json(tmp_path, "tune", "--from", "start.json")
+    found = {(each["options"]["effort"], *edited_loops(each)) for each in result["variants"]}
+    assert ("100000", "main.c:11") in found
+
+
+def test_options_in_a_commit_message_keep_their_spaces(tmp_path):
+    odd = "200 '" + "two  spaces " * 8 + "'"
+    methods(tmp_path, ["40000 other", odd], "loops.min_share = 1\naccuracy.share = 0.5")
+    pin = 'loops.pin = "main.c:12=stride:0.5+scale"\n'
+    (tmp_path / "looppunch.toml").write_text((tmp_path / "looppunch.toml").read_text() + "\n" + pin)
+    looppunch(tmp_path, "tune")
+    message = looppunch(tmp_path, "diff", "best", "--plain", "--message").stdout
+    assert f'these options:\n    effort = "{odd}"\n' in message
+    assert "a bound of 5.0% on 50% of the inputs" in " ".join(message.split())
 
 
 def test_options_that_run_no_loop_are_still_gated(tmp_path):

@@ -111,9 +111,11 @@ def test_a_chain_promises_only_what_each_of_its_members_had_to_meet():
 
 
 def test_the_sentence_gives_the_share_and_how_many_inputs_would_do():
-    many = wording.promise(Promise(inputs=25, within=25, share=0.912, confidence=0.9))
+    many = wording.promise(Promise(inputs=25, within=25, share=0.912, confidence=0.9), 1)
     assert (
         many == "With 25 of 25 fresh inputs within the bound, at least 91% of inputs like them are, at 90% confidence."
     )
-    assert "22 test inputs" in wording.promise(Promise(inputs=2, within=2, share=0.316, confidence=0.9))
+    assert "22 test inputs" in wording.promise(Promise(inputs=2, within=2, share=0.316, confidence=0.9), 1)
+    for asked in (0.8, 0.9, 0.95):  # the limit is then for the count that had to be met, so 22 inputs do not show 90%
+        assert "show 90%" not in wording.promise(Promise(inputs=10, within=10, share=0.55, confidence=0.9), asked)
     assert share_within(21, 21, 0.9) < 0.9 < share_within(22, 22, 0.9)

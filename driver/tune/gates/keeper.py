@@ -31,10 +31,11 @@ RUNTIME = "The sanitizers need the compiler's runtime (libasan and libubsan, or 
 
 @dataclass(frozen=True)
 class Objection:
-    """`repeat` makes the same check of another variant."""
+    """`repeat` makes the same check of another variant, on the same input."""
 
     gate: str
     failure: Failure
+    given: Input
     repeat: Callable[[Variant], Failure | None]
 
     def culprit(self, variant: Variant, pins: Variant, trusted: Collection[Perforation]) -> Perforation | None:
@@ -138,7 +139,7 @@ class Gates:
     ) -> Objection | None:
         if not (found := gate(variant, [given.under(measurer.choices) for given in inputs])):
             return None
-        return Objection(name, found[0], partial(_failure_on, gate, found[1]))
+        return Objection(name, *found, partial(_failure_on, gate, found[1]))
 
     @contextmanager
     def leaving_out(self, name: str) -> Iterator[None]:
