@@ -116,15 +116,19 @@ class Auto:
             wanted = self._leader.variant.union(*self._at_each_budget(self._solve()), *neighbours)
             if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
                 break
-        values = {each: self._value(self._with_predicted_cost(each, self._leader.errors)) for each in neighbours}
-        better = [each for each in values if values[each] > self._value(self._leader) + self._racer.price]
-        proposals = self._at_each_budget(self._solve(only_measured=True))
-        return list(dict.fromkeys(proposals + sorted(better, key=lambda each: -values[each])))
+        return list(dict.fromkeys(self._at_each_budget(self._solve(only_measured=True)) + neighbours))
 
     def _neighbours(self) -> list[Variant]:
-        """Return the leader with each of its edits in turn a rung higher."""
-        leader, pairs = self._leader.variant, (pair for ladder in self._ladders for pair in pairwise(ladder.rungs))
-        return [leader - {edit} | {above} for edit, above in pairs if edit in leader]
+        """Return the leader with one edit a rung higher, wherever that could gain an edit's price; the boldest first."""
+        leader, estimates, gains = self._leader.variant, self._estimates(self._leader.variant), {}
+        left, work = self._effects.left(estimates), self._effects.work(estimates)
+        for ladder in self._ladders:
+            for (edit, kept), (above, less) in pairwise(zip(ladder.rungs, ladder.kept, strict=True)):
+                if edit in leader:
+                    saved = work * self._space.share_of(edit.target, left, work) * (1 - less / kept)
+                    before, after = self._value_of_work(np.array([work, work - saved]), np.zeros(2))
+                    gains[leader - {edit} | {above}] = after - before
+        return sorted((each for each in gains if gains[each] > self._racer.price), key=lambda each: -gains[each])
 
     def _challenge(self, variants: Sequence[Variant]) -> bool:
         """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""
