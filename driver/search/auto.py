@@ -119,7 +119,7 @@ class Auto:
         return list(dict.fromkeys(self._at_each_budget(self._solve(only_measured=True)) + neighbours))
 
     def _neighbours(self) -> list[Variant]:
-        """Return the leader with one edit a rung higher, wherever that could gain an edit's price; the boldest first."""
+        """Return the leader with one edit a rung higher, where that could gain an edit's price; the boldest first."""
         leader, estimates, gains = self._leader.variant, self._estimates(self._leader.variant), {}
         left, work = self._effects.left(estimates), self._effects.work(estimates)
         for ladder in self._ladders:
