@@ -109,14 +109,16 @@ class Auto:
     def _propose(self, *, refit: bool) -> list[Variant]:
         """Solve the model, and try what it chooses on the hard inputs, until it chooses only what has been tried.
 
-        With `refit`, the leader's neighbours follow, since the model can err alike on all that it chooses.
+        With `refit`, single steps from the leader follow, since the model can err alike on all that it chooses.
         """
         neighbours = self._neighbours() if refit else []
         while True:
             wanted = self._leader.variant.union(*self._at_each_budget(self._solve()), *neighbours)
             if not self._measure(wanted, refit=refit) or self._racer.spare_runs() <= 0:
                 break
-        return list(dict.fromkeys(self._at_each_budget(self._solve(only_measured=True)) + neighbours))
+        proposals = self._at_each_budget(self._solve(only_measured=True)) + neighbours
+        additions = self._at_each_budget(self._solve(only_measured=True, one_more=True)) if refit else []
+        return list(dict.fromkeys(proposals + additions))
 
     def _neighbours(self) -> list[Variant]:
         """Return the leader with one edit a rung higher, where that could gain an edit's price; the boldest first."""
@@ -137,10 +139,25 @@ class Auto:
             del waiting[: len(batch)]
             if fitting := [each for each in self._race(batch) if self._rule.risk(each.errors) < 1]:
                 return self._take_lead(fitting[0])
+            if any(self._blame(each) for each in batch if self._racer.has_crashed(each)):
+                return True
         return False
 
+    def _blame(self, crashed: Variant) -> bool:
+        """Rule out the edit that the gates find at fault, if any. A read of unset memory crashes only now and then."""
+        if self._is_gated(crashed):
+            return False
+        if culprit := self._racer.culprit(crashed, self._gated):
+            self.rule_out(culprit, crashed)
+        else:
+            self._gated |= crashed
+        return bool(culprit)
+
+    def _is_gated(self, variant: Variant) -> bool:
+        return {family_of(each) for each in variant} <= {family_of(each) for each in self._gated}
+
     def _take_lead(self, raced: Raced) -> bool:
-        is_new = not {family_of(each) for each in raced.variant} <= {family_of(each) for each in self._gated}
+        is_new = not self._is_gated(raced.variant)
         with self._racer.gating(raced.variant) if is_new else nullcontext():
             counted = self._count(raced)
             if not counted or self._value(counted) <= self._value(self._leader):
@@ -235,14 +252,16 @@ class Auto:
         added = sum(each.errors for each in self._estimates(self._leader.variant))
         return np.asarray(self._leader.errors**self._effects.power - added)
 
-    def _solve(self, *, only_measured: bool = False) -> list[Proposal]:
-        start, loops = self._fit(), self._space.profile.loops
+    def _solve(self, *, only_measured: bool = False, one_more: bool = False) -> list[Proposal]:
+        """With `one_more`, the leader's loops keep their edits or lose them, and the whole grows by one at most."""
+        start, loops, leader = self._fit(), self._space.profile.loops, self._leader.variant
         choices: dict[str, list[Estimate]] = {}
         for ladder in sorted(self._ladders, key=lambda each: (-loops[each.target].share, each.target)):
             estimates = self._effects.estimates(ladder)
             usable = [each for each in estimates if not only_measured or not self._missing([each.edit])]
-            choices.setdefault(ladder.target, []).extend(usable)
-        limits = max(SETTINGS.budgets) + 1, self._max_edits
+            is_fixed = one_more and any(each.target == ladder.target for each in leader)
+            choices.setdefault(ladder.target, []).extend(e for e in usable if not is_fixed or e.edit in leader)
+        limits = max(SETTINGS.budgets) + 1, min(self._max_edits, len(leader) + 1 if one_more else math.inf)
         return predicted_front(choices.values(), self._effects, start, self._rule, self._value_of_work, *limits)
 
     def _at_each_budget(self, proposals: Sequence[Proposal]) -> list[Variant]:

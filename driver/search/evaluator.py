@@ -103,6 +103,9 @@ class Racer(Protocol):
     def culprit(self, variant: Variant, trusted: Collection[Perforation]) -> Perforation | None:
         """Return an edit with which the variant fails a gate, if it does. The `trusted` ones are suspected last."""
 
+    def has_crashed(self, variant: Variant) -> bool:
+        """Return whether that is how a variant's race ended."""
+
     def runs_target(self, target: str, given: int) -> bool: ...
 
     def is_typical(self, target: str, given: int) -> bool:

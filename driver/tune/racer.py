@@ -115,6 +115,10 @@ class RecordingRacer:
         objection = self._evaluator.objection(record, is_finalist=False)
         return self._evaluator.culprit(record, objection, trusted) if objection else None
 
+    def has_crashed(self, variant: Variant) -> bool:
+        failure = self._evaluator.records[variant | self._pins].train.failure
+        return bool(failure and failure.verdict == "crash")
+
     def runs_target(self, target: str, given: int) -> bool:
         binary = self._measurer.binary
         return not binary or bool(binary.idle(self._training[given])[1].get(target, 1))

@@ -91,6 +91,9 @@ class Model:
         self.gated.append(variant)
         return next(filter(self.dirty, sorted(variant, key=str)), None)
 
+    def has_crashed(self, variant):
+        return any(self.error(variant, given) == math.inf for given in range(self.inputs))
+
     def runs_target(self, target, given):
         return True
 
@@ -162,6 +165,26 @@ def test_the_search_goes_on_without_the_edit_that_fails_a_gate(loop):
     assert not any(map(model.dirty, found.union(*model.auto.front)))
     assert {edit.target for _, edit, reason in model.notes if reason == FAILS_GATES} == {loop}
     assert model.shortfall(found) < 1.2
+
+
+def test_an_edit_that_crashes_only_in_company_is_found_by_the_gates():
+    class Unset(Model):
+        def error(self, variant, given):
+            is_hit = len(variant) > 2 and any(map(self.dirty, variant))
+            return math.inf if is_hit else super().error(variant, given)
+
+    model = Unset(0.1, dirty=lambda each: each.target == "a.c:3")
+    assert model.shortfall(model.search()) < 1.12
+    assert any(model.has_crashed(each) for each in model.gated)
+
+
+def test_a_model_that_promises_too_much_of_several_edits_still_gains_by_one():
+    class Clashing(Model):
+        def error(self, variant, given):
+            return super().error(variant, given) + (len(variant) > 1)
+
+    model = Clashing(0.1)
+    assert model.cost(model.search()) < 0.15
 
 
 def test_a_form_that_counts_less_work_but_runs_slower_is_left_out():
