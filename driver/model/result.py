@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from looppunch.driver.model.accuracy import Accuracy, Figure
+from looppunch.driver.model.accuracy import Accuracy, Figure, Over
 from looppunch.driver.model.region import Region
 from looppunch.driver.model.verdict import Checker, Verdict
 
@@ -194,6 +194,10 @@ class Result(Model):
 
     def variant(self, name: str) -> Variant:
         return self._by_id[name]
+
+    @property
+    def over(self) -> Over | None:
+        return self._accuracy.over
 
     @property
     def share(self) -> float:

@@ -50,7 +50,7 @@ def _figures(result: Result, variant: Variant) -> Iterator[str]:
         if each.error is not None
     ]
     if errors:
-        scope = " on the mean" if result.accuracy.get("over") == "mean" else ""
+        scope = " on the mean" if result.over == "mean" else ""
         scope = f" on {100 * result.share:g}% of the inputs" if result.share < 1 else scope
         bound = result.describe(result.error_bound)
         yield f"The output differs {', and '.join(errors)}, against a bound of {bound}{scope}."

@@ -5,7 +5,7 @@ inputs. The leader is the variant of greatest value that has been raced, counted
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, zip_longest
@@ -123,50 +123,65 @@ class Auto:
     def _neighbours(self) -> list[Variant]:
         """Return the leader with one edit a rung higher, where that could gain an edit's price; the boldest first."""
         leader, estimates, gains = self._leader.variant, self._estimates(self._leader.variant), {}
-        left, work = self._effects.left(estimates), self._effects.work(estimates)
+        work = self._effects.work(estimates)
         for ladder in self._ladders:
             for (edit, kept), (above, less) in pairwise(zip(ladder.rungs, ladder.kept, strict=True)):
                 if edit in leader:
-                    saved = work * self._space.share_of(edit.target, left, work) * (1 - less / kept)
+                    others = [each for each in estimates if each.edit != edit]
+                    left, without = self._effects.left(others), self._effects.work(others)
+                    saved = without * self._space.share_of(edit.target, left, without) * (kept - less)
                     before, after = self._value_of_work(np.array([work, work - saved]), np.zeros(2))
                     gains[leader - {edit} | {above}] = after - before
         return sorted((each for each in gains if gains[each] > self._racer.price), key=lambda each: -gains[each])
 
     def _challenge(self, variants: Sequence[Variant]) -> bool:
-        """Race variants, the boldest first. Return whether the first that fits took the lead, or failed a gate."""
+        """Race variants, the boldest first. Return whether the first that fits took the lead, or one failed a gate.
+
+        Those that ran beside it stay off the front, since they were never counted, and may be proposed again.
+        """
         waiting = [each for each in variants if each and each not in self._raced]
         while batch := waiting[: max(1, self._racer.width // SETTINGS.hard_inputs)]:
             del waiting[: len(batch)]
-            if fitting := [each for each in self._race(batch) if self._rule.risk(each.errors) < 1]:
-                return self._take_lead(fitting[0])
-            if any(self._blame(each) for each in batch if self._racer.has_crashed(each)):
-                return True
+            for variant, (errors, is_within) in zip(batch, self._racer.race(batch, self._order()), strict=True):
+                if self._record_race(variant, errors, is_within=is_within):
+                    return self._take_lead(self.front[variant])
+                if self._racer.has_crashed(variant) and (culprit := self._culprit(variant)):
+                    self.rule_out(culprit, variant)  # a read of unset memory crashes only now and then
+                    return True
         return False
 
-    def _blame(self, crashed: Variant) -> bool:
-        """Rule out the edit that the gates find at fault, if any. A read of unset memory crashes only now and then."""
-        if self._is_gated(crashed):
-            return False
-        if culprit := self._racer.culprit(crashed, self._gated):
-            self.rule_out(culprit, crashed)
-        else:
-            self._gated |= crashed
-        return bool(culprit)
+    def _record_race(self, variant: Variant, found: Mapping[int, float], *, is_within: bool) -> bool:
+        """Return whether a variant fits. One within the bound joins the front, at the cost that the model predicts."""
+        self._raced.add(variant)
+        if is_within:
+            errors = np.array([found[given] for given in range(self._racer.inputs)])
+            self.front[variant] = self._with_predicted_cost(variant, errors)
+            if self._rule.risk(errors) < 1:
+                return True
+        if found:
+            self._decisive = list(dict.fromkeys([max(found, key=found.__getitem__), *self._decisive]))
+        return False
+
+    def _culprit(self, variant: Variant) -> Perforation | None:
+        """Return the edit that the gates find at fault. If there is none, its edits' families are not gated again."""
+        if self._is_gated(variant):
+            return None
+        if not (culprit := self._racer.culprit(variant, self._gated)):
+            self._gated |= variant
+        return culprit
 
     def _is_gated(self, variant: Variant) -> bool:
         return {family_of(each) for each in variant} <= {family_of(each) for each in self._gated}
 
     def _take_lead(self, raced: Raced) -> bool:
-        is_new = not self._is_gated(raced.variant)
-        with self._racer.gating(raced.variant) if is_new else nullcontext():
+        with nullcontext() if self._is_gated(raced.variant) else self._racer.gating(raced.variant):
             counted = self._count(raced)
             if not counted or self._value(counted) <= self._value(self._leader):
                 return False
-            culprit = self._racer.culprit(raced.variant, self._gated) if is_new else None
+            culprit = self._culprit(raced.variant)
         if culprit:
             self.rule_out(culprit, raced.variant)
             return True
-        self._gated |= raced.variant if is_new else set()
         for edit in sorted(self._leader.variant, key=str):
             if all(each.target != edit.target for each in raced.variant):
                 self._racer.note("dropped", edit, self._leader.variant, OUTBID)
@@ -209,20 +224,6 @@ class Auto:
 
     def _with_predicted_cost(self, variant: Variant, errors: Array) -> Raced:
         return Raced(variant, errors, float(self._cost(np.array(self._effects.work(self._estimates(variant))))))
-
-    def _race(self, variants: Sequence[Variant]) -> list[Raced]:
-        """Return those that are within the bound. They join the front, with the cost that the model predicts."""
-        within = []
-        self._raced.update(variants)
-        for variant, (found, is_within) in zip(variants, self._racer.race(variants, self._order()), strict=True):
-            if is_within:
-                errors = np.array([found[given] for given in range(self._racer.inputs)])
-                within.append(self._with_predicted_cost(variant, errors))
-                self.front[variant] = within[-1]
-            if found and (not is_within or self._rule.risk(within[-1].errors) >= 1):
-                worst = max(found, key=found.__getitem__)
-                self._decisive = list(dict.fromkeys([worst, *self._decisive]))
-        return within
 
     def _count(self, raced: Raced) -> Raced | None:
         """Return a variant with the real cost of its own build, or None if that fails.

@@ -29,7 +29,7 @@ def steps_at(gains: Mapping[T, float], aims: Iterable[float]) -> list[T]:
 
 
 def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T], float]) -> list[T]:
-    """Return the safest item for each of `chain_gains`, and for the greatest gain; the safest first.
+    """Return the safest item for each of `chain_gains`, and for the greatest gain less a slight one; the safest first.
 
     An item's risk is raised for its gain, since a rare input can punish what no training input did. Items that leave no
     room under the bound count only where there is no other.
@@ -39,7 +39,7 @@ def chain_of(items: Iterable[T], gain: Callable[[T], float], risk: Callable[[T],
     most = max(map(gain, fitting), default=0)
     fitting.sort(key=lambda each: risk(each) + SETTINGS.risk_of_gain * gain(each) / most)
     start, *others = chain_gains(most)
-    aims = (start / 2, *others, most)  # the first may have gained less than was aimed at
+    aims = (start / 2, *others, most - SETTINGS.slight_share)  # the first may have gained less than was aimed at
     places = {next(n for n, each in enumerate(fitting) if gain(each) >= aim) for aim in aims if most}
     return [fitting[place] for place in sorted(places)]
 

@@ -38,7 +38,7 @@ def measure_do_nothing(
         if not errors:
             return None
         own = [binary.idle(given)[0].error if binary.choices else 0 for given in inputs]
-        if any(own) and not any(errors):  # these loops only read the options
+        if any(own) and not any(errors):  # without these loops it is the original, as when they read the options
             return None
         changes = [abs(each - before) for each, before in zip(errors, own, strict=True)]
         taken = criteria.bound * float(criteria.rule(inputs).risk(np.array(own)))

@@ -350,3 +350,17 @@ def test_the_search_outlasts_rounds_that_each_show_one_more_hard_input():
 
     model = Fragile(1, [1] * 9)
     assert model.value(model.search()) > 0.3
+
+
+@pytest.mark.parametrize("width", [2, 8, 32, 64])
+def test_no_variant_on_the_front_is_rated_above_the_counted_leader(width):
+    class WithStartUp(Model):
+        def cost(self, variant):
+            return 0.25 + 0.75 * super().cost(variant)
+
+    model = WithStartUp(0.1)
+    model.width = width
+    model.search()
+    fitting = [each for each in model.auto.front.values() if model.rule.risk(each.errors) < 1]
+    assert min(fitting, key=lambda each: each.cost).variant in model.counted
+    assert all(each.cost > 0.95 * model.cost(each.variant) for each in fitting)

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import pytest
 
-from looppunch.driver.search.chain import chain_gains, chain_over, in_order, part_of_chance, steps_at
+from looppunch.driver.search.chain import chain_gains, chain_of, chain_over, in_order, part_of_chance, steps_at
 
 GAIN, RISK = itemgetter(1), itemgetter(2)
 
@@ -39,3 +39,9 @@ def test_the_chains_share_one_chance_of_a_false_promise():
 def test_a_step_that_falls_short_of_an_aim_stands_in_where_none_reaches_it():
     assert steps_at({"loses": -0.1, "mild": 0.1, "middle": 0.3, "near": 0.4}, [0.2, 0.6]) == ["middle", "near"]
     assert steps_at({"loses": -0.1}, [0.2]) == []
+
+
+def test_a_gain_within_the_error_of_a_count_does_not_pay_for_more_risk():
+    safe, bold = ("safe", 1.37, 0.05), ("bold", 1.375, 0.8)
+    assert names(chain_of([bold, safe], GAIN, RISK)) == ["safe"]
+    assert names(chain_of([("bold", 1.4, 0.8), safe], GAIN, RISK)) == ["safe", "bold"]
