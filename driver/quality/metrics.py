@@ -17,7 +17,7 @@ from looppunch.driver.quality.reading import Floats
 LARGEST_ERROR = 1e100  # stands in for an overflow, and still leaves room to add errors up
 PIECE = 1 << 14  # numbers: few enough that the allocator reuses their memory, and does not map it anew
 TILE = 96  # pixels a side, likewise
-SSIM_WINDOW = 7
+SSIM_WINDOW = 7  # pixels a side; `_window_sums` is written for this size
 
 
 @np.errstate(all="ignore")

@@ -74,17 +74,22 @@ def promise(shown: Promise, asked: float) -> str:
     """Return what the test inputs show, or how many it would take. `asked` is the config's `share`."""
     fresh = f"{shown.within} of {counted(shown.inputs, 'fresh input')} within the bound"
     share, confidence = f"{math.floor(100 * shown.share + 1e-9)}%", f"{shown.confidence:.0%} confidence"
-    enough = SETTINGS.enough_inputs
-    if shown.within == shown.inputs:  # a chain that shares its chance of a false promise needs more
-        enough = max(enough, math.ceil(shown.inputs * math.log(shown.share + 0.001, shown.confidence)))
-    more = f" It takes at least {enough} test inputs, all within the bound, to show 90%."
-    more = more if asked == 1 else f" More test inputs would bring that nearer to the {100 * asked:g}% of `share`."
+    more = _for_more(shown, asked)
     if shown.share < 1 / 2 and shown.within == shown.inputs:
         return (
             f"With {fresh}, next to nothing is shown of others: only that {share} or more are, at {confidence}.{more}"
         )
     sentence = f"With {fresh}, at least {share} of inputs like them are, at {confidence}."
     return sentence + more * (shown.inputs < SETTINGS.enough_inputs)
+
+
+def _for_more(shown: Promise, asked: float) -> str:
+    if asked < 1:
+        return f" More test inputs would bring that nearer to the {100 * asked:g}% of `share`."
+    enough = SETTINGS.enough_inputs
+    if shown.within == shown.inputs:  # a chain that shares its chance of a false promise needs more
+        enough = max(enough, math.ceil(shown.inputs * math.log(shown.share + 0.001, shown.confidence)))
+    return f" It takes at least {enough} test inputs, all within the bound, to show 90%."
 
 
 def worst_input(figures: Figures) -> str | None:

@@ -170,10 +170,22 @@ def test_an_options_own_error_is_not_charged_to_work_that_nothing_measures(tmp_p
     assert result["candidates"][0]["outcome"].startswith("left alone: leaving it out gives no error")
 
 
+@pytest.mark.slow
+def test_a_loop_that_causes_the_options_error_is_not_called_unmeasured(tmp_path):
+    methods(tmp_path, [40000, 20000], idle=2, bias="idle > 0 ? 1.01 : 1")
+    source = tmp_path / "main.c"
+    source.write_text(source.read_text().replace("1e-7 * i", "1e-30 * i"))
+    result = looppunch_json(tmp_path, "tune")
+    assert best_of(result)["options"] == {"effort": "20000"}
+    assert not any("changes nothing" in each for each in result["warnings"])
+
+
 def test_fast_options_that_fail_a_test_input_leave_the_safer_ones(tmp_path):
     methods(tmp_path, [100000, 40000, 200], "loops.min_share = 1", bias="x == 3 ? 1.5 : 1.02")
     result = looppunch_json(tmp_path, "tune")
     assert (best_of(result)["options"], result["promise"]["share"]) == ({"effort": "40000"}, 0.018)
+    chain = looppunch(tmp_path, "report", "--format", "md").stdout.partition("The chain")[2]
+    assert re.findall(r"\| (holds|fails|not reached)", chain.partition("\n#")[0]) == ["fails", "holds"]
     assert looppunch_json(tmp_path, "check", "best")["promise"] == result["promise"]
     config = tmp_path / "looppunch.toml"
     for inputs, share in (('{ args = "3" }, { args = "4" }', 0.136), ('{ args = "5" }, { args = "4" }', 0.316)):
