@@ -12,7 +12,7 @@ import html
 import os
 import re
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, fromstring
@@ -36,7 +36,7 @@ class UnreadableReport(Exception):
 
 @dataclass(frozen=True)
 class Frame:
-    """`in_project` says that `file` is one of the project's sources."""
+    """`in_project` says that `file` is one of the project's sources, or the end of the names of several."""
 
     function: str
     file: str = ""
@@ -82,13 +82,22 @@ class Tree:
         return bool(path) and Path(os.path.realpath(self.folder / path)).is_relative_to(self.folder)
 
     def frame(self, function: str, path: str, line: str | None, *, may_be_ours: bool = True) -> Frame:
-        """Find the source by the end of its path, since a build may record any prefix, or none."""
+        """Find the source by the end of its path, since a build may record any prefix, or none.
+
+        Where several files end so, the ending stands for all of them.
+        """
         parts = Path(os.path.normpath(path)).parts if may_be_ours else ()
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         name = next((each for each in endings if each in self.names), None)
-        if not name and not os.path.isabs(path):
-            name = next((name for each in endings for name in self.names if name.endswith(f"/{each}")), None)
+        for ending in () if name or os.path.isabs(path) else endings:
+            if longer := _ending_in(ending, self.names):
+                name = longer[0] if len(longer) == 1 else ending
+                break
         return Frame(function, name or os.path.basename(path), int(line or 0), bool(name))
+
+
+def _ending_in(ending: str, names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.endswith(f"/{ending}")]
 
 
 def read_valgrind(xml: bytes, tree: Tree) -> list[Finding]:
@@ -169,8 +178,10 @@ def new_findings(
     """Return the variant's errors that the original lacks, with the original's line numbers in their stacks."""
     origins = {name: _origins(sources[name], text) for name, text in edited.items()} if variant else {}
 
-    def lines(frame: Frame) -> range:
-        return origins.get(frame.file, {}).get(frame.line, range(frame.line, frame.line + 1))
+    def lines(frame: Frame) -> list[int]:
+        files = [frame.file, *_ending_in(frame.file, sources if frame.in_project else ())]
+        files.sort(key=lambda name: name not in origins)
+        return [line for name in files for line in origins.get(name, {}).get(frame.line, [frame.line])]
 
     allowed: Counter[tuple[str, str, int]] = Counter()
     for finding in original:

@@ -70,6 +70,17 @@ def test_what_the_original_has_too_does_not_count(tmp_path):
     assert (found.verdict, found.gates) == ("ok", ["sanitizers", "threads", "valgrind"])
 
 
+@pytest.mark.parametrize("twins", [[f".pc/{n}/src/main.c" for n in range(9)], ["main.c"], ["lib/main.c", "z/main.c"]])
+@pytest.mark.parametrize(("new", "verdict"), [("", "ok"), ("\nbig = loud / peak * 2.1e9;", "memory-error")])
+def test_other_files_of_the_same_name_do_not_make_an_old_error_new(tmp_path, twins, new, verdict):
+    source = PEAK.replace("BEFORE", "").replace("AFTER", f"volatile int big = 2147483647; big += argc;{new}")
+    config = CONFIG.replace("cc -O2", "cd src && cc -O2") + 'run = "src/main"\n'
+    write(tmp_path, {"looppunch.toml": config, "src/main.c": source, **dict.fromkeys(twins, source)})
+    found = api.check(loops=["src/main.c:9=0.5"], root=tmp_path)
+    assert found.verdict == verdict
+    assert ("main.c:15" in found.reason) == bool(new)
+
+
 def test_unset_memory_in_a_large_stack_frame_is_seen(tmp_path):
     after = "volatile double cells[400000]; if (peak > 1.04) cells[77] = 1; if (cells[77] > 1e300) seen++;"
     assert "uninitialised" in checked(tmp_path, "", after).reason
