@@ -103,15 +103,15 @@ class Tuning:
     def _search_in_turn(self, options: Iterable[tuple[Choices, float]]) -> None:
         """Search under each, while a budget has room for half as much as the one before took.
 
-        Options that are a result by themselves are not put at risk for a search that has no time to begin.
+        Options that have yet to be confirmed are not put at risk for a search that has no time to begin.
         """
         needed = None
         for choices, speedup in options:
             began, evaluator = self._original.session.queue.now(), self._evaluator_for(choices)
             if needed is None:
-                needed = self.budget.a_finalist() if choices and not self._pins else -math.inf
+                is_at_risk = choices and not self._pins and not self.confirmer.best
+                needed = self.budget.a_finalist() if is_at_risk else -math.inf
             if self.budget.spare() <= needed:
-                self.budget.was_spent |= not self.searched
                 continue
             self._taken_up.add(choices)
             if not choices or are_sound(evaluator):

@@ -5,7 +5,9 @@ import re
 import pytest
 from support import best_of, looppunch, looppunch_json, write
 
+from looppunch import tune
 from looppunch.driver.model.config import validate
+from looppunch.driver.tune.budget import Budget
 
 # The loop at line 8 is what the options shorten. No option reaches the one at line 9.
 SOURCE = """\
@@ -89,6 +91,14 @@ def test_where_no_edit_adds_anything_the_answer_is_no_patch(tmp_path):
     assert result["best"] == result["options_only"]
     assert looppunch(tmp_path, "diff", "best").stdout == ""
     assert looppunch_json(tmp_path, "check", "best")["gates"] == ["sanitizers", "valgrind"]
+
+
+@pytest.mark.slow
+def test_a_budget_that_is_left_once_the_options_are_confirmed_goes_to_a_search(tmp_path, monkeypatch):
+    monkeypatch.setattr(Budget, "a_finalist", lambda budget: budget.spare() + 1)
+    result = tune(root=project(tmp_path, 9000), budget=400)
+    assert result.variant(result.best).perforations
+    assert not result.stopped
 
 
 def test_two_options_are_combined(tmp_path):
