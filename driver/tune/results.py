@@ -1,7 +1,6 @@
 """One bound's result, and the documents that `show`, `report` and `generate` need of it later."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -35,7 +34,6 @@ from looppunch.rewriter.plain import rewrite_plainly
 
 Stopped = Literal["budget", "interrupted"] | None
 
-GRACE = 2  # seconds past a budget, for the diffs of the report
 RESUME = "Run the same command again: it takes up where this one stopped."
 
 
@@ -210,15 +208,15 @@ class ResultBuilder:
                 yield f"{each.id} held the bound, but was not shown to be faster on the test inputs."
         yield from self._findings.warnings()
 
-    def documents(self) -> Iterator[tuple[str, str, bytes]]:
+    def documents(self, until: float) -> Iterator[tuple[str, str, bytes]]:
         """Yield each variant, and the diffs for the report: of timed and tested variants, and of single edits.
 
-        `diff` can make any of those again, so they are left out once they would hold a tune past its budget.
+        `diff` can make any of those again, so all but the best's are left out once the queue's clock is past `until`.
         """
-        catalog, best, began = self._original.catalog, self._confirmer.best, time.monotonic()
+        catalog, best = self._original.catalog, self._confirmer.best
         for record, saved in sorted(self._saved.items(), key=lambda each: (each[0] is not best, not each[0].retimed)):
             yield "variant", saved.id, saved.to_bytes()
-            has_time = self.tuning.budget.left() > 0 or time.monotonic() - began < GRACE
+            has_time = record is best or self._session.queue.now() < until
             if has_time and (record.train.speed or record.test or len(record.variant) == 1):
                 with suppress(Refused):
                     yield "diff", saved.id, unified_diff(catalog.sources, rewrite(catalog, in_order(record.variant)))

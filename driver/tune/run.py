@@ -5,6 +5,7 @@ itself everything stops. A signal stops everything at once. Either way the resul
 """
 
 import json
+import math
 import time
 from contextlib import nullcontext
 
@@ -25,11 +26,14 @@ from looppunch.driver.tune.results import ResultBuilder, Stopped, empty_result, 
 from looppunch.driver.tune.tuning import Plan, Shared, Tuning
 from looppunch.driver.tune.verdict import Criteria
 
+GRACE = 1  # seconds past a budget, for the diffs of the report
+
 
 def run_tune(session: Session, plan: Plan, began: float) -> Result:
     """Tune for each bound, and store the result. One whose `stopped` is "interrupted" stands for a signal."""
     result, builders = find_result(session, plan, began)
-    documents = [document for builder in reversed(builders) for document in builder.documents()]
+    until = began + (plan.budget or math.inf) + GRACE
+    documents = [document for builder in reversed(builders) for document in builder.documents(until)]
     cost = result.cost.model_copy(update={"seconds": session.queue.now() - began})
     first, *others = (each.model_copy(update={"cost": cost}) for each in (result, *result.also))
     _store(session, result := first.model_copy(update={"also": others}), documents)
