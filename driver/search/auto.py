@@ -5,7 +5,7 @@ inputs. The leader is the variant of greatest value that has been raced, counted
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import chain, pairwise, zip_longest
@@ -46,6 +46,7 @@ class Auto:
         self._decisive: list[int] = []  # the inputs that settled a race, the latest first
         self._raced: set[Variant] = {frozenset()}
         self._gated: set[Perforation] = set()
+        self._failed_families: set[Hashable] = set()
         origin = racer.run([(frozenset(), given) for given in range(racer.inputs)])
         self._effects = Effects(space.profile, racer.inputs, origin[0].kept)
         self._origin = Raced(frozenset(), np.array([each.error for each in origin]), self._effects.work([]))
@@ -70,15 +71,19 @@ class Auto:
         self._add_safer_variants()
 
     def rule_out(self, edit: Perforation, variant: Variant) -> None:
-        """Go on without an edit that failed a gate, and without its like on that loop, but for those that passed."""
+        """Go on without the ladder of an edit that failed a gate, but for the rungs that passed.
+
+        One failure may come from which iterations were skipped. A second ends the whole family on that loop.
+        """
         self._racer.note("dropped", edit, variant, FAILS_GATES)
         self._gated.discard(edit)
         for place, ladder in enumerate(self._ladders):
-            if family_of(ladder.rungs[0]) == family_of(edit):
+            if edit in ladder.rungs or family_of(ladder.rungs[0]) in self._failed_families & {family_of(edit)}:
                 clean = max((rung + 1 for rung, each in enumerate(ladder.rungs) if each in self._gated), default=0)
                 self._ladders[place] = ladder.cut(
                     min(clean, ladder.rungs.index(edit) if edit in ladder.rungs else clean)
                 )
+        self._failed_families.add(family_of(edit))
         self._ladders = [ladder for ladder in self._ladders if ladder.rungs]
         allowed = {each for ladder in self._ladders for each in ladder.rungs}
         self.front = {each: self.front[each] for each in self.front if each <= allowed and each in self._raced}

@@ -61,7 +61,7 @@ class Space:
 
 
 def family_of(edit: Perforation) -> Hashable:
-    """Return what is equal for edits that leave out the same stores and frees, and so fail the same gates."""
+    """Return what is equal for edits that leave out the same stores and frees, and so mostly fail the same gates."""
     return edit.target, edit.repairs
 
 

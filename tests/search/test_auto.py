@@ -167,6 +167,17 @@ def test_the_search_goes_on_without_the_edit_that_fails_a_gate(loop):
     assert model.shortfall(found) < 1.2
 
 
+def test_a_loop_gets_another_strategy_after_one_fails_a_gate():
+    class Alike(Model):
+        def harm(self, each):
+            return 0.01 if each.target == "a.c:3" else 1
+
+    first = next(iter(Alike(0.1).search()))
+    model = Alike(0.1, dirty=lambda each: each.strategy == first.strategy or each.repairs)
+    assert [each.target for each in model.search()] == ["a.c:3"]
+    assert ("dropped", first, FAILS_GATES) in model.notes
+
+
 def test_an_edit_that_crashes_only_in_company_is_found_by_the_gates():
     class Unset(Model):
         def error(self, variant, given):
