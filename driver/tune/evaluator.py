@@ -50,9 +50,9 @@ class RecordingEvaluator:
 
     def screen(self, variants: Sequence[Variant]) -> list[Screened]:
         def screen_one(variant: Variant) -> None:
-            self.records[variant] = self.record(
-                variant, *self.measurer.errors(variant, self.criteria, order, own=False)
-            )
+            record = self.record(variant, *self.measurer.errors(variant, self.criteria, order, own=False))
+            record.expected = self.records.get(variant, record).expected
+            self.records[variant] = record
 
         new = [each for each in dict.fromkeys(variants) if each not in self.records or self.records[each].partial]
         order = tuple(self.order)

@@ -222,6 +222,14 @@ def test_where_all_options_fail_a_test_input_a_patch_is_searched_for(tmp_path, f
 
 
 @pytest.mark.slow
+def test_slower_options_that_a_budget_lets_be_searched_under_still_count_alone(tmp_path):
+    methods(tmp_path, [100000, 20000, 200], bias="steps > 900 ? 1.001 : x == 3 ? 1.5 : 1.02")
+    result = looppunch_json(tmp_path, "tune", "--budget", "400s")
+    (alone,) = (each for each in result["variants"] if each["id"] == result["options_only"])
+    assert alone["options"] == {"effort": "20000"}
+
+
+@pytest.mark.slow
 def test_where_slower_options_win_a_patch_is_searched_for_under_them(tmp_path):
     result = looppunch_json(methods(tmp_path, [100000, 60000, 200], bias="x == 3 ? 1.5 : 1.02"), "tune")
     assert (best_of(result)["options"], edited_loops(best_of(result))) == ({"effort": "60000"}, ["main.c:11"])
