@@ -43,7 +43,8 @@ def describe(job: Job[Any], name: Callable[[Input], list[object]]) -> list[objec
         case TrialJob() if job.imitates:  # any switchable binary gives the same answer
             return ["screening", job.imitates, name(job.given), *["regions"] * job.regions]
         case TrialJob():
-            return ["trial", build, name(job.given), job.switches, *["regions"] * job.regions]
+            kind = "trial on a filled heap" if job.fills_heap else "trial"
+            return [kind, build, name(job.given), job.switches, *["regions"] * job.regions]
         case BaselineJob():
             return ["baseline", build, name(job.given), job.runs, job.wait]
         case TimeJob(goal=goal):

@@ -18,6 +18,7 @@ from looppunch.driver.model.verdict import Failure
 from looppunch.driver.quality.output import BadOutput, Output
 
 BUSY = 0.9  # CPU time over elapsed time
+FILLED_HEAP = {"GLIBC_TUNABLES": "glibc.malloc.perturb=165:glibc.malloc.tcache_count=0"}  # the cache is never filled
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class TrialJob(RunJob[TrialResult]):
     regions: bool = False  # find the worst region too
     imitates: tuple[str, ...] = ()
     tags: tuple[str, ...] = field(default=(), compare=False)
+    fills_heap: bool = False  # malloc returns a pattern, and not the zeros or old values that happen to be there
 
     result_type = TrialResult
     is_judged = True
@@ -59,7 +61,8 @@ class TrialJob(RunJob[TrialResult]):
 
     def run(self, host: Host, run_dir: RunDir, built: Built, *, is_alone: bool) -> TrialResult:
         limits = host.limits(self.given, self.slowdown, grace=1 if is_alone else SETTINGS.first_grace)
-        run = run_dir.run(built, self.given, limits, env=switching(self.switches, run_dir))
+        env = FILLED_HEAP if self.fills_heap else switching(self.switches, run_dir)
+        run = run_dir.run(built, self.given, limits, env=env)
         if run.failure:
             return TrialResult(run.failure, was_busy=run.finished.cpu > BUSY * run.finished.wall)
         judge, reference = host.judge, host.reference(self.given).output

@@ -8,9 +8,9 @@ from looppunch.driver.report.text import duration
 from looppunch.driver.tune.gates.keeper import Gates
 from looppunch.driver.tune.original import Original
 
-# What confirming takes, roughly: runs of each input, to test the chain and to run the winner's own build; then the
-# variants that pass the gates, a sanitized run's slowdown, and timed runs.
-RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 3, 2, 3, 60
+# What confirming takes, roughly: runs of each input, to test the chain and to run the winner's own build twice; then
+# the variants that pass the gates, a sanitized run's slowdown, and timed runs.
+RUNS_AN_INPUT, FINALISTS, SANITIZED_SLOWDOWN, TIMED_RUNS = 4, 2, 3, 60
 COUNTING_SLOWDOWN = 15  # of a run under Cachegrind
 SEARCH_RUNS = 800  # what a search with no budget takes, roughly, with a run under Valgrind counted as 30
 LONG = 600  # seconds of a tune
@@ -42,7 +42,7 @@ class Budget:
     def a_finalist(self) -> float:
         """Return the seconds that it should take to confirm one variant."""
         inputs = len(self._original.training) + len(self._original.project.test)
-        return inputs * self.a_run() + self.the_gates() + self.a_timing()
+        return 2 * inputs * self.a_run() + self.the_gates() + self.a_timing()
 
     def a_run(self) -> float:
         """Return the seconds that a run adds, with its judging, while all the workers are busy."""

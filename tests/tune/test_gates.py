@@ -81,6 +81,25 @@ def test_other_files_of_the_same_name_do_not_make_an_old_error_new(tmp_path, twi
     assert ("main.c:15" in found.reason) == bool(new)
 
 
+@pytest.mark.parametrize(
+    ("cells", "use"),
+    [
+        ("int *volatile cells = malloc(24000);", "sum += argv[0][cells[5000]] * 1e-9;"),
+        ("double *volatile cells = malloc(48000);", "sum += cells[5000];"),
+        ("char *volatile cells = realloc(malloc(1), 1 << 20);", "if (cells[5000]) seen++;"),
+    ],
+    ids=["index", "value", "flag"],
+)
+def test_an_unset_block_that_only_a_costly_test_input_reads_is_seen(tmp_path, cells, use):
+    slow = "for (volatile int k = 0; k < 9000000; k++);"
+    after = f"{cells} if (peak > 1.03) cells[5000] = 0; if (argc > 2) {{ {slow} {use} }} free(cells);"
+    train = ", ".join(f'{{ args = "1.0{digit}" }}' for digit in range(4, 9))
+    inputs = f'train = [{train}], test = [{{ args = "1.05 x" }}]'
+    found = checked(tmp_path, "", after, config=f'run = "./main {{input}}"\ninputs = {{ {inputs} }}\n')
+    assert found.verdict == "memory-error"
+    assert "uninitialised" in found.reason and "1.05 x" in found.reason
+
+
 def test_unset_memory_in_a_large_stack_frame_is_seen(tmp_path):
     after = "volatile double cells[400000]; if (peak > 1.04) cells[77] = 1; if (cells[77] > 1e300) seen++;"
     assert "uninitialised" in checked(tmp_path, "", after).reason

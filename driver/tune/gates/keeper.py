@@ -17,7 +17,7 @@ from looppunch.driver.model.verdict import Failure
 from looppunch.driver.search.evaluator import Variant
 from looppunch.driver.tune.gates.comparison import Unusable
 from looppunch.driver.tune.gates.sanitizers import Sanitizers
-from looppunch.driver.tune.gates.valgrind import LEFT, Valgrind, covering_inputs
+from looppunch.driver.tune.gates.valgrind import LEFT, Valgrind, covering_inputs, heap_dependent_input
 from looppunch.driver.tune.measurer import Measurer
 from looppunch.driver.tune.original import Original
 from looppunch.driver.tune.records import Clearance
@@ -81,6 +81,8 @@ class Gates:
         least = (self._valgrind_inputs or len(inputs)) if inputs else 1
         few = covering_inputs(measurer, variant, inputs or original.training, least)
         everything = list(dict.fromkeys([*few, *original.training, *original.project.test]))
+        if inputs and "valgrind" not in self.unusable:
+            few += filter(None, [heap_dependent_input(measurer, variant, everything[len(few) :])])
         gates = partial(self._in_order, everything if inputs else None, few, is_edited=bool(variant))
         with original.session.queue.early(partial(self._objection, measurer, variant, *e) for e in list(gates())[1:]):
             for name, gate, chosen in gates():

@@ -11,6 +11,7 @@ from dataclasses import replace
 from looppunch.driver.build.build_dir import Mode
 from looppunch.driver.build.inputs import Input
 from looppunch.driver.measure.memcheck import CountsUnderValgrindJob, MemcheckJob
+from looppunch.driver.measure.trial import TrialJob
 from looppunch.driver.model.settings import SETTINGS
 from looppunch.driver.model.verdict import Failure
 from looppunch.driver.search.evaluator import Variant
@@ -111,3 +112,16 @@ def covering_inputs(measurer: Measurer, variant: Variant, inputs: Sequence[Input
                 waiting -= skipping
                 chosen.append(given)
     return list(dict.fromkeys([*chosen, *cheapest]))[: max(least, len(chosen))]
+
+
+def heap_dependent_input(measurer: Measurer, variant: Variant, inputs: Sequence[Input]) -> Input | None:
+    """Return the cheapest input whose error changes with what is in newly allocated memory, if there is one."""
+    original = measurer.original
+    cheapest = sorted(inputs, key=lambda given: original.baselines[given].cpu)
+    jobs = [
+        TrialJob(original.spec(variant), given.under(measurer.choices), fills_heap=fills)
+        for given in cheapest
+        for fills in (False, True)
+    ]
+    with original.cache.in_turn(jobs, anew=True) as results:
+        return next((given for given in cheapest if next(results).error != next(results).error), None)
