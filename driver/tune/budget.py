@@ -44,6 +44,11 @@ class Budget:
         inputs = len(self._original.training) + len(self._original.project.test)
         return 2 * inputs * self.a_run() + self.the_gates() + self.a_timing()
 
+    def a_set_up(self) -> float:
+        """Return the spare seconds that a search needs to begin: two builds, and a run of each training input."""
+        builds = 2 * self._session.phases.get("survey", 0)
+        return min(builds + len(self._original.training) * self.a_run(), self.a_finalist())
+
     def a_run(self) -> float:
         """Return the seconds that a run adds, with its judging, while all the workers are busy."""
         return self._usual("trial", 2 * self.one_run)

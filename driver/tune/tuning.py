@@ -110,7 +110,7 @@ class Tuning:
             began, evaluator = self._original.session.queue.now(), self._evaluator_for(choices)
             if needed is None:
                 is_at_risk = choices and not self._pins and not self.confirmer.best
-                needed = self.budget.a_finalist() if is_at_risk else -math.inf
+                needed = self.budget.a_set_up() if is_at_risk else -math.inf
             if self.budget.spare() <= needed:
                 continue
             self._taken_up.add(choices)

@@ -95,7 +95,7 @@ def test_where_no_edit_adds_anything_the_answer_is_no_patch(tmp_path):
 
 @pytest.mark.slow
 def test_a_budget_that_is_left_once_the_options_are_confirmed_goes_to_a_search(tmp_path, monkeypatch):
-    monkeypatch.setattr(Budget, "a_finalist", lambda budget: budget.spare() + 1)
+    monkeypatch.setattr(Budget, "a_set_up", lambda budget: budget.spare() + 1)
     result = tune(root=project(tmp_path, 9000), budget=400)
     assert result.variant(result.best).perforations
     assert not result.stopped
