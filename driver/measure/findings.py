@@ -89,10 +89,11 @@ class Tree:
         parts = Path(os.path.normpath(path)).parts if may_be_ours else ()
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         name = next((each for each in endings if each in self.names), None)
-        for ending in () if name or os.path.isabs(path) else endings:
-            if longer := _ending_in(ending, self.names):
-                name = longer[0] if len(longer) == 1 else ending
-                break
+        if not name and not os.path.isabs(path):
+            for ending in endings:
+                if longer := _ending_in(ending, self.names):
+                    name = longer[0] if len(longer) == 1 else ending
+                    break
         return Frame(function, name or os.path.basename(path), int(line or 0), bool(name))
 
 

@@ -77,13 +77,15 @@ class Auto:
         """
         self._racer.note("dropped", edit, variant, FAILS_GATES)
         self._gated.discard(edit)
+        family = family_of(edit)
+        is_second = family in self._failed_families
         for place, ladder in enumerate(self._ladders):
-            if edit in ladder.rungs or family_of(ladder.rungs[0]) in self._failed_families & {family_of(edit)}:
+            if edit in ladder.rungs or (is_second and family_of(ladder.rungs[0]) == family):
                 clean = max((rung + 1 for rung, each in enumerate(ladder.rungs) if each in self._gated), default=0)
                 self._ladders[place] = ladder.cut(
                     min(clean, ladder.rungs.index(edit) if edit in ladder.rungs else clean)
                 )
-        self._failed_families.add(family_of(edit))
+        self._failed_families.add(family)
         self._ladders = [ladder for ladder in self._ladders if ladder.rungs]
         allowed = {each for ladder in self._ladders for each in ladder.rungs}
         self.front = {each: self.front[each] for each in self.front if each <= allowed and each in self._raced}
